@@ -1,0 +1,1 @@
+# the plugin follows

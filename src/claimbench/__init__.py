@@ -1,0 +1,1 @@
+"""Two papers' findings about contextual word vectors, as a pytest suite."""

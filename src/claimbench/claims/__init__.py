@@ -1,0 +1,1 @@
+"""One study per paper: a cell -> values and a verdict."""

@@ -1,0 +1,1 @@
+"""Files or a grammar -> sentences with character spans."""

@@ -1,0 +1,1 @@
+"""A model and spans -> vectors; masked-word training."""

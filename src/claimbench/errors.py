@@ -1,0 +1,17 @@
+"""The few ways in which claimbench stops."""
+
+
+class InputError(ValueError):
+    """Wrong usage or input. The message names the cause; commands exit with 4."""
+
+
+class Unavailable(InputError):
+    """A model or data set could not be downloaded."""
+
+
+class NotApplicable(Exception):
+    """The model or the data cannot bear on the claim."""
+
+
+class DoesNotHold(AssertionError):
+    """A claim was measured and fails. Only this type is ever an expected failure."""

@@ -1,0 +1,129 @@
+"""What a claim's case is made of: its key, its values, the checks on them, and a verdict."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import Any, NamedTuple
+
+
+class Verdict(StrEnum):
+    HOLDS = "holds"
+    INCONCLUSIVE = "inconclusive"
+    FAILS = "fails"
+    NOT_APPLICABLE = "not applicable"
+    NOT_RUN = "not run"
+    ERROR = "error"
+
+
+JUDGED = (Verdict.HOLDS, Verdict.INCONCLUSIVE, Verdict.FAILS)  # best first
+
+
+class Key(NamedTuple):
+    claim: str
+    model: str
+    dataset: str
+    role: str | None = None
+    layer: int | None = None
+    variant: str | None = None
+
+
+@dataclass(frozen=True)
+class Value:
+    """A measurement with its 95% interval.
+
+    `noise` holds draws of its sampling error. The draws are seeded by each lemma (or sentence), so two values from
+    the same data err together, and the draws of their difference are the differences of their draws.
+    """
+
+    value: float
+    low: float
+    high: float
+    noise: tuple[float, ...] = ()
+
+    @property
+    def margin(self) -> float:
+        return (self.high - self.low) / 2
+
+    def paired_margin(self, other: "Value") -> float:
+        """Half the width of the 95% interval of `self - other`."""
+        if not self.noise or len(self.noise) != len(other.noise):
+            return math.hypot(self.margin, other.margin)
+        # The draws are scaled so that their root mean square is a margin, not a standard error.
+        return math.dist(self.noise, other.noise) / math.sqrt(len(self.noise))
+
+    def __str__(self) -> str:
+        return f"{self.value:.3f} [{self.low:.3f}, {self.high:.3f}]"
+
+
+@dataclass(frozen=True)
+class Check:
+    """The range in which a claim wants the value of this name."""
+
+    name: str
+    at_least: float | None = None
+    at_most: float | None = None
+
+    def verdict(self, value: Value) -> Verdict:
+        floor = -math.inf if self.at_least is None else self.at_least
+        ceiling = math.inf if self.at_most is None else self.at_most
+        if value.high < floor or value.low > ceiling:
+            return Verdict.FAILS
+        # A difference that is exactly its threshold, with no spread, shows nothing either way.
+        if value.low == value.high and value.value in (floor, ceiling):
+            return Verdict.INCONCLUSIVE
+        return Verdict.HOLDS if floor <= value.low and value.high <= ceiling else Verdict.INCONCLUSIVE
+
+    def __str__(self) -> str:
+        if self.at_least is not None and self.at_most is not None:
+            return f"between {self.at_least:g} and {self.at_most:g}"
+        return f"at least {self.at_least:g}" if self.at_least is not None else f"at most {self.at_most:g}"
+
+
+def worst(verdicts: Iterable[Verdict]) -> Verdict:
+    return max(verdicts, key=JUDGED.index)
+
+
+@dataclass(frozen=True)
+class Case:
+    key: Key
+    verdict: Verdict
+    reason: str | None = None
+    paper: float | None = None  # the published figure for the first value
+    values: dict[str, Value] = field(default_factory=dict)
+    checks: tuple[Check, ...] = ()
+    details: dict[str, Any] = field(default_factory=dict)  # plain JSON for tables and figures
+    known: str | None = None  # why cases/ lists this as a known non-replication
+
+    def to_json(self) -> dict[str, Any]:
+        """Exact builtin types only: xdist cannot carry a subclass such as numpy.float64."""
+        return {
+            **self.key._asdict(),
+            "verdict": self.verdict.value,
+            "reason": self.reason,
+            "paper": self.paper,
+            "values": {
+                name: {"value": float(v.value), "low": float(v.low), "high": float(v.high)}
+                | {"noise": [float(draw) for draw in v.noise]}
+                for name, v in self.values.items()
+            },
+            "checks": [dict(vars(check)) for check in self.checks],
+            "details": self.details,
+            "known": self.known,
+        }
+
+    @classmethod
+    def from_json(cls, data: dict[str, Any]) -> "Case":
+        return cls(
+            Key(data["claim"], data["model"], data["dataset"], data["role"], data["layer"], data["variant"]),
+            Verdict(data["verdict"]),
+            data.get("reason"),
+            data.get("paper"),
+            {
+                name: Value(float(v["value"]), float(v["low"]), float(v["high"]), tuple(v.get("noise", ())))
+                for name, v in data["values"].items()
+            },
+            tuple(Check(**check) for check in data.get("checks", ())),
+            data.get("details", {}),
+            data.get("known"),
+        )

@@ -1,0 +1,1 @@
+"""A record -> tables, figures and a page."""
