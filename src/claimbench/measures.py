@@ -28,6 +28,11 @@ class Key(NamedTuple):
     variant: str | None = None
 
 
+def order(key: Key) -> tuple[str, str, str, str, int, str]:
+    """The order of cases in a record, whichever worker or job measured them."""
+    return key.claim, key.model, key.dataset, key.role or "", -1 if key.layer is None else key.layer, key.variant or ""
+
+
 @dataclass(frozen=True)
 class Value:
     """A measurement with its 95% interval.
