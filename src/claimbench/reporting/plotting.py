@@ -1,0 +1,70 @@
+"""The matplotlib set-up that every figure shares. No pyplot, so no window and no global state.
+
+with styled():
+    figure = Figure(layout="constrained")
+    ...
+    save(figure, folder / "name")
+"""
+
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import matplotlib.style
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from claimbench.files import replacing
+from claimbench.reporting.tables import one_line
+
+# Okabe and Ito's colours. A series gets a marker too, so that colour never carries meaning alone.
+COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#777777")
+MARKERS = ("o", "^", "s", "D", "v", "P", "X", "*", "<", ">", "h")
+
+_STYLE = {
+    "text.parse_math": False,  # a model may be called $x$
+    "font.size": 9,
+    "axes.titlesize": 9,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "legend.frameon": False,
+    "lines.markersize": 4,
+    "savefig.dpi": 130,
+    "svg.fonttype": "none",
+    "svg.hashsalt": "claimbench",  # the same ids on every run
+    "pdf.fonttype": 42,  # publishers refuse Type 3
+}
+_UNDATED: dict[str, dict[str, Any]] = {"png": {}, "svg": {"Date": None}, "pdf": {"CreationDate": None}}
+
+
+@contextmanager
+def styled() -> Iterator[None]:
+    """Make and save figures in here: the user's matplotlibrc is set aside and no label is mathtext."""
+    with matplotlib.style.context(["default", _STYLE]), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing from")  # the SVG keeps such a name as text
+        yield
+
+
+def look(index: int) -> dict[str, Any]:
+    """The colour and marker of a figure's n-th series."""
+    return {"color": COLOURS[index % len(COLOURS)], "marker": MARKERS[index % len(MARKERS)]}
+
+
+def legend(owner: Axes | Figure, entries: Mapping[str, Artist], **options: Any) -> None:
+    """Label to artist. Labels are set afterwards because matplotlib drops those that start with an underscore."""
+    box = owner.legend(list(entries.values()), ["-"] * len(entries), **options)
+    for text, label in zip(box.get_texts(), entries, strict=True):
+        text.set_text(one_line(label))
+
+
+def save(figure: Figure, stem: Path, formats: Sequence[str] = ("png", "svg")) -> list[Path]:
+    """Write `stem.png` and `stem.svg` (or `pdf`), each whole or not at all, with the same bytes on every run."""
+    paths = [stem.with_name(f"{stem.name}.{form}") for form in formats]
+    with styled():
+        for form, path in zip(formats, paths, strict=True):
+            with replacing(path) as scratch:
+                figure.savefig(scratch, format=form, metadata=_UNDATED[form])
+    return paths
