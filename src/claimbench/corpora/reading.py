@@ -1,0 +1,89 @@
+"""How the user's files are to be read: the options that `run` and `prepare` share."""
+
+import argparse
+import codecs
+import re
+import unicodedata
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from claimbench.corpora.tags import PROPERTIES
+from claimbench.errors import InputError
+
+PAIR_COLUMNS = ("a", "b", "role", "word_a", "word_b", "lemma", "alternation")
+SENTENCE_COLUMNS = {"passive": ("active", "passive"), "negation": ("affirmative", "negated")}
+TAG_COLUMNS = ("text", "label", "word", "corpus", *PROPERTIES)
+COLUMNS = (*PAIR_COLUMNS, *SENTENCE_COLUMNS["passive"], *SENTENCE_COLUMNS["negation"], *TAG_COLUMNS, "id")
+
+ARGUMENTS: list[tuple[str, dict[str, Any]]] = [
+    ("--encoding", {"default": "utf-8", "metavar": "NAME", "help": "text encoding of your files (default: utf-8)"}),
+    (
+        "--column",
+        {
+            "action": "append",
+            "default": [],
+            "metavar": "OURS=THEIRS",
+            "help": "take a column from another heading, as in --column=text=Satz; repeatable",
+        },
+    ),
+    (
+        "--label",
+        {
+            "action": "append",
+            "default": [],
+            "metavar": "OURS=THEIRS",
+            "help": "take a label from another value, as in --label=tag=TQ; repeatable",
+        },
+    ),
+    ("--stanza-dir", {"metavar": "DIR", "help": "folder of local Stanza models; nothing is then downloaded"}),
+]
+
+
+@dataclass(frozen=True)
+class Reading:
+    encoding: str = "utf-8"
+    columns: Mapping[str, str] = field(default_factory=dict)  # our column -> the file's heading
+    labels: Mapping[str, str] = field(default_factory=dict)  # the file's value -> ours; many may share one
+    stanza_dir: Path | None = None
+    language: str = "en"
+
+    @classmethod
+    def from_options(cls, options: argparse.Namespace) -> "Reading":
+        try:
+            "".encode(options.encoding)  # codecs.lookup alone also knows base64 and the like
+            encoding = codecs.lookup(options.encoding).name
+        except (LookupError, UnicodeError):
+            raise InputError(f"--encoding={options.encoding} is no text encoding: try cp1252 or utf-16") from None
+        columns = _unique("--column", _assignments("--column", options.column))
+        if unknown := [ours for ours in columns if ours not in COLUMNS]:
+            raise InputError(f"--column=OURS=THEIRS: {unknown[0]!r} is none of our columns ({', '.join(COLUMNS)})")
+        labels = _unique("--label", [(theirs, ours) for ours, theirs in _assignments("--label", options.label)])
+        stanza_dir = Path(options.stanza_dir).expanduser().resolve() if options.stanza_dir else None
+        if stanza_dir and not stanza_dir.is_dir():
+            raise InputError(f"--stanza-dir={options.stanza_dir} is not a folder")
+        return cls(encoding, columns, labels, stanza_dir, getattr(options, "language", None) or "en")
+
+
+def folded(name: str) -> str:
+    """A heading or label without the differences that nobody means: "Word A", "word-a" and "word_a" are one."""
+    return re.sub(r"(?<=\w)[\s_-]+(?=\w)", "_", unicodedata.normalize("NFC", name).strip().casefold())
+
+
+def _assignments(flag: str, values: Iterable[str] | None) -> list[tuple[str, str]]:
+    found = []
+    for value in values or ():
+        ours, _, theirs = (part.strip() for part in value.partition("="))
+        if not ours or not theirs:
+            raise InputError(f"{flag}={value} needs two names: {flag}=OURS=THEIRS")
+        found.append((ours, theirs))
+    return found
+
+
+def _unique(flag: str, assignments: Iterable[tuple[str, str]]) -> dict[str, str]:
+    found: dict[str, str] = {}
+    for key, value in assignments:
+        if folded(found.setdefault(folded(key), value)) != folded(value):
+            raise InputError(f"{flag} ties {key!r} to both {found[folded(key)]!r} and {value!r}")
+    return found

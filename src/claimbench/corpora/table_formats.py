@@ -1,0 +1,151 @@
+"""CSV, TSV, JSON Lines and xlsx, each as numbered lines of text cells."""
+
+import csv
+import datetime
+import io
+import itertools
+import json
+import re
+import warnings
+import zipfile
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+
+from claimbench.corpora.text_files import MAX_BYTES, MAX_ROWS, check_size
+from claimbench.errors import InputError
+
+Line = tuple[int, list[str]]
+IsHeader = Callable[[Sequence[str]], bool]
+
+HEADER_WITHIN = 50  # lines
+# A spreadsheet takes such a cell for a formula, unless an apostrophe comes first.
+FORMULA = re.compile(r"'*[=+\-@]")
+_QUOTED = re.compile(r'"((?:[^"]|"")*)"')
+
+
+def delimited(path: Path, text: str, is_header: IsHeader, prose: bool) -> Iterator[Line]:
+    """The lines from the header on. The separator is the one that makes a line the header."""
+    lines = io.StringIO(text, newline="").readlines()
+    splits = [
+        (start, separator, next(csv.reader([line[:10_000]], delimiter=separator, skipinitialspace=True), []))
+        for start, line in enumerate(lines[:HEADER_WITHIN])
+        for separator in "\t,;|"
+    ]
+    headers = [split for split in splits if is_header(split[2])]
+    if not headers:  # the caller names the headings that there are
+        yield from ((start + 1, cells) for start, _, cells in splits[:HEADER_WITHIN])
+        return
+    # A title may be the one word "Text", so a wider header goes before an earlier one.
+    start, separator, header = min(headers, key=lambda split: (sum(map(bool, split[2])) == 1, split[0], -len(split[2])))
+    padded = f"{separator} " in lines[start]
+    try:
+        found = _with_quotes(path, lines, start, separator, padded, None if prose else len(header))
+    except InputError:
+        if separator != "\t":
+            raise
+        # Most programs write TSV with no quoting, so a quote that opens no well-formed cell is text.
+        found = [
+            (number, [_unquoted(cell) for cell in line.rstrip("\r\n").split("\t")])
+            for number, line in enumerate(lines[start:], start + 1)
+        ]
+    for number, cells in found:
+        yield number, [cell[1:] if cell.startswith("'") and FORMULA.match(cell) else cell for cell in cells]
+
+
+def _with_quotes(
+    path: Path, lines: list[str], start: int, separator: str, padded: bool, width: int | None
+) -> list[Line]:
+    reader = csv.reader(lines[start:], delimiter=separator, skipinitialspace=padded, strict=True)
+    found: list[Line] = []
+    number = start + 1
+    try:
+        for cells in reader:
+            # A stray quote that a later one happens to close takes in the rows between, separators and all.
+            for cell in (cell for cell in cells if re.search(r"[\r\n]", cell.strip())):
+                if (separator == "\t" and "\t" in cell) or (width and cell.count(separator) >= width - 1):
+                    raise csv.Error(f"the cell runs on to line {start + reader.line_num}")
+            if cells:
+                found.append((number, cells))
+            number = start + reader.line_num + 1
+            if len(found) > 6 * MAX_ROWS:  # more than a sheet has, empty rows and all
+                break
+    except csv.Error as error:
+        raise InputError(
+            f"{path}, line {number}: a stray quote or an overlong cell ({error}). "
+            'Put the cell in quotes, on one line, and write each quote inside it as ""'
+        ) from None
+    if len(found) > 6 * MAX_ROWS:
+        raise InputError(f"{path}: over the limit of {MAX_ROWS:,} rows")
+    return found
+
+
+def _unquoted(cell: str) -> str:
+    return quoted[1].replace('""', '"') if (quoted := _QUOTED.fullmatch(cell)) else cell
+
+
+def json_lines(path: Path, text: str) -> Iterator[Line]:
+    """All keys as a header, then one line for each object."""
+    objects: dict[int, dict[str, object]] = {}
+    for number, line in enumerate(io.StringIO(text, newline=None), 1):
+        if not line.strip():
+            continue
+        try:
+            objects[number] = json.loads(line)
+            json.dumps(objects[number], ensure_ascii=False).encode()  # JSON can escape half of a character
+        except (ValueError, RecursionError) as error:
+            raise InputError(f"{path}, line {number}: not JSON ({getattr(error, 'msg', error)})") from None
+        if not isinstance(objects[number], dict):
+            raise InputError(f"{path}, line {number}: each line must be one JSON object")
+        if len(objects) > MAX_ROWS:
+            raise InputError(f"{path}, line {number}: over the limit of {MAX_ROWS:,} rows")
+    keys = list(dict.fromkeys(itertools.chain(*objects.values())))
+    yield 1, keys
+    for number, cells in objects.items():
+        yield number, [_text(cells.get(key)) for key in keys]
+
+
+def workbook(path: Path, is_header: IsHeader) -> Iterator[Line]:
+    """The lines of the one sheet that has the header."""
+    import openpyxl
+
+    check_size(path)
+    try:
+        with zipfile.ZipFile(path) as archive:
+            unpacked = sum(member.file_size for member in archive.infolist())
+        if unpacked > 5 * MAX_BYTES:
+            raise InputError(f"{path}: unpacks to {unpacked:,} bytes, over the limit of {5 * MAX_BYTES:,}")
+        with path.open("rb") as stream, warnings.catch_warnings(action="ignore"):  # they are about styles
+            sheets = {}
+            for sheet in openpyxl.load_workbook(stream, read_only=True, data_only=True).worksheets:
+                sheet.reset_dimensions()  # type: ignore[attr-defined]  # some programs record a wrong size
+                rows = ([_text(value) for value in row] for row in sheet.iter_rows(values_only=True))
+                top = list(itertools.islice(rows, HEADER_WITHIN))
+                rest = rows if any(map(is_header, top)) else iter(())
+                filled = (line for line in enumerate(itertools.chain(top, rest), 1) if any(line[1]))
+                sheets[sheet.title] = list(itertools.islice(filled, HEADER_WITHIN + MAX_ROWS + 1))
+    except InputError:
+        raise
+    except Exception as error:  # openpyxl passes on whatever its zip and XML readers raise
+        raise InputError(f"{path}: not a readable xlsx workbook ({error})") from None
+    headed = [title for title, lines in sheets.items() if any(is_header(cells) for _, cells in lines[:HEADER_WITHIN])]
+    if len(headed) > 1:
+        raise InputError(f"{path}: the sheets {' and '.join(map(repr, headed))} all hold data; save each as a file")
+    lines = sheets[headed[0]] if headed else next(filter(None, sheets.values()), [])
+    width = max((len(cells) for _, cells in lines), default=0)
+    return ((number, cells + [""] * (width - len(cells))) for number, cells in lines)
+
+
+def _text(value: object) -> str:
+    """A cell as it was typed. A spreadsheet stores the span 4:9 as a time and 27:32 as a duration."""
+    match value:
+        case None:
+            return ""
+        case float() if value != value:  # how Python writes a missing value into JSON
+            return ""
+        case float() if value.is_integer():
+            return str(int(value))
+        case datetime.time(second=0):
+            return f"{value.hour}:{value.minute}"
+        case datetime.timedelta():
+            return "{}:{}".format(*divmod(round(value.total_seconds() / 60), 60))
+    return str(value)
