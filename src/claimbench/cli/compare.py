@@ -1,0 +1,22 @@
+"""Compare two results files, and exit with 1 if anything regressed."""
+
+import argparse
+from pathlib import Path
+
+from claimbench.reporting.comparison import publish, render
+from claimbench.results.compare import compare
+from claimbench.results.record import load
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("old", type=Path, metavar="OLD", help="the baseline: a results file, or its folder")
+    parser.add_argument("new", type=Path, metavar="NEW", help="the run to judge")
+    parser.add_argument("--tolerance", type=float, help="the move that a value may make (default: each claim's own)")
+    parser.add_argument("--markdown", action="store_true", help="print Markdown, for a pull request")
+
+
+def run(args: argparse.Namespace) -> int:
+    comparison = compare(load(args.old), load(args.new), args.tolerance)
+    print(render(comparison, args.markdown))
+    publish(comparison)
+    return 1 if comparison.regressions else 0

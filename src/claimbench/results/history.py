@@ -1,0 +1,37 @@
+"""Runs kept under a name, for `claimbench history` (docs/gate.md)."""
+
+import itertools
+import re
+from datetime import UTC, datetime
+from pathlib import Path
+
+from filelock import FileLock
+
+from claimbench.errors import InputError
+from claimbench.results.record import Record, save
+
+LONGEST_NAME = 50
+
+
+def check_name(name: str | None) -> None:
+    """A name becomes a file name, so it may neither leave the folder nor hide in it."""
+    if name and not (re.fullmatch(r"\w[\w .+=@-]*", name) and len(name) <= LONGEST_NAME):
+        raise InputError(
+            f"--save={name!r}: a name starts with a letter or a digit and has at most {LONGEST_NAME} characters, "
+            "all of them letters, digits, spaces or _ . + = @ -"
+        )
+
+
+def keep(record: Record, name: str | None, folder: Path) -> Path:
+    """Save as NAME.json, or as NAME-2.json and so on when that is taken. The default name is the time."""
+    check_name(name)
+    stem = name.removesuffix(".json") if name else datetime.now(UTC).strftime("%Y-%m-%dT%H%M%SZ")
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        with FileLock(folder / ".lock"):
+            paths = (folder / (f"{stem}-{n}.json" if n > 1 else f"{stem}.json") for n in itertools.count(1))
+            path = next(path for path in paths if not path.exists())
+            save(record, path)
+    except OSError as error:
+        raise InputError(f"cannot keep the run in {folder}: {error.strerror}") from error
+    return path
