@@ -1,0 +1,66 @@
+"""Find, download and read the SICK corpus (Marelli et al., 2014)."""
+
+import zipfile
+import zlib
+from pathlib import Path, PurePosixPath
+
+from claimbench.errors import InputError, Unavailable
+from claimbench.suite import cache_folder
+
+URL = "https://zenodo.org/record/2787612/files/SICK.zip?download=1"
+SHA256 = "da272af924399fc2de4889ed55383e38822c10d16c4a949a89d597d09a0b7912"
+TIMEOUT_SECONDS = 5
+_COLUMNS = ("pair_ID", "sentence_A", "sentence_B")
+
+
+def locate(data_dir: Path | None) -> Path:
+    """SICK.txt or SICK.zip in the folder, downloaded if neither is there."""
+    folder = cache_folder() / "data" if data_dir is None else data_dir.expanduser()
+    if folder.is_file():
+        raise InputError(f"--data-dir names the folder that holds SICK.txt or SICK.zip, but {folder} is a file")
+    for name in ("SICK.txt", "SICK.zip"):
+        if (folder / name).is_file():
+            return folder / name
+    return _download(folder)
+
+
+def _download(folder: Path) -> Path:
+    import filelock
+    import pooch
+
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        # Pooch renames the file into place only once its checksum is right, so `locate` needs no lock.
+        with filelock.FileLock(folder / "SICK.zip.lock"):
+            downloader = pooch.HTTPDownloader(timeout=TIMEOUT_SECONDS)
+            return Path(pooch.retrieve(URL, f"sha256:{SHA256}", fname="SICK.zip", path=folder, downloader=downloader))
+    except (OSError, ValueError) as error:  # network errors are OSErrors, a wrong checksum is a ValueError
+        raise Unavailable(
+            f"SICK could not be downloaded. Get it from {URL} and put SICK.zip or SICK.txt in {folder}, "
+            f"or name its folder with --data-dir=DIR. The cause: {error}"
+        ) from error
+
+
+def read(path: Path) -> dict[str, tuple[str, str]]:
+    """Each pair's two sentences by its id, with runs of white space made single."""
+    try:
+        text = (_unzipped(path) if path.suffix == ".zip" else path.read_bytes()).decode("utf-8-sig")
+        rows = [line.split("\t") for line in text.splitlines() if line.strip()]  # SICK has no quoting
+    except (OSError, UnicodeDecodeError, zipfile.BadZipFile, zlib.error) as error:
+        raise InputError(f"{path} cannot be read as SICK, a UTF-8 text file or a zip of it: {error}") from error
+    header = [name.strip() for name in rows[0]] if rows else []
+    if missing := [name for name in _COLUMNS if name not in header]:
+        raise InputError(
+            f"{path} is not SICK as published: its first line, split at tabs, has no column {', '.join(missing)}"
+        )
+    columns = [header.index(name) for name in _COLUMNS]
+    cells = ([" ".join(row[column].split()) for column in columns] for row in rows[1:] if len(row) > max(columns))
+    return {pair_id: (first, second) for pair_id, first, second in cells if pair_id}
+
+
+def _unzipped(path: Path) -> bytes:
+    with zipfile.ZipFile(path) as archive:
+        for member in archive.namelist():
+            if PurePosixPath(member).name == "SICK.txt":
+                return archive.read(member)
+    raise InputError(f"{path} holds no SICK.txt")
