@@ -117,7 +117,7 @@ def workbook(path: Path, is_header: IsHeader) -> Iterator[Line]:
         with path.open("rb") as stream, warnings.catch_warnings(action="ignore"):  # they are about styles
             sheets = {}
             for sheet in openpyxl.load_workbook(stream, read_only=True, data_only=True).worksheets:
-                sheet.reset_dimensions()  # type: ignore[attr-defined]  # some programs record a wrong size
+                sheet.reset_dimensions()  # some programs record a wrong size
                 rows = ([_text(value) for value in row] for row in sheet.iter_rows(values_only=True))
                 top = list(itertools.islice(rows, HEADER_WITHIN))
                 rest = rows if any(map(is_header, top)) else iter(())
