@@ -2,13 +2,16 @@
 
 import itertools
 import re
+from collections import Counter
+from collections.abc import Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 
 from filelock import FileLock
 
 from claimbench.errors import InputError
-from claimbench.results.record import Record, save
+from claimbench.results.record import Record, load, save
+from claimbench.results.trends import natural
 
 LONGEST_NAME = 50
 
@@ -35,3 +38,16 @@ def keep(record: Record, name: str | None, folder: Path) -> Path:
     except OSError as error:
         raise InputError(f"cannot keep the run in {folder}: {error.strerror}") from error
     return path
+
+
+def read_runs(paths: Sequence[Path]) -> dict[str, Record]:
+    """Name to record, in the order given. A folder gives its results.json, or else its kept runs by starting time."""
+    found: dict[Path, Record] = {}
+    for path in paths:
+        kept = sorted(path.glob("*.json"), key=lambda file: natural(file.stem)) if path.is_dir() else []
+        files = [path / "results.json"] if path / "results.json" in kept else kept or [path]
+        runs = [(file, load(file)) for file in files]
+        found.update(sorted(runs, key=lambda run: run[1].run.get("started") or ""))
+    short = {file: file.absolute().parent.name if file.name == "results.json" else file.stem for file in found}
+    uses = Counter(short.values())
+    return {short[file] if uses[short[file]] == 1 else str(file): record for file, record in found.items()}

@@ -1,0 +1,115 @@
+"""Run one job for each model, on Slurm or on this machine, and merge the results.
+
+Options that are not listed here go to every job's `claimbench run`.
+"""
+
+import argparse
+import shutil
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from claimbench.cli import merge
+from claimbench.errors import InputError
+from claimbench.measures import JUDGED, Verdict
+from claimbench.reporting.comparison import publish, render
+from claimbench.results import history
+from claimbench.results.compare import check_tolerance, compare
+from claimbench.results.record import Record, load
+
+if TYPE_CHECKING:
+    from claimbench.sweep.executors import Local, Slurm
+
+SLURM_MINUTES, SLURM_CPUS = 240, 4
+_SLURM_ONLY = ("partition", "account", "qos", "constraint", "gpus", "cpus", "mem")
+
+
+def _positive(text: str) -> int:
+    if not text.isdecimal() or not int(text):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number from 1 up")
+    return int(text)
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.allow_abbrev = False  # an option of `run` must not be taken for the start of one of these
+    add = parser.add_argument
+    add("--model", action="append", default=[], metavar="NAME[@REVISION]", help="or a folder; repeatable")
+    add("--models", action="append", default=[], type=Path, metavar="FILE", help="a file with one model a line")
+    add("--report-dir", type=Path, default=Path("claimbench-out"), metavar="DIR")
+    add("--executor", choices=("auto", "slurm", "local"), default="auto", help="auto: Slurm where it is installed")
+    add("--parallel", type=_positive, metavar="N", help="jobs at once (default: all on Slurm, 1 locally)")
+    add("--time", type=_positive, metavar="MINUTES", help=f"a job's limit (default: {SLURM_MINUTES} on Slurm)")
+    add("--baseline", type=Path, metavar="FILE", help="gate the merged record on this results file")
+    add("--tolerance", type=float, help="for --baseline")
+    add("--save", nargs="?", const="", metavar="NAME", help="keep the merged record for claimbench history")
+    add = parser.add_argument_group("Slurm, for each job").add_argument
+    for name in ("partition", "account", "qos", "constraint"):
+        add(f"--{name}", metavar="NAME")
+    add("--gpus", metavar="[TYPE:]N")
+    add("--cpus", type=_positive, metavar="N", help=f"default: {SLURM_CPUS}")
+    add("--mem", metavar="SIZE", help="such as 32G")
+
+
+def run(args: argparse.Namespace) -> int:
+    from filelock import FileLock, Timeout
+
+    from claimbench.sweep.executors import exit_status
+    from claimbench.sweep.jobs import gather, plan, read_models
+    from claimbench.sweep.progress import complete
+
+    models = [*args.model, *(model for path in args.models for model in read_models(path))]
+    if not models:
+        raise InputError("name the models with --model=NAME or --models=FILE")
+    history.check_name(args.save)
+    check_tolerance(args.tolerance)
+    baseline = load(args.baseline) if args.baseline else None
+    executor = _executor(args)
+    jobs = plan(models, args.passthrough, args.report_dir)
+    try:
+        (args.report_dir / "jobs").mkdir(parents=True, exist_ok=True)
+        lock = FileLock(args.report_dir / "jobs" / ".lock", timeout=0).acquire()
+    except Timeout as error:
+        raise InputError(f"another sweep is at work in {args.report_dir}") from error
+    except OSError as error:
+        raise InputError(f"cannot write to {args.report_dir}: {error.strerror}") from error
+    with lock:
+        try:
+            complete(jobs, executor)
+        except KeyboardInterrupt:
+            print("\nInterrupted. Jobs on Slurm go on. The same command resumes the sweep.")
+            return 130
+        merged = gather(jobs)
+        if merged is None:
+            print("No job left any results.")
+            return 4 if all(exit_status(job) == 4 for job in jobs) else 1
+        record = merge.write(merged, args.report_dir)
+    if args.save is not None:
+        print(f"Kept as {history.keep(record, args.save, args.report_dir / 'history')}")
+    status = merge.summarize(record, gated=baseline is not None)
+    for model in _never_ran(record):
+        print(f"Nothing could be run for {model}.")
+        status = 1
+    if baseline:
+        comparison = compare(baseline, record, args.tolerance)
+        print(render(comparison))
+        publish(comparison)
+        return 1 if comparison.regressions else status
+    return status
+
+
+def _executor(args: argparse.Namespace) -> "Local | Slurm":
+    from claimbench.sweep.executors import Local, Slurm
+
+    if args.executor == "slurm" or (args.executor == "auto" and shutil.which("srun")):
+        named = {name: getattr(args, name) for name in ("partition", "account", "qos", "constraint", "mem")}
+        resources = {"gpus_per_node": args.gpus, "cpus_per_task": args.cpus or SLURM_CPUS}
+        return Slurm(args.parallel, args.time or SLURM_MINUTES, **named, **resources)
+    for name in _SLURM_ONLY:
+        if getattr(args, name) is not None:
+            raise InputError(f"--{name} is for Slurm, and this sweep would run on this machine")
+    return Local(args.parallel, args.time)
+
+
+def _never_ran(record: Record) -> list[str]:
+    """The user named every model, so one that could not be had is a failure, not a skip."""
+    unrun = {case.key.model for case in record.cases if case.verdict is Verdict.NOT_RUN}
+    return sorted(unrun - {case.key.model for case in record.cases if case.verdict in JUDGED})

@@ -1,0 +1,1 @@
+"""One job for each model, through submitit (docs/sweep.md)."""

@@ -1,0 +1,135 @@
+"""What a sweep has to do, what it has done, and the record that its jobs add up to."""
+
+import argparse
+import os
+import re
+import sys
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from importlib.metadata import version
+from pathlib import Path
+
+from claimbench.errors import InputError
+from claimbench.files import digest, file_digest
+from claimbench.measures import Key, Verdict
+from claimbench.results.matching import rename
+from claimbench.results.merge import merge
+from claimbench.results.record import Record, load
+
+_HUB_NAME = re.compile(r"\w[\w.-]*(/[\w.-]+)?(@[\w./+-]+)?", re.ASCII)
+_MODEL_FILES = {".safetensors", ".bin", ".json", ".txt", ".model", ".spm", ".md"}  # not the optimizer's state
+
+
+@dataclass(frozen=True)
+class Job:
+    model: str  # as given, with its revision
+    name: str  # in the merged record
+    folder: Path
+    options: tuple[str, ...]
+
+    @property
+    def command(self) -> list[str]:
+        run = [sys.executable, "-m", "claimbench", "run"]
+        return [*run, f"--model={self.model}", f"--report-dir={self.folder}", *self.options]
+
+    def results(self) -> Record | None:
+        try:
+            return load(self.folder / "results.json")
+        except InputError:
+            return None  # missing or damaged: either way the job has to run
+
+    def shortfall(self) -> str | None:
+        """Why the job is not done, or None when it is."""
+        record = self.results()
+        if record is None:
+            return "no results"
+        counts = Counter(case.verdict for case in record.cases)
+        lacks = [] if record.run.get("complete") is True else ["interrupted"]
+        lacks += [f"{verdict}: {counts[verdict]}" for verdict in (Verdict.ERROR, Verdict.NOT_RUN) if counts[verdict]]
+        return ", ".join(lacks) or None
+
+
+def read_models(path: Path) -> list[str]:
+    """One NAME[@REVISION] or folder a line. Blank lines and # comments are skipped."""
+    try:
+        lines = path.read_text(encoding="utf-8-sig").splitlines()
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from error
+    except UnicodeDecodeError as error:
+        raise InputError(f"{path} is not UTF-8 text: save it as UTF-8") from error
+    models = []
+    for number, line in enumerate(lines, 1):
+        text = line.strip()
+        if model := text if _is_folder(text) else re.sub(r"(^|\s+)#.*", "", text):
+            models.append(_checked(model, f"{path}, line {number}"))
+    return models
+
+
+def _is_folder(name: str) -> bool:
+    return os.path.isdir(os.path.expanduser(name))  # noqa: PTH111, PTH112 (Path raises on a name that is too long)
+
+
+def _checked(model: str, where: str) -> str:
+    model = os.path.expanduser(model)  # noqa: PTH111 (Path would respell the name)
+    if not _is_folder(model) and not _HUB_NAME.fullmatch(model):
+        raise InputError(f"{where}: {model!r} is neither a folder nor one NAME[@REVISION]")
+    return model
+
+
+def plan(models: Sequence[str], options: Sequence[str], report_dir: Path) -> list[Job]:
+    """A job's folder is named after all that shapes its results, so a change to any of it makes a new job."""
+    plain = {model: _without_revision(model) for model in (_checked(model, "--model") for model in models)}
+    uses = Counter(plain.values())
+    shared = [version("claimbench"), list(options), _input_digests(options)]
+    jobs = []
+    for model, name in plain.items():
+        slug = re.sub(r"[^A-Za-z0-9]+", "-", model)[-40:].strip("-") or "model"
+        folder = report_dir.resolve() / "jobs" / f"{slug}-{digest([model, _weights(model), shared])[:12]}"
+        jobs.append(Job(model, name if uses[name] == 1 else model, folder, tuple(options)))
+    return jobs
+
+
+def _without_revision(model: str) -> str:
+    return model if _is_folder(model) else model.partition("@")[0]
+
+
+def _weights(model: str) -> dict[str, str]:
+    try:
+        files = Path(model).iterdir() if _is_folder(model) else ()
+        return {file.name: file_digest(file) for file in files if file.suffix in _MODEL_FILES and file.is_file()}
+    except OSError as error:
+        raise InputError(f"cannot read {error.filename}: {error.strerror}") from error
+
+
+def _input_digests(options: Sequence[str]) -> list[str]:
+    parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
+    parser.add_argument("--pairs", "--tags", "--profile", dest="files", action="append", nargs="?", default=[])
+    files = [Path(name).expanduser() for name in parser.parse_known_args(options)[0].files if name]
+    return [file_digest(file) for file in files if file.is_file()]
+
+
+def gather(jobs: Sequence[Job]) -> Record | None:
+    """Merge whatever the jobs left, finished or not."""
+    records = [_as_named(record, job.name) for job in jobs if (record := job.results())]
+    if not records:
+        return None
+    merged = merge(records)
+    # A model whose job left nothing was asked for all the same, and the gate must miss its cases.
+    filters = merged.run.get("filters", {}) | {"models": [job.name for job in jobs]}
+    complete = merged.run["complete"] and len(records) == len(jobs)
+    return Record(merged.run | {"filters": filters, "complete": complete}, merged.cases)
+
+
+def _as_named(record: Record, name: str) -> Record:
+    """A job sees one model, so it cannot know that the name needs its revision."""
+    if (plain := _without_revision(name)) == name:
+        return record
+    names = {plain: name}
+    filters = record.run.get("filters") or {}
+    left_out = [list(rename(Key(*key), names)) for key in filters.get("left_out") or ()]
+    models = {names.get(model, model): facts for model, facts in record.run.get("models", {}).items()}
+    return Record(
+        record.run | {"models": models, "filters": filters | {"left_out": left_out}},
+        tuple(replace(case, key=rename(case.key, names)) for case in record.cases),
+    )

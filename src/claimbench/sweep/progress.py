@@ -1,0 +1,54 @@
+"""Submit the jobs that are not done, and wait for them."""
+
+import time
+from collections.abc import Sequence
+
+from claimbench.reporting.tables import one_line
+from claimbench.sweep import executors
+from claimbench.sweep.jobs import Job
+
+LOG_LINES = 5
+QUEUE_RETRIES = 30
+
+
+def complete(jobs: Sequence[Job], executor: executors.Local | executors.Slurm) -> None:
+    """Each job gets one try. What fails is left to the next sweep."""
+    active = executors.running(jobs)
+    waiting = [job for job in jobs if job not in active and job.shortfall()]
+
+    def say(job: Job, news: str) -> None:
+        print(one_line(f"[{len(jobs) - len(active) - len(waiting)}/{len(jobs)}] {job.model}: {news}"), flush=True)
+
+    for job in jobs:
+        if job not in waiting:
+            say(job, "still running" if job in active else "already done")
+    while active or waiting:
+        while waiting and len(active) < executor.parallel:
+            active.append(job := waiting.pop(0))
+            for stale in (executors.STATUS, executors.LOG):
+                (job.folder / stale).unlink(missing_ok=True)
+            say(job, f"submitted as {executor.submit(job)}")
+        still = _poll(active, executor.poll_seconds)
+        for job in [job for job in active if job not in still]:
+            active.remove(job)
+            shortfall = job.shortfall()
+            say(job, f"not done ({shortfall}); logs are in {job.folder}" if shortfall else "done")
+            if shortfall:
+                print(*(f"    {one_line(line)}\n" for line in _log_tail(job)), sep="", end="", flush=True)
+
+
+def _poll(jobs: Sequence[Job], seconds: float) -> list[Job]:
+    """A busy Slurm controller drops a query now and then; that ends neither a job nor the sweep."""
+    for _ in range(QUEUE_RETRIES):
+        time.sleep(seconds)
+        try:
+            return executors.running(jobs)
+        except executors.QueueUnknown as error:
+            print(error, flush=True)
+    return executors.running(jobs)
+
+
+def _log_tail(job: Job) -> list[str]:
+    log = job.folder / executors.LOG
+    lines = log.read_text(encoding="utf-8", errors="replace").splitlines() if log.exists() else []
+    return [line for line in lines if line.strip()][-LOG_LINES:]

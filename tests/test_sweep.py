@@ -1,0 +1,146 @@
+import argparse
+import os
+import sys
+
+import pytest
+from filelock import FileLock
+from records import case, record
+
+from claimbench.cli import sweep as command
+from claimbench.errors import InputError
+from claimbench.measures import Verdict
+from claimbench.results.compare import compare
+from claimbench.results.record import save
+from claimbench.sweep import executors, progress
+from claimbench.sweep.jobs import Job, gather, plan, read_models
+
+
+def sweep(*options):
+    command.add_arguments(parser := argparse.ArgumentParser())
+    args, args.passthrough = parser.parse_known_args(options)
+    return command.run(args)
+
+
+def test_models_file(tmp_path):
+    (folder := tmp_path / "my run #2").mkdir()
+    (plain := tmp_path / "my run").mkdir()
+    text = f"# checkpoints\r\n org/a@refs/pr/1  # best\r\n\r\n{plain}\r\n{folder}\r\nb"
+    (tmp_path / "models.txt").write_text(text, encoding="utf-8-sig")
+    assert read_models(tmp_path / "models.txt") == ["org/a@refs/pr/1", str(plain), str(folder), "b"]
+
+
+@pytest.mark.parametrize("line", ["a,b", "a main", "a\tmain", "a@", "./missing", "--seed=1", "a\0"])
+def test_a_line_that_is_no_model_is_named(tmp_path, line):
+    (tmp_path / "models.txt").write_text(f"fine\n{line}\n")
+    with pytest.raises(InputError, match="line 2"):
+        read_models(tmp_path / "models.txt")
+
+
+def test_other_weights_options_or_data_make_another_job(tmp_path):
+    (model := tmp_path / "model").mkdir()
+
+    def folder(*options):
+        return plan([str(model)], [*options, "--pairs", str(tmp_path / "pairs.csv")], tmp_path)[0].folder
+
+    seen = {folder(), folder("--seed=1")}
+    for file in ("model/model.safetensors", "pairs.csv"):
+        for content in "12":
+            (tmp_path / file).write_text(content)
+            seen.add(folder())
+    (model / "optimizer.pt").write_text("3")
+    assert folder() in seen
+    assert len(seen) == 6
+
+
+def test_revisions_are_named_only_to_tell_them_apart(tmp_path):
+    jobs = plan(["a@1", "a@2", "b@1", "a@1"], [], tmp_path)
+    for job, accuracy in zip(jobs, (0.9, 0.8, 0.7), strict=True):
+        name = job.model[0]
+        save(record(case(accuracy, model=name), models={name: {"weights": job.model}}), job.folder / "results.json")
+    merged = gather(jobs)
+    assert {c.key.model: c.values["accuracy"].value for c in merged.cases} == {"a@1": 0.9, "a@2": 0.8, "b": 0.7}
+    assert merged.run["models"] == {"a@1": {"weights": "a@1"}, "a@2": {"weights": "a@2"}, "b": {"weights": "b@1"}}
+
+
+def test_a_job_that_left_nothing_is_missed(tmp_path):
+    jobs = plan(["a", "b"], [], tmp_path)
+    assert gather(jobs) is None
+    save(record(case(0.9, model="a"), filters={"models": ["a"]}), jobs[0].folder / "results.json")
+    assert not gather(jobs).run["complete"]
+    assert compare(record(case(0.9, model="a"), case(0.9, model="b")), gather(jobs)).regressions[0].key.model == "b"
+
+
+def test_only_what_is_left_is_submitted_and_never_all_at_once(tmp_path, monkeypatch):
+    left = {
+        "failed-claim": record(case(0.1)),
+        "interrupted": record(case(0.9), complete=False),
+        "error": record(case(Verdict.ERROR)),
+        "not-run": record(case(Verdict.NOT_RUN)),
+    }
+    jobs = plan([*left, "missing", "running"], [], tmp_path)
+    for job, results in zip(jobs, left.values(), strict=False):
+        save(results, job.folder / "results.json")
+    polls_left, submitted = {jobs[-1]: 4}, []
+
+    def running(asked):
+        polls_left.update({job: max(0, polls - 1) for job, polls in polls_left.items()})
+        return [job for job in asked if polls_left.get(job)]
+
+    def submit(job):
+        polls_left[job] = 2
+        submitted.append((job.model, sum(map(bool, polls_left.values()))))
+
+    monkeypatch.setattr(executors, "running", running)
+    progress.complete(jobs, argparse.Namespace(parallel=2, poll_seconds=0, submit=submit))
+    assert [model for model, _ in submitted] == ["interrupted", "error", "not-run", "missing"]
+    assert max(at_once for _, at_once in submitted) == 2
+
+
+def test_a_local_job_is_found_while_it_runs_and_sees_the_gpus(tmp_path, monkeypatch):
+    script = (
+        "import os, sys, time\nprint(os.environ.get('CUDA_VISIBLE_DEVICES'))\n"
+        "for _ in range(600):\n    if os.path.exists(sys.argv[1]): sys.exit(4)\n    time.sleep(0.05)"
+    )
+    monkeypatch.setattr(Job, "command", [sys.executable, "-c", script, str(tmp_path / "go")])
+    monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
+    job, other = plan(["a", "b"], [], tmp_path)
+    local = executors.Local(None, None)
+    local.submit(job)
+    try:
+        assert progress._poll([job, other], 0.2) == [job]
+    finally:
+        (tmp_path / "go").touch()
+    while progress._poll([job], 0.1):
+        pass
+    assert executors.exit_status(job) == 4
+    assert (job.folder / executors.LOG).read_text() == "None\n"
+
+
+@pytest.mark.skipif(os.name != "posix", reason="the stand-in for squeue is a shell script")
+def test_a_silent_queue_is_not_taken_for_an_empty_one(tmp_path, monkeypatch):
+    jobs = plan(["a", "b"], [], tmp_path)
+    (jobs[0].folder / "slurm").mkdir(parents=True)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    (squeue := tmp_path / "squeue").touch(0o755)
+    squeue.write_text('#!/bin/sh\necho "${4#--name=}"\n')
+    assert executors.running(jobs) == jobs[:1]
+    squeue.write_text("#!/bin/sh\necho controller down >&2; exit 1\n")
+    with pytest.raises(InputError, match="controller down"):
+        progress.complete(jobs, executors.Local(None, None))
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ([], "name the models"),
+        (["--models=absent.txt"], "cannot read"),
+        (["--model=a", "--gpus=1"], "--gpus is for Slurm"),
+        (["--model=a", "--save=a/b"], "--save"),
+        (["--model=a", "--baseline=absent.json"], "cannot read"),
+        (["--model=a"], "another sweep"),
+    ],
+)
+def test_refusals_come_before_any_job(tmp_path, options, message):
+    with FileLock(tmp_path / "jobs" / ".lock"), pytest.raises(InputError, match=message):
+        sweep(f"--report-dir={tmp_path}", "--executor=local", *options)
+    assert not list(tmp_path.glob("jobs/*/"))
