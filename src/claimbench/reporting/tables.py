@@ -1,16 +1,31 @@
-"""A table, and its four text forms. A `str` in a table is always text; numbers are `int`, `float` or `Value`."""
+"""A table, and its four text forms. A `str` in a table is always text; every other cell is a number."""
 
 import csv as csv_format
 import io
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from tabulate import DataRow, Line, TableFormat, tabulate
 
 from claimbench.measures import Value
 
-Cell = str | int | float | Value | None
+
+@dataclass(frozen=True)
+class Beside:
+    """A measured figure and the published one, shown with the paper's two decimals."""
+
+    measured: float
+    paper: float | None
+
+    def __str__(self) -> str:
+        return f"{self.measured:.2f}" + ("" if self.paper is None else f" ({self.paper:.2f})")
+
+
+Cell = str | int | float | Value | Beside | None
+
+PROSE = 60  # characters: a column with a longer text wraps
+_ROWS_A_PAGE = 45  # a LaTeX float cannot break
 
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]")
 # An underscore inside a word is never emphasis, and value names are full of them.
@@ -39,7 +54,16 @@ class Table:
     @property
     def numeric(self) -> list[bool]:
         """For each column, whether it holds numbers."""
-        return [any(isinstance(row[i], int | float | Value) for row in self.rows) for i in range(len(self.columns))]
+        return [any(not isinstance(cell, str | None) for cell in column) for column in self.by_column]
+
+    @property
+    def prose(self) -> list[bool]:
+        """For each column, whether it holds sentences."""
+        return [any(isinstance(cell, str) and len(cell) > PROSE for cell in column) for column in self.by_column]
+
+    @property
+    def by_column(self) -> list[list[Cell]]:
+        return [[row[i] for row in self.rows] for i in range(len(self.columns))]
 
 
 def one_line(text: str) -> str:
@@ -88,20 +112,30 @@ def markdown(table: Table) -> str:
 
 
 def latex(table: Table) -> str:
-    """A `table` float. It needs the booktabs package and no other."""
-    alignment = "".join("r" if numeric else "l" for numeric in table.numeric)
-    lines = [
-        r"\begin{table}",
-        r"\centering\small",
-        rf"\caption{{{latex_text(table.title)}}}",
-        rf"\begin{{tabular}}{{{alignment}}}",
-        r"\toprule",
-        _grid(table, _BOOKTABS, latex_text),
-        r"\bottomrule",
-        r"\end{tabular}",
-        *(rf"\par\smallskip{{\footnotesize\raggedright {latex_text(note)}\par}}" for note in table.notes),
-        r"\end{table}",
-    ]
+    """One `table` float a page. It needs booktabs; with graphicx loaded too, a wide table shrinks to the line."""
+    alignment = "".join(
+        "p{7cm}" if prose else "r" if numeric else "l"
+        for numeric, prose in zip(table.numeric, table.prose, strict=True)
+    )
+    step = _ROWS_A_PAGE // 3 if any(table.prose) else _ROWS_A_PAGE
+    lines = []
+    for start in range(0, max(len(table.rows), 1), step):
+        lines += [
+            r"\begin{table}[htbp]",
+            r"\centering\small",
+            rf"\caption{{{latex_text(table.title)}{' (continued)' if start else ''}}}",
+            r"\sbox0{%",
+            rf"\begin{{tabular}}{{{alignment}}}",
+            r"\toprule",
+            _grid(replace(table, rows=table.rows[start : start + step]), _BOOKTABS, latex_text),
+            r"\bottomrule",
+            r"\end{tabular}}",
+            r"\ifdim\wd0>\linewidth\ifdefined\resizebox\sbox0{\resizebox{\linewidth}{!}{\usebox0}}\fi\fi\usebox0",
+            *(rf"\par\smallskip{{\footnotesize\raggedright {latex_text(note)}\par}}" for note in table.notes),
+            r"\end{table}",
+        ]
+        if len(table.rows) > step:
+            lines.append(r"\clearpage")  # LaTeX holds only a few dozen floats at a time
     return "\n".join(lines) + "\n"
 
 
@@ -112,24 +146,23 @@ def _csv_field(cell: Cell) -> Cell:
     return "'" + text if _FORMULA.match(text) and not _DECIMAL.fullmatch(text) else text
 
 
+def _csv_columns(name: str, cells: list[Cell]) -> list[list[Cell]]:
+    """One number a field: an interval's ends and a published figure get columns of their own."""
+    plain_cells = [c.value if isinstance(c, Value) else c.measured if isinstance(c, Beside) else c for c in cells]
+    columns: list[list[Cell]] = [[name, *plain_cells]]
+    for kind, part in ((Value, "low"), (Value, "high"), (Beside, "paper")):
+        parts = [getattr(cell, part) if isinstance(cell, kind) else None for cell in cells]
+        if any(number is not None for number in parts):
+            columns.append([f"{name} {part}", *parts])
+    return columns
+
+
 def csv(table: Table) -> str:
-    """Text is quoted and numbers are not. An interval gets two columns of its own, and the notes a last one."""
-    intervals = [any(isinstance(row[i], Value) for row in table.rows) for i in range(len(table.columns))]
-    header: list[Cell] = []
-    for column, interval in zip(table.columns, intervals, strict=True):
-        header += [column, f"{column} low", f"{column} high"] if interval else [column]
-    lines = [[*header, "notes"] if table.notes else header]
-    for row in table.rows:
-        line: list[Cell] = []
-        for cell, interval in zip(row, intervals, strict=True):
-            if isinstance(cell, Value):
-                line += [cell.value, cell.low, cell.high]
-            else:
-                line += [cell, None, None] if interval else [cell]
-        if table.notes:  # a caveat must travel with the numbers, and the file must stay a rectangle
-            line.append(" ".join(table.notes) if len(lines) == 1 else None)
-        lines.append(line)
+    """Text is quoted and numbers are not."""
+    columns = [part for named in zip(table.columns, table.by_column, strict=True) for part in _csv_columns(*named)]
+    if table.notes and table.rows:  # a caveat must travel with the numbers, and the file must stay a rectangle
+        columns.append(["notes", " ".join(table.notes), *[None] * (len(table.rows) - 1)])
     text = io.StringIO()
     writer = csv_format.writer(text, quoting=csv_format.QUOTE_NONNUMERIC, lineterminator="\n")
-    writer.writerows([_csv_field(cell) for cell in line] for line in lines)
+    writer.writerows(map(_csv_field, line) for line in zip(*columns, strict=True))
     return text.getvalue()

@@ -1,0 +1,136 @@
+"""Tables that any study gets: its verdicts, each claim's cases, and what the run was made with."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from claimbench.measures import JUDGED, Case, Verdict
+from claimbench.reporting import reading
+from claimbench.reporting.grid import Grid
+from claimbench.reporting.tables import Cell, Table
+from claimbench.results.record import Record
+
+_VARIANT = {
+    "transfer-dataset": "eraser from",
+    "transfer-role": "eraser from",
+    "transfer-objective": "against",
+    "transfer-multilingual": "against",
+}
+
+
+def without_empty_columns(table: Table) -> Table:
+    kept = [i for i, column in enumerate(table.by_column) if any(cell not in (None, "") for cell in column)]
+    return replace(table, columns=[table.columns[i] for i in kept], rows=[[row[i] for i in kept] for row in table.rows])
+
+
+def verdicts(record: Record, grid: Grid) -> Table:
+    rows: list[list[Cell]] = [
+        [row.claim, model, tally.marks, tally.outcome, *(tally.counts.get(v) for v in Verdict), tally.sentence]
+        for row in grid.rows
+        for model, tallies in row.cells.items()
+        for tally in tallies
+    ]
+    columns = ["claim", "model", "caveat", "outcome", *(verdict.value for verdict in Verdict), "control"]
+    notes = [reading.INCOMPLETE] * reading.incomplete(record) + grid.notes
+    return without_empty_columns(Table(f"Verdicts: {grid.title}", columns, rows, notes))
+
+
+def _remark(case: Case, shared_note: bool) -> str:
+    # With checks, a judged case's reason only repeats its row.
+    reason = None if case.verdict in JUDGED and case.checks else case.reason
+    note = None if shared_note else case.details.get("note")
+    return "; ".join(dict.fromkeys(filter(None, [reason, case.known and f"known: {case.known}", note])))
+
+
+def case_table(record: Record, claim: str, cases: list[Case]) -> Table:
+    """A row for each case. What is the same in every row is said once, in a note."""
+    names = list(dict.fromkeys(name for case in cases for name in case.values))
+    wanted = [" and ".join(f"{check.name} {check}" for check in case.checks) for case in cases]
+    criteria = set(filter(None, wanted))
+    own_notes = {case.details.get("note") for case in cases}
+    rows: list[list[Cell]] = []
+    for case, criterion in zip(cases, wanted, strict=True):
+        key = case.key
+        values = [case.values.get(name) for name in names]
+        rows.append(
+            [key.model, key.dataset, key.role, key.layer, key.variant, case.verdict.value, *values[:1], case.paper]
+            + [*values[1:], criterion if len(criteria) > 1 else None, _remark(case, len(own_notes) == 1)]
+        )
+    columns = ["model", "data set", "role", "layer", _VARIANT.get(claim, "variant"), "verdict"]
+    columns += [*names[:1], "paper", *names[1:], "wanted", "remark"]
+    notes = [f"Wanted: {criterion}." for criterion in criteria if len(criteria) == 1]
+    notes += [note for note in own_notes if note and len(own_notes) == 1]
+    statement = reading.about(record, "claims", claim).get("statement")
+    title = f"{claim}: {statement}" if statement else claim
+    return without_empty_columns(Table(title, columns, rows, notes + reading.notes(record, cases)))
+
+
+def _cell(content: Any) -> Cell:
+    if content is None or type(content) in (str, int, float):
+        return content
+    if isinstance(content, list) and not any(isinstance(part, list | dict) for part in content):
+        return ", ".join(map(str, content))
+    return json.dumps(content, ensure_ascii=False)
+
+
+def detail_tables(record: Record, claim: str) -> list[Table]:
+    """The tables that a claim's cases brought along; those with one title and shape become one."""
+    rows: dict[tuple[str, ...], list[list[Cell]]] = {}
+    sources: dict[tuple[str, ...], list[Case]] = {}
+    for case in reading.cases_of(record, claim):
+        for table in case.details.get("tables", ()):
+            shape = (table["title"], *map(str, table["columns"]))
+            sources.setdefault(shape, []).append(case)
+            rows.setdefault(shape, []).extend([*case.key[1:], *map(_cell, row)] for row in table["rows"])
+    tables = []
+    for shape, cases in sources.items():
+        title, columns = f"{claim}: {shape[0]}", ["model", "data set", "role", "layer", "variant", *shape[1:]]
+        notes = [*dict.fromkeys(filter(None, (case.details.get("note") for case in cases)))]
+        notes += reading.notes(record, cases)
+        if rows[shape]:
+            tables.append(without_empty_columns(Table(title, columns, rows[shape], notes)))
+    return tables
+
+
+def _listing(title: str, first: str, entries: dict[str, Any], fields: Sequence[str]) -> Table:
+    rows = [[name, *(_cell((entry or {}).get(field)) for field in fields)] for name, entry in entries.items()]
+    return Table(title, [first, *fields], rows)
+
+
+def _dropped(record: Record) -> Table:
+    rows: list[tuple[Cell, ...]] = [
+        (dataset, None, None, reason, count)
+        for dataset in reading.entries(record, "datasets")
+        for reason, count in (reading.about(record, "datasets", dataset).get("dropped") or {}).items()
+    ]
+    # Every claim and layer of a cell reports the same targets, so these are not summed.
+    rows += [
+        (case.key.dataset, case.key.model, case.key.role, reason, count)
+        for case in record.cases
+        for reason, count in (case.details.get("dropped") or {}).items()
+    ]
+    kept = [row for row in dict.fromkeys(rows) if row[-1]]
+    return Table("Items left out", ["data set", "model", "role", "reason", "count"], kept)
+
+
+def provenance(record: Record) -> dict[str, Table]:
+    settings: list[tuple[str, str, Any]] = [
+        ("run", name, record.run.get(name)) for name in ("profile", "seed", "device", "dtype", "started")
+    ]
+    for study in reading.entries(record, "protocol"):
+        settings += [(study, name, value) for name, value in reading.about(record, "protocol", study).items()]
+    for name, value in reading.entries(record, "filters").items():
+        if value:
+            settings.append(("filter", name, f"{len(value)} cases" if name == "left_out" else value))
+    settings += [("version", name, value) for name, value in reading.entries(record, "versions").items()]
+    stated = [[of, name, str(_cell(value))] for of, name, value in settings if value is not None or of != "run"]
+    model_fields = ("layers", "objective", "language", "targets", "prefix", "revision", "commit", "weights")
+    data_fields = ("size", "origin", "caveat", "digest")
+    tables = {
+        "dropped": _dropped(record),
+        "datasets": _listing("Data sets", "data set", reading.entries(record, "datasets"), data_fields),
+        "models": _listing("Models", "model", reading.entries(record, "models"), model_fields),
+        "settings": Table("Settings and versions", ["of", "setting", "value"], stated),
+    }
+    return {name: without_empty_columns(table) for name, table in tables.items() if table.rows}

@@ -1,0 +1,109 @@
+"""Draws a chart. The layout is fixed in inches, since matplotlib's layout engines triple the time."""
+
+import textwrap
+from pathlib import Path
+from typing import Any
+
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from claimbench.reporting import plotting
+from claimbench.reporting.charts import Chart, Panel, Series
+from claimbench.reporting.tables import one_line
+
+_WIDTH = 7.5
+_LINE = 0.16  # of text
+_CHARACTER = 0.068
+_LAYER_TICKS = 6
+
+
+def _wrap(text: str, inches: float) -> list[str]:
+    lines = [one_line(line) for line in text.split("\n")]
+    return [part for line in lines for part in textwrap.wrap(line, int(inches / _CHARACTER), break_on_hyphens=False)]
+
+
+def _looks(chart: Chart) -> dict[str, dict[str, Any]]:
+    every = [series for row in chart.rows for panel in row for series in panel.series]
+    leaders = list(dict.fromkeys(series.colour or series.label for series in every))
+    looks = {}
+    for series in every:
+        look = plotting.look(leaders.index(series.colour or series.label))
+        hollow = series.colour or series.style == "dashed"
+        looks[series.label] = look | ({"markerfacecolor": "none"} if hollow else {})
+    return looks
+
+
+def _plot(axes: Axes, series: Series, look: dict[str, Any]) -> Artist:
+    options: dict[str, Any] = {
+        "solid": {"linewidth": 1.3},
+        "dashed": {"linewidth": 1.0, "linestyle": "--"},
+        "thin": {"linewidth": 0.6, "markersize": 3, "alpha": 0.7},
+        "points": {"linestyle": "none", "markersize": 3.2, "markeredgewidth": 0.6, "alpha": 0.7},
+    }[series.style]
+    if series.error:
+        low = [y - error for y, error in zip(series.y, series.error, strict=True)]
+        high = [y + error for y, error in zip(series.y, series.error, strict=True)]
+        axes.vlines(series.x, low, high, color=look["color"], linewidth=0.9)
+    return axes.plot(series.x, series.y, **look, **options)[0]
+
+
+def _scale(axes: Axes, panel: Panel) -> None:
+    if panel.extent is not None:
+        reach = 1.05 * (panel.extent or 1)
+        axes.set(xlim=(-reach, reach), ylim=(-reach, reach), xticks=[], yticks=[], aspect="equal")
+        axes.spines[:].set(visible=True, color="#bbbbbb")
+        return
+    axes.yaxis.set_major_locator(MaxNLocator(3, steps=[1, 2, 2.5, 5, 10]))
+    xs = {x for series in panel.series for x in series.x}
+    if len(xs) <= _LAYER_TICKS:
+        axes.set_xticks(sorted(xs))
+    else:
+        axes.xaxis.set_major_locator(MaxNLocator(4, integer=True))
+    if panel.chance:
+        axes.axhline(0.5, color="#999999", linewidth=0.7, zorder=0)
+        axes.set_ylim(min(0.42, axes.get_ylim()[0]), 1.03)
+    elif all(series.style != "points" for series in panel.series):
+        axes.set_ylim(bottom=0)
+    # A position given by hand spares matplotlib from measuring every tick label, twice.
+    width, height = axes.bbox.size / axes.figure.dpi
+    axes.set_xlabel(panel.x)
+    axes.set_ylabel(panel.y)
+    axes.xaxis.set_label_coords(0.5, -0.25 / height)
+    axes.yaxis.set_label_coords(-0.42 / width, 0.5)
+
+
+def draw(chart: Chart, stem: Path) -> None:
+    """Write `stem.png` and `stem.svg`. The notes are part of the image, so that no copy is without its caveats."""
+    looks = _looks(chart)
+    across = max(2, *map(len, chart.rows))
+    column = _WIDTH / across
+    is_map = chart.rows[0][0].extent is not None
+    left, below, tall = (0.1, 0.1, 1.9) if is_map else (0.62, 0.5, 1.45 if across > 2 else 2.1)
+    title = _wrap(chart.title, _WIDTH * 0.8)
+    notes = [line for note in chart.notes for line in _wrap(note, _WIDTH)]
+    legend_columns = max(1, min(4, int(_WIDTH / (0.7 + _CHARACTER * max(map(len, looks), default=0)))))
+    above = 0.1 + _LINE * max(len(_wrap(panel.title, column - 0.2)) for row in chart.rows for panel in row)
+    head = 0.2 + _LINE * len(title)
+    foot = 0.2 + _LINE * len(notes) + 0.2 * -(-len(looks) // legend_columns)
+    height = head + len(chart.rows) * (above + tall + below) + foot
+    with plotting.styled():
+        figure = Figure(figsize=(_WIDTH, height))
+        entries = {}
+        for r, row in enumerate(chart.rows):
+            bottom = height - head - (r + 1) * (above + tall + below) + below
+            for c, panel in enumerate(row):
+                box = (c * column + left) / _WIDTH, bottom / height, (column - left - 0.1) / _WIDTH, tall / height
+                axes = figure.add_axes(box)
+                for series in panel.series:
+                    entries[series.label] = _plot(axes, series, looks[series.label])
+                _scale(axes, panel)
+                middle = (c * column + (left + column - 0.1) / 2) / _WIDTH
+                label = "\n".join(_wrap(panel.title, column - 0.2))
+                figure.text(middle, (bottom + tall + 0.06) / height, label, ha="center", va="bottom", size=8)
+        figure.text(0.5, 1 - 0.1 / height, "\n".join(title), ha="center", va="top", weight="bold")
+        figure.text(0.1 / _WIDTH, 0.08 / height, "\n".join(notes), va="bottom", size=8)
+        anchor = (0.5, foot / height)
+        plotting.legend(figure, entries, loc="upper center", bbox_to_anchor=anchor, ncols=legend_columns, fontsize=8)
+        plotting.save(figure, stem)

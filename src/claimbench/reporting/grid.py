@@ -1,0 +1,149 @@
+"""Claims by models: what each cell's many verdicts add up to."""
+
+import math
+from collections import Counter
+from dataclasses import dataclass
+
+from claimbench.measures import JUDGED, Case, Verdict
+from claimbench.reporting import reading
+from claimbench.results.record import Record
+
+_PLURAL = {Verdict.HOLDS: "hold", Verdict.FAILS: "fail", Verdict.ERROR: "errors"}
+_WORST_FIRST = (
+    Verdict.ERROR,
+    Verdict.FAILS,
+    Verdict.INCONCLUSIVE,
+    Verdict.NOT_RUN,
+    Verdict.HOLDS,
+    Verdict.NOT_APPLICABLE,
+)
+
+
+@dataclass(frozen=True)
+class Tally:
+    """Cases that may be counted together: those on data with the same caveats."""
+
+    cases: list[Case]
+    marks: str = ""  # the footnotes of those caveats; empty without any
+    sentence: str = ""  # for a control
+
+    @property
+    def counts(self) -> dict[Verdict, int]:
+        found = Counter(case.verdict for case in self.cases)
+        return {verdict: found[verdict] for verdict in Verdict if found[verdict]}
+
+    @property
+    def outcome(self) -> str:
+        """A verdict only if every case that applies has it."""
+        verdicts = self.counts.keys() - {Verdict.NOT_APPLICABLE} or {Verdict.NOT_APPLICABLE}
+        if len(verdicts) == 1:
+            return verdicts.pop().value
+        if Verdict.ERROR in verdicts:
+            return Verdict.ERROR.value
+        return "incomplete" if len(verdicts - {Verdict.NOT_RUN}) == 1 else "mixed"
+
+    @property
+    def counted(self) -> str:
+        return ", ".join(f"{n} {_PLURAL.get(v, v.value) if n > 1 else v.value}" for v, n in self.counts.items())
+
+
+@dataclass(frozen=True)
+class Row:
+    claim: str
+    statement: str
+    qualifies: str | None
+    cells: dict[str, list[Tally]]  # by model; data without a caveat comes first
+
+
+@dataclass(frozen=True)
+class Grid:
+    """One study's claims, on the models that it ran on."""
+
+    study: str
+    title: str
+    paper: str
+    models: list[str]
+    rows: list[Row]
+    notes: list[str]
+
+
+def _slack(case: Case) -> float:
+    """How far inside its thresholds a case lies; negative outside them."""
+    distances = [math.inf]
+    for check in case.checks:
+        if measured := case.values.get(check.name):
+            distances += [] if check.at_least is None else [measured.value - check.at_least]
+            distances += [] if check.at_most is None else [check.at_most - measured.value]
+    return min(distances)
+
+
+def worst_first(cases: list[Case]) -> list[Case]:
+    return sorted(cases, key=lambda case: (_WORST_FIRST.index(case.verdict), _slack(case)))
+
+
+def _standing(claim: Tally) -> str:
+    """The opening of a control's sentence. Data with a caveat replicates nothing, so it gets other words."""
+    holds, applicable = claim.counts.get(Verdict.HOLDS, 0), sum(c.verdict in JUDGED for c in claim.cases)
+    does, does_not = ("holds", "does not hold") if claim.marks else ("replicates", "does not replicate")
+    if not applicable:
+        return "was not judged"
+    data = " on this data" if claim.marks else ""
+    if claim.outcome == Verdict.HOLDS:
+        return does + data
+    if claim.outcome == Verdict.FAILS:
+        return does_not + data
+    if claim.outcome == Verdict.INCONCLUSIVE:
+        return "is inconclusive" + data
+    return f"{does} in {holds} of {applicable} judged cases{data}"
+
+
+def control_sentence(claim: Tally, control: Tally) -> str:
+    """Such as "The claim replicates, but a fresh probe reaches 0.83 (worst case: ...)."."""
+    judged = [case for case in control.cases if case.verdict in JUDGED]
+    if not judged:
+        return f"The claim {_standing(claim)}; this control was not judged."
+    worst = worst_first(judged)[0]
+    says = worst.details.get("says") or ", ".join(f"{name} is {value}" for name, value in worst.values.items())
+    if worst.verdict is Verdict.INCONCLUSIVE:
+        link = "; the control is inconclusive: "
+    elif Verdict.HOLDS not in claim.counts:
+        link = f"; the control {worst.verdict}: "
+    else:
+        link = ", and " if worst.verdict is Verdict.HOLDS else ", but "
+    which = f"worst of {len(judged)} cases: " if len(judged) > 1 else ""
+    return f"The claim {_standing(claim)}{link}{says} ({which}{reading.where(worst)})."
+
+
+def _tallies(record: Record, claim: str, model: str, marks: dict[str, str]) -> dict[str, Tally]:
+    cases = [case for case in reading.cases_of(record, claim) if case.key.model == model]
+    groups = reading.grouped(cases, lambda case: "".join(sorted(marks[c] for c in reading.caveats(record, [case]))))
+    return {mark: Tally(groups[mark], mark) for mark in sorted(groups)}
+
+
+def _row(record: Record, claim: str, models: list[str], marks: dict[str, str]) -> Row:
+    info = reading.about(record, "claims", claim)
+    qualifies, cells = info.get("qualifies"), {}
+    for model in models:
+        tallies = _tallies(record, claim, model, marks)
+        if qualifies:
+            qualified = _tallies(record, qualifies, model, marks)
+            tallies = {
+                mark: Tally(tally.cases, mark, control_sentence(qualified.get(mark, Tally([], mark)), tally))
+                for mark, tally in tallies.items()
+            }
+        cells[model] = list(tallies.values())
+    return Row(claim, info.get("statement") or "", qualifies, cells)
+
+
+def grids(record: Record) -> list[Grid]:
+    marks = {caveat: f"[{i}]" for i, caveat in enumerate(reading.caveats(record, record.cases), 1)}
+    result = []
+    for study, claims in reading.claims_by_study(record).items():
+        cases = reading.cases_of(record, *claims)
+        models = list(dict.fromkeys(case.key.model for case in cases))
+        footnotes = [f"{marks[c]} {', '.join(names)}: {c}" for c, names in reading.caveats(record, cases).items()]
+        info = reading.about(record, "studies", study)
+        rows = [_row(record, claim, models, marks) for claim in claims]
+        notes = [*sorted(footnotes), *reading.model_notes(record, cases)]
+        result.append(Grid(study, info.get("title") or study or "Claims", info.get("paper") or "", models, rows, notes))
+    return result

@@ -1,0 +1,53 @@
+"""The report as one HTML page that needs no other file."""
+
+from base64 import b64encode
+from dataclasses import replace
+
+import jinja2
+
+from claimbench.measures import Value
+from claimbench.reporting import reading
+from claimbench.reporting.claim_tables import case_table
+from claimbench.reporting.contents import Contents
+from claimbench.reporting.folder import slug
+from claimbench.reporting.grid import Tally, worst_first
+from claimbench.reporting.tables import Table, one_line, shown
+from claimbench.results.record import Record
+
+_SYMBOLS = {"holds": "✓", "fails": "✗", "inconclusive": "?", "mixed": "◐", "error": "!", "incomplete": "…"}
+
+
+def page(record: Record, report: Contents, images: dict[str, bytes]) -> str:
+    """`images` holds each chart's PNG, by the chart's name."""
+
+    def cases(claim: str, tallies: list[Tally]) -> Table:
+        """One cell's cases. Its heading names the model already."""
+        table = case_table(record, claim, [case for tally in tallies for case in worst_first(tally.cases)])
+        return replace(table, columns=table.columns[1:], rows=[row[1:] for row in table.rows])
+
+    def data_of(tally: Tally) -> str:
+        return ", ".join(name for names in reading.caveats(record, tally.cases).values() for name in names)
+
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("claimbench.reporting"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+        finalize=lambda content: one_line(content) if type(content) is str else content,
+    )
+    environment.filters |= {"slug": slug, "shown": shown, "base64": lambda image: b64encode(image).decode()}
+    environment.tests["interval"] = lambda cell: isinstance(cell, Value)
+    return environment.get_template("page.html").render(
+        run=record.run,
+        report=report,
+        images=images,
+        symbols=_SYMBOLS,
+        everything=Tally(list(record.cases)),
+        incomplete=reading.INCOMPLETE if reading.incomplete(record) else None,
+        filtered=any(reading.entries(record, "filters").values()),
+        about=lambda claim: reading.about(record, "claims", claim),
+        cases=cases,
+        data_of=data_of,
+    )

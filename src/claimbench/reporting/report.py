@@ -1,0 +1,72 @@
+"""Writes the whole report: the page, report.md, tables/ and figures/."""
+
+from dataclasses import asdict
+from importlib.metadata import version
+from pathlib import Path
+
+from claimbench.errors import InputError
+from claimbench.files import digest, file_digest
+from claimbench.reporting import reading, tables
+from claimbench.reporting.charts import Chart
+from claimbench.reporting.contents import Contents, contents
+from claimbench.reporting.folder import Folder, slug
+from claimbench.reporting.page import page
+from claimbench.results.record import Record
+
+_TABLE_FORMS = {"md": tables.markdown, "tex": tables.latex, "csv": tables.csv}
+_FIGURE_FORMS = ("png", "svg")
+
+
+def _figure_files(chart: Chart) -> list[str]:
+    return [f"figures/{slug(chart.name)}.{form}" for form in _FIGURE_FORMS]
+
+
+def _draw_changed(charts: list[Chart], folder: Folder) -> None:
+    code = [version("matplotlib"), *(file_digest(Path(__file__).with_name(f)) for f in ("drawing.py", "plotting.py"))]
+    for chart in charts:
+        source = digest([code, asdict(chart)])
+        if not all(folder.holds(name, source) for name in _figure_files(chart)):
+            from claimbench.reporting.drawing import draw
+
+            draw(chart, folder.root / "figures" / slug(chart.name))
+            for name in _figure_files(chart):
+                folder.made(name, source)
+
+
+def _markdown(record: Record, report: Contents, texts: dict[str, str]) -> str:
+    def section(title: str, names: list[str]) -> list[str]:
+        heading = f"## {tables.markdown_text(title)}\n"
+        return [heading, *(texts[f"tables/{slug(name)}.md"] for name in names)] if names else []
+
+    parts = ["# claimbench report\n"]
+    parts += [f"**{reading.INCOMPLETE}**\n"] if reading.incomplete(record) else []
+    parts += section("Which findings hold", list(report.verdicts)) or ["No cases.\n"]
+    parts += section("Accuracies, distances and transfers", list(report.paper))
+    if report.charts:
+        links = (f"- [{tables.markdown_text(chart.title)}]({_figure_files(chart)[0]})\n" for chart in report.charts)
+        parts += ["## Figures\n", "".join(links)]
+    parts += section("Every case", [name for group in report.claims.values() for name in group])
+    parts += section("How this run was made", list(report.provenance))
+    return "\n".join(parts)
+
+
+def write_report(record: Record, folder: Path) -> Path:
+    """Write the report into `folder` and return its page. The same record gives the same bytes."""
+    report = contents(record)
+    texts = {
+        f"tables/{slug(name)}.{suffix}": form(table)
+        for name, table in report.tables.items()
+        for suffix, form in _TABLE_FORMS.items()
+    }
+    texts["report.md"] = _markdown(record, report, texts)
+    try:
+        output = Folder(folder, ["index.html", *texts, *(name for c in report.charts for name in _figure_files(c))])
+        for name, text in texts.items():
+            output.write(name, text)
+        _draw_changed(report.charts, output)
+        images = {chart.name: (folder / _figure_files(chart)[0]).read_bytes() for chart in report.charts}
+        output.write("index.html", page(record, report, images))
+        output.close()
+    except OSError as error:
+        raise InputError(f"cannot write the report to {folder}: {error}") from error
+    return folder / "index.html"
