@@ -53,6 +53,7 @@ def outcome(old, new, tolerance=None, **run):
         (case(0.90), case(Verdict.NOT_RUN), "-"),
         (case(0.70), case(Verdict.ERROR), "-"),
         (case(0.90), None, "-"),
+        (case(0.70), case(float("nan")), "-"),
         (case(Verdict.NOT_RUN), case(0.30), ""),
         (case(Verdict.ERROR), case(0.90), "+"),
         (case(0.80), case(0.80, (Check("accuracy", at_least=0.9),)), ""),  # the threshold moved, not the model

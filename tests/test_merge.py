@@ -38,7 +38,7 @@ def test_mismatches_are_refused(run, message):
 def test_duplicates():
     measured = record(case(0.9))
     assert merge([measured, measured]) == measured
-    for unanswered in (record(case(Verdict.NOT_RUN), models={"m": {"weights": None}}), record(case(Verdict.ERROR))):
+    for unanswered in (record(case(Verdict.NOT_RUN), models={"m": {"layers": 0}}), record(case(Verdict.ERROR))):
         assert merge([unanswered, measured]) == merge([measured, unanswered]) == measured
     assert merge([record(case(Verdict.ERROR)), record(case(Verdict.NOT_RUN))]).cases[0].verdict is Verdict.ERROR
     for other in (0.8, Verdict.NOT_APPLICABLE):

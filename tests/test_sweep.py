@@ -44,7 +44,7 @@ def test_other_weights_options_or_data_make_another_job(tmp_path):
 
     seen = {folder(), folder("--seed=1")}
     for file in ("model/model.safetensors", "pairs.csv"):
-        for content in "12":
+        for content in ("1", "22"):
             (tmp_path / file).write_text(content)
             seen.add(folder())
     (model / "optimizer.pt").write_text("3")

@@ -155,8 +155,8 @@ class _Rule:
             if not self.same_seed:
                 noise = max(noise, math.hypot(was.margin, now.margin))
             allowed = max(least, noise)
-            # Rounded, so that 0.92 to 0.90 is a move of exactly 0.02.
-            if round(_wrong_way(self.wanted.get(name), was.value, now.value) - allowed, 12) > 0:
+            # Rounded, so that 0.92 to 0.90 is a move of exactly 0.02. Negated, so that NaN never passes.
+            if not round(_wrong_way(self.wanted.get(name), was.value, now.value) - allowed, 12) <= 0:
                 moves.append(Move(name, was, now, allowed))
         return moves
 

@@ -10,7 +10,7 @@ from claimbench.results import matching
 from claimbench.results.record import Record
 
 _UNANSWERED = (Verdict.NOT_RUN, Verdict.ERROR)  # a rerun may replace these; the first says less
-_MODEL_IDENTITY = ("weights", "commit", "prefix", "objective")
+_MODEL_IDENTITY = ("weights", "prefix", "objective")
 
 
 def merge(records: Sequence[Record]) -> Record:
@@ -26,6 +26,7 @@ def merge(records: Sequence[Record]) -> Record:
 
     runs = [record.run for record in records]
     run = _overlay(runs)
+    run["models"] = run.get("models", {}) | _overlay([_loaded(each) for each in runs])
     for name in ("profile", "device"):
         if name in run:
             run[name] = _listed(each.get(name) for each in runs)
@@ -43,13 +44,18 @@ def merge(records: Sequence[Record]) -> Record:
 def _mismatches(first: dict[str, Any], second: dict[str, Any]) -> list[str]:
     found = matching.differences(first, second)
     found += [f"{name} is {a}, then {b}" for name, a, b in _unlike(first, second, ("seed", "dtype"))]
-    for model, other in second.get("models", {}).items():
-        for name, a, b in _unlike(first.get("models", {}).get(model, {}), other, _MODEL_IDENTITY):
+    for model, other in _loaded(second).items():
+        for name, a, b in _unlike(_loaded(first).get(model, {}), other, _MODEL_IDENTITY):
             found.append(f"model {model} has the {name} {a}, then {b}")
     for claim, other in second.get("claims", {}).items():
         for name, a, b in _unlike(first.get("claims", {}).get(claim, {}), other, ("criterion",)):
             found.append(f"claim {claim} has the {name} {a!r}, then {b!r}")
     return found
+
+
+def _loaded(run: dict[str, Any]) -> dict[str, Any]:
+    """What a run says of a model that it could not get is only a default."""
+    return {model: facts for model, facts in run.get("models", {}).items() if facts.get("weights")}
 
 
 def _unlike(first: dict[str, Any], second: dict[str, Any], names: Sequence[str]) -> list[tuple[str, Any, Any]]:

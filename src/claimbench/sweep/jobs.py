@@ -10,15 +10,17 @@ from dataclasses import dataclass, replace
 from importlib.metadata import version
 from pathlib import Path
 
+from claimbench.cache import Cache
+from claimbench.encoders.source import content_digests, split_revision
 from claimbench.errors import InputError
 from claimbench.files import digest, file_digest
 from claimbench.measures import Key, Verdict
 from claimbench.results.matching import rename
 from claimbench.results.merge import merge
 from claimbench.results.record import Record, load
+from claimbench.suite import cache_folder
 
 _HUB_NAME = re.compile(r"\w[\w.-]*(/[\w.-]+)?(@[\w./+-]+)?", re.ASCII)
-_MODEL_FILES = {".safetensors", ".bin", ".json", ".txt", ".model", ".spm", ".md"}  # not the optimizer's state
 
 
 @dataclass(frozen=True)
@@ -79,7 +81,7 @@ def _checked(model: str, where: str) -> str:
 
 def plan(models: Sequence[str], options: Sequence[str], report_dir: Path) -> list[Job]:
     """A job's folder is named after all that shapes its results, so a change to any of it makes a new job."""
-    plain = {model: _without_revision(model) for model in (_checked(model, "--model") for model in models)}
+    plain = {model: split_revision(model)[0] for model in (_checked(model, "--model") for model in models)}
     uses = Counter(plain.values())
     shared = [version("claimbench"), list(options), _input_digests(options)]
     jobs = []
@@ -90,14 +92,9 @@ def plan(models: Sequence[str], options: Sequence[str], report_dir: Path) -> lis
     return jobs
 
 
-def _without_revision(model: str) -> str:
-    return model if _is_folder(model) else model.partition("@")[0]
-
-
-def _weights(model: str) -> dict[str, str]:
+def _weights(model: str) -> dict[str, str] | None:
     try:
-        files = Path(model).iterdir() if _is_folder(model) else ()
-        return {file.name: file_digest(file) for file in files if file.suffix in _MODEL_FILES and file.is_file()}
+        return content_digests(Path(model), Cache(cache_folder())) if _is_folder(model) else None
     except OSError as error:
         raise InputError(f"cannot read {error.filename}: {error.strerror}") from error
 
@@ -123,7 +120,7 @@ def gather(jobs: Sequence[Job]) -> Record | None:
 
 def _as_named(record: Record, name: str) -> Record:
     """A job sees one model, so it cannot know that the name needs its revision."""
-    if (plain := _without_revision(name)) == name:
+    if (plain := split_revision(name)[0]) == name:
         return record
     names = {plain: name}
     filters = record.run.get("filters") or {}
