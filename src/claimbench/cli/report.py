@@ -3,6 +3,8 @@
 import argparse
 from pathlib import Path
 
+from claimbench.errors import InputError
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("results", type=Path, metavar="RESULTS", help="a results.json, or the folder that holds it")
@@ -18,6 +20,11 @@ def run(args: argparse.Namespace) -> int:
     from claimbench.results.record import load
 
     record = load(args.results.expanduser())
-    page = write_report(record, args.report_dir.expanduser())
+    try:
+        page = write_report(record, args.report_dir.expanduser())
+    except InputError:
+        raise
+    except (LookupError, TypeError, ValueError, AttributeError) as error:  # load() leaves `run` and `details` unchecked
+        raise InputError(f"cannot read the run or details in {args.results} ({error!r})") from error
     print(f"{summary(record)}\n\nReport: {page}")
     return 0

@@ -60,11 +60,15 @@ def _wrapped(panels: list[Panel]) -> list[list[Panel]]:
 
 def _charts(record: Record, kind: _Kind, of: list[str], cases: list[Case]) -> Iterator[Chart]:
     """Each model's rows under the last one's, in as many figures as that takes."""
-    by_model = reading.grouped(cases, lambda case: case.key.model)
-    rows = [(row, own) for own in by_model.values() for row in kind.rows(own)]
+    parts: list[list[tuple[list[Panel], list[Case]]]] = []
+    for own in reading.grouped(cases, lambda case: case.key.model).values():
+        rows = [(row, own) for row in kind.rows(own)]
+        if parts and len(parts[-1]) + len(rows) <= _ROWS:
+            parts[-1] += rows
+        else:
+            parts += [rows[start : start + _ROWS] for start in range(0, len(rows), _ROWS)]
     name, title = "-".join([kind.name, *of]), f"{', '.join(of)}: {kind.title}" if of else kind.title
-    for number, start in enumerate(range(0, len(rows), _ROWS), 1):
-        part = rows[start : start + _ROWS]
+    for number, part in enumerate(parts, 1):
         yield Chart(
             name if number == 1 else f"{name}-{number}",
             kind.title,

@@ -51,12 +51,9 @@ def case_table(record: Record, claim: str, cases: list[Case]) -> Table:
     own_notes = {case.details.get("note") for case in cases}
     rows: list[list[Cell]] = []
     for case, criterion in zip(cases, wanted, strict=True):
-        key = case.key
         values = [case.values.get(name) for name in names]
-        rows.append(
-            [key.model, key.dataset, key.role, key.layer, key.variant, case.verdict.value, *values[:1], case.paper]
-            + [*values[1:], criterion if len(criteria) > 1 else None, _remark(case, len(own_notes) == 1)]
-        )
+        words = [criterion if len(criteria) > 1 else None, _remark(case, len(own_notes) == 1)]
+        rows.append([*case.key[1:], case.verdict.value, *values[:1], case.paper, *values[1:], *words])
     columns = ["model", "data set", "role", "layer", _VARIANT.get(claim, "variant"), "verdict"]
     columns += [*names[:1], "paper", *names[1:], "wanted", "remark"]
     notes = [f"Wanted: {criterion}." for criterion in criteria if len(criteria) == 1]

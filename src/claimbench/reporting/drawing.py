@@ -17,6 +17,12 @@ _WIDTH = 7.5
 _LINE = 0.16  # of text
 _CHARACTER = 0.068
 _LAYER_TICKS = 6
+_STYLES: dict[str, dict[str, Any]] = {
+    "solid": {"linewidth": 1.3},
+    "dashed": {"linewidth": 1.0, "linestyle": "--"},
+    "thin": {"linewidth": 0.6, "markersize": 3, "alpha": 0.7},
+    "points": {"linestyle": "none", "markersize": 3.2, "markeredgewidth": 0.6, "alpha": 0.7},
+}
 
 
 def _wrap(text: str, inches: float) -> list[str]:
@@ -36,17 +42,11 @@ def _looks(chart: Chart) -> dict[str, dict[str, Any]]:
 
 
 def _plot(axes: Axes, series: Series, look: dict[str, Any]) -> Artist:
-    options: dict[str, Any] = {
-        "solid": {"linewidth": 1.3},
-        "dashed": {"linewidth": 1.0, "linestyle": "--"},
-        "thin": {"linewidth": 0.6, "markersize": 3, "alpha": 0.7},
-        "points": {"linestyle": "none", "markersize": 3.2, "markeredgewidth": 0.6, "alpha": 0.7},
-    }[series.style]
     if series.error:
         low = [y - error for y, error in zip(series.y, series.error, strict=True)]
         high = [y + error for y, error in zip(series.y, series.error, strict=True)]
         axes.vlines(series.x, low, high, color=look["color"], linewidth=0.9)
-    return axes.plot(series.x, series.y, **look, **options)[0]
+    return axes.plot(series.x, series.y, **look, **_STYLES[series.style])[0]
 
 
 def _scale(axes: Axes, panel: Panel) -> None:
@@ -55,7 +55,7 @@ def _scale(axes: Axes, panel: Panel) -> None:
         axes.set(xlim=(-reach, reach), ylim=(-reach, reach), xticks=[], yticks=[], aspect="equal")
         axes.spines[:].set(visible=True, color="#bbbbbb")
         return
-    axes.yaxis.set_major_locator(MaxNLocator(3, steps=[1, 2, 2.5, 5, 10]))
+    axes.yaxis.set_major_locator(MaxNLocator(3 if panel.chance else 4, steps=[1, 2, 2.5, 5, 10]))
     xs = {x for series in panel.series for x in series.x}
     if len(xs) <= _LAYER_TICKS:
         axes.set_xticks(sorted(xs))
@@ -66,12 +66,6 @@ def _scale(axes: Axes, panel: Panel) -> None:
         axes.set_ylim(min(0.42, axes.get_ylim()[0]), 1.03)
     elif all(series.style != "points" for series in panel.series):
         axes.set_ylim(bottom=0)
-    # A position given by hand spares matplotlib from measuring every tick label, twice.
-    width, height = axes.bbox.size / axes.figure.dpi
-    axes.set_xlabel(panel.x)
-    axes.set_ylabel(panel.y)
-    axes.xaxis.set_label_coords(0.5, -0.25 / height)
-    axes.yaxis.set_label_coords(-0.42 / width, 0.5)
 
 
 def draw(chart: Chart, stem: Path) -> None:
@@ -99,9 +93,12 @@ def draw(chart: Chart, stem: Path) -> None:
                 for series in panel.series:
                     entries[series.label] = _plot(axes, series, looks[series.label])
                 _scale(axes, panel)
-                middle = (c * column + (left + column - 0.1) / 2) / _WIDTH
-                label = "\n".join(_wrap(panel.title, column - 0.2))
-                figure.text(middle, (bottom + tall + 0.06) / height, label, ha="center", va="bottom", size=8)
+                # Positions given by hand spare matplotlib from measuring every tick label. Text is most of the time.
+                axes.xaxis.set_label_coords(0.5, -0.25 / tall)
+                axes.yaxis.set_label_coords(-0.42 / (column - left - 0.1), 0.5)
+                axes.set_xlabel(panel.x if r + 1 == len(chart.rows) or c >= len(chart.rows[r + 1]) else "")
+                axes.set_ylabel("" if c and row[c - 1].y == panel.y else panel.y)
+                axes.set_title("\n".join(_wrap(panel.title, column - 0.2)), y=1, size=8)
         figure.text(0.5, 1 - 0.1 / height, "\n".join(title), ha="center", va="top", weight="bold")
         figure.text(0.1 / _WIDTH, 0.08 / height, "\n".join(notes), va="bottom", size=8)
         anchor = (0.5, foot / height)

@@ -85,9 +85,9 @@ def _standing(claim: Tally) -> str:
     """The opening of a control's sentence. Data with a caveat replicates nothing, so it gets other words."""
     holds, applicable = claim.counts.get(Verdict.HOLDS, 0), sum(c.verdict in JUDGED for c in claim.cases)
     does, does_not = ("holds", "does not hold") if claim.marks else ("replicates", "does not replicate")
-    if not applicable:
-        return "was not judged"
     data = " on this data" if claim.marks else ""
+    if not applicable:
+        return "was not judged" + data
     if claim.outcome == Verdict.HOLDS:
         return does + data
     if claim.outcome == Verdict.FAILS:
@@ -135,6 +135,17 @@ def _row(record: Record, claim: str, models: list[str], marks: dict[str, str]) -
     return Row(claim, info.get("statement") or "", qualifies, cells)
 
 
+def _left_out(record: Record, cases: list[Case]) -> list[str]:
+    parts = []
+    for dataset, own in sorted(reading.grouped(cases, lambda case: case.key.dataset).items()):
+        if count := sum((reading.about(record, "datasets", dataset).get("dropped") or {}).values()):
+            parts.append(f"{count} of {dataset}")
+        for model, seen in reading.grouped(own, lambda case: case.key.model).items():
+            if count := max(sum((case.details.get("dropped") or {}).values()) for case in seen):
+                parts.append(f"up to {count} a case of {dataset} for {model}")
+    return [f"Items left out: {', '.join(parts)}."] if parts else []
+
+
 def grids(record: Record) -> list[Grid]:
     marks = {caveat: f"[{i}]" for i, caveat in enumerate(reading.caveats(record, record.cases), 1)}
     result = []
@@ -144,6 +155,6 @@ def grids(record: Record) -> list[Grid]:
         footnotes = [f"{marks[c]} {', '.join(names)}: {c}" for c, names in reading.caveats(record, cases).items()]
         info = reading.about(record, "studies", study)
         rows = [_row(record, claim, models, marks) for claim in claims]
-        notes = [*sorted(footnotes), *reading.model_notes(record, cases)]
+        notes = [*sorted(footnotes), *reading.model_notes(record, cases), *_left_out(record, cases)]
         result.append(Grid(study, info.get("title") or study or "Claims", info.get("paper") or "", models, rows, notes))
     return result

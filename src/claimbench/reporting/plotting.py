@@ -15,7 +15,9 @@ from typing import Any
 import matplotlib.style
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
+from PIL import Image
 
 from claimbench.files import replacing
 from claimbench.reporting.tables import one_line
@@ -32,12 +34,12 @@ _STYLE = {
     "axes.spines.right": False,
     "legend.frameon": False,
     "lines.markersize": 4,
-    "savefig.dpi": 130,
+    "figure.dpi": 130,
     "svg.fonttype": "none",
     "svg.hashsalt": "claimbench",  # the same ids on every run
     "pdf.fonttype": 42,  # publishers refuse Type 3
 }
-_UNDATED: dict[str, dict[str, Any]] = {"png": {}, "svg": {"Date": None}, "pdf": {"CreationDate": None}}
+_UNDATED: dict[str, dict[str, Any]] = {"svg": {"Date": None}, "pdf": {"CreationDate": None}}
 
 
 @contextmanager
@@ -60,11 +62,22 @@ def legend(owner: Axes | Figure, entries: Mapping[str, Artist], **options: Any) 
         text.set_text(one_line(label))
 
 
+def _save_png(figure: Figure, path: Path) -> None:
+    """With a palette: a third of the bytes, and the page embeds every figure."""
+    pixels, size = FigureCanvasAgg(figure).print_to_buffer()
+    image = Image.frombytes("RGBA", size, pixels).convert("RGB").quantize(128, Image.Quantize.FASTOCTREE)
+    image.putpalette([255 if level > 252 else level for level in image.getpalette() or ()])  # averaging dulls white
+    image.save(path, "png", dpi=(figure.dpi, figure.dpi))
+
+
 def save(figure: Figure, stem: Path, formats: Sequence[str] = ("png", "svg")) -> list[Path]:
     """Write `stem.png` and `stem.svg` (or `pdf`), each whole or not at all, with the same bytes on every run."""
     paths = [stem.with_name(f"{stem.name}.{form}") for form in formats]
     with styled():
         for form, path in zip(formats, paths, strict=True):
             with replacing(path) as scratch:
-                figure.savefig(scratch, format=form, metadata=_UNDATED[form])
+                if form == "png":
+                    _save_png(figure, scratch)
+                else:
+                    figure.savefig(scratch, format=form, metadata=_UNDATED[form])
     return paths

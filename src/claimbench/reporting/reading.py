@@ -108,7 +108,8 @@ def notes(record: Record, cases: list[Case]) -> list[str]:
 
 def where(case: Case) -> str:
     key = case.key
-    return ", ".join(filter(None, [key.dataset, key.role, key.layer is not None and f"layer {key.layer}", key.variant]))
+    layer = None if key.layer is None else f"layer {key.layer}"
+    return ", ".join(filter(None, [key.dataset, key.role, layer, key.variant]))
 
 
 def erasure(record: Record) -> tuple[str, str]:

@@ -1,0 +1,202 @@
+"""What the report says, before any file is written."""
+
+import pytest
+from test_report_records import CAVEAT, MODEL_NOTE, case, full_record, record
+
+from claimbench.measures import Check, Verdict
+from claimbench.reporting import reading
+from claimbench.reporting.contents import contents
+from claimbench.reporting.grid import grids
+from claimbench.reporting.summary import summary
+from claimbench.reporting.tables import shown
+
+HOLDS, INCONCLUSIVE, FAILS, NOT_APPLICABLE, NOT_RUN, ERROR = Verdict
+STAND_IN = {"datasets": {"made-up": {"caveat": CAVEAT}}}
+
+
+def text_of(table):
+    return [list(table.columns), *([shown(cell) for cell in row] for row in table.rows)]
+
+
+def tallies(results, claim):
+    return next(row for grid in grids(results) for row in grid.rows if row.claim == claim).cells["bert"]
+
+
+@pytest.mark.parametrize(
+    ("verdicts", "outcome", "counted"),
+    [
+        ([HOLDS, HOLDS], "holds", "2 hold"),
+        ([HOLDS, NOT_APPLICABLE], "holds", "1 holds, 1 not applicable"),
+        ([HOLDS] * 9 + [FAILS], "mixed", "9 hold, 1 fails"),
+        ([HOLDS, INCONCLUSIVE], "mixed", "1 holds, 1 inconclusive"),
+        ([HOLDS, NOT_RUN], "incomplete", "1 holds, 1 not run"),
+        ([HOLDS, ERROR], "error", "1 holds, 1 error"),
+        ([NOT_APPLICABLE], "not applicable", "1 not applicable"),
+        ([NOT_RUN, NOT_APPLICABLE], "not run", "1 not applicable, 1 not run"),
+    ],
+)
+def test_a_cell_holds_only_if_every_case_that_applies_does(verdicts, outcome, counted):
+    (tally,) = tallies(record(*(case(layer=i, verdict=v) for i, v in enumerate(verdicts))), "separable")
+    assert (tally.outcome, tally.counted) == (outcome, counted)
+
+
+def test_data_with_a_caveat_is_counted_apart():
+    results = record(case(dataset="made-up"), case(dataset="real", verdict=FAILS), **STAND_IN)
+    assert [(t.marks, t.outcome) for t in tallies(results, "separable")] == [("", "fails"), ("[1]", "holds")]
+    assert "1 fails; 1 holds [1]" in summary(results)
+    assert f"[1] made-up: {CAVEAT}" in summary(results)
+
+
+def test_a_transfer_carries_the_caveat_of_its_source():
+    results = record(case("transfer-dataset", variant="made-up", removed=0.1, before=0.9, after=0.8), **STAND_IN)
+    report = contents(results)
+    for shown_with in (
+        report.paper["transfers-between-datasets"],
+        report.tables["claim-transfer-dataset"],
+        *report.charts,
+    ):
+        assert f"made-up: {CAVEAT}" in shown_with.notes
+
+
+def fresh(accuracy, **key):
+    says = {"says": f"a fresh probe reaches {accuracy}"}
+    return case("erased-fresh", **key, accuracy=accuracy, checks=(Check("accuracy", 0.4, 0.6),), details=says)
+
+
+@pytest.mark.parametrize(
+    ("claim", "accuracy", "sentence"),
+    [
+        ([HOLDS], 0.83, "replicates, but a fresh probe reaches 0.83"),
+        ([HOLDS], 0.52, "replicates, and a fresh probe reaches 0.52"),
+        ([HOLDS], 0.61, "replicates; the control is inconclusive: a fresh probe reaches 0.61"),
+        ([HOLDS, FAILS, NOT_APPLICABLE], 0.83, "replicates in 1 of 2 judged cases, but a fresh probe reaches 0.83"),
+        ([FAILS], 0.83, "does not replicate; the control fails: a fresh probe reaches 0.83"),
+        ([INCONCLUSIVE], 0.52, "is inconclusive; the control holds: a fresh probe reaches 0.52"),
+        ([], 0.83, "was not judged; the control fails: a fresh probe reaches 0.83"),
+    ],
+)
+def test_a_controls_sentence_follows_both_verdicts(claim, accuracy, sentence):
+    results = record(*(case("erased", layer=i, verdict=v) for i, v in enumerate(claim)), fresh(accuracy))
+    assert tallies(results, "erased-fresh")[0].sentence == f"The claim {sentence} (templ-pas, verb, layer 1)."
+
+
+def test_a_control_stands_after_its_claim_and_quotes_its_worst_case():
+    results = record(case("erased"), case("closer"), fresh(0.7, layer=0), fresh(0.83, layer=6), fresh(0.5, layer=12))
+    assert [row.claim for row in grids(results)[0].rows] == ["erased", "erased-fresh", "closer"]
+    assert tallies(results, "erased-fresh")[0].sentence.endswith("0.83 (worst of 3 cases: templ-pas, verb, layer 6).")
+
+
+def test_a_stand_in_never_replicates():
+    results = record(case("erased", dataset="made-up"), fresh(0.83, dataset="made-up"), **STAND_IN)
+    assert tallies(results, "erased-fresh")[0].sentence.startswith("The claim holds on this data, but")
+
+
+def test_table_1_puts_measured_beside_published():
+    results = record(
+        case("separable", layer=12, accuracy=0.95, paper=0.99),
+        case("erased", layer=12, accuracy=0.53, paper=0.5),
+        case("separable", layer=12, role="subject", verdict=NOT_APPLICABLE),
+        case("separable", layer=6, accuracy=0.98, paper=1.0),
+        case("separable", layer=6, role="object", accuracy=0.7),
+        case("separable", dataset="sick-neg", accuracy=0.9),
+        case("separable", dataset="mine", role="adverb", accuracy=0.8),
+    )
+    paper = contents(results).paper
+    assert list(paper) == ["table-1", "table-2", "accuracy-mine"]
+    assert text_of(paper["table-1"]) == [
+        ["data set", "model", "layer", "verb It-0", "verb It-2", "object It-0"],
+        ["templ-pas", "bert", "6", "0.98 (1.00)", "", "0.70"],
+        ["templ-pas", "bert", "12", "0.95 (0.99)", "0.53 (0.50)", ""],
+    ]
+    assert "bert, It-0: mean absolute difference from the paper 0.030 (n = 2)." in paper["table-1"].notes
+
+
+@pytest.mark.parametrize(
+    ("protocol", "label", "words"),
+    [
+        ({"iterations": 1, "eraser": "leace"}, "It-1", "1 step of LEACE"),
+        ({"iterations": "until-chance"}, "It-N", "INLP, repeated until"),
+    ],
+)
+def test_another_eraser_is_named(protocol, label, words):
+    table = contents(record(case("erased", accuracy=0.5), protocol={"traces": protocol})).paper["table-1"]
+    assert table.columns[-1] == f"verb {label}"
+    assert words in table.title
+
+
+def test_distances_and_transfers_reach_their_tables_and_figures_unchanged():
+    spread = {"spread": {"before": 0.01, "after": 0.04}}
+    report = contents(
+        record(
+            case("closer", details={"distances": {"pairwise": [9, 6]}}),
+            case("preserved", details={"distances": {"same_word": [5, 4]}}),
+            case("transfer-role", role="subject", variant="verb", removed=0.25, before=0.9, after=0.8, details=spread),
+        )
+    )
+    assert dict(zip(*text_of(report.paper["distances"]), strict=True)) == {
+        **{"data set": "templ-pas", "model": "bert", "role": "verb", "layer": "1"},
+        **{
+            "pairwise before": "9.000",
+            "pairwise after": "6.000",
+            "same_word before": "5.000",
+            "same_word after": "4.000",
+        },
+    }
+    assert [row[-1] for row in text_of(report.paper["transfers-between-roles"])] == ["verb to subject", "0.250"]
+    assert [(s.label, *s.y, *s.error) for chart in report.charts for s in chart.rows[0][0].series] == [
+        ("pairwise before", 9),
+        ("pairwise after", 6),
+        ("same_word before", 5),
+        ("same_word after", 4),
+        ("before", 0.9, 0.01),
+        ("after, eraser from verb", 0.8, 0.04),
+    ]
+
+
+def test_every_table_and_figure_shows_its_caveats():
+    report = contents(full_record())
+    measured = {
+        **report.verdicts,
+        **report.paper,
+        **{n: t for group in report.claims.values() for n, t in group.items()},
+    }
+    measured |= {chart.name: chart for chart in report.charts}
+    assert len(report.charts) == 6
+    for name, item in measured.items():
+        assert CAVEAT in " ".join(item.notes), name
+        assert (MODEL_NOTE in " ".join(item.notes)) == any(part in name for part in ("tag", "tuned", "pca")), name
+
+
+def test_dropped_items_are_reported_once():
+    cases = [case(layer=layer, details={"dropped": {"too long": 3}}) for layer in (1, 6)]
+    results = record(*cases, datasets={"templ-pas": {"dropped": {"no verb": 17, "empty": 0}}})
+    assert text_of(contents(results).provenance["dropped"])[1:] == [
+        ["templ-pas", "", "", "no verb", "17"],
+        ["templ-pas", "bert", "verb", "too long", "3"],
+    ]
+    assert "Items left out: 17 of templ-pas, up to 3 a case of templ-pas for bert." in summary(results)
+
+
+def test_a_third_study_gets_its_own_grid_and_tables():
+    details = {"tables": [{"title": "Pairs", "columns": ["word", "ranks"], "rows": [["cat", [1, 2]]]}]}
+    results = record(
+        case("analogy", role=None, layer=None, hits=0.4, paper=0.6, reason="too few", verdict=FAILS, details=details),
+        claims={"analogy": {"study": "third", "statement": "Offsets solve analogies."}},
+    )
+    report = contents(results)
+    assert list(report.tables) == ["verdicts-third", "claim-analogy", "details-analogy-1", "settings"]
+    assert text_of(report.tables["claim-analogy"]) == [
+        ["model", "data set", "verdict", "hits", "paper", "remark"],
+        ["bert", "templ-pas", "fails", "0.400 [0.380, 0.420]", "0.600", "too few"],
+    ]
+    assert text_of(report.tables["details-analogy-1"])[1] == ["bert", "templ-pas", "cat", "1, 2"]
+
+
+def test_the_summary_of_many_models_runs_down_the_page():
+    lines = summary(record(*(case(model=f"step-{i}") for i in range(3)))).splitlines()
+    assert [line.split() for line in lines[3:]] == [["separable", f"step-{i}", "1", "holds"] for i in range(3)]
+
+
+def test_an_incomplete_run_says_so_first():
+    assert summary(record(case(), complete=False)).startswith(reading.INCOMPLETE)
+    assert reading.INCOMPLETE not in summary(record(case()))
