@@ -11,7 +11,7 @@ import conllu
 from conllu.exceptions import ParseException
 
 from claimbench.corpora.text_files import MAX_ROWS, MAX_SENTENCE, read_text, tidy
-from claimbench.corpora.trees import Tree, Word, word_spans
+from claimbench.corpora.trees import Tree, Word, plain, word_spans
 from claimbench.errors import InputError
 
 
@@ -52,7 +52,7 @@ def _tree(block: dict[int, str]) -> Tree:
     for number, token, parts in tokens:
         start = len(text) - len(text[end:].lstrip())
         end = start + len(token["form"])
-        if text[start:end].split() != token["form"].split():
+        if plain(text[start:end]) != plain(token["form"]):
             raise InputError(f"line {number}: the token is {token['form']!r}, but `# text` has {text[start:end]!r}")
         for part, span in zip(parts, word_spans(text, (start, end), [part["form"] for part in parts]), strict=True):
             words.append(_word(part, span))

@@ -31,7 +31,9 @@ def read_pairs(source: str, reading: Reading) -> PairSet:
     if table.form != TARGET_COLUMNS:
         return _from_sentences(path, table, reading)
     pairs = [_pair(row) for row in table.rows]
-    return _pair_set(path, _alternation(table.rows), pairs, f"The user's file {path.name}.", Counter())
+    headed = (name for name, columns in SENTENCE_COLUMNS.items() if columns == (table.columns["a"], table.columns["b"]))
+    alternation = _alternation(table.rows) or next(headed, None)
+    return _pair_set(path, alternation, pairs, f"The user's file {path.name}.", Counter())
 
 
 def is_conllu(source: str) -> bool:

@@ -25,8 +25,8 @@ _EMOTICON = re.compile(
     | [\U0001f000-\U0001faff\u2600-\u27bf\u2b00-\u2bff\ue000-\uf8ff\ufe0f\u200d]+""",
     re.VERBOSE,
 )
-_ASIDE = re.compile(r"\([^()]*\)|\[[^\[\]]*\]|\{[^{}]*\}|(?<!\w)\*[^*\s][^*]{0,40}\*(?!\w)|</?[A-Za-z][^<>]*>")
-_MARKUP = re.compile(r"[@#][\w-]+[:,]?|(?:https?://|www\.)\S+|RT")
+_ASIDE = re.compile(r" ?(?:\([^()]*\)|\[[^\[\]]*\]|\{[^{}]*\}|(?<!\w)\*[^*\s][^*]{0,40}\*(?!\w)|</?[A-Za-z][^<>]*>)")
+_MARKUP = re.compile(r"(?:[@#]\w[\w-]*[:,]?)+|(?:https?://|www\.)\S+|RT:?$")
 _GLUED_MARKUP = re.compile(r"(?<=[.!?…])(?=[@#]\w|https?://)")
 _DASHES = "-–—"
 # What may end a sentence: end marks with any closing quotes, a dash between blanks, a line break.
@@ -73,7 +73,7 @@ def _running_text(record: str) -> str:
     text = unicodedata.normalize("NFC", re.sub(r"&#?\w+;", lambda entity: html.unescape(entity[0]), record))
     text = _EMOTICON.sub("\n", re.sub(r"\|LBR\||\r", "\n", text))
     for _ in range(3):  # asides within asides
-        text = _ASIDE.sub(" ", text)
+        text = _ASIDE.sub(lambda aside: "" if aside.string.startswith(tuple(".,!?"), aside.end()) else " ", text)
     return re.sub(r"\s+", lambda gap: "\n" if "\n" in gap[0] else " ", _GLUED_MARKUP.sub(" ", text))
 
 
@@ -103,13 +103,11 @@ def _ends_sentence(before: str, mark: str, after: str) -> bool:
 def _without_markup(sentence: str) -> str:
     """Strip mentions, hashtags and links at both ends, and the dash or colon that opens a turn."""
     tokens = sentence.split()
-    first = next(
-        (i for i, token in enumerate(tokens) if not _MARKUP.fullmatch(token) and _has_word(token)), len(tokens)
-    )
+    first = next((i for i, token in enumerate(tokens) if not _MARKUP.match(token) and _has_word(token)), len(tokens))
     tokens = tokens[first:]
-    last = max((i for i, token in enumerate(tokens) if not _MARKUP.match(token) and _has_word(token)), default=-1)
-    marks = (i for i, token in enumerate(tokens) if i > last and _has_word(token))
-    return tidy(" ".join(tokens[: next(marks, None)]).lstrip(_DASHES + ".…"))
+    end = max((i + 1 for i, token in enumerate(tokens) if not _MARKUP.match(token) and _has_word(token)), default=0)
+    marks = "".join(_MARKUP.sub("", token) if _has_word(token) else f" {token}" for token in tokens[end:])
+    return tidy((" ".join(tokens[:end]) + marks).lstrip(_DASHES + ".…"))
 
 
 def _has_word(token: str) -> bool:

@@ -68,7 +68,7 @@ class Reading:
 
 def folded(name: str) -> str:
     """A heading or label without the differences that nobody means: "Word A", "word-a" and "word_a" are one."""
-    return re.sub(r"(?<=\w)[\s_-]+(?=\w)", "_", unicodedata.normalize("NFC", name).strip().casefold())
+    return re.sub(r"(?<=\w)[\s_-]+(?=\w)", "_", unicodedata.normalize("NFKC", name).strip().casefold())
 
 
 def _assignments(flag: str, values: Iterable[str] | None) -> list[tuple[str, str]]:

@@ -15,7 +15,7 @@ from claimbench.corpora.text_files import MAX_BYTES, MAX_ROWS, check_size
 from claimbench.errors import InputError
 
 Line = tuple[int, list[str]]
-IsHeader = Callable[[Sequence[str]], bool]
+HeaderScore = Callable[[Sequence[str]], int]  # how many of our columns a line names; 0 if it lacks a needed one
 
 HEADER_WITHIN = 50  # lines
 # A spreadsheet takes such a cell for a formula, unless an apostrophe comes first.
@@ -23,7 +23,7 @@ FORMULA = re.compile(r"'*[=+\-@]")
 _QUOTED = re.compile(r'"((?:[^"]|"")*)"')
 
 
-def delimited(path: Path, text: str, is_header: IsHeader, prose: bool) -> Iterator[Line]:
+def delimited(path: Path, text: str, header_score: HeaderScore, prose: bool) -> Iterator[Line]:
     """The lines from the header on. The separator is the one that makes a line the header."""
     lines = io.StringIO(text, newline="").readlines()
     splits = [
@@ -31,23 +31,28 @@ def delimited(path: Path, text: str, is_header: IsHeader, prose: bool) -> Iterat
         for start, line in enumerate(lines[:HEADER_WITHIN])
         for separator in "\t,;|"
     ]
-    headers = [split for split in splits if is_header(split[2])]
+    headers = [split for split in splits if header_score(split[2])]
     if not headers:  # the caller names the headings that there are
         yield from ((start + 1, cells) for start, _, cells in splits[:HEADER_WITHIN])
         return
-    # A title may be the one word "Text", so a wider header goes before an earlier one.
-    start, separator, header = min(headers, key=lambda split: (sum(map(bool, split[2])) == 1, split[0], -len(split[2])))
+    start, separator, header = max(headers, key=lambda split: header_score(split[2]))
+    # Far past the limit, even if each record had five lines, there is no need to parse.
+    if sum(bool(line.strip(f"{separator}\r\n")) for line in lines) > 5 * MAX_ROWS:
+        raise InputError(f"{path}: over the limit of {MAX_ROWS:,} rows")
     padded = f"{separator} " in lines[start]
     try:
         found = _with_quotes(path, lines, start, separator, padded, None if prose else len(header))
     except InputError:
-        if separator != "\t":
+        if separator != "\t" or max(map(len, lines)) > csv.field_size_limit():
             raise
         # Most programs write TSV with no quoting, so a quote that opens no well-formed cell is text.
         found = [
             (number, [_unquoted(cell) for cell in line.rstrip("\r\n").split("\t")])
             for number, line in enumerate(lines[start:], start + 1)
         ]
+        opened = any(cells[-1].startswith('"') and cells[-1].count('"') % 2 for _, cells in found)
+        if opened and any(cells[0].endswith('"') and cells[0].count('"') % 2 for _, cells in found):
+            raise  # these may be the first and last line of one quoted cell
     for number, cells in found:
         yield number, [cell[1:] if cell.startswith("'") and FORMULA.match(cell) else cell for cell in cells]
 
@@ -64,18 +69,14 @@ def _with_quotes(
             for cell in (cell for cell in cells if re.search(r"[\r\n]", cell.strip())):
                 if (separator == "\t" and "\t" in cell) or (width and cell.count(separator) >= width - 1):
                     raise csv.Error(f"the cell runs on to line {start + reader.line_num}")
-            if cells:
+            if any(cells):
                 found.append((number, cells))
             number = start + reader.line_num + 1
-            if len(found) > 6 * MAX_ROWS:  # more than a sheet has, empty rows and all
-                break
     except csv.Error as error:
         raise InputError(
             f"{path}, line {number}: a stray quote or an overlong cell ({error}). "
             'Put the cell in quotes, on one line, and write each quote inside it as ""'
         ) from None
-    if len(found) > 6 * MAX_ROWS:
-        raise InputError(f"{path}: over the limit of {MAX_ROWS:,} rows")
     return found
 
 
@@ -83,7 +84,7 @@ def _unquoted(cell: str) -> str:
     return quoted[1].replace('""', '"') if (quoted := _QUOTED.fullmatch(cell)) else cell
 
 
-def json_lines(path: Path, text: str) -> Iterator[Line]:
+def json_lines(path: Path, text: str, is_ours: Callable[[str], bool]) -> Iterator[Line]:
     """All keys as a header, then one line for each object."""
     objects: dict[int, dict[str, object]] = {}
     for number, line in enumerate(io.StringIO(text, newline=None), 1):
@@ -101,10 +102,13 @@ def json_lines(path: Path, text: str) -> Iterator[Line]:
     keys = list(dict.fromkeys(itertools.chain(*objects.values())))
     yield 1, keys
     for number, cells in objects.items():
+        for key, value in cells.items():
+            if isinstance(value, list | dict) and is_ours(key):
+                raise InputError(f"{path}, line {number}: {key} holds a list or an object where text belongs")
         yield number, [_text(cells.get(key)) for key in keys]
 
 
-def workbook(path: Path, is_header: IsHeader) -> Iterator[Line]:
+def workbook(path: Path, header_score: HeaderScore) -> Iterator[Line]:
     """The lines of the one sheet that has the header."""
     import openpyxl
 
@@ -120,17 +124,21 @@ def workbook(path: Path, is_header: IsHeader) -> Iterator[Line]:
                 sheet.reset_dimensions()  # some programs record a wrong size
                 rows = ([_text(value) for value in row] for row in sheet.iter_rows(values_only=True))
                 top = list(itertools.islice(rows, HEADER_WITHIN))
-                rest = rows if any(map(is_header, top)) else iter(())
+                rest = rows if any(map(header_score, top)) else iter(())
                 filled = (line for line in enumerate(itertools.chain(top, rest), 1) if any(line[1]))
                 sheets[sheet.title] = list(itertools.islice(filled, HEADER_WITHIN + MAX_ROWS + 1))
     except InputError:
         raise
     except Exception as error:  # openpyxl passes on whatever its zip and XML readers raise
         raise InputError(f"{path}: not a readable xlsx workbook ({error})") from None
-    headed = [title for title, lines in sheets.items() if any(is_header(cells) for _, cells in lines[:HEADER_WITHIN])]
+    headed = [
+        title for title, lines in sheets.items() if any(header_score(cells) for _, cells in lines[:HEADER_WITHIN])
+    ]
     if len(headed) > 1:
         raise InputError(f"{path}: the sheets {' and '.join(map(repr, headed))} all hold data; save each as a file")
     lines = sheets[headed[0]] if headed else next(filter(None, sheets.values()), [])
+    scores = [header_score(cells) for _, cells in lines[:HEADER_WITHIN]]
+    lines = lines[scores.index(max(scores)) :] if headed else lines
     width = max((len(cells) for _, cells in lines), default=0)
     return ((number, cells + [""] * (width - len(cells))) for number, cells in lines)
 

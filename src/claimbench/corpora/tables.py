@@ -34,7 +34,7 @@ class Row:
 @dataclass(frozen=True)
 class Table:
     form: tuple[str, ...]  # the first of the accepted sets of columns that the file has
-    columns: tuple[str, ...]
+    columns: dict[str, str]  # our name -> the file's heading
     rows: list[Row]
 
 
@@ -58,6 +58,10 @@ class _Layout:
         places = self.places(cells)
         return next((form for form in self.forms if places.keys() >= set(form)), None)
 
+    def header_score(self, cells: Sequence[str]) -> int:
+        """The line that names most columns is the header, since a title may hold the word "Text" too."""
+        return len(self.places(cells)) if self.form(cells) else 0
+
 
 def read_table(
     path: Path, reading: Reading, forms: Sequence[tuple[str, ...]], optional: Sequence[str], *, prose: bool = False
@@ -71,7 +75,7 @@ def read_table(
             places = _checked_places(Row(path, number, {}), header, form, layout)
             if not (rows := list(_rows(path, lines, header, places))):
                 raise InputError(f"{path}: no rows under the header in line {number}")
-            return Table(form, tuple(places), rows)
+            return Table(form, {name: folded(header[i]) for name, i in places.items()}, rows)
         above.append([tidy(cell)[:40] for cell in header if tidy(cell)])
     if not any(above):
         raise InputError(f"{path}: the file is empty")
@@ -83,18 +87,15 @@ def read_table(
 
 
 def _lines(path: Path, layout: _Layout, prose: bool) -> Iterator[Line]:
-    def is_header(cells: Sequence[str]) -> bool:
-        return layout.form(cells) is not None
-
     suffix = path.suffix.lower()
     if suffix in (".xls", ".ods", ".numbers", ".parquet", ".json", ".gz", ".zip"):
         raise InputError(f"{path}: {suffix} files are not read; save it as .csv, .tsv, .jsonl or .xlsx")
     if suffix in (".xlsx", ".xlsm"):
-        return table_formats.workbook(path, is_header)
+        return table_formats.workbook(path, layout.header_score)
     text = read_text(path, layout.reading.encoding)
     if suffix in (".jsonl", ".ndjson"):
-        return table_formats.json_lines(path, text)
-    return table_formats.delimited(path, text, is_header, prose)
+        return table_formats.json_lines(path, text, lambda key: bool(layout.places([key])))
+    return table_formats.delimited(path, text, layout.header_score, prose)
 
 
 def _checked_places(at: Row, header: list[str], form: tuple[str, ...], layout: _Layout) -> dict[str, int]:

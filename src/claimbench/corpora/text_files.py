@@ -31,26 +31,26 @@ def read_text(path: Path, encoding: str) -> str:
         raise InputError(f"{path}: {error.strerror}") from None
     except UnicodeDecodeError as error:
         line = content.count(b"\n", 0, error.start) + 1
-        raise _wrong_encoding(path, line, encoding) from None
+        raise _wrong_encoding(path, line, encoding, f"the byte {content[error.start]:#x}") from None
     # Some encodings accept any bytes, so a wrong --encoding shows only in what comes out.
     if control := re.search("[\x00]" if _is_utf8(encoding) else "[\x00\x80-\x9f]", text):
-        raise _wrong_encoding(path, text.count("\n", 0, control.start()) + 1, encoding)
+        raise _wrong_encoding(path, text.count("\n", 0, control.start()) + 1, encoding, f"the character {control[0]!r}")
     if not _is_utf8(encoding) and not content.isascii() and content.decode(errors="ignore").encode() == content:
         raise InputError(f"{path}: the file is UTF-8, and --encoding={encoding} would garble it")
     return text.removeprefix("\ufeff")
 
 
 def tidy(cell: str) -> str:
-    """A cell without the differences that a reader cannot see: outer blanks, line breaks, decomposed accents."""
-    return unicodedata.normalize("NFC", re.sub(r"\r\n?|\n", " ", cell.strip(_BLANKS)))
+    """A cell without the differences that a reader cannot see: outer blanks, kinds of space, decomposed accents."""
+    return unicodedata.normalize("NFC", re.sub(r"\r\n|[\r\n\t\u00a0\u2007\u202f]", " ", cell.strip(_BLANKS)))
 
 
 def _is_utf8(encoding: str) -> bool:
     return codecs.lookup(encoding).name.startswith("utf-8")
 
 
-def _wrong_encoding(path: Path, line: int, encoding: str) -> InputError:
+def _wrong_encoding(path: Path, line: int, encoding: str, found: str) -> InputError:
     return InputError(
-        f"{path}, line {line}: not {encoding} text. Save the file as UTF-8, or name its encoding: "
+        f"{path}, line {line}: not {encoding} text ({found}). Save the file as UTF-8, or name its encoding: "
         "--encoding=cp1252 for Excel's CSV, --encoding=utf-16 for its Unicode text"
     )

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 from claimbench.corpora.pairs import Span
 
+_PLAIN = str.maketrans("‘’“”\u00a0\u2007\u202f", "''\"\"   ")
+
 
 @dataclass(frozen=True)
 class Word:
@@ -26,6 +28,11 @@ class Tree:
         return [word for word in self.words if word.head == head and word.deprel in relations]
 
 
+def plain(form: str) -> str:
+    """A form without the differences that tokenizers introduce."""
+    return form.lower().translate(_PLAIN)
+
+
 def word_spans(text: str, token: Span, forms: Sequence[str]) -> list[Span | None]:
     """Share a token among its words: "baker's" is "baker" and "'s", but "im" holds neither "in" nor "dem"."""
     if len(forms) == 1:
@@ -33,7 +40,7 @@ def word_spans(text: str, token: Span, forms: Sequence[str]) -> list[Span | None
     spans: list[Span | None] = []
     start, end = token
     for form in forms:
-        if text[start:end][: len(form)].lower().replace("’", "'") != form.lower().replace("’", "'"):
+        if plain(text[start:end][: len(form)]) != plain(form):
             break
         spans.append((start, start + len(form)))
         start += len(form)
