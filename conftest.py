@@ -1,1 +1,1 @@
-# the plugin follows
+pytest_plugins = ["claimbench.plugin"]

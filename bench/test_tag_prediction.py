@@ -1,0 +1,23 @@
+"""Clausen (2023), section 7."""
+
+
+def test_fine_tuned(tags, cell, claim):
+    """The fine-tuned model predicts the final word better than the untouched one."""
+    found = tags.fine_tuned(cell)
+    tags.save_tuned(cell)
+    claim.judge(found)
+
+
+def test_tag_class_certain(tags, cell, claim):
+    """After fine-tuning, tag or no-tag is predicted almost with certainty."""
+    claim.judge(tags.class_certain(cell))
+
+
+def test_data_size(tags, cell, claim):
+    """Training on fewer corpora predicts the word worse."""
+    claim.judge(tags.data_size(cell))
+
+
+def test_substitutes(tags, cell, claim):
+    """oder and ne are each other's rarest substitute."""
+    claim.judge(tags.substitutes(cell))

@@ -1,0 +1,21 @@
+"""Celikkanat et al. (2020). The thresholds are in cases/traces.toml."""
+
+
+def test_separable(traces, cell, claim):
+    """A probe tells which variant of the sentence a word came from (section 4.2, It-0)."""
+    claim.judge(traces.separable(cell))
+
+
+def test_erased(traces, cell, claim):
+    """After two INLP steps a probe is at chance (section 4.2, It-2)."""
+    claim.judge(traces.erased(cell))
+
+
+def test_closer(traces, cell, claim):
+    """Erasure brings a word's two vectors closer, more than it does the two classes (section 4.3)."""
+    claim.judge(traces.closer(cell))
+
+
+def test_preserved(traces, cell, claim):
+    """Erasure leaves the distances within a class alone (section 4.3)."""
+    claim.judge(traces.preserved(cell))

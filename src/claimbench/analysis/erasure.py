@@ -1,0 +1,139 @@
+"""Remove what tells a pair's two vectors apart: INLP, the mean difference, or LEACE."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from numbers import Integral
+
+import numpy as np
+import torch
+from numpy.typing import ArrayLike
+from torch import Tensor
+
+from claimbench.analysis.eraser import Eraser
+from claimbench.analysis.paired import PairedVectors
+from claimbench.analysis.probe import Projection
+from claimbench.analysis.splits import by_group
+from claimbench.errors import InputError
+
+METHODS = ("inlp", "mean", "leace")
+UNTIL_CHANCE = "until-chance"
+CHANCE = 0.52  # on the training rows: stopping on held-out accuracy would decide the claim that it is to test
+MAX_RANK = 64
+
+
+@dataclass(frozen=True, eq=False)
+class Erasure:
+    method: str
+    train: np.ndarray  # (splits, pairs) bool
+    scores: np.ndarray  # (steps + 1, splits, pairs): the share of a pair that the probe after that step gets right
+    directions: np.ndarray  # (splits, rank, width), orthonormal; a row is 0 where nothing was left to remove
+    reads: np.ndarray  # like directions, and equal to them except for LEACE, which is oblique
+    centres: np.ndarray  # (splits, width)
+
+    @property
+    def accuracy(self) -> np.ndarray:
+        """(splits, steps + 1), on held-out pairs."""
+        return ((self.scores * ~self.train).sum(axis=2, dtype=np.float64) / (~self.train).sum(axis=1)).T
+
+    def eraser(self, split: int = 0) -> Eraser:
+        return Eraser(self.method, self.directions[split], self.reads[split], self.centres[split])
+
+    def projection(self, data: PairedVectors) -> Projection:
+        return Projection(data.rows.tensor(self.reads), data.rows.tensor(self.directions))
+
+
+def erase(
+    vectors: ArrayLike,
+    words: Sequence[str],
+    *,
+    method: str = "inlp",
+    iterations: int | str = 2,
+    splits: int = 20,
+    c: float = 1e-3,
+    scale: float | None = 15.0,
+    seed: int = 0,
+    device: str = "cpu",
+) -> Erasure:
+    """Probe, erase and probe again, over splits by lemma.
+
+    `vectors` is (pairs, 2, width) and `words` each pair's lemma. `scale` is the root mean square distance to the
+    training centroid that the probes see; None leaves the vectors as they are.
+    """
+    vectors = np.asarray(vectors)
+    if vectors.ndim != 3 or vectors.shape[1] != 2 or not vectors.size or vectors.dtype.kind not in "fiu":
+        raise InputError(f"vectors must be numbers of shape (pairs, 2, width), not {vectors.dtype} {vectors.shape}")
+    if not np.isfinite(vectors).all():
+        raise InputError("vectors contain NaN or infinity")
+    if len(words) != len(vectors):
+        raise InputError(f"{len(words)} words for {len(vectors)} pairs")
+    if len(set(words)) < 2:
+        raise InputError("a split by lemma needs at least 2 different words")
+    if method not in METHODS:
+        raise InputError(f"method must be one of {', '.join(METHODS)}, not {method!r}")
+    if iterations != UNTIL_CHANCE and not (
+        isinstance(iterations, Integral) and 0 <= int(iterations) <= vectors.shape[2]
+    ):
+        raise InputError(f"iterations must be 0 to {vectors.shape[2]} or {UNTIL_CHANCE!r}, not {iterations!r}")
+    if not (splits >= 1 and 0 < c < np.inf and (scale is None or 0 < scale < np.inf) and seed >= 0):
+        raise InputError(f"splits, c and scale must be positive and seed not negative: {splits}, {c}, {scale}, {seed}")
+    vectors = vectors.astype(np.result_type(vectors, np.float32), copy=False)
+    data = PairedVectors(vectors, list(words), c, scale, device)
+    return fit_erasure(data, by_group(data.words, splits, seed), method, iterations)
+
+
+def fit_erasure(data: PairedVectors, train: np.ndarray, method: str, iterations: int | str) -> Erasure:
+    width = data.pairs.shape[2]
+    nothing = data.rows.tensor(np.zeros((len(train), 0, width)))
+    erased, probes = Projection(nothing, nothing), data.fit(train)
+    scores = [data.scores(probes)]
+    for step in range(min(MAX_RANK, width) if iterations == UNTIL_CHANCE else int(iterations)):
+        if iterations == UNTIL_CHANCE and step and (method != "inlp" or scores[-1][train].mean() <= CHANCE):
+            break
+        if method == "inlp":
+            # Twice, because one pass of Gram-Schmidt leaves rounding that builds up over many steps.
+            basis = torch.cat([erased.writes, _unit(erased(erased(probes.weights)))[:, None]], dim=1)
+            erased = Projection(basis, basis)
+            probes = data.fit(train, erased)
+        elif step == 0:  # these two make the class means equal, so a second step finds nothing
+            erased = _mean_difference(data, train) if method == "mean" else _leace(data, train)
+            probes = data.fit(train, erased)
+        scores.append(data.scores(probes))
+
+    centres = np.zeros((len(train), width), np.float32)
+    if method == "leace":
+        centres[:] = _train_mean(data, train, data.pairs.mean(1)).cpu().numpy() * data.rows.radius + data.rows.centre
+    return Erasure(method, train, np.stack(scores), erased.writes.cpu().numpy(), erased.reads.cpu().numpy(), centres)
+
+
+def random_projection(like: Projection, seed: int) -> Projection:
+    splits, rank, width = like.writes.shape
+    basis = np.linalg.qr(np.random.default_rng([seed, 3]).standard_normal((splits, width, rank))).Q
+    directions = torch.from_numpy(basis.astype(np.float32)).mT.to(like.writes.device)
+    return Projection(directions, directions)
+
+
+def _unit(vectors: Tensor) -> Tensor:
+    return torch.nn.functional.normalize(vectors, dim=-1, eps=1e-30)
+
+
+def _train_mean(data: PairedVectors, train: np.ndarray, values: Tensor) -> Tensor:
+    return data.rows.tensor(train / train.sum(axis=1, keepdims=True)) @ values
+
+
+def _mean_difference(data: PairedVectors, train: np.ndarray) -> Projection:
+    direction = _unit(_train_mean(data, train, data.pairs[:, 1] - data.pairs[:, 0]))[:, None]
+    return Projection(direction, direction)
+
+
+def _leace(data: PairedVectors, train: np.ndarray) -> Projection:
+    from concept_erasure import LeaceEraser
+
+    # The package's tolerances are absolute, so it gets unit variance in each dimension on average. It also needs
+    # float64: in float32 it drops small eigenvalues, and then leaves part of the mean difference in place.
+    rows = data.rows.matrix.cpu().double() * data.pairs.shape[2] ** 0.5
+    labels, reads, writes = data.labels.cpu().double(), [], []
+    for mask in torch.from_numpy(train.repeat(2, axis=1)):
+        fitted = LeaceEraser.fit(rows[mask], labels[mask], svd_tol=1e-6, constrain_cov_trace=False)
+        reads.append(fitted.proj_right * fitted.proj_left.norm())
+        writes.append(_unit(fitted.proj_left.T))
+    return Projection(data.rows.tensor(torch.stack(reads).numpy()), data.rows.tensor(torch.stack(writes).numpy()))

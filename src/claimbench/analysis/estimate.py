@@ -1,0 +1,102 @@
+"""Statistics with jackknife intervals (docs/method.md)."""
+
+import hashlib
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from scipy.special import expit, logit, stdtrit
+
+from claimbench.measures import Value
+
+DRAWS = 32
+
+
+@dataclass(frozen=True)
+class Estimate:
+    value: float
+    shifts: dict[str, float]  # unit (a lemma, a sentence, a split) -> how far the value moves without it
+    freedom: float
+    trials: int | None = None  # set for a proportion
+
+    def __sub__(self, other: "Estimate") -> "Estimate":
+        return combine(np.subtract, self, other)
+
+    def __truediv__(self, other: "Estimate") -> "Estimate":
+        return combine(np.divide, self, other)
+
+    def interval(self) -> Value:
+        shifts = np.fromiter(self.shifts.values(), float) * stdtrit(max(self.freedom, 1), 0.975)
+        margin = float(np.linalg.norm(shifts))
+        low, high = self.value - margin, self.value + margin
+        if self.trials:
+            if 1e-6 < self.value < 1 - 1e-6:  # errors are rare near 1, so the interval is lopsided there
+                low, high = expit(logit(self.value) + np.array([-margin, margin]) / (self.value * (1 - self.value)))
+            # Even a perfect score leaves room for 3 errors in as many trials.
+            low, high = max(0, min(low, self.value - 3 / self.trials)), min(1, max(high, self.value + 3 / self.trials))
+        noise = tuple(round(float(draw), 4) + 0.0 for draw in shifts @ _signs(list(self.shifts)))
+        return Value(round(float(self.value), 5), round(float(low), 5), round(float(high), 5), noise)
+
+
+def _signs(units: Sequence[str]) -> np.ndarray:
+    seeds = b"".join(hashlib.blake2b(unit.encode(), digest_size=DRAWS // 8).digest() for unit in units)
+    return np.unpackbits(np.frombuffer(seeds, np.uint8)).reshape(len(units), DRAWS) * 2.0 - 1
+
+
+def jackknife(value: float, units: Sequence[str], without: np.ndarray) -> dict[str, float]:
+    scaled = (without - value) * np.sqrt((len(units) - 1) / len(units))
+    return dict(zip(units, scaled.tolist(), strict=True))
+
+
+def combine(formula: Callable[..., Any], *parts: Estimate) -> Estimate:
+    """A function of estimates; those that share a unit move together."""
+    units = list(dict.fromkeys(unit for part in parts for unit in part.shifts))
+    value = float(formula(*(part.value for part in parts)))
+    moved = formula(*(part.value + np.array([part.shifts.get(unit, 0.0) for unit in units]) for part in parts))
+    return Estimate(value, dict(zip(units, (moved - value).tolist(), strict=True)), min(p.freedom for p in parts))
+
+
+def average(parts: Sequence[Estimate]) -> Estimate:
+    return combine(lambda *values: sum(values) / len(values), *parts)
+
+
+def mean(scores: np.ndarray, counted: np.ndarray, units: Sequence[str], seed: int = 0) -> Estimate:
+    """The mean over splits of each split's mean score on its counted rows; both arrays are (splits, rows).
+
+    Splits of one data set share their rows, so most of the error comes from leaving out a unit everywhere at once.
+    """
+    counted = np.atleast_2d(counted)
+    rows, splits = counted.any(axis=0), counted.any(axis=1)
+    scores, counted = np.atleast_2d(scores)[splits][:, rows], counted[splits][:, rows]
+    names, member = np.unique(np.asarray(units)[rows], return_inverse=True)
+    sums = np.stack([np.bincount(member, row) for row in np.where(counted, scores, 0)])
+    counts = np.stack([np.bincount(member, row) for row in counted])
+    total, size = sums.sum(axis=1, keepdims=True), counts.sum(axis=1, keepdims=True)
+    by_split = (total / size)[:, 0]
+    value = float(by_split.mean())
+
+    left = size - counts
+    without = ((total - sums) / np.maximum(left, 1)).sum(axis=0) / np.maximum((left > 0).sum(axis=0), 1)
+    shifts = jackknife(value, names.tolist(), without)
+    if len(by_split) > 1:
+        others = (by_split.sum() - by_split) / (len(by_split) - 1)
+        shifts |= jackknife(value, [f"split {index} of seed {seed}" for index in range(len(by_split))], others)
+    # A few frequent lemmas leave fewer degrees of freedom than there are lemmas (Kish's effective number).
+    share = (counts / size).mean(axis=0)
+    return Estimate(value, shifts, float(1 / (share**2).sum() - 1))
+
+
+def proportion(scores: np.ndarray, counted: np.ndarray, units: Sequence[str], seed: int = 0) -> Estimate:
+    return replace(mean(scores, counted, units, seed), trials=int(np.atleast_2d(counted).any(axis=0).sum()))
+
+
+def least(parts: Sequence[Estimate]) -> Value:
+    """The smallest of several: above a threshold only if all are, below it if any is."""
+    values = [part.interval() for part in parts]
+    smallest = min(values, key=lambda value: value.value)
+    return replace(smallest, low=min(v.low for v in values), high=min(v.high for v in values))
+
+
+def intervals(**estimates: Estimate) -> dict[str, Value]:
+    return {name: each.interval() for name, each in estimates.items()}

@@ -1,0 +1,59 @@
+"""Probes that tell a word's vector in one sentence from its vector in the paired sentence."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from claimbench.analysis.probe import Probes, Projection, Rows
+
+
+class PairedVectors:
+    """Vectors (pairs, 2, width) with each pair's lemma. Masks and scores here are (splits, pairs)."""
+
+    def __init__(
+        self, vectors: np.ndarray, words: Sequence[str], c: float, scale: float | None, device: str = "cpu"
+    ) -> None:
+        self.words, self.c, self.scale = words, c, scale
+        self.rows = Rows(vectors.reshape(-1, vectors.shape[2]), device)
+        self.labels = self.rows.tensor(np.tile([0, 1], len(vectors)))
+
+    @property
+    def pairs(self) -> Tensor:
+        return self.rows.matrix.unflatten(0, (-1, 2))
+
+    def fit(
+        self, train: np.ndarray, erased: Projection | None = None, labels: Tensor | None = None, c: float | None = None
+    ) -> Probes:
+        mask = self.rows.tensor(train.repeat(2, axis=1))
+        strength = self.rows.strength(mask, c or self.c, self.scale)
+        return self.rows.fit(self.labels if labels is None else labels, mask, strength, erased)
+
+    def scores(self, probes: Probes, labels: Tensor | None = None) -> np.ndarray:
+        correct = probes.correct(self.labels if labels is None else labels)
+        return (correct[:, 0::2] + correct[:, 1::2]) / 2
+
+    def probe(self, train: np.ndarray, erased: Projection | None = None) -> np.ndarray:
+        return self.scores(self.fit(train, erased))
+
+    def probe_swapped(self, train: np.ndarray, swapped: np.ndarray) -> np.ndarray:
+        labels = (self.labels - self.rows.tensor(swapped.repeat(2, axis=1))).abs()
+        return self.scores(self.fit(train, labels=labels), labels)
+
+    def code_length(self, c: float, seed: int, orders: int = 4) -> np.ndarray:
+        """Bits a label in the online code of Voita and Titov (2020); 1 is no compression. Gives (orders, pairs).
+
+        Lemmas arrive in random order, in blocks that double; each block is coded by a probe fitted on those before.
+        """
+        names, member = np.unique(self.words, return_inverse=True)
+        ends = np.unique(np.ceil(len(names) / 2.0 ** np.arange(1, 7)))
+        rng = np.random.default_rng([seed, 2])
+        arrival = np.stack([rng.permutation(len(names))[member] for _ in range(orders)])
+        seen = arrival[:, None] < ends[:, None]
+        margins = self.fit(seen.reshape(-1, len(member)), c=c).margins
+        nats = torch.nn.functional.softplus(margins * (1 - 2 * self.labels)).cpu().numpy()
+        bits = nats.reshape(orders, len(ends), -1, 2).mean(axis=3) / np.log(2)
+        # The first block has no probe yet, and costs one bit a label.
+        bits = np.concatenate([np.ones_like(bits[:, :1]), bits], axis=1)
+        return np.take_along_axis(bits, (~seen).sum(axis=1, keepdims=True), axis=1)[:, 0]

@@ -1,0 +1,133 @@
+"""L2 logistic regression for many splits of one matrix at once, by Newton-CG."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+TOLERANCE = 1e-4  # of the first gradient's length
+_ROUNDING = 2e-6  # for each row: a gradient below this is float32 rounding, not signal
+_NEWTON_STEPS = 200
+_CG_STEPS = 250
+
+
+@dataclass(frozen=True)
+class Projection:
+    """x -> x - (x . reads) writes, for each split; both are (splits, rank, width). Orthogonal when they are equal."""
+
+    reads: Tensor
+    writes: Tensor
+
+    def __call__(self, vectors: Tensor) -> Tensor:
+        """Project one vector for each split."""
+        return vectors - ((self.reads * vectors[:, None]).sum(2, keepdim=True) * self.writes).sum(1)
+
+    @property
+    def transposed(self) -> "Projection":
+        return Projection(self.writes, self.reads)
+
+
+@dataclass(frozen=True)
+class Probes:
+    weights: Tensor  # (splits, width)
+    margins: Tensor  # (splits, rows); positive says class 1
+
+    def correct(self, labels: Tensor) -> np.ndarray:
+        """1 for a right answer and 0 for a wrong one; a tie counts a half."""
+        return ((self.margins.sign() * (2 * labels - 1) + 1) / 2).cpu().numpy()
+
+
+class Rows:
+    """The matrix that all splits share, centred and of unit radius so that float32 serves at any scale."""
+
+    def __init__(self, vectors: np.ndarray, device: str = "cpu") -> None:
+        self.centre = vectors.mean(axis=0, dtype=np.float64)
+        centred = torch.from_numpy(vectors - self.centre.astype(vectors.dtype))
+        self.radius = float(torch.linalg.vector_norm(centred, dim=1).double().square().mean().sqrt()) or 1.0
+        self.matrix = centred.div_(self.radius).to(device, torch.float32)
+
+    def tensor(self, array: np.ndarray) -> Tensor:
+        return torch.tensor(array, dtype=torch.float32, device=self.matrix.device)
+
+    def strength(self, train: Tensor, c: float, scale: float | None) -> Tensor:
+        """The C for each split that acts as `c` would once its training rows had radius `scale`."""
+        if scale is None:
+            return torch.full_like(train[:, :1], c * self.radius**2)
+        share = train / train.sum(1, keepdim=True)
+        variance = share @ self.matrix.square().sum(1, keepdim=True) - (share @ self.matrix).square().sum(1, True)
+        return c * scale**2 / variance.clamp_min(1e-6)
+
+    def fit(self, labels: Tensor, train: Tensor, strength: Tensor, erased: Projection | None = None) -> Probes:
+        """Minimize |w|^2 / 2C + the log loss, with a free intercept. `train` (splits, rows) weighs each row."""
+        # The intercept's column gets a size that puts its curvature among the weights'.
+        unit = (train.sum(1, keepdim=True) * strength / 4).rsqrt().clamp_min(0.1)
+        penalty = torch.cat([(1 / strength).expand(-1, self.matrix.shape[1]), torch.zeros_like(strength)], dim=1)
+
+        def forward(point: Tensor) -> Tensor:
+            weights = erased.transposed(point[:, :-1]) if erased else point[:, :-1]
+            return torch.addmm(point[:, -1:] * unit, weights, self.matrix.T)
+
+        def backward(residuals: Tensor) -> Tensor:
+            weights = residuals @ self.matrix
+            return torch.cat([erased(weights) if erased else weights, residuals.sum(1, keepdim=True) * unit], dim=1)
+
+        point, margins = torch.zeros_like(penalty), torch.zeros_like(train)
+        gradient = backward(train * (0.5 - labels))
+        length = gradient.norm(dim=1, keepdim=True)
+        silent = length < _ROUNDING * train.sum(1, keepdim=True)
+        # A weak penalty leaves a flat valley, where a small gradient says less about the distance to the optimum.
+        flatness = (train.sum(1, keepdim=True) * strength / 1000).clamp(1, 100)
+        goal = torch.where(silent, torch.inf, length * TOLERANCE / flatness)
+        for _ in range(_NEWTON_STEPS):
+            length = gradient.norm(dim=1, keepdim=True)
+            # Rounding in the residuals, mostly in the direction just removed, bounds how small the gradient can get.
+            floor = 1e-7 * (train * (margins.sigmoid() - labels).abs()).sum(1, keepdim=True)
+            open_ = length > torch.maximum(goal, floor)
+            if not open_.any():
+                return Probes(point[:, :-1], margins)
+            curvature = train * margins.sigmoid() * (-margins).sigmoid()
+
+            step, moves = torch.zeros_like(point), torch.zeros_like(margins)
+            residual = -gradient * open_
+            search, size = residual, _dot(residual, residual)
+            enough = torch.maximum(0.1 * length, 0.5 * goal).square()
+            for _ in range(_CG_STEPS):
+                moved = forward(search)
+                bent = torch.addcmul(backward(curvature * moved), penalty, search)
+                pace = torch.where(size > enough, size / _dot(search, bent), 0)
+                step.addcmul_(pace, search)
+                moves.addcmul_(pace, moved)
+                residual = torch.addcmul(residual, pace, bent, value=-1)
+                previous, size = size, _dot(residual, residual)
+                if not (size > enough).any():
+                    break
+                search = torch.addcmul(residual, torch.where(size > enough, size / previous, 0), search)
+
+            pace = _line_search(_slope(point, step, penalty, margins, moves, labels, train), _dot(gradient, step))
+            point, margins = point + pace * step, margins + pace * moves
+            gradient = penalty * point + backward(train * (margins.sigmoid() - labels))
+        raise ArithmeticError("a probe did not converge; rescale the vectors or lower C")
+
+
+def _dot(left: Tensor, right: Tensor) -> Tensor:
+    return (left * right).sum(1, keepdim=True)
+
+
+def _slope(
+    point: Tensor, step: Tensor, penalty: Tensor, margins: Tensor, moves: Tensor, labels: Tensor, train: Tensor
+) -> Callable[[Tensor], Tensor]:
+    start, growth, pull = _dot(penalty * point, step), _dot(penalty * step, step), train * moves
+    return lambda pace: start + pace * growth + _dot((margins + pace * moves).sigmoid() - labels, pull)
+
+
+def _line_search(slope: Callable[[Tensor], Tensor], first: Tensor) -> Tensor:
+    """Halve a step that overshoots. Slopes decide, since float32 cannot tell losses apart near the optimum."""
+    pace = torch.ones_like(first)
+    for _ in range(30):
+        overshot = slope(pace) > 0.25 * first.abs()
+        if not overshot.any():
+            break
+        pace = torch.where(overshot, pace / 2, pace)
+    return pace

@@ -1,0 +1,39 @@
+"""Random splits that never part a lemma."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+TEST_SHARE = 0.3
+_OVERSHOOT = 1.05
+
+
+def _take(sizes: np.ndarray, share: float, rng: np.random.Generator) -> np.ndarray:
+    """Random groups that hold about `share` of the rows: at least one, and never all."""
+    wanted, held = share * sizes.sum(), 0
+    taken = np.zeros(len(sizes), bool)
+    shuffled = rng.permutation(np.flatnonzero(sizes))
+    for group, size in zip(shuffled.tolist(), sizes[shuffled].tolist(), strict=True):
+        if held + size <= wanted * _OVERSHOOT and abs(held + size - wanted) < abs(held - wanted):
+            taken[group] = True
+            held += size
+    rest = shuffled[~taken[shuffled]]
+    smallest = rest[sizes[rest].argmin()]
+    if len(rest) > 1 and (not held or abs(held + sizes[smallest] - wanted) < abs(held - wanted)):
+        taken[smallest] = True
+    return taken
+
+
+def by_group(groups: Sequence[str], splits: int, seed: int, test_share: float = TEST_SHARE) -> np.ndarray:
+    """(splits, rows), true for training rows."""
+    _, member, sizes = np.unique(groups, return_inverse=True, return_counts=True)
+    rng = np.random.default_rng(seed)
+    return np.stack([~_take(sizes, test_share, rng)[member] for _ in range(splits)])
+
+
+def halve(train: np.ndarray, groups: Sequence[str], seed: int) -> tuple[np.ndarray, np.ndarray]:
+    """Each split's training rows as two halves with no group in common."""
+    names, member = np.unique(groups, return_inverse=True)
+    rng = np.random.default_rng([seed, 1])
+    first = np.stack([_take(np.bincount(member[rows], minlength=len(names)), 0.5, rng)[member] for rows in train])
+    return first, train & ~first

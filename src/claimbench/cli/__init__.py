@@ -1,0 +1,57 @@
+"""The `claimbench` command. Only the module of the command in use is imported."""
+
+import argparse
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from typing import NoReturn
+
+from claimbench.errors import InputError
+
+COMMANDS = {
+    "run": "check the claims: `pytest bench` from any folder",
+    "report": "rebuild the page, tables and figures from a results file",
+    "compare": "list regressions between two results files",
+    "history": "follow each claim across saved runs or checkpoints",
+    "merge": "join results files into one record and report",
+    "sweep": "run one job for each model, on Slurm or here",
+    "prepare": "turn raw records or sentence pairs into a file to inspect",
+    "cache": "show or prune the cache",
+}
+WRONG_INPUT = 4
+INTERRUPTED = 2  # as pytest's
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.print_usage(sys.stderr)
+        self.exit(WRONG_INPUT, f"{self.prog}: {message}\n")
+
+
+def _dispatch(argv: Sequence[str]) -> int:
+    if not argv or argv[0] not in COMMANDS:
+        parser = _Parser(prog="claimbench", description="Check two papers' findings on any model.")
+        commands = parser.add_subparsers(required=True, metavar="COMMAND")
+        for name, purpose in COMMANDS.items():
+            commands.add_parser(name, help=purpose)
+        parser.parse_args(argv[:1])  # exits, with the help or an error
+    name, *rest = argv
+    command = import_module(f"claimbench.cli.{name}")
+    if name == "run":
+        return int(command.run(rest))
+    parser = _Parser(prog=f"claimbench {name}", description=command.__doc__, allow_abbrev=False)
+    command.add_arguments(parser)
+    if name == "sweep":
+        args, args.passthrough = parser.parse_known_args(rest)
+        return int(command.run(args))
+    return int(command.run(parser.parse_args(rest)))
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    try:
+        return _dispatch(sys.argv[1:] if argv is None else argv)
+    except (InputError, OSError) as error:
+        print(f"claimbench: {error}", file=sys.stderr)
+        return WRONG_INPUT
+    except KeyboardInterrupt:
+        return INTERRUPTED

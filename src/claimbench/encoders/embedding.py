@@ -1,0 +1,78 @@
+"""`claimbench.embed`: words' vectors from any model, in memory."""
+
+import os
+from collections import Counter
+from collections.abc import Sequence
+from functools import lru_cache
+from numbers import Integral
+from pathlib import Path
+
+import numpy as np
+
+from claimbench.corpora.pairs import Span
+from claimbench.encoders.alignment import align
+from claimbench.encoders.devices import DTYPES, devices
+from claimbench.encoders.forward import target_vectors
+from claimbench.encoders.loading import Loaded, load_encoder
+from claimbench.encoders.model import POOLINGS
+from claimbench.encoders.source import Source, describe, stamp
+from claimbench.errors import InputError
+
+
+@lru_cache(maxsize=1)
+def resident(name: str, folder: Path, files: str, device: str, dtype: str, trust: bool, twin: int | None) -> Loaded:
+    """The model last used stays loaded, until `files` says that it changed on disk."""
+    resident.cache_clear()
+    return load_encoder(name, folder, device, dtype, trust, twin)
+
+
+def _locate(model: str) -> tuple[Source, Path]:
+    source = describe(model)
+    return source, source.folder()
+
+
+_locate_on_hub = lru_cache(maxsize=1)(_locate)
+
+
+def embed(
+    model: str | os.PathLike[str],
+    texts: Sequence[str],
+    spans: Sequence[Span],
+    *,
+    device: str = "auto",
+    pooling: str = "mean",
+    dtype: str = "float32",
+    trust_remote_code: bool = False,
+) -> np.ndarray:
+    """A float32 array (len(texts), layers + 1, width): the word at (start, end) characters in each text.
+
+    `model` is NAME[@REVISION] or a folder. A target that the model cannot represent raises InputError.
+    """
+    if isinstance(texts, str) or len(texts) != len(spans):
+        raise InputError("texts and spans must be two lists of the same length")
+    if pooling not in POOLINGS or dtype not in DTYPES:
+        raise InputError(f"pooling must be one of {POOLINGS} and dtype one of {DTYPES}, not {pooling!r}, {dtype!r}")
+    for index, (text, span) in enumerate(zip(texts, spans, strict=True)):
+        is_pair = np.shape(span) == (2,) and all(isinstance(end, Integral) for end in span)
+        if not (isinstance(text, str) and is_pair and 0 <= span[0] < span[1] <= len(text)):
+            raise InputError(f"span {span} is not a (start, end) within text {index}, {text!r}")
+    texts, spans = list(texts), list(spans)
+
+    model = os.fspath(model)
+    source, folder = (_locate if Path(model).expanduser().is_dir() else _locate_on_hub)(model)
+    loaded = resident(source.name, folder, stamp(folder), devices(device)[0], dtype, trust_remote_code, None)
+    layers = range(source.layers + 1)
+    vectors = np.empty((len(texts), len(layers), loaded.network.config.hidden_size), np.float32)
+    if not texts:
+        return vectors
+    aligned = align(loaded.tokenizer, texts, spans, loaded.limit)
+    if aligned.problems:
+        reasons = "; ".join(f"{reason} ({count})" for reason, count in Counter(aligned.problems.values()).items())
+        first = min(aligned.problems)
+        raise InputError(
+            f"{source.name} cannot represent {len(aligned.problems)} of {len(texts)} targets: {reasons}. "
+            f"The first is {texts[first][slice(*spans[first])]!r} in text {first}"
+        )
+    for indexes, batch in target_vectors(loaded, aligned, layers, pooling):
+        vectors[indexes] = batch
+    return vectors

@@ -1,0 +1,102 @@
+"""Targets' vectors on disk, one file a layer, so that memory never holds more than the layer in use."""
+
+import json
+from collections.abc import Sequence
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import accumulate
+from pathlib import Path
+from typing import BinaryIO
+
+import numpy as np
+
+from claimbench.corpora.pairs import Span
+from claimbench.encoders.model import Model
+from claimbench.files import digest, replacing, write_text
+
+VERSION = 1  # raise it with any change to alignment or pooling
+
+
+@dataclass(frozen=True)
+class Targets:
+    texts: Sequence[str]
+    spans: Sequence[Span]
+
+    @cached_property
+    def digest(self) -> str:
+        return digest([self.texts, self.spans])
+
+
+@dataclass(frozen=True)
+class VectorStore:
+    model: Model
+    layers: Sequence[int]  # all that the run wants, for one pass to serve them
+    pooling: str = "mean"
+    untrained_seed: int | None = None
+
+    def _entry(self, targets: Targets) -> Path:
+        key = [VERSION, self.model.identity, self.pooling, self.untrained_seed, targets.digest]
+        return self.model.runtime.cache.entry("vectors", key)
+
+    def read(
+        self, targets: Targets, layer: int, rows: Sequence[int], companions: Sequence[Targets] = ()
+    ) -> tuple[np.ndarray, dict[int, str]]:
+        """The rows' vectors, and the reason for each target that has none.
+
+        `companions` are wanted later and may share sentences with these targets, so they join the same pass.
+        """
+        entry = self._entry(targets)
+        together = {self._entry(each): each for each in (targets, *companions)}
+        with self.model.runtime.cache.holding(*together):
+            if not _is_whole(entry, [layer]):
+                layers = sorted({layer, *self.layers})
+                self._write({path: each for path, each in together.items() if not _is_whole(path, layers)}, layers)
+            problems = json.loads((entry / "problems.json").read_bytes())
+            vectors = np.load(entry / f"{layer}.npy", mmap_mode="r")[list(rows)]
+        return np.asarray(vectors), {int(index): reason for index, reason in problems.items()}
+
+    def _write(self, entries: dict[Path, Targets], layers: Sequence[int]) -> None:
+        from claimbench.encoders.alignment import align
+        from claimbench.encoders.forward import target_vectors
+
+        loaded = self.model.encoder(self.untrained_seed)
+        width = loaded.network.config.hidden_size
+        texts = [text for targets in entries.values() for text in targets.texts]
+        spans = [span for targets in entries.values() for span in targets.spans]
+        places = [(entry, row) for entry, targets in entries.items() for row in range(len(targets.texts))]
+        aligned = align(loaded.tokenizer, texts, spans, loaded.limit, self.model.source.prefix)
+        with ExitStack() as stack:
+            files = {
+                entry: [_new_array(stack, entry / f"{layer}.npy", (len(targets.texts), width)) for layer in layers]
+                for entry, targets in entries.items()
+            }
+            for indexes, batch in target_vectors(loaded, aligned, layers, self.pooling):
+                for index, vectors in zip(indexes, batch, strict=True):
+                    entry, row = places[index]
+                    for (file, start), vector in zip(files[entry], vectors, strict=True):
+                        file.seek(start + row * vector.nbytes)
+                        file.write(vector.tobytes())
+        ends = accumulate(len(targets.texts) for targets in entries.values())
+        for (entry, targets), end in zip(entries.items(), ends, strict=True):
+            first = end - len(targets.texts)
+            problems = {index - first: reason for index, reason in aligned.problems.items() if first <= index < end}
+            write_text(entry / "problems.json", json.dumps(problems))
+
+
+def _new_array(stack: ExitStack, path: Path, shape: tuple[int, int]) -> tuple[BinaryIO, int]:
+    """Plain writes, not a memory map: on a full disk a map kills the process, where a write raises."""
+    file = stack.enter_context(stack.enter_context(replacing(path)).open("wb"))
+    np.lib.format.write_array_header_1_0(file, {"descr": "<f4", "fortran_order": False, "shape": shape})
+    start = file.tell()
+    file.truncate(start + 4 * shape[0] * shape[1])
+    return file, start
+
+
+def _is_whole(entry: Path, layers: Sequence[int]) -> bool:
+    with suppress(OSError, ValueError, EOFError):
+        json.loads((entry / "problems.json").read_bytes())
+        for layer in layers:
+            np.load(entry / f"{layer}.npy", mmap_mode="r")
+        return True
+    return False

@@ -1,0 +1,109 @@
+"""Masked-word training: seeded, and resumed from the last finished epoch."""
+
+import errno
+import json
+import math
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import torch
+from safetensors import SafetensorError, safe_open
+from safetensors.torch import save_file
+
+from claimbench.encoders.loading import Loaded
+from claimbench.encoders.masked_lm import Masked, logits
+from claimbench.files import replacing
+from claimbench.progress import Progress
+
+_BUCKET = 8  # batches sorted by length together: little padding, and still a new mix in each epoch
+
+
+@dataclass(frozen=True)
+class Schedule:
+    epochs: int
+    batch_size: int
+    learning_rate: float
+    seed: int
+
+
+@dataclass(frozen=True)
+class Examples:
+    items: Sequence[Masked]
+    labels: Sequence[int]  # token ids
+
+    def loss(self, loaded: Loaded, rows: Sequence[int]) -> torch.Tensor:
+        scores = logits(loaded, [self.items[row] for row in rows])
+        labels = torch.tensor([self.labels[row] for row in rows], device=scores.device)
+        return torch.nn.functional.cross_entropy(scores, labels)
+
+    def batches(self, size: int, rng: np.random.Generator) -> list[list[int]]:
+        shuffled, batches = rng.permutation(len(self.items)).tolist(), []
+        for start in range(0, len(shuffled), size * _BUCKET):
+            bucket = sorted(shuffled[start : start + size * _BUCKET], key=lambda row: len(self.items[row].ids))
+            batches += [bucket[first : first + size] for first in range(0, len(bucket), size)]
+        return [batches[index] for index in rng.permutation(len(batches))]
+
+
+def train(
+    loaded: Loaded, training: Examples, evaluation: Examples, schedule: Schedule, checkpoint: Path | None = None
+) -> list[float]:
+    """Train in place, and give the evaluation loss after each epoch.
+
+    The settings are those of transformers' Trainer: AdamW with no decay, a linear fall, and clipping at 1.
+    """
+    weights = dict(loaded.network.named_parameters())
+    optimizer = torch.optim.AdamW(weights.values(), schedule.learning_rate, weight_decay=0.0, fused=True)
+    losses = _restore(checkpoint, weights, optimizer) if checkpoint else []
+    steps = math.ceil(len(training.items) / schedule.batch_size)
+    progress = Progress(f"training {loaded.name}", (schedule.epochs - len(losses)) * len(training.items), "sentences")
+    for epoch in range(len(losses), schedule.epochs):
+        # Each epoch has its own seed, so that a resumed run draws what an unbroken one would.
+        rng = np.random.default_rng([schedule.seed, epoch])
+        torch.manual_seed(int(rng.integers(2**31)))
+        loaded.network.train()
+        for step, rows in enumerate(training.batches(schedule.batch_size, rng), start=epoch * steps):
+            optimizer.param_groups[0]["lr"] = schedule.learning_rate * (1 - step / (schedule.epochs * steps))
+            training.loss(loaded, rows).backward()
+            torch.nn.utils.clip_grad_norm_(weights.values(), 1.0)
+            optimizer.step()
+            optimizer.zero_grad()
+            progress.advance(len(rows))
+        loaded.network.eval()
+        with torch.no_grad():
+            total = sum(float(evaluation.loss(loaded, rows)) * len(rows) for rows in evaluation.batches(32, rng))
+        losses.append(total / max(len(evaluation.items), 1))
+        if checkpoint:
+            _save(checkpoint, weights, optimizer if epoch + 1 < schedule.epochs else None, losses)
+    return losses
+
+
+def _save(
+    path: Path, weights: dict[str, torch.nn.Parameter], optimizer: torch.optim.Optimizer | None, losses: list[float]
+) -> None:
+    tensors = {name: weight.detach().contiguous() for name, weight in weights.items()}
+    for index, state in (optimizer.state_dict()["state"] if optimizer else {}).items():
+        tensors |= {f"optimizer/{index}/{key}": value.contiguous() for key, value in state.items()}
+    with replacing(path) as scratch:
+        try:
+            save_file(tensors, scratch, metadata={"losses": json.dumps(losses)})
+        except SafetensorError as error:  # its form of an OSError
+            raise OSError(errno.ENOSPC, str(error)) from error
+
+
+@torch.no_grad()
+def _restore(path: Path, weights: dict[str, torch.nn.Parameter], optimizer: torch.optim.Optimizer) -> list[float]:
+    """A missing or truncated file fails on opening, before any weight changes, and training starts over."""
+    with suppress(FileNotFoundError, SafetensorError), safe_open(path, framework="pt") as stored:
+        state: dict[int, dict[str, torch.Tensor]] = {}
+        for name in stored.offset_keys():
+            if name in weights:
+                weights[name].copy_(stored.get_tensor(name))
+            else:
+                _, index, key = name.split("/")
+                state.setdefault(int(index), {})[key] = stored.get_tensor(name).clone()
+        optimizer.load_state_dict(optimizer.state_dict() | {"state": state})
+        return list(json.loads(stored.metadata()["losses"]))
+    return []
