@@ -55,7 +55,7 @@ def test_names_stay_text_on_the_page_and_in_figures(written):
     assert "<b>" not in text
     assert html.escape(DATASET) in text
     figures = list(written.glob("figures/*.svg"))
-    assert len(figures) == 6
+    assert len(figures) == 5
     for figure in figures:
         labels = svg_text(figure)
         assert MODEL in labels

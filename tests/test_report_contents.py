@@ -77,13 +77,13 @@ def fresh(accuracy, **key):
 )
 def test_a_controls_sentence_follows_both_verdicts(claim, accuracy, sentence):
     results = record(*(case("erased", layer=i, verdict=v) for i, v in enumerate(claim)), fresh(accuracy))
-    assert tallies(results, "erased-fresh")[0].sentence == f"The claim {sentence} (templ-pas, verb, layer 1)."
+    assert tallies(results, "erased-fresh")[0].sentence == f"The claim {sentence}."
 
 
 def test_a_control_stands_after_its_claim_and_quotes_its_worst_case():
     results = record(case("erased"), case("closer"), fresh(0.7, layer=0), fresh(0.83, layer=6), fresh(0.5, layer=12))
     assert [row.claim for row in grids(results)[0].rows] == ["erased", "erased-fresh", "closer"]
-    assert tallies(results, "erased-fresh")[0].sentence.endswith("0.83 (worst of 3 cases: templ-pas, verb, layer 6).")
+    assert tallies(results, "erased-fresh")[0].sentence.endswith("0.83. Worst of 3 cases: templ-pas, verb, layer 6.")
 
 
 def test_a_stand_in_never_replicates():
@@ -148,8 +148,8 @@ def test_distances_and_transfers_reach_their_tables_and_figures_unchanged():
         ("pairwise after", 6),
         ("same_word before", 5),
         ("same_word after", 4),
-        ("before", 0.9, 0.01),
-        ("after, eraser from verb", 0.8, 0.04),
+        ("no eraser", 0.9, 0.01),
+        ("eraser from role verb", 0.8, 0.04),
     ]
 
 
@@ -161,10 +161,22 @@ def test_every_table_and_figure_shows_its_caveats():
         **{n: t for group in report.claims.values() for n, t in group.items()},
     }
     measured |= {chart.name: chart for chart in report.charts}
-    assert len(report.charts) == 6
+    assert len(report.charts) == 5
     for name, item in measured.items():
         assert CAVEAT in " ".join(item.notes), name
         assert (MODEL_NOTE in " ".join(item.notes)) == any(part in name for part in ("tag", "tuned", "pca")), name
+
+
+def test_a_published_figure_stands_beside_its_own_value_and_a_reason_is_kept():
+    checked = {"checks": (Check("f1", 0.5),), "reason": "the eraser does nothing in domain"}
+    results = record(
+        case("fine-tuned", score=0.5, paper=0.6), case("fine-tuned", variant="ja", f1=0.3, paper=0.7, **checked)
+    )
+    assert [row[-5:] for row in text_of(contents(results).tables["claim-fine-tuned"])] == [
+        ["score", "score paper", "f1", "f1 paper", "remark"],
+        ["0.500 [0.480, 0.520]", "0.600", "", "", ""],
+        ["", "", "0.300 [0.280, 0.320]", "0.700", "the eraser does nothing in domain"],
+    ]
 
 
 def test_dropped_items_are_reported_once():

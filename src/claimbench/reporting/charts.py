@@ -104,8 +104,9 @@ def _distance_series(cases: list[Case]) -> list[Series]:
 
 def _transfer_series(cases: list[Case]) -> list[Series]:
     series: list[Series] = []
-    for source, own in reading.grouped(cases, lambda case: case.key.variant).items():
-        for when, label in (("before", "before"), ("after", f"after, eraser from {source}")):
+    for (claim, source), own in reading.grouped(cases, lambda case: (case.key.claim, case.key.variant)).items():
+        origin = f"from role {source}" if claim == "transfer-role" else f"from {source}"
+        for when, label in (("before", "no eraser"), ("after", f"eraser {origin}")):
             accuracy = [case.values[when].value for case in own]
             spread = [case.details.get("spread", {}).get(when, 0.0) for case in own]
             line = Series(label, _layers(own), accuracy, "dashed" if when == "before" else "solid", spread)
@@ -169,10 +170,7 @@ def charts(record: Record) -> list[Chart]:
     def detailed(detail: str, *claims: str) -> list[Case]:
         return [case for case in reading.cases_of(record, *claims) if case.details.get(detail)]
 
-    def transfers(claim: str) -> list[Case]:
-        return [case for case in reading.cases_of(record, claim) if {"before", "after"} <= case.values.keys()]
-
-    bars = "Dashed: before; solid: after. Bars are one standard deviation over the splits; the grey line is chance."
+    transfers = reading.cases_of(record, "transfer-dataset", "transfer-role")
     kinds = [
         _Kind(
             "mds",
@@ -190,17 +188,11 @@ def charts(record: Record) -> list[Chart]:
             _by_role(_distance_series, "distance"),
         ),
         _Kind(
-            "transfer-dataset",
-            f"Accuracy after {eraser} fitted on another data set",
-            f"{bars} Compare the paper's figure 4.",
-            transfers("transfer-dataset"),
-            _by_role(_transfer_series, "accuracy", chance=True),
-        ),
-        _Kind(
-            "transfer-role",
-            f"Accuracy after {eraser} fitted on another role",
-            f"{bars} Compare the paper's figure 5.",
-            transfers("transfer-role"),
+            "transfer",
+            f"Accuracy after {eraser} fitted on another data set or role",
+            "Bars are one standard deviation over the splits; the grey line is chance. "
+            "Compare the paper's figures 4 and 5.",
+            [case for case in transfers if {"before", "after"} <= case.values.keys()],
             _by_role(_transfer_series, "accuracy", chance=True),
         ),
         _Kind(

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from claimbench.measures import JUDGED, Case, Verdict
+from claimbench.measures import Case, Verdict
 from claimbench.reporting import reading
 from claimbench.reporting.grid import Grid
 from claimbench.reporting.tables import Cell, Table
@@ -37,30 +37,47 @@ def verdicts(record: Record, grid: Grid) -> Table:
 
 
 def _remark(case: Case, shared_note: bool) -> str:
-    # With checks, a judged case's reason only repeats its row.
-    reason = None if case.verdict in JUDGED and case.checks else case.reason
     note = None if shared_note else case.details.get("note")
-    return "; ".join(dict.fromkeys(filter(None, [reason, case.known and f"known: {case.known}", note])))
+    return "; ".join(dict.fromkeys(filter(None, [case.reason, case.known and f"known: {case.known}", note])))
+
+
+def _measurements(cases: list[Case]) -> dict[str, list[Cell]]:
+    """Column to cells. A published figure stands beside the value that it belongs to: its case's first."""
+    firsts = [next(iter(case.values), None) for case in cases]
+    several = len(set(firsts) - {None}) > 1
+    columns: dict[str, list[Cell]] = {}
+    for name in dict.fromkeys(name for case in cases for name in case.values):
+        columns[name] = [case.values.get(name) for case in cases]
+        if name in firsts:
+            papers: list[Cell] = [c.paper if first == name else None for c, first in zip(cases, firsts, strict=True)]
+            columns[f"{name} paper" if several else "paper"] = papers
+    return columns
 
 
 def case_table(record: Record, claim: str, cases: list[Case]) -> Table:
     """A row for each case. What is the same in every row is said once, in a note."""
-    names = list(dict.fromkeys(name for case in cases for name in case.values))
+    measurements = _measurements(cases)
     wanted = [" and ".join(f"{check.name} {check}" for check in case.checks) for case in cases]
     criteria = set(filter(None, wanted))
     own_notes = {case.details.get("note") for case in cases}
     rows: list[list[Cell]] = []
-    for case, criterion in zip(cases, wanted, strict=True):
-        values = [case.values.get(name) for name in names]
+    for case, criterion, *numbers in zip(cases, wanted, *measurements.values(), strict=True):
         words = [criterion if len(criteria) > 1 else None, _remark(case, len(own_notes) == 1)]
-        rows.append([*case.key[1:], case.verdict.value, *values[:1], case.paper, *values[1:], *words])
+        rows.append([*case.key[1:], case.verdict.value, *numbers, *words])
     columns = ["model", "data set", "role", "layer", _VARIANT.get(claim, "variant"), "verdict"]
-    columns += [*names[:1], "paper", *names[1:], "wanted", "remark"]
+    columns += [*measurements, "wanted", "remark"]
     notes = [f"Wanted: {criterion}." for criterion in criteria if len(criteria) == 1]
     notes += [note for note in own_notes if note and len(own_notes) == 1]
     statement = reading.about(record, "claims", claim).get("statement")
     title = f"{claim}: {statement}" if statement else claim
     return without_empty_columns(Table(title, columns, rows, notes + reading.notes(record, cases)))
+
+
+def _case_notes(cases: list[Case]) -> list[str]:
+    by_note = reading.grouped(cases, lambda case: case.details.get("note"))
+    if len(by_note) == 1:
+        return list(filter(None, by_note))
+    return [f"{c.key.model}, {reading.where(c)}: {c.details['note']}" for c in cases if c.details.get("note")]
 
 
 def _cell(content: Any) -> Cell:
@@ -83,8 +100,7 @@ def detail_tables(record: Record, claim: str) -> list[Table]:
     tables = []
     for shape, cases in sources.items():
         title, columns = f"{claim}: {shape[0]}", ["model", "data set", "role", "layer", "variant", *shape[1:]]
-        notes = [*dict.fromkeys(filter(None, (case.details.get("note") for case in cases)))]
-        notes += reading.notes(record, cases)
+        notes = _case_notes(cases) + reading.notes(record, cases)
         if rows[shape]:
             tables.append(without_empty_columns(Table(title, columns, rows[shape], notes)))
     return tables

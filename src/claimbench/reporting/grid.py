@@ -98,7 +98,7 @@ def _standing(claim: Tally) -> str:
 
 
 def control_sentence(claim: Tally, control: Tally) -> str:
-    """Such as "The claim replicates, but a fresh probe reaches 0.83 (worst case: ...)."."""
+    """Such as "The claim replicates, but a fresh probe reaches 0.83." and where that was."""
     judged = [case for case in control.cases if case.verdict in JUDGED]
     if not judged:
         return f"The claim {_standing(claim)}; this control was not judged."
@@ -110,8 +110,8 @@ def control_sentence(claim: Tally, control: Tally) -> str:
         link = f"; the control {worst.verdict}: "
     else:
         link = ", and " if worst.verdict is Verdict.HOLDS else ", but "
-    which = f"worst of {len(judged)} cases: " if len(judged) > 1 else ""
-    return f"The claim {_standing(claim)}{link}{says} ({which}{reading.where(worst)})."
+    which = f" Worst of {len(judged)} cases: {reading.where(worst)}." if len(judged) > 1 else ""
+    return f"The claim {_standing(claim)}{link}{says}.{which}"
 
 
 def _tallies(record: Record, claim: str, model: str, marks: dict[str, str]) -> dict[str, Tally]:

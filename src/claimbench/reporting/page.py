@@ -1,6 +1,7 @@
 """The report as one HTML page that needs no other file."""
 
 from base64 import b64encode
+from collections.abc import Sequence
 from dataclasses import replace
 
 import jinja2
@@ -11,7 +12,7 @@ from claimbench.reporting.claim_tables import case_table
 from claimbench.reporting.contents import Contents
 from claimbench.reporting.folder import slug
 from claimbench.reporting.grid import Tally, worst_first
-from claimbench.reporting.tables import Table, one_line, shown
+from claimbench.reporting.tables import Cell, Table, one_line, shown
 from claimbench.results.record import Record
 
 _SYMBOLS = {"holds": "✓", "fails": "✗", "inconclusive": "?", "mixed": "◐", "error": "!", "incomplete": "…"}
@@ -24,6 +25,12 @@ def page(record: Record, report: Contents, images: dict[str, bytes]) -> str:
         """One cell's cases. Its heading names the model already."""
         table = case_table(record, claim, [case for tally in tallies for case in worst_first(tally.cases)])
         return replace(table, columns=table.columns[1:], rows=[row[1:] for row in table.rows])
+
+    def remarks_apart(table: Table) -> tuple[Table, Sequence[Cell]]:
+        """A remark gets a line under its row: as a last column it would be out of sight."""
+        if table.columns[-1:] != ["remark"]:
+            return table, [None] * len(table.rows)
+        return replace(table, columns=table.columns[:-1], rows=[row[:-1] for row in table.rows]), table.by_column[-1]
 
     def data_of(tally: Tally) -> str:
         return ", ".join(name for names in reading.caveats(record, tally.cases).values() for name in names)
@@ -50,4 +57,5 @@ def page(record: Record, report: Contents, images: dict[str, bytes]) -> str:
         about=lambda claim: reading.about(record, "claims", claim),
         cases=cases,
         data_of=data_of,
+        remarks_apart=remarks_apart,
     )
