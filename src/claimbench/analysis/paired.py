@@ -23,11 +23,12 @@ class PairedVectors:
     def pairs(self) -> Tensor:
         return self.rows.matrix.unflatten(0, (-1, 2))
 
-    def fit(
-        self, train: np.ndarray, erased: Projection | None = None, labels: Tensor | None = None, c: float | None = None
-    ) -> Probes:
-        mask = self.rows.tensor(train.repeat(2, axis=1))
-        strength = self.rows.strength(mask, c or self.c, self.scale)
+    def _mask(self, pairs: np.ndarray) -> Tensor:
+        return self.rows.tensor(pairs.repeat(2, axis=1))
+
+    def fit(self, train: np.ndarray, erased: Projection | None = None, labels: Tensor | None = None) -> Probes:
+        mask = self._mask(train)
+        strength = self.rows.strength(mask, self.c, self.scale)
         return self.rows.fit(self.labels if labels is None else labels, mask, strength, erased)
 
     def scores(self, probes: Probes, labels: Tensor | None = None) -> np.ndarray:
@@ -38,7 +39,7 @@ class PairedVectors:
         return self.scores(self.fit(train, erased))
 
     def probe_swapped(self, train: np.ndarray, swapped: np.ndarray) -> np.ndarray:
-        labels = (self.labels - self.rows.tensor(swapped.repeat(2, axis=1))).abs()
+        labels = (self.labels - self._mask(swapped)).abs()
         return self.scores(self.fit(train, labels=labels), labels)
 
     def code_length(self, c: float, seed: int, orders: int = 4) -> np.ndarray:
@@ -51,7 +52,9 @@ class PairedVectors:
         rng = np.random.default_rng([seed, 2])
         arrival = np.stack([rng.permutation(len(names))[member] for _ in range(orders)])
         seen = arrival[:, None] < ends[:, None]
-        margins = self.fit(seen.reshape(-1, len(member)), c=c).margins
+        mask = self._mask(seen.reshape(-1, len(member)))
+        # Both ends of the code know all the vectors, so one scale serves; an early block's own could be near 0.
+        margins = self.rows.fit(self.labels, mask, self.rows.strength(torch.ones_like(mask), c, self.scale)).margins
         nats = torch.nn.functional.softplus(margins * (1 - 2 * self.labels)).cpu().numpy()
         bits = nats.reshape(orders, len(ends), -1, 2).mean(axis=3) / np.log(2)
         # The first block has no probe yet, and costs one bit a label.

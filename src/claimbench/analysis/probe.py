@@ -11,6 +11,10 @@ TOLERANCE = 1e-4  # of the first gradient's length
 _ROUNDING = 2e-6  # for each row: a gradient below this is float32 rounding, not signal
 _NEWTON_STEPS = 200
 _CG_STEPS = 250
+_HALVINGS = 30
+_STILL = 1e-5
+
+Linear = Callable[[Tensor], Tensor]
 
 
 @dataclass(frozen=True)
@@ -73,41 +77,37 @@ class Rows:
             weights = residuals @ self.matrix
             return torch.cat([erased(weights) if erased else weights, residuals.sum(1, keepdim=True) * unit], dim=1)
 
+        signs = 1 - 2 * labels
+
+        def errors(margins: Tensor) -> Tensor:
+            return train * signs * (signs * margins).sigmoid()  # p - y, without losing small values to 1 - p
+
         point, margins = torch.zeros_like(penalty), torch.zeros_like(train)
-        gradient = backward(train * (0.5 - labels))
-        length = gradient.norm(dim=1, keepdim=True)
-        silent = length < _ROUNDING * train.sum(1, keepdim=True)
+        gradient = backward(errors(margins))
+        length, rows = gradient.norm(dim=1, keepdim=True), train.sum(1, keepdim=True)
         # A weak penalty leaves a flat valley, where a small gradient says less about the distance to the optimum.
-        flatness = (train.sum(1, keepdim=True) * strength / 1000).clamp(1, 100)
-        goal = torch.where(silent, torch.inf, length * TOLERANCE / flatness)
+        goal = length * TOLERANCE / (rows * strength / 1000).clamp(1, 100)
+        unfinished = length > _ROUNDING * rows
         for _ in range(_NEWTON_STEPS):
-            length = gradient.norm(dim=1, keepdim=True)
-            # Rounding in the residuals, mostly in the direction just removed, bounds how small the gradient can get.
-            floor = 1e-7 * (train * (margins.sigmoid() - labels).abs()).sum(1, keepdim=True)
-            open_ = length > torch.maximum(goal, floor)
-            if not open_.any():
+            if not unfinished.any():
                 return Probes(point[:, :-1], margins)
             curvature = train * margins.sigmoid() * (-margins).sigmoid()
+            enough = torch.maximum(0.1 * length, 0.5 * goal)
+            step, moves = _newton_step(forward, backward, curvature, penalty, gradient * unfinished, enough)
 
-            step, moves = torch.zeros_like(point), torch.zeros_like(margins)
-            residual = -gradient * open_
-            search, size = residual, _dot(residual, residual)
-            enough = torch.maximum(0.1 * length, 0.5 * goal).square()
-            for _ in range(_CG_STEPS):
-                moved = forward(search)
-                bent = torch.addcmul(backward(curvature * moved), penalty, search)
-                pace = torch.where(size > enough, size / _dot(search, bent), 0)
-                step.addcmul_(pace, search)
-                moves.addcmul_(pace, moved)
-                residual = torch.addcmul(residual, pace, bent, value=-1)
-                previous, size = size, _dot(residual, residual)
-                if not (size > enough).any():
+            # Halve a step that overshoots. Slopes decide, since float32 cannot tell losses apart near the optimum.
+            pace, tolerated = torch.ones_like(length), 0.25 * _dot(gradient, step).abs()
+            for _ in range(_HALVINGS):
+                shrink, residuals = penalty * (point + pace * step), errors(margins + pace * moves)
+                overshot = _dot(shrink, step) + _dot(residuals, moves) > tolerated
+                if not overshot.any():
                     break
-                search = torch.addcmul(residual, torch.where(size > enough, size / previous, 0), search)
-
-            pace = _line_search(_slope(point, step, penalty, margins, moves, labels, train), _dot(gradient, step))
+                pace = torch.where(overshot, pace / 2, pace)
             point, margins = point + pace * step, margins + pace * moves
-            gradient = penalty * point + backward(train * (margins.sigmoid() - labels))
+            gradient = shrink + backward(residuals)
+            length = gradient.norm(dim=1, keepdim=True)
+            # Where the goal lies below float32's rounding, the margins have stopped moving.
+            unfinished &= (length > goal) & ((pace * moves).norm(dim=1) > _STILL * margins.norm(dim=1))[:, None]
         raise ArithmeticError("a probe did not converge; rescale the vectors or lower C")
 
 
@@ -115,19 +115,21 @@ def _dot(left: Tensor, right: Tensor) -> Tensor:
     return (left * right).sum(1, keepdim=True)
 
 
-def _slope(
-    point: Tensor, step: Tensor, penalty: Tensor, margins: Tensor, moves: Tensor, labels: Tensor, train: Tensor
-) -> Callable[[Tensor], Tensor]:
-    start, growth, pull = _dot(penalty * point, step), _dot(penalty * step, step), train * moves
-    return lambda pace: start + pace * growth + _dot((margins + pace * moves).sigmoid() - labels, pull)
-
-
-def _line_search(slope: Callable[[Tensor], Tensor], first: Tensor) -> Tensor:
-    """Halve a step that overshoots. Slopes decide, since float32 cannot tell losses apart near the optimum."""
-    pace = torch.ones_like(first)
-    for _ in range(30):
-        overshot = slope(pace) > 0.25 * first.abs()
-        if not overshot.any():
+def _newton_step(
+    forward: Linear, backward: Linear, curvature: Tensor, penalty: Tensor, gradient: Tensor, enough: Tensor
+) -> tuple[Tensor, Tensor]:
+    """Conjugate gradients, until each split's residual is short `enough`. Gives the step and the margins' moves."""
+    step, moves, residual = torch.zeros_like(gradient), torch.zeros_like(curvature), -gradient
+    search, size, enough = residual, _dot(residual, residual), enough.square()
+    for _ in range(_CG_STEPS):
+        moved = forward(search)
+        bent = torch.addcmul(backward(curvature * moved), penalty, search)
+        pace = torch.where(size > enough, size / _dot(search, bent), 0)
+        step.addcmul_(pace, search)
+        moves.addcmul_(pace, moved)
+        residual = torch.addcmul(residual, pace, bent, value=-1)
+        previous, size = size, _dot(residual, residual)
+        if not (size > enough).any():
             break
-        pace = torch.where(overshot, pace / 2, pace)
-    return pace
+        search = torch.addcmul(residual, torch.where(size > enough, size / previous, 0), search)
+    return step, moves
