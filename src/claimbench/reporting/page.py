@@ -1,7 +1,7 @@
 """The report as one HTML page that needs no other file."""
 
 from base64 import b64encode
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import jinja2
@@ -21,10 +21,12 @@ _SYMBOLS = {"holds": "✓", "fails": "✗", "inconclusive": "?", "mixed": "◐",
 def page(record: Record, report: Contents, images: dict[str, bytes]) -> str:
     """`images` holds each chart's PNG, by the chart's name."""
 
-    def cases(claim: str, tallies: list[Tally]) -> Table:
-        """One cell's cases. Its heading names the model already."""
-        table = case_table(record, claim, [case for tally in tallies for case in worst_first(tally.cases)])
-        return replace(table, columns=table.columns[1:], rows=[row[1:] for row in table.rows])
+    def cases(claim: str, tallies: list[Tally]) -> Iterator[Table]:
+        """One cell's cases, in a table for each set of values. The heading names the model already."""
+        ordered = [case for tally in tallies for case in worst_first(tally.cases)]
+        for group in reading.grouped(ordered, lambda case: next(iter(case.values), None)).values():
+            table = case_table(record, claim, group)
+            yield replace(table, columns=table.columns[1:], rows=[row[1:] for row in table.rows])
 
     def remarks_apart(table: Table) -> tuple[Table, Sequence[Cell]]:
         """A remark gets a line under its row: as a last column it would be out of sight."""
