@@ -137,6 +137,8 @@ def test_a_silent_queue_is_not_taken_for_an_empty_one(tmp_path, monkeypatch):
         (["--model=a", "--gpus=1"], "--gpus is for Slurm"),
         (["--model=a", "--save=a/b"], "--save"),
         (["--model=a", "--baseline=absent.json"], "cannot read"),
+        (["--model=a", "--tolerance=0.1"], "needs --baseline"),
+        (["--model=a", "--save-tuned=x"], "for one model"),
         (["--model=a"], "another sweep"),
     ],
 )

@@ -1,16 +1,16 @@
 """Compare two results files, and exit with 1 if anything regressed."""
 
 import argparse
-from pathlib import Path
 
+from claimbench.cli.paths import user_path
 from claimbench.reporting.comparison import publish, render
 from claimbench.results.compare import compare
 from claimbench.results.record import load
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("old", type=Path, metavar="OLD", help="the baseline: a results file, or its folder")
-    parser.add_argument("new", type=Path, metavar="NEW", help="the run to judge")
+    parser.add_argument("old", type=user_path, metavar="OLD", help="the baseline: a results file, or its folder")
+    parser.add_argument("new", type=user_path, metavar="NEW", help="the run to judge")
     parser.add_argument("--tolerance", type=float, help="the move that a value may make (default: each claim's own)")
     parser.add_argument("--markdown", action="store_true", help="print Markdown, for a pull request")
 

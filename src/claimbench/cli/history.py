@@ -4,6 +4,7 @@ import argparse
 from collections.abc import Iterable
 from pathlib import Path
 
+from claimbench.cli.paths import user_path
 from claimbench.errors import InputError
 from claimbench.reporting import tables
 from claimbench.reporting.history import table, write_history
@@ -15,11 +16,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "results",
         nargs="*",
-        type=Path,
+        type=user_path,
         metavar="RESULTS",
         help="results files or folders (default: the runs saved in the report folder, or else its results.json)",
     )
-    parser.add_argument("--report-dir", type=Path, default=Path("claimbench-out"), metavar="DIR")
+    parser.add_argument("--report-dir", type=user_path, default=Path("claimbench-out"), metavar="DIR")
     parser.add_argument("--claim", action="append", default=[], metavar="ID", help="only this claim; repeatable")
     parser.add_argument("--model", action="append", default=[], metavar="NAME", help="only this model; repeatable")
 

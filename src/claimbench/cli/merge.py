@@ -4,38 +4,36 @@ import argparse
 from collections import Counter
 from pathlib import Path
 
-from claimbench.errors import InputError
-from claimbench.measures import JUDGED, Verdict, order
+from claimbench.cli.paths import user_path
+from claimbench.measures import Verdict
 from claimbench.reporting.tables import one_line
 from claimbench.results.matching import describe
 from claimbench.results.merge import merge
-from claimbench.results.record import Record, load, save
+from claimbench.results.output import Output
+from claimbench.results.record import Record, load
 
 LISTED = 20
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("results", nargs="+", type=Path, metavar="RESULTS", help="results files, or their folders")
-    parser.add_argument("--report-dir", type=Path, default=Path("claimbench-out"), metavar="DIR")
+    parser.add_argument("results", nargs="+", type=user_path, metavar="RESULTS", help="results files, or their folders")
+    parser.add_argument("--report-dir", type=user_path, default=Path("claimbench-out"), metavar="DIR")
 
 
 def run(args: argparse.Namespace) -> int:
     return summarize(write(merge([load(path) for path in args.results]), args.report_dir))
 
 
-def write(merged: Record, folder: Path) -> Record:
+def write(merged: Record, folder: Path, report: bool = True) -> Record:
     """Judge the claims that compare models anew, then save the record and its report."""
     from claimbench.claims.catalog import across_models
     from claimbench.reporting.report import write_report
 
-    cases = sorted(across_models(merged.run, merged.cases), key=lambda case: order(case.key))
-    record = Record(merged.run, tuple(cases))
-    try:
-        save(record, folder / "results.json")
-    except OSError as error:
-        raise InputError(f"cannot write to {folder}: {error.strerror}") from error
-    write_report(record, folder)
-    print(f"Results and report are in {folder}")
+    record = Record(merged.run, across_models(merged.run, merged.cases))
+    output = Output(folder)
+    print(f"Results: {(path := output.write(record))}")
+    if report and path == output.final:  # the report is always that of results.json
+        print(f"Report: {write_report(record, folder)}")
     return record
 
 
@@ -51,7 +49,7 @@ def summarize(record: Record, gated: bool = False) -> int:
         problems[LISTED:] = [f"And {len(problems) - LISTED} more; the report lists them all."]
     if not record.run.get("complete", True):
         problems.append("The record is incomplete: a run did not finish.")
-    if not any(counts[verdict] for verdict in JUDGED):
+    if not any(case.values for case in record.cases):
         problems.append("Nothing was measured.")
     for problem in problems:
         print(one_line(problem))

@@ -9,12 +9,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from claimbench.cli import merge
+from claimbench.cli.paths import user_path
 from claimbench.errors import InputError
-from claimbench.measures import JUDGED, Verdict
 from claimbench.reporting.comparison import publish, render
 from claimbench.results import history
 from claimbench.results.compare import check_tolerance, compare
-from claimbench.results.record import Record, load
+from claimbench.results.record import load
 
 if TYPE_CHECKING:
     from claimbench.sweep.executors import Local, Slurm
@@ -33,12 +33,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.allow_abbrev = False  # an option of `run` must not be taken for the start of one of these
     add = parser.add_argument
     add("--model", action="append", default=[], metavar="NAME[@REVISION]", help="or a folder; repeatable")
-    add("--models", action="append", default=[], type=Path, metavar="FILE", help="a file with one model a line")
-    add("--report-dir", type=Path, default=Path("claimbench-out"), metavar="DIR")
+    add("--models", action="append", default=[], type=user_path, metavar="FILE", help="a file with one model a line")
+    add("--report-dir", type=user_path, default=Path("claimbench-out"), metavar="DIR")
     add("--executor", choices=("auto", "slurm", "local"), default="auto", help="auto: Slurm where it is installed")
     add("--parallel", type=_positive, metavar="N", help="jobs at once (default: all on Slurm, 1 locally)")
     add("--time", type=_positive, metavar="MINUTES", help=f"a job's limit (default: {SLURM_MINUTES} on Slurm)")
-    add("--baseline", type=Path, metavar="FILE", help="gate the merged record on this results file")
+    add("--baseline", type=user_path, metavar="FILE", help="gate the merged record on this results file")
     add("--tolerance", type=float, help="for --baseline")
     add("--save", nargs="?", const="", metavar="NAME", help="keep the merged record for claimbench history")
     add = parser.add_argument_group("Slurm, for each job").add_argument
@@ -61,6 +61,10 @@ def run(args: argparse.Namespace) -> int:
         raise InputError("name the models with --model=NAME or --models=FILE")
     history.check_name(args.save)
     check_tolerance(args.tolerance)
+    if args.tolerance is not None and not args.baseline:
+        raise InputError("--tolerance needs --baseline")
+    if any(option.partition("=")[0] == "--save-tuned" for option in args.passthrough):
+        raise InputError("--save-tuned is for one model: give it to claimbench run")
     baseline = load(args.baseline) if args.baseline else None
     executor = _executor(args)
     jobs = plan(models, args.passthrough, args.report_dir)
@@ -76,18 +80,15 @@ def run(args: argparse.Namespace) -> int:
             complete(jobs, executor)
         except KeyboardInterrupt:
             print("\nInterrupted. Jobs on Slurm go on. The same command resumes the sweep.")
-            return 130
+            raise
         merged = gather(jobs)
         if merged is None:
             print("No job left any results.")
             return 4 if all(exit_status(job) == 4 for job in jobs) else 1
-        record = merge.write(merged, args.report_dir)
-    if args.save is not None:
+        record = merge.write(merged, args.report_dir, report="--no-report" not in args.passthrough)
+    if args.save is not None and record.run["complete"]:
         print(f"Kept as {history.keep(record, args.save, args.report_dir / 'history')}")
     status = merge.summarize(record, gated=baseline is not None)
-    for model in _never_ran(record):
-        print(f"Nothing could be run for {model}.")
-        status = 1
     if baseline:
         comparison = compare(baseline, record, args.tolerance)
         print(render(comparison))
@@ -107,9 +108,3 @@ def _executor(args: argparse.Namespace) -> "Local | Slurm":
         if getattr(args, name) is not None:
             raise InputError(f"--{name} is for Slurm, and this sweep would run on this machine")
     return Local(args.parallel, args.time)
-
-
-def _never_ran(record: Record) -> list[str]:
-    """The user named every model, so one that could not be had is a failure, not a skip."""
-    unrun = {case.key.model for case in record.cases if case.verdict is Verdict.NOT_RUN}
-    return sorted(unrun - {case.key.model for case in record.cases if case.verdict in JUDGED})

@@ -26,7 +26,7 @@ def merge(records: Sequence[Record]) -> Record:
 
     runs = [record.run for record in records]
     run = _overlay(runs)
-    run["models"] = run.get("models", {}) | _overlay([_loaded(each) for each in runs])
+    run["models"] = dict(sorted((run.get("models", {}) | _overlay([_loaded(each) for each in runs])).items()))
     for name in ("profile", "device"):
         if name in run:
             run[name] = _listed(each.get(name) for each in runs)
@@ -108,7 +108,7 @@ def _filters(parts: Sequence[dict[str, Any]], cases: dict[Key, Case]) -> dict[st
         if all(each == named[0] for each in named):
             merged[name] = named[0]
         elif all(each and isinstance(each, list) for each in named):
-            merged[name] = list(dict.fromkeys(entry for each in named for entry in each or ()))
+            merged[name] = sorted({entry for each in named for entry in each or ()})
         else:
             merged[name] = None
     left_out = {Key(*key) for part in parts for key in part.get("left_out") or ()}

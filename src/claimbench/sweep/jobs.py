@@ -102,7 +102,9 @@ def _weights(model: str) -> dict[str, str] | None:
 def _input_digests(options: Sequence[str]) -> list[str]:
     parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
     parser.add_argument("--pairs", "--tags", "--profile", dest="files", action="append", nargs="?", default=[])
-    files = [Path(name).expanduser() for name in parser.parse_known_args(options)[0].files if name]
+    named = filter(None, parser.parse_known_args(options)[0].files)
+    # CoNLL-U pairs come as A.conllu,B.conllu.
+    files = [Path(part.strip()).expanduser() for name in named for part in dict.fromkeys([name, *name.split(",")])]
     return [file_digest(file) for file in files if file.is_file()]
 
 
@@ -113,7 +115,7 @@ def gather(jobs: Sequence[Job]) -> Record | None:
         return None
     merged = merge(records)
     # A model whose job left nothing was asked for all the same, and the gate must miss its cases.
-    filters = merged.run.get("filters", {}) | {"models": [job.name for job in jobs]}
+    filters = merged.run.get("filters", {}) | {"models": sorted(job.name for job in jobs)}
     complete = merged.run["complete"] and len(records) == len(jobs)
     return Record(merged.run | {"filters": filters, "complete": complete}, merged.cases)
 
