@@ -113,6 +113,7 @@ def test_latex_compiles(tmp_path, packages):
         NUMBERS,
         Table("Empty", ["a"], []),
         Table(" ".join(NAMES), NAMES, [NAMES[i:] + NAMES[:i] for i in range(len(NAMES))], NAMES),
+        Table("Hash", ["a"], [["0" * 64]]),
         Table("Prose", ["a"], [["word " * 30]] * 40),
     ]
     body = "".join(map(tables.latex, every))

@@ -58,8 +58,8 @@ class Table:
 
     @property
     def prose(self) -> list[bool]:
-        """For each column, whether it holds sentences."""
-        return [any(isinstance(cell, str) and len(cell) > PROSE for cell in column) for column in self.by_column]
+        """For each column, whether it holds sentences. A hash is long too, but cannot wrap."""
+        return [any(isinstance(c, str) and len(c) > PROSE and " " in c for c in column) for column in self.by_column]
 
     @property
     def by_column(self) -> list[list[Cell]]:
