@@ -1,5 +1,6 @@
 """A model folder -> a tokenizer and a network with all of its weights."""
 
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -36,7 +37,9 @@ def quietly() -> Iterator[None]:
     log.set_verbosity_error()
     log.disable_progress_bar()
     try:
-        yield
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Recommended: pip install sacremoses")  # unused when encoding
+            yield
     finally:
         log.set_verbosity(verbosity)
         if bars:
@@ -88,7 +91,9 @@ def load_encoder(
         raise InputError(f"model {name} is not a text model: its input is {model.main_input_name}")
     network = model.get_encoder() if model.config.is_encoder_decoder or hasattr(model, "decoder") else model
 
-    used = {id(weight) for weight in network.parameters()}
+    # Marian's position table is computed, and left out of its checkpoints.
+    learned = (module for module in network.modules() if "Sinusoidal" not in type(module).__name__)
+    used = {id(weight) for module in learned for weight in module.parameters(recurse=False)}
     weights = dict(model.named_parameters(remove_duplicate=False))
     missing = sorted(key for key in report["missing_keys"] if id(weights.get(key)) in used and "pooler" not in key)
     if missing:

@@ -1,0 +1,93 @@
+"""`claimbench.embed` against a plain forward pass, one sentence at a time, for every model family."""
+
+import os
+import unicodedata
+
+import numpy as np
+import pytest
+import torch
+import transformers
+from tiny import FAMILIES
+
+import claimbench
+
+# Each is the text before the target, the target, and the text after it.
+SENTENCES = [
+    ("The ", "otter", " chased the other otter."),
+    ("The otter chased the other ", "otter", "."),
+    ("The ", "oboist", " was not amused."),
+    ("", "Managers", " did not call"),
+    ("The cafe\u0301 ", "owner", " left."),
+    ("We \U0001f600 like the ", "otter", " here."),
+    ("See the\u00a0", "otter", " swim."),
+    ("See the  ", "otter", " swim."),
+    ("A long sentence, in which the rude manager was astonished by the new ", "jobs", " and then by the old ones."),
+]
+TEXTS = ["".join(parts) for parts in SENTENCES]
+SPANS = [(len(before), len(before) + len(word)) for before, word, _ in SENTENCES]
+REAL = os.environ.get("CLAIMBENCH_TEST_MODELS", "").split()
+
+
+def own_pieces(tokenizer, ids, word, occurrence):
+    """Finds the word by spelling out the pieces, so it shares nothing with the offsets under test."""
+    spelled = [token.removeprefix("##").strip("▁Ġ").lower() for token in tokenizer.convert_ids_to_tokens(ids)]
+    runs = [
+        list(range(first, last + 1))
+        for first in range(len(ids))
+        for last in range(first, len(ids))
+        if spelled[first] and spelled[last] and "".join(spelled[first : last + 1]) == word.lower()
+    ]
+    return runs[occurrence]
+
+
+def plain_forward(model, pool):
+    tokenizer = transformers.AutoTokenizer.from_pretrained(model)
+    network = transformers.AutoModel.from_pretrained(model, dtype=torch.float32).eval()
+    network = network.get_encoder() if network.config.is_encoder_decoder else network
+    for (before, word, _), text in zip(SENTENCES, TEXTS, strict=True):
+        ids = tokenizer(text)["input_ids"]
+        with torch.no_grad():
+            states = torch.cat(network(input_ids=torch.tensor([ids]), output_hidden_states=True).hidden_states)
+        yield pool(states[:, own_pieces(tokenizer, ids, word, before.count(word))]).numpy()
+
+
+def assert_conforms(model, pooling="mean"):
+    pool = {"mean": lambda v: v.mean(1), "first": lambda v: v[:, 0], "last": lambda v: v[:, -1]}[pooling]
+    expected = np.stack(list(plain_forward(model, pool)))
+    found = claimbench.embed(model, TEXTS, SPANS, device="cpu", pooling=pooling)
+    assert found.dtype == np.float32
+    assert found.shape == expected.shape
+    assert (np.abs(found - expected) <= 1e-4 * np.abs(expected).max(axis=2, keepdims=True).clip(1)).all()
+    assert np.abs(found[0, -1] - found[1, -1]).max() > 1e-4, "the two otters are one vector"
+    return found
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_family_conforms(tiny_model, family):
+    together = assert_conforms(tiny_model(family))
+    alone = claimbench.embed(tiny_model(family), TEXTS[2:3], SPANS[2:3], device="cpu")
+    np.testing.assert_allclose(alone[0], together[2], atol=1e-4)
+    assert together.shape[1] == (4 if family in ("t5", "bart", "marian", "m2m100") else 3)
+
+
+@pytest.mark.parametrize("pooling", ["first", "last"])
+@pytest.mark.parametrize("family", ["t5", "gpt2"])
+def test_pooling_takes_a_piece_of_the_word(tiny_model, family, pooling):
+    assert_conforms(tiny_model(family), pooling)
+
+
+def test_the_t5_case_has_a_bare_space_mark(tiny_model):
+    assert "▁" in transformers.AutoTokenizer.from_pretrained(tiny_model("t5")).tokenize("The oboist")
+
+
+@pytest.mark.parametrize("family", ["bert", "gpt2", "marian"])
+def test_a_target_with_a_combining_accent(tiny_model, family):
+    text = unicodedata.normalize("NFD", "the café opened")
+    vectors = claimbench.embed(tiny_model(family), [text, text], [(4, 9), (10, 16)])
+    assert np.abs(vectors[0] - vectors[1]).max() > 1e-3
+
+
+@pytest.mark.skipif(not REAL, reason="set CLAIMBENCH_TEST_MODELS to names of checkpoints that are already downloaded")
+@pytest.mark.parametrize("model", REAL or [None])
+def test_real_checkpoint_conforms(model):
+    assert_conforms(model)
