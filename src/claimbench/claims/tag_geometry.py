@@ -133,7 +133,7 @@ class Geometry:
         return {name: balanced_accuracy(view, labels, texts, **settings) for name, view in views.items()}
 
     def _punctuation(self, word: str) -> dict[str, Estimate]:
-        rows, found = self._of_word(word), {}
+        rows, found = self._of_word(word), dict[str, Estimate]()
         for suffix, dimensions in (("", None), ("_pca", 3)):
             clustering = self._cluster(rows, KS_WITHIN_WORD, dimensions)
             marks, label = (self._agreement(clustering, name, rows)["ami"] for name in ("punctuation", "is_tag"))

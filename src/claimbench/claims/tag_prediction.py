@@ -180,7 +180,7 @@ class Scoring:
             **{f"uniform_{score}": self.score(score, unmarked, rows) for score in SCORES},
         )
         says = (
-            f"it is right on {ours.value:.2f} where punctuation alone is on {theirs.value:.2f}, "
-            f"and with uniform punctuation it tells the classes apart at {plain.value:.2f}"
+            f"the tuned model is right on {ours.value:.2f} and punctuation alone on {theirs.value:.2f}; "
+            f"with uniform punctuation it tells the classes apart at {plain.value:.2f}"
         )
         return Measurement(values, {"says": says})

@@ -42,8 +42,8 @@ def _dispatch(argv: Sequence[str]) -> int:
     parser = _Parser(prog=f"claimbench {name}", description=command.__doc__, allow_abbrev=False)
     command.add_arguments(parser)
     if name == "sweep":
-        args, args.passthrough = parser.parse_known_args(rest)
-        return int(command.run(args))
+        args, passthrough = parser.parse_known_args(rest)
+        return int(command.run(argparse.Namespace(**vars(args), passthrough=passthrough)))
     return int(command.run(parser.parse_args(rest)))
 
 

@@ -44,21 +44,7 @@ class Source:
         """Downloads what is missing."""
         if self.unavailable:
             raise Unavailable(self.unavailable)
-        if self.commit is None:
-            folder = Path(self.location)
-        else:
-            from huggingface_hub import snapshot_download
-
-            with _hub_errors(self.location):
-                for weights in _WEIGHTS:
-                    patterns = [*_SMALL_FILES, weights]
-                    folder = Path(
-                        snapshot_download(
-                            self.location, revision=self.commit, allow_patterns=patterns, ignore_patterns="*/*"
-                        )
-                    )
-                    if any(folder.glob(weights)):
-                        break
+        folder = Path(self.location) if self.commit is None else _download(self.location, self.commit)
         if not _weight_files(folder):
             problem = InputError if self.commit is None else Unavailable
             raise problem(f"model {self.name} has no weights (model.safetensors or pytorch_model.bin)")
@@ -85,7 +71,8 @@ def describe(given: str, listed: Mapping[str, Mapping[str, Any]] | None = None) 
         commit = folder.name
     config = _read_config(name, folder)
     card = _read_card(folder)
-    facts = {"objective": _objective(config, card), "language": _languages(card)} | dict((listed or {}).get(name, {}))
+    facts: dict[str, Any] = {"objective": _objective(config, card), "language": _languages(card)}
+    facts |= (listed or {}).get(name, {})
     layers = next(config[key] for key in _LAYER_KEYS if key in config)
     width = next((config[key] for key in _WIDTH_KEYS if key in config), 0)
     return Source(
@@ -118,6 +105,24 @@ def _fetch_description(name: str, revision: str | None) -> Path:
         folder = Path(hf_hub_download(name, "config.json", revision=revision)).parent
         with suppress(EntryNotFoundError):
             hf_hub_download(name, "README.md", revision=folder.name)
+    return folder
+
+
+def _download(name: str, commit: str) -> Path:
+    """The small files, and the weights in one format only."""
+    from huggingface_hub import snapshot_download
+    from huggingface_hub.utils.tqdm import tqdm
+
+    class OnlyWhenSlow(tqdm):
+        def __init__(self, *args: Any, **options: Any) -> None:
+            super().__init__(*args, **options | {"delay": 1})
+
+    with _hub_errors(name):
+        for weights in _WEIGHTS:
+            wanted: dict[str, Any] = {"allow_patterns": [*_SMALL_FILES, weights], "ignore_patterns": "*/*"}
+            folder = Path(snapshot_download(name, revision=commit, tqdm_class=OnlyWhenSlow, **wanted))
+            if any(folder.glob(weights)):
+                break
     return folder
 
 

@@ -1,0 +1,1 @@
+"""`make perf`: each figure of docs/performance.md, beside its baseline, in one run."""

@@ -1,0 +1,143 @@
+"""Whatever goes wrong: no wrong number, no stuck lock, no exit 0 with cases missing, and a rerun does what is left."""
+
+import errno
+import os
+import signal
+import subprocess
+import sys
+
+import pytest
+
+from claimbench.cache import Cache
+from claimbench.encoders import store
+from claimbench.results.record import load
+
+CASES = ("--claim=separable", "--claim=erased")
+
+# A pytest plugin for the run under test: it logs forward passes, and sends a signal while the captions' vectors are
+# half written and their lock is held.
+SABOTEUR = """
+import os, signal
+from claimbench.encoders import forward, store
+
+write, padded = store.VectorStore._write, forward.padded
+
+def logged(loaded, sentences):
+    with open(os.environ["PASSES"], "a") as log:
+        log.writelines(f"{ids}\\n" for ids in sentences)
+    return padded(loaded, sentences)
+
+def fatal(loaded, sentences):
+    os.killpg(0, signal.SIGINT) if os.environ["FAULT"] == "SIGINT" else os.kill(os.getpid(), signal.SIGKILL)
+    return padded(loaded, sentences)
+
+def writing(self, entries, layers):
+    captions = any(" is " in text for targets in entries.values() for text in targets.texts)
+    forward.padded = fatal if captions and os.environ["FAULT"] else logged
+    write(self, entries, layers)
+
+store.VectorStore._write = writing
+"""
+
+
+@pytest.fixture
+def model(tiny_model):
+    return f"--model={tiny_model()}"
+
+
+@pytest.fixture
+def start(model, tiny_profile, tmp_path):
+    (tmp_path / "saboteur.py").write_text(SABOTEUR)
+
+    def process(*options, fault="", out="out"):
+        command = [sys.executable, "-m", "claimbench", "run", "-p", "saboteur", model, *CASES, *options]
+        command += [f"--profile={tiny_profile}", f"--report-dir={tmp_path / out}", "--no-report", "--device=cpu"]
+        environment = os.environ | {"PYTHONPATH": str(tmp_path), "FAULT": fault, "PASSES": str(tmp_path / "passes")}
+        return subprocess.Popen(command, env=environment, start_new_session=True, stdout=subprocess.DEVNULL)
+
+    return process
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("fault", "workers", "code"),
+    [("SIGKILL", "1", 1), ("SIGINT", "0", 2), ("SIGINT", "1", 2), ("SIGKILL", "0", -signal.SIGKILL)],
+)
+def test_a_run_that_dies_keeps_what_it_measured(
+    start, bench, model, tmp_path, forward_passes, monkeypatch, fault, workers, code
+):
+    assert start("-n", workers, fault=fault).wait(120) == code
+    broken = load(tmp_path / "out")
+    verdicts = {(case.key.dataset, case.verdict == "not run") for case in broken.cases}
+    assert not broken.run["complete"] and ("templ-pas", False) in verdicts and ("captions-pas", False) not in verdicts
+
+    rerun = bench(model, *CASES)
+    assert rerun.record.run["complete"] and len(forward_passes) == 2 * 60, "only the captions were left"
+    assert not list((tmp_path / "cache").rglob("*.part"))
+    monkeypatch.setenv("CLAIMBENCH_CACHE", str(tmp_path / "clean"))
+    assert bench(model, *CASES, out="clean-out").record.cases == rerun.record.cases
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("fault", ["SIGKILL", "SIGINT"])
+def test_a_run_that_dies_leaves_earlier_results_alone(start, bench, model, tmp_path, fault):
+    bench(model, *CASES, "--dataset=templ-neg")
+    earlier = (tmp_path / "out" / "results.json").read_bytes()
+    assert start(fault=fault).wait(120) != 0
+    assert (tmp_path / "out" / "results.json").read_bytes() == earlier
+    assert any(case.values for case in load(tmp_path / "out" / "results.partial.json").cases)
+
+
+@pytest.mark.slow
+def test_two_runs_share_a_cache_and_its_work(start, tmp_path):
+    runs = [start(out=name) for name in ("first", "second")]
+    assert {run.wait(120) for run in runs} <= {0, 1}
+    first, second = load(tmp_path / "first"), load(tmp_path / "second")
+    assert first.cases == second.cases and all(case.values for case in first.cases)
+    assert len((tmp_path / "passes").read_text().splitlines()) == 4 * 60
+
+
+@pytest.mark.parametrize("keep", [0, 0.5])
+def test_truncated_cache_files_are_made_again(bench, model, tmp_path, keep):
+    first = bench(model, *CASES)
+    for path in (tmp_path / "cache").glob("*/*/*"):
+        if path.suffix in (".npy", ".safetensors") or path.name == "value.json":
+            os.truncate(path, int(path.stat().st_size * keep))
+    assert bench(model, *CASES).record.cases == first.record.cases
+
+
+def test_a_full_cache_is_an_error_that_names_it(bench, model, tmp_path, monkeypatch):
+    tries = []
+
+    def full(stack, path, shape):
+        tries.append(new_array(stack, path, shape))
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    with monkeypatch.context() as patch:
+        new_array = store._new_array
+        patch.setattr(store, "_new_array", full)
+        run = bench(model, *CASES)
+    assert run.code == 1 and len(tries) == 2, "one try for each data set"
+    assert all(
+        case.verdict == "error" and f"{tmp_path / 'cache'}: No space" in case.reason for case in run.record.cases
+    )
+    assert not list((tmp_path / "cache").glob("vectors/*/*"))
+    assert all(case.values for case in bench(model, *CASES).record.cases)
+
+
+def test_a_read_only_cache_is_refused_at_once(bench, model, monkeypatch, forward_passes):
+    def read_only(**_):
+        raise OSError(errno.EROFS, "Read-only file system")  # file modes would not stop root
+
+    monkeypatch.setattr("claimbench.cache.tempfile", type("tempfile", (), {"TemporaryFile": read_only}))
+    run = bench(model, *CASES)
+    assert (
+        (run.code, forward_passes) == (4, []) and "Read-only file system" in run.text and "CLAIMBENCH_CACHE" in run.text
+    )
+
+
+def test_pruning_spares_an_entry_in_use(tmp_path):
+    entry = Cache(tmp_path).entry("vectors", "key")
+    with Cache(tmp_path).holding(entry):
+        assert not Cache(tmp_path).discard(entry)
+    assert Cache(tmp_path).discard(entry) and not entry.exists()
