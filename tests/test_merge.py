@@ -5,10 +5,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from records import case, record
 
+from claimbench.cli import main
 from claimbench.cli.merge import summarize
 from claimbench.errors import InputError
 from claimbench.measures import Verdict
 from claimbench.results.merge import merge
+from claimbench.results.record import load, save
 
 CASES = [case(0.9, model=model, layer=layer) for model in "ab" for layer in (None, 2, 10)]
 
@@ -78,3 +80,13 @@ def test_provenance_and_filters_cover_every_part():
 )
 def test_exit_status(merged, status):
     assert summarize(merged) == status
+
+
+def test_command_keeps_the_results_that_it_replaces(tmp_path):
+    first, second = record(case(0.9, model="a")), record(case(0.8, model="b"))
+    save(first, tmp_path / "results.json")
+    save(second, tmp_path / "b.json")
+    assert main(["merge", str(tmp_path), str(tmp_path / "b.json"), f"--report-dir={tmp_path}"]) == 0
+    assert load(tmp_path).cases == first.cases + second.cases
+    assert load(tmp_path / "results.previous.json") == first
+    assert "separable" in (tmp_path / "index.html").read_text()

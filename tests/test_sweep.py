@@ -10,7 +10,7 @@ from claimbench.cli import sweep as command
 from claimbench.errors import InputError
 from claimbench.measures import Verdict
 from claimbench.results.compare import compare
-from claimbench.results.record import save
+from claimbench.results.record import load, save
 from claimbench.sweep import executors, progress
 from claimbench.sweep.jobs import Job, gather, plan, read_models
 
@@ -87,12 +87,13 @@ def test_only_what_is_left_is_submitted_and_never_all_at_once(tmp_path, monkeypa
         return [job for job in asked if polls_left.get(job)]
 
     def submit(job):
+        assert not polls_left.get(job)
         polls_left[job] = 2
         submitted.append((job.model, sum(map(bool, polls_left.values()))))
 
     monkeypatch.setattr(executors, "running", running)
     progress.complete(jobs, argparse.Namespace(parallel=2, poll_seconds=0, submit=submit))
-    assert [model for model, _ in submitted] == ["interrupted", "error", "not-run", "missing"]
+    assert [model for model, _ in submitted] == ["interrupted", "error", "not-run", "missing", "running"]
     assert max(at_once for _, at_once in submitted) == 2
 
 
@@ -146,3 +147,19 @@ def test_refusals_come_before_any_job(tmp_path, options, message):
     with FileLock(tmp_path / "jobs" / ".lock"), pytest.raises(InputError, match=message):
         sweep(f"--report-dir={tmp_path}", "--executor=local", *options)
     assert not list(tmp_path.glob("jobs/*/"))
+
+
+def test_gate_and_history_take_the_merged_record(tmp_path, capsys):
+    def results(a, b):
+        return record(case(a, model="a"), case(b, model="b"))
+
+    for job, accuracy in zip(plan(["a", "b"], ["--no-report"], tmp_path), (0.9, 0.5), strict=True):
+        save(record(case(accuracy, model=job.model)), job.folder / "results.json")
+    save(results(0.9, 0.5), tmp_path / "same.json")
+    save(results(0.99, 0.5), tmp_path / "better.json")
+    options = ["--model=a", "--model=b", f"--report-dir={tmp_path}", "--executor=local", "--no-report"]
+    assert sweep(*options, "--save=v1") == 1  # b fails
+    assert load(tmp_path / "history" / "v1.json").cases == results(0.9, 0.5).cases
+    assert sweep(*options, f"--baseline={tmp_path / 'same.json'}") == 0
+    assert sweep(*options, f"--baseline={tmp_path / 'better.json'}") == 1
+    assert "submitted" not in capsys.readouterr().out

@@ -12,8 +12,9 @@ QUEUE_RETRIES = 30
 
 
 def complete(jobs: Sequence[Job], executor: executors.Local | executors.Slurm) -> None:
-    """Each job gets one try. What fails is left to the next sweep."""
+    """Each job is submitted at most once. What then fails is left to the next sweep."""
     active = executors.running(jobs)
+    inherited = set(active)
     waiting = [job for job in jobs if job not in active and job.shortfall()]
 
     def say(job: Job, news: str) -> None:
@@ -32,6 +33,9 @@ def complete(jobs: Sequence[Job], executor: executors.Local | executors.Slurm) -
         for job in [job for job in active if job not in still]:
             active.remove(job)
             shortfall = job.shortfall()
+            if shortfall and job in inherited:
+                inherited.remove(job)
+                waiting.append(job)
             say(job, f"not done ({shortfall}); logs are in {job.folder}" if shortfall else "done")
             if shortfall:
                 print(*(f"    {one_line(line)}\n" for line in _log_tail(job)), sep="", end="", flush=True)
