@@ -3,18 +3,21 @@
 import argparse
 import csv
 import functools
+import shutil
 import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import numpy as np
 import torch
+import transformers
 
 import claimbench
 from claimbench.corpora import builtin, tags_file
 from claimbench.corpora.pairs import Span
 from claimbench.encoders import masked_lm, training
 from claimbench.encoders.loading import Loaded, load_encoder, load_masked_lm
+from claimbench.encoders.onednn import accelerate
 from claimbench.encoders.source import describe
 from claimbench.encoders.tuning import answer, gap
 from claimbench.results.record import load
@@ -47,8 +50,6 @@ def plain_inlp_seconds() -> float:
 
 @functools.cache
 def plain_model() -> Loaded:
-    import transformers
-
     folder = describe(BERT).folder()
     return Loaded(
         BERT, transformers.AutoTokenizer.from_pretrained(folder), transformers.AutoModel.from_pretrained(folder)
@@ -80,11 +81,15 @@ def embedding(_: Path) -> Iterator[str]:
     tokens = sum(map(len, loaded.tokenizer(texts)["input_ids"]))
     rate = 2 * tokens * sum(weight.numel() for weight in loaded.network.encoder.parameters() if weight.ndim == 2) / ours
     square = torch.randn(2048, 2048)
-    peak = 2 * 2048**3 / seconds(lambda: square @ square, 20)
+    layer = torch.nn.Linear(2048, 2048, bias=False).requires_grad_(False)
+    accelerate(layer)
+    mkl, onednn = (2 * 2048**3 / seconds(product, 20) for product in (lambda: square @ square, lambda: layer(square)))
     apart = np.abs(baselines.one_at_a_time(plain_model(), texts[:SAMPLE], spans[:SAMPLE]) - found[:SAMPLE]).max()
     plain = plain_sentence_seconds() * len(texts)
     yield f"{ours:.1f} s for {len(texts)} sentences; one at a time {plain:.0f} s ({plain / ours:.1f} times)"
-    yield f"{rate / 1e9:.0f} of {peak / 1e9:.0f} GFLOP/s ({rate / peak:.0%}); values differ by at most {apart:.1e}"
+    for name, peak in (("torch.mm", mkl), ("oneDNN", onednn)):
+        yield f"{rate / 1e9:.0f} GFLOP/s is {rate / peak:.0%} of the {peak / 1e9:.0f} of {name}"
+    yield f"values differ by at most {apart:.1e}"
 
 
 def table(scratch: Path) -> Iterator[str]:
@@ -145,14 +150,21 @@ def main() -> None:
     rows: dict[str, Row] = {row.__name__: row for row in (inlp, embedding, table, tuning, standard, smoke, scale)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("rows", nargs="*", metavar="ROW", help=", ".join(rows))
-    names = parser.parse_args().rows or list(rows)
+    parser.add_argument("--keep", action="store_true", help="leave the caches and results in the temporary folder")
+    args = parser.parse_args()
+    names = args.rows or list(rows)
     if unknown := set(names) - set(rows):
         parser.error(f"no row is called {min(unknown)}")
+    transformers.logging.set_verbosity_error()
     print(f"torch {torch.__version__}, {torch.get_num_threads()} threads")
     for name in names:
-        with tempfile.TemporaryDirectory() as scratch:
-            for line in rows[name](Path(scratch)):
+        scratch = Path(tempfile.mkdtemp(prefix=f"claimbench-{name}-"))
+        try:
+            for line in rows[name](scratch):
                 print(f"{name}: {line}", flush=True)
+        finally:
+            if not args.keep:
+                shutil.rmtree(scratch)
 
 
 main()

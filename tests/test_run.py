@@ -153,11 +153,11 @@ def test_an_error_is_never_an_expected_failure(bench, model, tmp_path, monkeypat
 
 def test_known_non_replications_are_expected_and_stale_ones_warn(bench, model, monkeypatch):
     read = catalog.read_toml
-    known = {"known": [{"when": {"claim": claim}, "reason": "it is random"} for claim in ("preserved", "no-leak")]}
+    known = {"known": [{"when": {"claim": claim}, "reason": "it is random"} for claim in ("preserved", "closer")]}
     monkeypatch.setattr(catalog, "read_toml", lambda path: read(path) | (known if path.stem == "models" else {}))
-    run = bench(model, "--claim=preserved", "--claim=no-leak", "--dataset=templ-pas", "--iterations=8")
+    run = bench(model, "--claim=preserved", "--claim=closer", "--dataset=templ-pas", "--iterations=8")
     assert {case.known for case in run.record.cases if case.verdict == "fails"} == {"it is random"}
-    assert run.code == 0 and "lists {'claim': 'no-leak'} as not replicating, but it holds" in run.text
+    assert run.code == 0 and "lists {'claim': 'closer'} as not replicating, but it holds" in run.text
 
 
 def test_the_gate_passes_noise_and_filters_and_catches_damage(bench, model, tiny_model, tmp_path):

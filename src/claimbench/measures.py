@@ -119,13 +119,14 @@ class Case:
 
     @classmethod
     def from_json(cls, data: dict[str, Any]) -> "Case":
+        layer = None if data["layer"] is None else int(data["layer"])
         return cls(
-            Key(data["claim"], data["model"], data["dataset"], data["role"], data["layer"], data["variant"]),
+            Key(data["claim"], data["model"], data["dataset"], data["role"], layer, data["variant"]),
             Verdict(data["verdict"]),
             data.get("reason"),
             data.get("paper"),
             {
-                name: Value(float(v["value"]), float(v["low"]), float(v["high"]), tuple(v.get("noise", ())))
+                name: Value(float(v["value"]), float(v["low"]), float(v["high"]), tuple(map(float, v.get("noise", ()))))
                 for name, v in data["values"].items()
             },
             tuple(Check(**check) for check in data.get("checks", ())),

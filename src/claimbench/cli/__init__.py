@@ -1,6 +1,7 @@
 """The `claimbench` command. Only the module of the command in use is imported."""
 
 import argparse
+import io
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -48,6 +49,8 @@ def _dispatch(argv: Sequence[str]) -> int:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # names may be beyond the terminal's encoding
     try:
         return _dispatch(sys.argv[1:] if argv is None else argv)
     except (InputError, OSError) as error:

@@ -1,5 +1,6 @@
 """`claimbench.embed`: words' vectors from any model, in memory."""
 
+import gc
 import os
 from collections import Counter
 from collections.abc import Sequence
@@ -22,8 +23,13 @@ from claimbench.errors import InputError
 @lru_cache(maxsize=1)
 def resident(name: str, folder: Path, files: str, device: str, dtype: str, trust: bool, twin: int | None) -> Loaded:
     """The model last used stays loaded, until `files` says that it changed on disk."""
-    resident.cache_clear()
+    unload()
     return load_encoder(name, folder, device, dtype, trust, twin)
+
+
+def unload() -> None:
+    resident.cache_clear()
+    gc.collect()  # an accelerated layer refers to itself, so its weights wait for the collector
 
 
 def _locate(model: str) -> tuple[Source, Path]:

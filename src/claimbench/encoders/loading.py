@@ -10,6 +10,7 @@ from typing import Any
 import torch
 import transformers
 
+from claimbench.encoders.onednn import accelerate
 from claimbench.errors import InputError, NotApplicable
 
 
@@ -101,7 +102,8 @@ def load_encoder(
     network.config.use_cache = False
     if getattr(network, "pooler", None) is not None and network.config.model_type in ("bert", "roberta", "xlm-roberta"):
         network.pooler = None
-    return Loaded(name, tokenizer, network.eval().requires_grad_(False).to(device))
+    accelerate(network.eval().requires_grad_(False).to(device))
+    return Loaded(name, tokenizer, network)
 
 
 def load_masked_lm(name: str, folder: Path, device: str = "cpu", trust_remote_code: bool = False) -> Loaded:

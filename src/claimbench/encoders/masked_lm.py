@@ -25,8 +25,12 @@ class Masked:
 def mask(loaded: Loaded, gaps: Sequence[Gap]) -> list[Masked]:
     tokenizer = loaded.tokenizer
     encoded = tokenizer([before + tokenizer.mask_token + after for before, after in gaps], verbose=False)["input_ids"]
-    if too_long := sum(len(ids) > loaded.limit for ids in encoded):
-        raise InputError(f"{too_long} sentences are past the limit of {loaded.name}, {loaded.limit} pieces")
+    limit = loaded.limit
+    if too_long := [before for (before, _), ids in zip(gaps, encoded, strict=True) if len(ids) > limit]:
+        raise InputError(
+            f"{loaded.name} takes {limit} pieces: shorten or remove the {len(too_long)} sentences "
+            f"that are longer, such as the one that starts with {too_long[0][:40]!r}"
+        )
     # The last one, in case the sentence itself spells out the mask token.
     return [Masked(ids, len(ids) - 1 - ids[::-1].index(tokenizer.mask_token_id)) for ids in encoded]
 
@@ -44,22 +48,14 @@ def answer_ids(loaded: Loaded) -> list[int]:
     return ids + [added.get(token, -1) for token in NO_TAGS]
 
 
-@torch.no_grad()
-def add_no_tags(loaded: Loaded, words: Sequence[str]) -> None:
-    """Add [ntja] and its kin, each starting as a copy of its word."""
-    network, tokenizer = loaded.network, loaded.tokenizer
-    before = answer_ids(loaded)
-    tokenizer.add_tokens([NO_TAGS[WORDS.index(word)] for word in words], special_tokens=True)
+def add_no_tags(loaded: Loaded, words: Sequence[str], seed: int = 0) -> None:
+    """Add [ntja] and its kin, with the random start that the model gives any new token."""
+    loaded.tokenizer.add_tokens([NO_TAGS[WORDS.index(word)] for word in words], special_tokens=True)
     # Many matrices are padded past the vocabulary; resizing to the tokenizer would shrink those.
-    if len(tokenizer) > network.get_input_embeddings().num_embeddings:
+    if len(loaded.tokenizer) > loaded.network.get_input_embeddings().num_embeddings:
+        torch.manual_seed(seed)
         with quietly():
-            network.resize_token_embeddings(len(tokenizer), mean_resizing=False)
-    rows, head = network.get_input_embeddings().num_embeddings, network.get_output_embeddings()
-    for word, old, new in zip(before, before[len(WORDS) :], answer_ids(loaded)[len(WORDS) :], strict=False):
-        if new != old:
-            biases = [weight for weight in network.parameters() if weight.shape == (rows,)]
-            for table in (network.get_input_embeddings().weight, head.weight, *biases):
-                table[new] = table[word]
+            loaded.network.resize_token_embeddings(len(loaded.tokenizer), mean_resizing=False)
 
 
 def logits(loaded: Loaded, batch: Sequence[Masked]) -> torch.Tensor:

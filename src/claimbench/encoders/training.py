@@ -15,6 +15,7 @@ from safetensors.torch import save_file
 
 from claimbench.encoders.loading import Loaded
 from claimbench.encoders.masked_lm import Masked, logits
+from claimbench.encoders.onednn import accelerate
 from claimbench.files import replacing
 from claimbench.progress import Progress
 
@@ -56,20 +57,30 @@ def train(
     """
     weights = dict(loaded.network.named_parameters())
     optimizer = torch.optim.AdamW(weights.values(), schedule.learning_rate, weight_decay=0.0, fused=True)
+    accelerate(loaded.network)
+    for weight in weights.values():
+        weight.grad = torch.zeros_like(weight)
+    table = loaded.network.get_input_embeddings()
+    table.sparse = table.weight.is_cpu  # a batch touches few rows, and only those are added to the gradient
     losses = _restore(checkpoint, weights, optimizer) if checkpoint else []
     steps = math.ceil(len(training.items) / schedule.batch_size)
     progress = Progress(f"training {loaded.name}", (schedule.epochs - len(losses)) * len(training.items), "sentences")
     for epoch in range(len(losses), schedule.epochs):
         # Each epoch has its own seed, so that a resumed run draws what an unbroken one would.
         rng = np.random.default_rng([schedule.seed, epoch])
+        batches = training.batches(schedule.batch_size, rng)
         torch.manual_seed(int(rng.integers(2**31)))
         loaded.network.train()
-        for step, rows in enumerate(training.batches(schedule.batch_size, rng), start=epoch * steps):
+        for step, rows in enumerate(batches, start=epoch * steps):
             optimizer.param_groups[0]["lr"] = schedule.learning_rate * (1 - step / (schedule.epochs * steps))
             training.loss(loaded, rows).backward()
-            torch.nn.utils.clip_grad_norm_(weights.values(), 1.0)
+            # Clipping, as a divisor that the fused step applies on its own pass over the gradients.
+            norm = torch.nn.utils.get_total_norm(
+                [weight.grad for weight in weights.values() if weight.grad is not None]
+            )
+            optimizer.grad_scale = norm.clamp_min(1.0)  # type: ignore[attr-defined]
             optimizer.step()
-            optimizer.zero_grad()
+            optimizer.zero_grad(set_to_none=False)
             progress.advance(len(rows))
         loaded.network.eval()
         with torch.no_grad():

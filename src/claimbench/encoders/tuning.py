@@ -46,17 +46,17 @@ class Tuning:
 
     def _load(self) -> tuple["Loaded", list[float]]:
         from claimbench.encoders import masked_lm, training
-        from claimbench.encoders.embedding import resident
+        from claimbench.encoders.embedding import unload
         from claimbench.encoders.loading import load_masked_lm
 
-        resident.cache_clear()  # training needs the memory
+        unload()  # training needs the memory
         runtime = self.model.runtime
         entry = runtime.cache.entry("tuned", self._key)
         with runtime.cache.holding(entry):
             loaded = load_masked_lm(self.model.name, self.model.folder, runtime.device, runtime.trust_remote_code)
             if not self.epochs:
                 return loaded, []
-            masked_lm.add_no_tags(loaded, self.no_tags)
+            masked_lm.add_no_tags(loaded, self.no_tags, self.seed)
             ids = masked_lm.answer_ids(loaded)
             learn, check = (
                 training.Examples(masked_lm.mask(loaded, list(map(gap, part))), [ids[answer(item)] for item in part])

@@ -2,6 +2,7 @@
 
 import os
 import re
+import unicodedata
 from argparse import Namespace
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -131,9 +132,10 @@ def _own_data(options: Namespace, builtin: Sequence[str]) -> dict[str, Any]:
     sets: list[Any] = [read_pairs(source, reading) for source in dict.fromkeys(options.pairs)]
     sets += [read_tags(Path(source).expanduser(), reading) for source in dict.fromkeys(options.tags)]
     for data in sets:
-        if data.name in own or data.name in builtin:
-            raise InputError(f"two data sets would be called {data.name!r}: rename the file")
-        own[data.name] = data
+        name = unicodedata.normalize("NFC", data.name)  # macOS hands over file names decomposed
+        if name in own or name in builtin:
+            raise InputError(f"two data sets would be called {name!r}: rename the file")
+        own[name] = data
     return own
 
 

@@ -27,13 +27,17 @@ def save(record: Record, path: Path) -> None:
     write_text(path, f'{{"format": {FORMAT},\n"run": {run},\n"cases": [\n{cases}\n]}}\n')
 
 
+def _not_a_number(name: str) -> float:
+    raise ValueError(f"it holds {name}")
+
+
 def load(path: Path) -> Record:
     path = path / "results.json" if path.is_dir() else path
     try:
-        data = json.loads(path.read_bytes())
+        data = json.loads(path.read_bytes(), parse_constant=_not_a_number)
         if data["format"] != FORMAT:
-            raise InputError(f"{path} has results format {data['format']}; this claimbench reads format {FORMAT}")
-        return Record(data["run"], tuple(Case.from_json(case) for case in data["cases"]))
+            raise InputError(f"{path} has results format {data['format']!r}; this claimbench reads format {FORMAT}")
+        return Record({**data["run"]}, tuple(Case.from_json(case) for case in data["cases"]))
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from error
     except InputError:
