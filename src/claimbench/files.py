@@ -36,3 +36,9 @@ def digest(content: object) -> str:
 def file_digest(path: Path) -> str:
     with path.open("rb") as stream:
         return hashlib.file_digest(stream, "sha256").hexdigest()
+
+
+def code_digest(*places: Path) -> str:
+    """Of Python files and packages. As a cache key's version it cannot be forgotten, as a number can."""
+    files = [path for place in places for path in (sorted(place.glob("*.py")) if place.is_dir() else [place])]
+    return digest(list(map(file_digest, files)))

@@ -14,7 +14,7 @@ from claimbench.claims.claim import Facts, Measurement
 from claimbench.claims.profiles import Settings, layer_numbers
 from claimbench.encoders.model import Model
 from claimbench.errors import NotApplicable, Unavailable
-from claimbench.files import digest, file_digest
+from claimbench.files import code_digest, digest
 from claimbench.measures import Case, Key, Value
 
 
@@ -96,10 +96,9 @@ class Study(ABC):
 def _code(study: type) -> str:
     """Any edit to the code that measures, or another version of its libraries, makes every measurement a miss."""
     package = Path(__file__).parents[1]
-    files = [path for part in ("analysis", "claims", "encoders") for path in sorted((package / part).glob("*.py"))]
-    files += [package / "corpora" / "tags.py", Path(inspect.getfile(study))]
+    places = [package / "analysis", package / "claims", package / "corpora" / "tags.py", Path(inspect.getfile(study))]
     libraries = [version(name) for name in ("numpy", "scipy", "scikit-learn", "concept-erasure")]
-    return digest([list(map(file_digest, files)), libraries])
+    return digest([code_digest(*places), libraries])
 
 
 S = TypeVar("S", bound=Study)

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from claimbench.cache import Cache
 from claimbench.encoders.source import Source, content_digests, stamp
 from claimbench.errors import InputError
+from claimbench.files import code_digest
 
 if TYPE_CHECKING:
     from claimbench.encoders.loading import Loaded
@@ -49,11 +50,11 @@ class Model:
 
     @cached_property
     def identity(self) -> list[Any]:
-        """All that the model's outputs depend on, for cache keys."""
+        """All that the model's outputs depend on, for cache keys. That includes the code of this package."""
         libraries = [version(name) for name in ("torch", "transformers", "tokenizers")]
         runtime = self.runtime
         setup = [runtime.dtype, runtime.device.partition(":")[0], runtime.trust_remote_code]
-        return [self._files[2], self.source.prefix, setup, libraries]
+        return [self._files[2], self.source.prefix, setup, libraries, code_digest(Path(__file__).parent)]
 
     def encoder(self, untrained_seed: int | None = None) -> "Loaded":
         from claimbench.encoders.embedding import resident

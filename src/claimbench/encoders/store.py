@@ -15,8 +15,6 @@ from claimbench.corpora.pairs import Span
 from claimbench.encoders.model import Model
 from claimbench.files import digest, replacing, write_text
 
-VERSION = 1  # raise it with any change to alignment or pooling
-
 
 @dataclass(frozen=True)
 class Targets:
@@ -36,7 +34,7 @@ class VectorStore:
     untrained_seed: int | None = None
 
     def _entry(self, targets: Targets) -> Path:
-        key = [VERSION, self.model.identity, self.pooling, self.untrained_seed, targets.digest]
+        key = [self.model.identity, self.pooling, self.untrained_seed, targets.digest]
         return self.model.runtime.cache.entry("vectors", key)
 
     def read(

@@ -13,8 +13,6 @@ from claimbench.encoders.model import Model
 if TYPE_CHECKING:
     from claimbench.encoders.loading import Loaded
 
-VERSION = 1  # raise it with any change to masking or training
-
 
 def gap(item: TagItem) -> tuple[str, str]:
     return item.text[: item.span[0]], item.text[item.span[1] :]
@@ -42,7 +40,7 @@ class Tuning:
     def _key(self) -> list[Any]:
         data = [[(*gap(item), answer(item)) for item in part] for part in (self.training, self.evaluation)]
         schedule = [self.epochs, self.batch_size, self.learning_rate, self.seed]
-        return [VERSION, self.model.identity, data, self.no_tags, schedule]
+        return [self.model.identity, data, self.no_tags, schedule]
 
     def _load(self) -> tuple["Loaded", list[float]]:
         from claimbench.encoders import masked_lm, training
