@@ -220,3 +220,8 @@ def test_command(tmp_path, monkeypatch, capsys):
 def test_no_heavy_import():
     code = "import sys, claimbench.cli.compare; sys.exit(bool({'numpy', 'torch', 'matplotlib'} & set(sys.modules)))"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+@pytest.mark.parametrize(("seed", "now", "expected"), [(0, 0.8, "-"), (1, 0.8, ""), (1, 0.7, ""), (1, 0.5, "-")])
+def test_under_another_seed_only_a_flipped_verdict_of_a_trained_claim_counts(seed, now, expected):
+    assert outcome(case(0.95), case(now), seed=seed, claims={"separable": {"trained": True}}) == expected

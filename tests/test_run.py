@@ -11,9 +11,11 @@ from test_models import edit_weights
 
 from claimbench import suite
 from claimbench.claims import catalog
+from claimbench.claims.claim import Measurement
 from claimbench.cli import main
 from claimbench.corpora import sick
 from claimbench.errors import Unavailable
+from claimbench.measures import Key, Value
 from claimbench.plugin import workers
 
 QUICK = ("--claim=separable", "--dataset=templ-pas")
@@ -157,7 +159,13 @@ def test_known_non_replications_are_expected_and_stale_ones_warn(bench, model, m
     monkeypatch.setattr(catalog, "read_toml", lambda path: read(path) | (known if path.stem == "models" else {}))
     run = bench(model, "--claim=preserved", "--claim=closer", "--dataset=templ-pas", "--iterations=8")
     assert {case.known for case in run.record.cases if case.verdict == "fails"} == {"it is random"}
-    assert run.code == 0 and "lists {'claim': 'closer'} as not replicating, but it holds" in run.text
+    assert run.code == 0 and "known non-replication of closer holds in this run" in run.text
+
+
+def test_known_non_replications_do_not_excuse_a_users_data():
+    claim, found = catalog.load().claims["erased-fresh"], Measurement({"accuracy": Value(0.8, 0.75, 0.85)})
+    ours, theirs = (claim.judge(Key(claim.id, "google-t5/t5-small", name), {}, found) for name in ("sick-pas", "mine"))
+    assert ours.known and not theirs.known and ours.verdict == theirs.verdict == "fails"
 
 
 def test_the_gate_passes_noise_and_filters_and_catches_damage(bench, model, tiny_model, tmp_path):

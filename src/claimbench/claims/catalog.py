@@ -57,7 +57,9 @@ def read_toml(path: Path) -> dict[str, Any]:
 
 def load(folder: Path = suite.ROOT / "cases") -> Catalog:
     files = {path.stem: read_toml(path) for path in sorted(folder.glob("*.toml"))}
-    known = [entry for data in files.values() for entry in data.get("known", [])]
+    builtin = [name for data in files.values() for name in data.get("study", {}).get("datasets", [])]
+    entries = [entry for data in files.values() for entry in data.get("known", [])]
+    known = [entry | {"when": {"dataset": builtin} | entry["when"]} for entry in entries]
     studies = {}
     for name, data in sorted(files.items(), key=lambda item: item[1].get("study", {}).get("paper", "")):
         if "study" in data:

@@ -31,6 +31,7 @@ class Claim:
     in_paper: str = ""  # what the paper reports, for cases with no figure of their own
     tolerance: float = 0.02
     qualifies: str | None = None  # makes it a control
+    trained: bool = False  # it rests on one training run, whose luck is not in its intervals
     watch: Mapping[str, str] = field(default_factory=dict)
     rules: Sequence[Mapping[str, Any]] = ()  # the first whose `when` matches gives other `checks`, or is `unjudged`
     published: Sequence[Mapping[str, Any]] = ()
@@ -41,7 +42,7 @@ class Claim:
         return "controls" if self.qualifies else self.study
 
     def about(self) -> dict[str, Any]:
-        names = ("study", "statement", "criterion", "section", "tolerance", "qualifies", "watch")
+        names = ("study", "statement", "criterion", "section", "tolerance", "qualifies", "trained", "watch")
         return {name: getattr(self, name) for name in names}
 
     def paper(self, facts: Facts) -> float | None:

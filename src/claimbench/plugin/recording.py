@@ -141,7 +141,7 @@ class Recording:
         judged = [case for case in self.cases.values() if case.verdict in JUDGED]
         facts = {case.key: {**self.plan.study_of(case.key).facts(case.key), **case.key._asdict()} for case in judged}
         return [
-            f"Warning: cases/ lists {entry['when']} as not replicating, but it holds in this run."
+            f"Warning: this known non-replication of {entry['when']['claim']} holds in this run: {entry['reason']}."
             for entry in self.plan.catalog.known
             if {case.verdict for case in judged if matches(entry["when"], facts[case.key])} == {Verdict.HOLDS}
         ]

@@ -64,7 +64,7 @@ def compare(old: Record, new: Record, tolerance: float | None = None) -> Compari
     same_seed = old.run.get("seed") == new.run.get("seed")
 
     regressions, improvements = [], []
-    compared = unchecked = filtered = 0
+    compared = unchecked = filtered = retrained = 0
     for key, was in before.items():
         now = after.get(key)
         if was.verdict not in JUDGED:
@@ -74,6 +74,7 @@ def compare(old: Record, new: Record, tolerance: float | None = None) -> Compari
             compared += 1
             rule = _Rule(now.checks or was.checks, claims.get(key.claim, {}), tolerance, same_seed)
             unchecked += not rule.wanted
+            retrained += rule.retrained
             if was.verdict is not Verdict.FAILS and (decline := rule.decline(was, now)):
                 regressions.append(Change(key, was.verdict, now.verdict, decline.move))
             elif _rank(now.verdict) <= _rank(was.verdict) and (gain := rule.decline(now, was)):
@@ -93,6 +94,7 @@ def compare(old: Record, new: Record, tolerance: float | None = None) -> Compari
         "Baseline cases that the new run's options left out": filtered,
         "Cases that the baseline does not have": len(after.keys() - before.keys()),
         "Cases without checks, compared by verdict alone": unchecked,
+        "Cases trained under another seed, where only a change between holds and fails counts": retrained,
         "Cases in error in the new run": sum(case.verdict is Verdict.ERROR for case in new.cases),
     }
     notes = [f"{was} is compared with {now}." for was, now in names.items()]
@@ -117,6 +119,8 @@ class _Rule:
         self.tolerance = own if tolerance is None else tolerance
         self.floor = VERDICT_FLOOR * own
         self.same_seed = same_seed
+        # Another seed is another training run, and one run on each side cannot tell its luck from damage.
+        self.retrained = not same_seed and bool(claim.get("trained"))
         self.checks = checks
         self.wanted = {
             name: Check(name, at_least=0) if better == "higher" else Check(name, at_most=0)
@@ -128,6 +132,8 @@ class _Rule:
             self.wanted[name] = Check(name, max(floors, default=None), min(ceilings, default=None))
 
     def decline(self, old: Case, new: Case) -> _Decline | None:
+        if self.retrained and (old.verdict, new.verdict) != (Verdict.HOLDS, Verdict.FAILS):
+            return None
         shared = [name for name in new.values if name in old.values]
         moves = self._moves(old, new, [name for name in shared if name in self.wanted], self.tolerance)
         if _rank(new.verdict) > _rank(old.verdict):
