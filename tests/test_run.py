@@ -146,6 +146,17 @@ def test_a_causal_model_cannot_see_negation_at_the_subject(bench, tiny_model):
     assert [case.key.role for case in run.record.cases if case.verdict == "not applicable"] == ["subject"]
 
 
+def test_a_few_pairs_that_differ_earlier_do_not_make_that_cell_applicable(bench, tiny_model, tmp_path):
+    nouns = "manager officer editor nurse farmer pilot teacher lawyer".split() * 3  # noqa: SIM905
+    rows = [
+        f"the {noun} ran {n},{'the' if n else 'a'} {noun} did not run {n},subject,{noun}"
+        for n, noun in enumerate(nouns)
+    ]
+    (tmp_path / "own.csv").write_text("\n".join(["a,b,role,word_a", *rows]))
+    [case] = bench(f"--model={tiny_model('gpt2')}", "--claim=separable", f"--pairs={tmp_path / 'own.csv'}").record.cases
+    assert case.verdict == "not applicable" and "equal in 23 of 24 pairs" in case.reason
+
+
 def test_an_error_is_never_an_expected_failure(bench, model, tmp_path, monkeypatch):
     bench(model, *QUICK)
     monkeypatch.setattr("claimbench.claims.traces.Traces.separable", lambda *_: bytearray(2**62))

@@ -19,7 +19,7 @@ class PairVectors:
     array: np.ndarray  # (pairs, 2, width)
     words: list[str]
     dropped: dict[str, int]
-    unseen: bool  # a causal model has read the same text up to the target in every pair
+    unseen: np.ndarray  # for each pair: a causal model has read the same text up to the target
 
     @classmethod
     def read(
@@ -34,9 +34,8 @@ class PairVectors:
         dropped = dict(Counter(filter(None, reasons)))
         if not pairs:
             raise NotApplicable("; ".join(f"{reason} ({number} pairs)" for reason, number in dropped.items()))
-        unseen = store.model.source.objective == "causal" and all(
-            pair.a[: pair.span_a[1]] == pair.b[: pair.span_b[1]] for pair in pairs
-        )
+        causal = store.model.source.objective == "causal"
+        unseen = np.array([causal and pair.a[: pair.span_a[1]] == pair.b[: pair.span_b[1]] for pair in pairs])
         array = vectors.reshape(len(indexes), 2, -1)[[not reason for reason in reasons]]
         return cls(array, [pair.lemma for pair in pairs], dropped, unseen)
 
@@ -45,13 +44,13 @@ class PairVectors:
             np.linalg.norm(each, axis=1) for each in (self.array[:, 0] - self.array[:, 1], self.array[:, 0])
         )
         # Low precision blurs equal vectors, so a causal model is also asked what it can have seen.
-        if (apart <= _ROUNDING * length).all() or (self.unseen and (apart <= 0.05 * length).all()):
+        equal = apart <= np.where(self.unseen, 0.05, _ROUNDING) * length
+        # Not only when all are: real pairs can also differ in an earlier word, which is no trace of the alternation.
+        if equal.mean() > 0.5:
             cause = (
-                "a causal model reads the target before the sentences differ"
-                if self.unseen
-                else "no context reaches it"
+                "a causal model reads it before the sentences differ" if self.unseen.any() else "no context reaches it"
             )
-            raise NotApplicable(f"the word's two vectors are equal: {cause}")
+            raise NotApplicable(f"the word's two vectors are equal in {equal.sum()} of {len(equal)} pairs: {cause}")
         return self
 
 

@@ -13,6 +13,8 @@ DEFAULT_TOLERANCE = 0.02
 # Two runs on the same data have a paired margin near 0, which rounding alone would exceed. So a verdict changes
 # for the gate only when its value moved by at least this share of the claim's own tolerance.
 VERDICT_FLOOR = 0.25
+# Under another seed all of hundreds of cases move, and a 95% margin would raise alarms. This is 3 standard errors.
+RESEEDED = 1.5
 
 
 class Move(NamedTuple):
@@ -159,7 +161,7 @@ class _Rule:
             was, now = old.values[name], new.values[name]
             noise = was.paired_margin(now)
             if not self.same_seed:
-                noise = max(noise, math.hypot(was.margin, now.margin))
+                noise = RESEEDED * max(noise, math.hypot(was.margin, now.margin))
             allowed = max(least, noise)
             # Rounded, so that 0.92 to 0.90 is a move of exactly 0.02. Negated, so that NaN never passes.
             if not round(_wrong_way(self.wanted.get(name), was.value, now.value) - allowed, 12) <= 0:
