@@ -225,3 +225,11 @@ def test_no_heavy_import():
 @pytest.mark.parametrize(("seed", "now", "expected"), [(0, 0.8, "-"), (1, 0.8, ""), (1, 0.7, ""), (1, 0.5, "-")])
 def test_under_another_seed_only_a_flipped_verdict_of_a_trained_claim_counts(seed, now, expected):
     assert outcome(case(0.95), case(now), seed=seed, claims={"separable": {"trained": True}}) == expected
+
+
+@pytest.mark.parametrize(("before", "expected"), [(0.599, ""), (0.52, "-")])
+def test_a_case_that_stops_applying_by_a_wobble_is_no_regression(before, expected):
+    old = case(0.9, values={"before": value(0.601)})
+    need = (Check("before", at_least=0.6),)
+    new = replace(old, verdict=Verdict.NOT_APPLICABLE, values={"before": value(before)}, checks=need)
+    assert outcome(old, new) == expected

@@ -122,8 +122,8 @@ def test_a_failure_to_transfer_is_inconclusive_when_erasure_fails_at_home():
 
 
 def test_too_little_to_measure_is_not_applicable():
-    with pytest.raises(NotApplicable, match=r"under 0\.60"):
-        probing(*planted(signal=0)).transfer(probing(*planted()).erasure)
+    no_trace = probing(*planted(signal=0)).transfer(probing(*planted()).erasure)
+    assert verdict("transfer-dataset", no_trace) == verdict("transfer-role", no_trace) == "not applicable"
     with pytest.raises(NotApplicable, match="3 lemmas"):
         probing(*planted(lemmas=3))
     with pytest.raises(NotApplicable, match="0 held-out lemmas"):

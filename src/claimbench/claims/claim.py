@@ -33,6 +33,7 @@ class Claim:
     qualifies: str | None = None  # makes it a control
     trained: bool = False  # it rests on one training run, whose luck is not in its intervals
     watch: Mapping[str, str] = field(default_factory=dict)
+    needs: Sequence[Mapping[str, Any]] = ()  # a `name` and `at_least`: with a value below it, the claim does not apply
     rules: Sequence[Mapping[str, Any]] = ()  # the first whose `when` matches gives other `checks`, or is `unjudged`
     published: Sequence[Mapping[str, Any]] = ()
     known: Sequence[Mapping[str, Any]] = ()
@@ -57,6 +58,11 @@ class Claim:
         paper = self.paper(facts)
         if "unjudged" in rule:
             return Case(key, Verdict.NOT_APPLICABLE, rule["unjudged"], paper, found.values, details=found.details)
+
+        for need in (Check(**need) for need in self.needs):
+            if (value := found.values[need.name]).value < (need.at_least or 0):
+                reason = f"{need.name} is {value.value:.3f}, and the claim needs {need}"
+                return Case(key, Verdict.NOT_APPLICABLE, reason, paper, {need.name: value}, (need,))
 
         checks = tuple(Check(**check) for check in rule.get("checks", self.checks))
         verdicts = {check: check.verdict(found.values[check.name]) for check in checks}

@@ -15,7 +15,6 @@ from claimbench.claims.claim import Measurement
 from claimbench.errors import NotApplicable
 
 FEWEST_LEMMAS = 6
-LEAST_TO_TRANSFER = 0.60  # below this accuracy there is too little trace for "half of it" to mean anything
 _MAPPED_PAIRS = 100
 
 Arrays = dict[str, np.ndarray]
@@ -119,8 +118,6 @@ class Probing:
         """Erase with what was fitted elsewhere, then train a new probe here."""
         scores = {"before": self.erasure.scores[0], "after": self.data.probe(self.train, source.projection(self.data))}
         before, after = map(self.accuracy, scores.values())
-        if before.value < LEAST_TO_TRANSFER:
-            raise NotApplicable(f"accuracy before erasure is {before.value:.3f}, under {LEAST_TO_TRANSFER:.2f}")
         removed, in_domain = estimate.combine(_removed, before, after), estimate.combine(_removed, *self._fresh)
         doubt = None
         if removed.value < 0.5 and in_domain.value < 0.5:

@@ -142,9 +142,10 @@ class Traces(Study):
     def transfer_difference(self, cell: Key) -> Measurement:
         def removed(transfer: Key) -> Value | None:
             try:
-                return self.transfer(transfer).values["removed"]
+                found = self.transfer(transfer)
             except NotApplicable:
                 return None
+            return self.spec.claims[transfer.claim].judge(transfer, self.facts(transfer), found).values.get("removed")
 
         return between_models.difference(cell.claim, self._pairings[cell.claim][cell], removed)
 

@@ -66,7 +66,7 @@ def compare(old: Record, new: Record, tolerance: float | None = None) -> Compari
     same_seed = old.run.get("seed") == new.run.get("seed")
 
     regressions, improvements = [], []
-    compared = unchecked = filtered = retrained = 0
+    compared = unchecked = filtered = retrained = borderline = 0
     for key, was in before.items():
         now = after.get(key)
         if was.verdict not in JUDGED:
@@ -82,6 +82,8 @@ def compare(old: Record, new: Record, tolerance: float | None = None) -> Compari
             elif _rank(now.verdict) <= _rank(was.verdict) and (gain := rule.decline(now, was)):
                 move = gain.move and gain.move._replace(old=gain.move.new, new=gain.move.old)
                 improvements.append(Change(key, was.verdict, now.verdict, move))
+        elif now and _slipped_out(was, now, _Rule(now.checks, claims.get(key.claim, {}), tolerance, same_seed)):
+            borderline += 1
         elif excluded(key) and not (now and now.verdict is Verdict.ERROR):
             filtered += 1
         elif was.verdict is not Verdict.FAILS:
@@ -97,6 +99,7 @@ def compare(old: Record, new: Record, tolerance: float | None = None) -> Compari
         "Cases that the baseline does not have": len(after.keys() - before.keys()),
         "Cases without checks, compared by verdict alone": unchecked,
         "Cases trained under another seed, where only a change between holds and fails counts": retrained,
+        "Cases that stopped applying by no more than noise": borderline,
         "Cases in error in the new run": sum(case.verdict is Verdict.ERROR for case in new.cases),
     }
     notes = [f"{was} is compared with {now}." for was, now in names.items()]
@@ -137,7 +140,7 @@ class _Rule:
         if self.retrained and (old.verdict, new.verdict) != (Verdict.HOLDS, Verdict.FAILS):
             return None
         shared = [name for name in new.values if name in old.values]
-        moves = self._moves(old, new, [name for name in shared if name in self.wanted], self.tolerance)
+        moves = self.moves(old, new, [name for name in shared if name in self.wanted], self.tolerance)
         if _rank(new.verdict) > _rank(old.verdict):
             deciding = [
                 check.name
@@ -146,7 +149,7 @@ class _Rule:
             ]
             # Where no check explains the verdict, any value may have decided it.
             suspects = [name for name in deciding or shared if name in shared]
-            moves = self._moves(old, new, suspects, self.floor) or moves
+            moves = self.moves(old, new, suspects, self.floor) or moves
             threshold_moved = old.checks and new.checks and old.checks != new.checks
             if not moves and not threshold_moved and all(old.values[name] == new.values[name] for name in shared):
                 return _Decline(None)
@@ -154,7 +157,7 @@ class _Rule:
                 return _Decline(None)
         return _Decline(max(moves, key=lambda move: move.size)) if moves else None
 
-    def _moves(self, old: Case, new: Case, names: list[str], least: float) -> list[Move]:
+    def moves(self, old: Case, new: Case, names: list[str], least: float) -> list[Move]:
         """The values among `names` that went the wrong way by more than `least` and more than noise."""
         moves = []
         for name in names:
@@ -167,6 +170,12 @@ class _Rule:
             if not round(_wrong_way(self.wanted.get(name), was.value, now.value) - allowed, 12) <= 0:
                 moves.append(Move(name, was, now, allowed))
         return moves
+
+
+def _slipped_out(old: Case, new: Case, rule: _Rule) -> bool:
+    """Not applicable now, but only because a value that was at the edge of what the claim needs has wobbled."""
+    names = [check.name for check in new.checks if check.name in old.values and check.name in new.values]
+    return new.verdict is Verdict.NOT_APPLICABLE and bool(names) and not rule.moves(old, new, names, rule.floor)
 
 
 def _wrong_way(wanted: Check | None, old: float, new: float) -> float:
