@@ -20,6 +20,7 @@ SABOTEUR = """
 import os, signal
 from claimbench.encoders import forward, store
 
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background jobs inherit "ignore"
 write, padded = store.VectorStore._write, forward.padded
 
 def logged(loaded, sentences):
