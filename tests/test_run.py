@@ -141,6 +141,13 @@ def test_what_cannot_be_downloaded_is_not_run_unless_it_was_named(bench, model, 
     assert run.code == 1 and {case.verdict for case in run.record.cases} == {"not run"}
 
 
+def test_a_comparison_with_a_model_that_could_not_be_fetched_is_not_run(bench, tiny_model, tmp_path):
+    profile = f"[traces]\nmodels = ['no-one/mt', '{tiny_model()}']\n[models.'no-one/mt']\nobjective = 'translation'"
+    (tmp_path / "own.toml").write_text(profile)
+    run = bench("--claim=transfer-objective", "--dataset=captions-pas", f"--profile={tmp_path / 'own.toml'}")
+    assert {case.verdict for case in run.record.cases} == {"not run"}
+
+
 def test_a_causal_model_cannot_see_negation_at_the_subject(bench, tiny_model):
     run = bench(f"--model={tiny_model('gpt2')}", "--claim=separable", "--dataset=templ-neg")
     assert [case.key.role for case in run.record.cases if case.verdict == "not applicable"] == ["subject"]

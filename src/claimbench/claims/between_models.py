@@ -38,7 +38,8 @@ def pairings(claim: str, models: Mapping[str, Facts], transfers: Iterable[Key]) 
     for transfer in transfers:
         for other in sorted(models):
             if _rivals(claim, transfer, models[transfer.model], models[other]):
-                match = _matching(transfer, other, models)
+                # A model that could not be fetched has no layers to match: its case is then "not run", like its own.
+                match = transfer if transfer.layer is None else _matching(transfer, other, models)
                 if match in present:
                     found.setdefault(transfer._replace(claim=claim, variant=other), (transfer, match))
     first_dataset = {transfer.model: transfer.dataset for transfer in reversed(transfers)}
