@@ -61,8 +61,8 @@ class Claim:
 
         for need in (Check(**need) for need in self.needs):
             if (value := found.values[need.name]).value < (need.at_least or 0):
-                reason = f"{need.name} is {value.value:.3f}, and the claim needs {need}"
-                return Case(key, Verdict.NOT_APPLICABLE, reason, paper, {need.name: value}, (need,))
+                unmet = f"{need.name} is {value.value:.3f}, and the claim needs {need}"
+                return Case(key, Verdict.NOT_APPLICABLE, unmet, paper, {need.name: value}, (need,))
 
         checks = tuple(Check(**check) for check in rule.get("checks", self.checks))
         verdicts = {check: check.verdict(found.values[check.name]) for check in checks}
