@@ -13,14 +13,16 @@ import torch
 import transformers
 
 import claimbench
-from claimbench.corpora import builtin, tags_file
-from claimbench.corpora.pairs import Span
-from claimbench.encoders import masked_lm, training
+from claimbench.corpora.spans import Span
+from claimbench.encoders import training
 from claimbench.encoders.loading import Loaded, load_encoder, load_masked_lm
 from claimbench.encoders.onednn import accelerate
 from claimbench.encoders.source import describe
-from claimbench.encoders.tuning import answer, gap
 from claimbench.results.record import load
+from claimbench.studies.tags import masked_lm
+from claimbench.studies.tags.data import tags_file
+from claimbench.studies.tags.tuning import answer, gap
+from claimbench.studies.traces.data import builtin
 from perf import baselines, commands
 from perf.timing import seconds
 

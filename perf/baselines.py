@@ -10,7 +10,7 @@ import torch
 import transformers
 from sklearn.linear_model import LogisticRegression
 
-from claimbench.corpora.pairs import Span
+from claimbench.corpora.spans import Span
 from claimbench.encoders.forward import padded
 from claimbench.encoders.loading import Loaded
 from claimbench.encoders.training import Examples, Schedule

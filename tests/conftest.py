@@ -10,6 +10,8 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 os.environ["HF_HUB_OFFLINE"] = "1"  # the tests download nothing
 
+collect_ignore = ["samples"]
+
 
 @pytest.fixture(autouse=True)
 def own_cache(tmp_path, monkeypatch):

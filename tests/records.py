@@ -11,13 +11,14 @@ def value(centre, margin=0.01, paired=True):
     return Value(centre, centre - margin, centre + margin, (margin, -margin) if paired else ())
 
 
-def case(accuracy, checks=HIGH, values=None, **key):
+def case(accuracy, checks=HIGH, values=None, rests_on=None, **key):
     """A measured case, or for a Verdict one without values."""
     key = Key(**{"claim": "separable", "model": "m", "dataset": "d", "role": "verb", "layer": 1} | key)
     if isinstance(accuracy, Verdict):
-        return Case(key, accuracy, "the reason")
+        return Case(key, accuracy, "the reason", rests_on=rests_on)
     values = {"accuracy": accuracy if isinstance(accuracy, Value) else value(accuracy)} | (values or {})
-    return Case(key, worst(check.verdict(values[check.name]) for check in checks), values=values, checks=checks)
+    verdict = worst(check.verdict(values[check.name]) for check in checks)
+    return Case(key, verdict, values=values, checks=checks, rests_on=rests_on)
 
 
 def record(*cases, **run):

@@ -5,9 +5,9 @@ from collections import Counter
 
 import pytest
 
-from claimbench.corpora import builtin, leads, lexicon
-from claimbench.corpora.pairs import ROLES
 from claimbench.errors import InputError
+from claimbench.studies.traces.data import builtin, leads, lexicon
+from claimbench.studies.traces.data.pairs import ROLES
 
 TEMPLATES = ("templ-pas", "templ-neg")
 GENERATED = (*TEMPLATES, "captions-pas", "captions-neg")

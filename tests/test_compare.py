@@ -10,7 +10,7 @@ from records import case, record, value
 
 from claimbench.cli import compare as command
 from claimbench.errors import InputError
-from claimbench.measures import Check, Verdict
+from claimbench.measures import Basis, Check, Verdict
 from claimbench.reporting.comparison import render
 from claimbench.results.compare import check_comparable, compare
 from claimbench.results.record import save
@@ -45,9 +45,10 @@ def outcome(old, new, tolerance=None, **run):
         (case(value(0.7001, 0)), case(value(0.6999, 0)), ""),
         (case(0.715), case(0.705), "-"),  # within the tolerance, but the verdict goes
         (case(0.695), case(0.685), "-"),
-        (case(0.60), case(0.30), ""),  # failed already
-        (case(0.60), case(Verdict.ERROR), ""),
-        (case(0.60), None, ""),
+        (case(0.60), case(0.30), "-"),  # it failed already, and is gated all the same
+        (case(0.60), case(0.59), ""),
+        (case(0.60), case(Verdict.ERROR), "-"),
+        (case(0.60), None, "-"),
         (case(0.60), case(0.90), "+"),
         (case(0.90), case(Verdict.NOT_APPLICABLE), "-"),
         (case(0.90), case(Verdict.NOT_RUN), "-"),
@@ -128,19 +129,30 @@ def test_filters(key, filters, expected):
     assert outcome(case(0.9, **key), None, filters=filters) == expected
 
 
+ON_MODEL = Basis(("m", "x"), ("d",), {"m": (1,), "x": (6,)})
+ON_DATA = Basis(("m",), ("d", "x"), {"m": (1,)})
+
+
 @pytest.mark.parametrize(
-    ("key", "filters"), [({"model": "x"}, {"models": ["m"]}), ({"dataset": "x"}, {"datasets": ["d"]})]
+    ("further", "filters"),
+    [
+        ({"rests_on": ON_MODEL}, {"models": ["m"]}),
+        ({"rests_on": ON_MODEL}, {"layers": [1, 2], "layers_by_model": {"m": [1], "x": [2]}}),
+        ({"rests_on": ON_DATA}, {"datasets": ["d"]}),
+        ({"claim": "transfer-objective"}, {"models": ["m"]}),  # as stored before cases had `rests_on`
+        ({"claim": "transfer-dataset"}, {"datasets": ["d"]}),
+    ],
 )
-def test_a_variant_goes_with_the_model_or_data_that_it_names(key, filters):
-    old = record(ANCHOR, case(0.9, **key), case(0.9, variant="x"))
-    assert not compare(old, record(ANCHOR, filters=filters)).regressions
-    assert len(compare(old, record(ANCHOR)).regressions) == 2
+def test_a_case_is_left_out_with_anything_that_it_rests_on(further, filters):
+    assert outcome(case(0.9, variant="x", **further), None, filters=filters) == ""
+    assert outcome(case(0.9, variant="x", **further), None) == "-"
+    assert outcome(case(0.9, variant="x"), None, filters=filters) == "-", "here x is only a variant's name"
 
 
-def test_renamed_checkpoint():
+def test_a_renamed_checkpoint_does_not_rename_a_variant_that_is_spelt_like_it():
     old = record(case(0.9, model="a"), case(0.9, model="a", variant="a"))
-    new = record(case(0.9, model="b"), case(0.5, model="b", variant="b"), filters={"models": ["b"]})
-    assert [(c.key.model, c.key.variant, c.new) for c in compare(old, new).regressions] == [("b", "b", Verdict.FAILS)]
+    new = record(case(0.9, model="b"), case(0.5, model="b", variant="a"), filters={"models": ["b"]})
+    assert [(c.key.model, c.key.variant, c.new) for c in compare(old, new).regressions] == [("b", "a", Verdict.FAILS)]
 
 
 def test_renamed_in_each_study():
@@ -160,7 +172,6 @@ def test_renamed_in_each_study():
         (record(), record(case(0.9))),
         (record(case(0.9)), record(case(0.9, dataset="mine"), filters={"datasets": ["mine"]})),
         (record(case(Verdict.NOT_RUN)), record(case(0.9))),
-        (record(case(0.9, model="a"), case(0.9, model="b")), record(case(0.9, model="c"), filters={"models": ["c"]})),
     ],
 )
 def test_nothing_in_common_is_no_pass(old, new):

@@ -18,7 +18,8 @@ CASES = ("--claim=separable", "--claim=erased")
 # half written and their lock is held.
 SABOTEUR = """
 import os, signal
-from claimbench.encoders import forward, store
+from claimbench.encoders import forward
+from claimbench.encoders import store
 
 signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background jobs inherit "ignore"
 write, padded = store.VectorStore._write, forward.padded

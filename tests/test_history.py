@@ -6,8 +6,8 @@ from records import case, record
 from claimbench.cli import history as command
 from claimbench.errors import InputError
 from claimbench.measures import Verdict
-from claimbench.reporting.history import table
-from claimbench.results.history import check_name, keep, read_runs
+from claimbench.reporting.trend_views import table
+from claimbench.results.kept_runs import check_name, keep, read_runs
 from claimbench.results.record import load, save
 from claimbench.results.trends import follow
 

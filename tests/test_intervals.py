@@ -4,11 +4,11 @@ from planted import skewed
 from scipy import stats
 
 from claimbench.analysis import estimate
-from claimbench.claims import catalog
-from claimbench.claims.probing import Probing
+from claimbench.core import registry
 from claimbench.measures import Check, Value, Verdict
+from claimbench.studies.traces.probing import Probing
 
-PROTOCOL = catalog.load().studies["traces"].protocol
+PROTOCOL = registry.load().studies["traces"].protocol
 
 
 def test_intervals_cover_the_truth_under_skewed_lemmas():

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from records import case, record
 
 from claimbench.cli import main
-from claimbench.cli.merge import summarize
+from claimbench.core.finish import Ending, finish
 from claimbench.errors import InputError
 from claimbench.measures import Verdict
 from claimbench.results.merge import merge
@@ -78,8 +78,8 @@ def test_provenance_and_filters_cover_every_part():
         (record(case(Verdict.NOT_APPLICABLE)), 1),
     ],
 )
-def test_exit_status(merged, status):
-    assert summarize(merged) == status
+def test_exit_status(merged, status, tmp_path):
+    assert finish(merged, Ending.checked(tmp_path, report=False)).status == status
 
 
 def test_command_keeps_the_results_that_it_replaces(tmp_path):

@@ -4,10 +4,10 @@ from pathlib import Path
 import pytest
 
 from claimbench.corpora import spans
-from claimbench.corpora.pairs import Pair
-from claimbench.corpora.pairs_file import read_pairs
 from claimbench.corpora.reading import Reading
 from claimbench.errors import InputError
+from claimbench.studies.traces.data.pairs import Pair
+from claimbench.studies.traces.data.pairs_file import read_pairs
 
 HEADER = "a,b,role,word_a,word_b,lemma,alternation"
 OTTERS = "The otter chased the other otter."

@@ -14,9 +14,9 @@ import pytest
 from claimbench import suite
 from claimbench.cli import prepare
 from claimbench.corpora import parsing
-from claimbench.corpora.pairs_file import read_pairs
 from claimbench.corpora.reading import Reading
 from claimbench.errors import InputError, Unavailable
+from claimbench.studies.traces.data.pairs_file import read_pairs
 
 needs_stanza = pytest.mark.skipif(not importlib.util.find_spec("stanza"), reason="needs Stanza: pip install stanza")
 VAN = "The baker's van cannot start."

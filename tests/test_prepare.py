@@ -8,14 +8,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from claimbench.cli import prepare
-from claimbench.corpora.pairs_file import read_pairs
-from claimbench.corpora.raw_records import read_records
 from claimbench.corpora.reading import Reading
+from claimbench.corpora.table_file import read_table
 from claimbench.corpora.table_writing import SUFFIXES, write_table
-from claimbench.corpora.tables import read_table
-from claimbench.corpora.tags_file import read_tags
 from claimbench.corpora.text_files import tidy
 from claimbench.errors import InputError
+from claimbench.studies.tags.data.raw_records import read_records
+from claimbench.studies.tags.data.tags_file import read_tags
+from claimbench.studies.traces.data.pairs_file import read_pairs
 
 PAIRS = """a;b;role;word_a;word_b;lemma;alternation
 =1+1 bores the otter.;- The otter is bored by =1+1.;object;otter;;;passive

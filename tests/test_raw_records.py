@@ -1,7 +1,7 @@
 import pytest
 
-from claimbench.corpora.raw_records import NO_SENTENCE, TOO_SHORT, first_sentence, read_records
 from claimbench.corpora.reading import Reading
+from claimbench.studies.tags.data.raw_records import NO_SENTENCE, TOO_SHORT, first_sentence, read_records
 
 
 @pytest.mark.parametrize(

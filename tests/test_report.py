@@ -19,7 +19,7 @@ from test_report_records import CAVEAT, case, full_record, record
 from claimbench.cli import report as command
 from claimbench.errors import InputError
 from claimbench.measures import Case, Verdict
-from claimbench.reporting import drawing, reading
+from claimbench.reporting import drawing, lookups
 from claimbench.reporting.contents import contents
 from claimbench.reporting.folder import MANIFEST, slug
 from claimbench.reporting.page import page
@@ -102,8 +102,8 @@ def test_any_subset_with_any_verdicts_shows_each_case_once(chosen):
 
 def test_an_incomplete_run_says_so_at_the_top(tmp_path):
     text = write_report(record(case(), complete=False), tmp_path).read_text(encoding="utf-8")
-    assert text.index(reading.INCOMPLETE) < text.index("<main>")
-    assert reading.INCOMPLETE in (tmp_path / "report.md").read_text(encoding="utf-8").splitlines()[2]
+    assert text.index(lookups.INCOMPLETE) < text.index("<main>")
+    assert lookups.INCOMPLETE in (tmp_path / "report.md").read_text(encoding="utf-8").splitlines()[2]
 
 
 def test_the_same_record_gives_the_same_bytes_in_another_process(tmp_path):

@@ -4,7 +4,7 @@ import pytest
 from test_report_records import CAVEAT, MODEL_NOTE, case, full_record, record
 
 from claimbench.measures import Check, Verdict
-from claimbench.reporting import reading
+from claimbench.reporting import lookups
 from claimbench.reporting.contents import contents
 from claimbench.reporting.grid import grids
 from claimbench.reporting.summary import summary
@@ -210,5 +210,5 @@ def test_the_summary_of_many_models_runs_down_the_page():
 
 
 def test_an_incomplete_run_says_so_first():
-    assert summary(record(case(), complete=False)).startswith(reading.INCOMPLETE)
-    assert reading.INCOMPLETE not in summary(record(case()))
+    assert summary(record(case(), complete=False)).startswith(lookups.INCOMPLETE)
+    assert lookups.INCOMPLETE not in summary(record(case()))

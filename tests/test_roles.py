@@ -4,12 +4,12 @@ from collections import Counter
 
 import pytest
 
-from claimbench.corpora import roles
 from claimbench.corpora.conllu_file import read_trees
-from claimbench.corpora.pairs_file import read_pairs
 from claimbench.corpora.reading import Reading
 from claimbench.corpora.text_files import tidy
 from claimbench.errors import InputError
+from claimbench.studies.traces.data import roles
+from claimbench.studies.traces.data.pairs_file import read_pairs
 
 # Each word is form/lemma/UPOS/head/relation.
 ACTIVE = "Otters/otter/NOUN/2/nsubj chase/chase/VERB/0/root eels/eel/NOUN/2/obj"

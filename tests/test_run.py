@@ -10,13 +10,13 @@ import pytest
 from test_models import edit_weights
 
 from claimbench import suite
-from claimbench.claims import catalog
-from claimbench.claims.claim import Measurement
 from claimbench.cli import main
-from claimbench.corpora import sick
+from claimbench.core import registry
+from claimbench.core.claim import Measurement
 from claimbench.errors import Unavailable
 from claimbench.measures import Key, Value
 from claimbench.plugin import workers
+from claimbench.studies.traces.data import sick
 
 QUICK = ("--claim=separable", "--dataset=templ-pas")
 
@@ -29,9 +29,9 @@ def model(tiny_model):
 def test_every_claim_gets_a_verdict_and_a_second_run_computes_nothing(
     bench, model, tmp_path, forward_passes, monkeypatch
 ):
-    every = [f"--claim={claim}" for claim in catalog.load().claims]
+    every = [f"--claim={claim}" for claim in registry.load().claims]
     first = bench(model, *every, f"--save-tuned={tmp_path / 'tuned'}", "--save=first")
-    assert {case.key.claim for case in first.record.cases} == set(catalog.load().claims)
+    assert {case.key.claim for case in first.record.cases} == set(registry.load().claims)
     assert not {"error", "not run"} & {case.verdict for case in first.record.cases}
     assert len({case.key for case in first.record.cases}) == len(first.record.cases)
     assert all(v.low <= v.value <= v.high for case in first.record.cases for v in case.values.values())
@@ -105,7 +105,7 @@ def test_a_wrong_option_is_one_message_before_any_work(bench, model, forward_pas
         ("[traces]\nsplits = 2.5", "splits must be a positive whole number"),
         ("[traces]\nmodels = 'bert'", "models must be a list"),
         ("splits = 3", "'splits' is none of"),
-        ("[models.m]\ntargets = 'two'", "takes objective"),
+        ("[models.m]\ntargets = 'two'", "models.m.targets must be a positive whole number"),
         ("[traces", "cannot read"),
     ],
 )
@@ -166,22 +166,22 @@ def test_a_few_pairs_that_differ_earlier_do_not_make_that_cell_applicable(bench,
 
 def test_an_error_is_never_an_expected_failure(bench, model, tmp_path, monkeypatch):
     bench(model, *QUICK)
-    monkeypatch.setattr("claimbench.claims.traces.Traces.separable", lambda *_: bytearray(2**62))
+    monkeypatch.setattr("claimbench.studies.traces.study.Traces.separable", lambda *_: bytearray(2**62))
     run = bench(model, *QUICK, f"--baseline={tmp_path / 'out' / 'results.json'}", out="new")
     assert run.code == 1 and {(case.verdict, case.reason) for case in run.record.cases} == {("error", "MemoryError()")}
 
 
 def test_known_non_replications_are_expected_and_stale_ones_warn(bench, model, monkeypatch):
-    read = catalog.read_toml
+    read = registry.read_toml
     known = {"known": [{"when": {"claim": claim}, "reason": "it is random"} for claim in ("preserved", "closer")]}
-    monkeypatch.setattr(catalog, "read_toml", lambda path: read(path) | (known if path.stem == "models" else {}))
+    monkeypatch.setattr(registry, "read_toml", lambda path: read(path) | (known if path.stem == "models" else {}))
     run = bench(model, "--claim=preserved", "--claim=closer", "--dataset=templ-pas", "--iterations=8")
     assert {case.known for case in run.record.cases if case.verdict == "fails"} == {"it is random"}
     assert run.code == 0 and "known non-replication of closer holds in this run" in run.text
 
 
 def test_known_non_replications_do_not_excuse_a_users_data():
-    claim, found = catalog.load().claims["erased-fresh"], Measurement({"accuracy": Value(0.8, 0.75, 0.85)})
+    claim, found = registry.load().claims["erased-fresh"], Measurement({"accuracy": Value(0.8, 0.75, 0.85)})
     ours, theirs = (claim.judge(Key(claim.id, "google-t5/t5-small", name), {}, found) for name in ("sick-pas", "mine"))
     assert ours.known and not theirs.known and ours.verdict == theirs.verdict == "fails"
 
@@ -206,7 +206,7 @@ def test_the_gate_passes_noise_and_filters_and_catches_damage(bench, model, tiny
 
 def test_a_users_file_goes_to_a_report_in_one_command(bench, model, tmp_path):
     run = bench(model, f"--pairs={suite.ROOT / 'examples' / 'dative.csv'}", report=True)
-    assert list(run.record.run["datasets"]) == ["dative"]
+    assert list(run.record.run.datasets) == ["dative"]
     assert {"separable", "erased", "closer", "erased-fresh"} <= {
         case.key.claim for case in run.record.cases if case.values
     }

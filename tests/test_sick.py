@@ -9,9 +9,9 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 from claimbench import suite
-from claimbench.corpora import builtin, sick, sick_file
-from claimbench.corpora.pairs import ROLES, Pair
 from claimbench.errors import InputError, Unavailable
+from claimbench.studies.traces.data import builtin, sick, sick_file
+from claimbench.studies.traces.data.pairs import ROLES, Pair
 
 # In SICK's layout, but not its sentences.
 ACTIVE, PASSIVE = "A heron is eyeing a newt", "A newt is being eyed by a heron"

@@ -11,7 +11,7 @@ from claimbench.errors import InputError
 from claimbench.measures import Verdict
 from claimbench.results.compare import compare
 from claimbench.results.record import load, save
-from claimbench.sweep import executors, progress
+from claimbench.sweep import executors, scheduling
 from claimbench.sweep.jobs import Job, gather, plan, read_models
 
 
@@ -92,7 +92,7 @@ def test_only_what_is_left_is_submitted_and_never_all_at_once(tmp_path, monkeypa
         submitted.append((job.model, sum(map(bool, polls_left.values()))))
 
     monkeypatch.setattr(executors, "running", running)
-    progress.complete(jobs, argparse.Namespace(parallel=2, poll_seconds=0, submit=submit))
+    scheduling.complete(jobs, argparse.Namespace(parallel=2, poll_seconds=0, submit=submit))
     assert [model for model, _ in submitted] == ["interrupted", "error", "not-run", "missing", "running"]
     assert max(at_once for _, at_once in submitted) == 2
 
@@ -108,10 +108,10 @@ def test_a_local_job_is_found_while_it_runs_and_sees_the_gpus(tmp_path, monkeypa
     local = executors.Local(None, None)
     local.submit(job)
     try:
-        assert progress._poll([job, other], 0.2) == [job]
+        assert scheduling._poll([job, other], 0.2) == [job]
     finally:
         (tmp_path / "go").touch()
-    while progress._poll([job], 0.1):
+    while scheduling._poll([job], 0.1):
         pass
     assert executors.exit_status(job) == 4
     assert (job.folder / executors.LOG).read_text() == "None\n"
@@ -127,7 +127,7 @@ def test_a_silent_queue_is_not_taken_for_an_empty_one(tmp_path, monkeypatch):
     assert executors.running(jobs) == jobs[:1]
     squeue.write_text("#!/bin/sh\necho controller down >&2; exit 1\n")
     with pytest.raises(InputError, match="controller down"):
-        progress.complete(jobs, executors.Local(None, None))
+        scheduling.complete(jobs, executors.Local(None, None))
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ import unicodedata
 import openpyxl
 import pytest
 
-from claimbench.corpora import table_formats, tables, text_files
+from claimbench.corpora import table_file, table_formats, text_files
 from claimbench.corpora.reading import Reading
 from claimbench.errors import InputError
 
@@ -41,7 +41,8 @@ def workbook(tmp_path, **sheets):
 
 def cells(path, **reading):
     return [
-        [row["text"], row["label"]] for row in tables.read_table(path, Reading(**reading), [("text",)], ["label"]).rows
+        [row["text"], row["label"]]
+        for row in table_file.read_table(path, Reading(**reading), [("text",)], ["label"]).rows
     ]
 
 
@@ -186,7 +187,7 @@ def test_size_limit(tmp_path):
 
 @pytest.mark.parametrize("kind", ["csv", "jsonl", "xlsx"])
 def test_row_limit(tmp_path, monkeypatch, kind):
-    for module in (tables, table_formats):
+    for module in (table_file, table_formats):
         monkeypatch.setattr(module, "MAX_ROWS", 3)
 
     def file(count):

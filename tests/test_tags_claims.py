@@ -9,17 +9,17 @@ from scipy.spatial.distance import pdist
 from sklearn import metrics
 
 from claimbench.analysis import clusters, maps
-from claimbench.analysis.tag_scores import Predictions, f1
-from claimbench.claims import catalog
-from claimbench.claims.tag_geometry import Geometry
-from claimbench.claims.tag_prediction import Scoring, divide, uniform
-from claimbench.corpora import tags_file
-from claimbench.corpora.tags import WORDS, TagItem
-from claimbench.encoders.tuning import answer, gap
+from claimbench.core import registry
 from claimbench.errors import NotApplicable
 from claimbench.measures import Key
+from claimbench.studies.tags.data import tags_file
+from claimbench.studies.tags.data.sentences import WORDS, TagItem
+from claimbench.studies.tags.geometry import Geometry
+from claimbench.studies.tags.prediction import Scoring, divide, uniform
+from claimbench.studies.tags.scores import Predictions, f1
+from claimbench.studies.tags.tuning import answer, gap
 
-SPEC = catalog.load().studies["tags"]
+SPEC = registry.load().studies["tags"]
 PROTOCOL = {**SPEC.protocol, "starts": 1, "repeats": 2, "splits": 4}
 
 

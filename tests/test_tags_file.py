@@ -4,9 +4,9 @@ import pytest
 
 from claimbench import suite
 from claimbench.corpora.reading import Reading
-from claimbench.corpora.tags import TagItem
-from claimbench.corpora.tags_file import NO_FINAL_WORD, read_tags, standin
 from claimbench.errors import InputError
+from claimbench.studies.tags.data.sentences import TagItem
+from claimbench.studies.tags.data.tags_file import NO_FINAL_WORD, read_tags, standin
 
 
 @pytest.fixture

@@ -1,23 +1,84 @@
-"""The steps of docs/extending.md."""
+"""The example study, as an installed package (docs/extending.md)."""
 
+import os
 import shutil
 import subprocess
 import sys
+import tomllib
+
+import numpy as np
+import pytest
 
 from claimbench import suite
+from claimbench.core.claim import Claim
+from claimbench.measures import Key
 from claimbench.results.record import load
 
+EXAMPLE = suite.ROOT / "examples" / "third-paper"
 
-def test_a_third_study_needs_three_files_and_no_edit(tiny_model, tmp_path):
-    example = suite.ROOT / "examples" / "third-paper"
-    for folder, added in (("bench", "test_identity.py"), ("cases", "identity.toml")):
-        shutil.copy(example / added, shutil.copytree(suite.ROOT / folder, tmp_path / folder))
-    for path in (suite.ROOT / "conftest.py", suite.ROOT / "pytest.ini", example / "identity.py"):
-        shutil.copy(path, tmp_path)
 
-    command = [sys.executable, "-m", "pytest", "bench", "-m", "identity", f"--model={tiny_model()}", "--device=cpu"]
-    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False)
-    cases = load(tmp_path / "claimbench-out").cases
-    assert [(case.key.claim, case.key.layer) for case in cases] == [("nearest-is-itself", 1), ("nearest-is-itself", 2)]
-    assert all(0 < case.values["share"].value < 1 for case in cases), done.stdout
-    assert "nearest passive neighbour" in (tmp_path / "claimbench-out" / "index.html").read_text(encoding="utf-8")
+@pytest.fixture
+def claimbench(tmp_path):
+    """Runs a command in an empty folder. The example is laid out as pip would install it, which needs a network."""
+    project = tomllib.loads((EXAMPLE / "pyproject.toml").read_text())["project"]
+    shutil.copytree(EXAMPLE / "claimbench_identity", tmp_path / "site" / "claimbench_identity")
+    (info := tmp_path / "site" / "claimbench_identity-0.1.0.dist-info").mkdir()
+    (info / "METADATA").write_text(f"Name: {project['name']}\nVersion: {project['version']}\n")
+    [(group, entries)] = project["entry-points"].items()
+    (info / "entry_points.txt").write_text("\n".join([f"[{group}]", *map(" = ".join, entries.items())]))
+    (tmp_path / "empty").mkdir()
+
+    def run(*arguments, installed=True):
+        environment = os.environ | {"PYTHONPATH": str(tmp_path / "site") if installed else ""}
+        command = [sys.executable, "-m", "claimbench", *arguments]
+        return subprocess.run(command, cwd=tmp_path / "empty", env=environment, capture_output=True, text=True)
+
+    return run
+
+
+@pytest.mark.slow
+def test_every_command_finds_an_installed_study(claimbench, tiny_model, tmp_path):
+    options = ["-m", "identity", "--profile=smoke", f"--model={tiny_model()}", "--device=cpu", "--neighbours=2"]
+    out = tmp_path / "empty"
+    done = claimbench("run", *options, "-n", "2", "-v", "--report-dir=run")
+    assert "bench/identity/test_identity.py::test_nearest_is_itself[bert-0-common-nouns-L1]" in done.stdout
+    record = load(out / "run")
+    assert record.run.protocol == {"identity": {"neighbours": 2}}
+    assert [(case.key.layer, *case.values) for case in record.cases] == [(1, "share"), (2, "share")]
+
+    assert claimbench("sweep", "--executor=local", *options, "--report-dir=sweep").returncode == done.returncode
+    assert claimbench("merge", "run", "sweep", "--report-dir=merged").returncode == done.returncode
+    assert load(out / "sweep").cases == load(out / "merged").cases == record.cases
+    assert claimbench("compare", "run", "sweep").returncode == 0
+    assert claimbench("report", "run", "--report-dir=report").returncode == 0
+    assert all((out / folder / "figures" / "identity.svg").exists() for folder in ("run", "sweep", "merged", "report"))
+
+    assert claimbench("report", "run", "--report-dir=generic", installed=False).returncode == 0
+    assert (out / "generic" / "tables" / "claim-nearest-is-itself.md").exists()
+    assert not (out / "generic" / "figures").exists()
+
+
+def test_it_takes_the_users_data_of_its_own_type(claimbench, tiny_model, tmp_path):
+    (tmp_path / "empty" / "mine.csv").write_text("Word\ndoor\nwall\ndoor\n")
+    done = claimbench("run", "--co", "-q", f"--model={tiny_model()}", "--nouns=mine.csv", "--column=noun=Word")
+    assert [line.partition("::")[2] for line in done.stdout.splitlines() if "::" in line] == [
+        f"test_nearest_is_itself[bert-0-mine-L{layer}]" for layer in range(3)
+    ]
+
+
+def test_a_study_that_cannot_be_loaded_is_named_and_stops_no_other(claimbench, tiny_model, tmp_path):
+    (tmp_path / "site" / "claimbench_identity" / "__init__.py").write_text("import absent")
+    done = claimbench("run", "--co", "-q", f"--model={tiny_model()}", "--claim=separable")
+    assert done.returncode == 0 and "the study identity (claimbench_identity:PACKAGE) is left out" in done.stderr
+
+
+@pytest.mark.parametrize(("own_part", "expected"), [(1, "holds"), (0, "fails")])
+def test_its_claim_holds_on_a_planted_input_and_not_on_noise(monkeypatch, own_part, expected):
+    monkeypatch.syspath_prepend(EXAMPLE)
+    from claimbench_identity.study import share_nearest
+
+    rng = np.random.default_rng(0)
+    pairs = own_part * rng.normal(size=(40, 1, 32)) + 0.3 * rng.normal(size=(40, 2, 32))
+    [(id_, table)] = tomllib.loads((EXAMPLE / "claimbench_identity" / "identity.toml").read_text())["claims"].items()
+    found = share_nearest(pairs, list(map(str, range(40))), 1)
+    assert Claim(id_, "identity", **table).judge(Key(id_, "m", "d"), {}, found).verdict == expected

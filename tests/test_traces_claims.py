@@ -6,13 +6,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from planted import planted
 
-from claimbench.claims import between_models, catalog
-from claimbench.claims.claim import Measurement
-from claimbench.claims.probing import Probing
+from claimbench.core import registry
+from claimbench.core.claim import Measurement
 from claimbench.errors import NotApplicable
 from claimbench.measures import Case, Key, Value, Verdict
+from claimbench.studies.traces import between_models
+from claimbench.studies.traces.probing import Probing
 
-SPEC = catalog.load().studies["traces"]
+SPEC = registry.load().studies["traces"]
 few_seeds = settings(max_examples=4)
 seeds = st.integers(0, 10_000)
 
@@ -33,8 +34,8 @@ def stubborn(seed):
     return vectors, words
 
 
-def moved(seed, axis):
-    vectors, words = planted(seed)
+def moved(seed, axis, **how):
+    vectors, words = planted(seed, **how)
     return np.roll(vectors, axis, axis=2), words
 
 
@@ -106,8 +107,7 @@ def test_code_length_tells_apart_what_accuracy_cannot():
 @pytest.mark.parametrize("claim", ["transfer-dataset", "transfer-role"])
 @pytest.mark.parametrize(("axis", "masked", "translation"), [(0, "fails", "holds"), (5, "holds", "fails")])
 def test_transfer(claim, axis, masked, translation):
-    vectors, words = planted(0, pairs=2000, signal=1.0, noise=0.1)
-    source = probing(np.roll(vectors, axis, axis=2), words)
+    source = probing(*moved(0, axis, pairs=2000, signal=1.0, noise=0.1))
     found = probing(*planted(1, pairs=600, lemmas=100, signal=1.0)).transfer(source.erasure)
     assert verdict(claim, found, objective="masked", alternation="negation") == masked
     assert verdict(claim, found, objective="translation", alternation="negation") == translation
@@ -147,7 +147,7 @@ def test_claims_between_models_are_judged_from_a_record(many, expected):
         for (model, layer), value in removed.items()
     ]
     cases += [Case(Key(claim, "many", "sick-pas"), Verdict.NOT_APPLICABLE) for claim in between_models.NEEDS]
-    judged = {case.key: case for case in catalog.across_models({"models": models}, cases)}
+    judged = {case.key: case for case in registry.across_models({"models": models}, cases)}
     assert len(judged) == 4 + 3
     for claim, other, theirs in (("transfer-objective", "bert", 0.4), ("transfer-multilingual", "one", 0.5)):
         case = judged[Key(claim, "many", "sick-pas", "verb", 3, other)]
@@ -157,7 +157,7 @@ def test_claims_between_models_are_judged_from_a_record(many, expected):
 def test_the_published_values_meet_the_criteria():
     verdicts = []
     for table in SPEC.claims["separable"].published:
-        facts = table["when"] | {"objective": "masked" if table["when"]["stands_for"] == "BERT" else "translation"}
+        facts = table.when | {"objective": "masked" if table.when["stands_for"] == "BERT" else "translation"}
         facts["alternation"] = "passive" if facts["dataset"].endswith("pas") else "negation"
         for claim in ("separable", "erased"):
             for role, by_layer in table[claim].items():

@@ -5,13 +5,14 @@ import torch
 import transformers
 
 from claimbench.cache import Cache
-from claimbench.corpora import tags_file
-from claimbench.encoders import masked_lm, training
+from claimbench.encoders import training
 from claimbench.encoders.loading import load_masked_lm
 from claimbench.encoders.model import Model, Runtime
 from claimbench.encoders.source import describe
-from claimbench.encoders.tuning import Tuning, answer, gap
 from claimbench.errors import NotApplicable
+from claimbench.studies.tags import masked_lm
+from claimbench.studies.tags.data import tags_file
+from claimbench.studies.tags.tuning import Tuning, answer, gap
 
 ITEMS = tags_file.standin().items[::25]
 GAPS = [gap(item) for item in ITEMS]

@@ -11,7 +11,8 @@ import transformers as tf
 from tokenizers import ByteLevelBPETokenizer
 from tokenizers.implementations import BertWordPieceTokenizer
 
-from claimbench.corpora import builtin, tags_file
+from claimbench.studies.tags.data import tags_file
+from claimbench.studies.traces.data import builtin
 
 WIDTH = 16
 ENCODER = {"hidden_size": WIDTH, "num_hidden_layers": 2, "num_attention_heads": 2, "intermediate_size": 32}

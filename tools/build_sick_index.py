@@ -11,10 +11,10 @@ import spacy
 from spacy.language import Language
 from spacy.tokens import Doc, Token
 
-from claimbench.corpora import sick, sick_file
-from claimbench.corpora.grammar import Dice
-from claimbench.corpora.pairs import ROLES
 from claimbench.files import write_text
+from claimbench.studies.traces.data import sick, sick_file
+from claimbench.studies.traces.data.grammar import Dice
+from claimbench.studies.traces.data.pairs import ROLES
 
 Targets = dict[str, tuple[Token, Token]]  # role -> the word in a and in b
 Corpus = dict[str, tuple[str, str]]

@@ -3,6 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from claimbench import forwards
 from claimbench.errors import InputError
 
 if TYPE_CHECKING:
@@ -11,6 +12,8 @@ if TYPE_CHECKING:
     from claimbench.encoders.embedding import embed
 
 __all__ = ["Eraser", "Erasure", "InputError", "embed", "erase"]
+
+forwards.install()
 
 # These need torch, which the plugin and most commands must not load.
 _HOMES = {

@@ -5,7 +5,7 @@ import json
 import os
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 
@@ -39,6 +39,18 @@ def file_digest(path: Path) -> str:
 
 
 def code_digest(*places: Path) -> str:
-    """Of Python files and packages. As a cache key's version it cannot be forgotten, as a number can."""
-    files = [path for place in places for path in (sorted(place.glob("*.py")) if place.is_dir() else [place])]
+    """Of files, and of the Python files in packages."""
+    files = [path for place in places for path in (sorted(place.rglob("*.py")) if place.is_dir() else [place])]
     return digest(list(map(file_digest, files)))
+
+
+def user_path(text: str) -> Path:
+    """A shell leaves the tilde of --name=~/folder alone."""
+    return Path(text).expanduser()
+
+
+def same_folder(first: str, second: str) -> bool:
+    """Whether two names, however they are spelt, are one folder that exists."""
+    with suppress(OSError, ValueError, RuntimeError):
+        return bool(first and second) and user_path(first).is_dir() and user_path(first).samefile(user_path(second))
+    return False

@@ -1,10 +1,13 @@
 """What a claim's case is made of: its key, its values, the checks on them, and a verdict."""
 
+import functools
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any, NamedTuple
+
+from pydantic import TypeAdapter
 
 
 class Verdict(StrEnum):
@@ -31,6 +34,25 @@ class Key(NamedTuple):
 def order(key: Key) -> tuple[str, str, str, str, int, str]:
     """The order of cases in a record, whichever worker or job measured them."""
     return key.claim, key.model, key.dataset, key.role or "", -1 if key.layer is None else key.layer, key.variant or ""
+
+
+@dataclass(frozen=True)
+class Basis:
+    """All that a case rests on. Its own model and data set come first."""
+
+    models: tuple[str, ...]
+    datasets: tuple[str, ...]
+    layers: dict[str, tuple[int, ...]]  # by model
+
+    @classmethod
+    def of(cls, cells: Sequence[Key], more_datasets: Iterable[str] = ()) -> "Basis":
+        """For a case that reads the vectors of these cells."""
+        models = tuple(dict.fromkeys(cell.model for cell in cells))
+        layers = {
+            model: tuple(sorted({cell.layer for cell in cells if cell.model == model and cell.layer is not None}))
+            for model in models
+        }
+        return cls(models, tuple(dict.fromkeys([*(cell.dataset for cell in cells), *more_datasets])), layers)
 
 
 @dataclass(frozen=True)
@@ -99,6 +121,7 @@ class Case:
     checks: tuple[Check, ...] = ()
     details: dict[str, Any] = field(default_factory=dict)  # plain JSON for tables and figures
     known: str | None = None  # why cases/ lists this as a known non-replication
+    rests_on: Basis | None = None  # earlier records lack it: ask Record.rests_on
 
     def to_json(self) -> dict[str, Any]:
         """Exact builtin types only: xdist cannot carry a subclass such as numpy.float64."""
@@ -115,21 +138,11 @@ class Case:
             "checks": [dict(vars(check)) for check in self.checks],
             "details": self.details,
             "known": self.known,
-        }
+        } | ({"rests_on": _adapter(Basis).dump_python(self.rests_on, mode="json")} if self.rests_on else {})
 
     @classmethod
     def from_json(cls, data: dict[str, Any]) -> "Case":
-        layer = None if data["layer"] is None else int(data["layer"])
-        return cls(
-            Key(data["claim"], data["model"], data["dataset"], data["role"], layer, data["variant"]),
-            Verdict(data["verdict"]),
-            data.get("reason"),
-            data.get("paper"),
-            {
-                name: Value(float(v["value"]), float(v["low"]), float(v["high"]), tuple(map(float, v.get("noise", ()))))
-                for name, v in data["values"].items()
-            },
-            tuple(Check(**check) for check in data.get("checks", ())),
-            data.get("details", {}),
-            data.get("known"),
-        )
+        return _adapter(cls).validate_python(data | {"key": {name: data[name] for name in Key._fields}})
+
+
+_adapter: Callable[[type], TypeAdapter[Any]] = functools.cache(TypeAdapter)

@@ -10,15 +10,13 @@ from numpy.typing import ArrayLike
 from torch import Tensor
 
 from claimbench.analysis.eraser import Eraser
+from claimbench.analysis.methods import MAX_RANK, METHODS, UNTIL_CHANCE
 from claimbench.analysis.paired import PairedVectors
 from claimbench.analysis.probe import Projection
 from claimbench.analysis.splits import by_group
 from claimbench.errors import InputError
 
-METHODS = ("inlp", "mean", "leace")
-UNTIL_CHANCE = "until-chance"
 CHANCE = 0.52  # on the training rows: stopping on held-out accuracy would decide the claim that it is to test
-MAX_RANK = 64
 
 
 @dataclass(frozen=True, eq=False)

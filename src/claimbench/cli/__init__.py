@@ -8,6 +8,7 @@ from importlib import import_module
 from typing import NoReturn
 
 from claimbench.errors import InputError
+from claimbench.packages import unloadable
 
 COMMANDS = {
     "run": "check the claims: `pytest bench` from any folder",
@@ -40,6 +41,8 @@ def _dispatch(argv: Sequence[str]) -> int:
     command = import_module(f"claimbench.cli.{name}")
     if name == "run":
         return int(command.run(rest))
+    for problem in unloadable():
+        print(f"claimbench: {problem}", file=sys.stderr)
     parser = _Parser(prog=f"claimbench {name}", description=command.__doc__, allow_abbrev=False)
     command.add_arguments(parser)
     if name == "sweep":

@@ -2,7 +2,7 @@
 
 import argparse
 
-from claimbench.cli.paths import user_path
+from claimbench.files import user_path
 from claimbench.reporting.comparison import publish, render
 from claimbench.results.compare import compare
 from claimbench.results.record import load

@@ -4,11 +4,11 @@ import argparse
 from collections.abc import Iterable
 from pathlib import Path
 
-from claimbench.cli.paths import user_path
 from claimbench.errors import InputError
+from claimbench.files import user_path
 from claimbench.reporting import tables
-from claimbench.reporting.history import table, write_history
-from claimbench.results.history import read_runs
+from claimbench.reporting.trend_views import table, write_history
+from claimbench.results.kept_runs import read_runs
 from claimbench.results.trends import follow
 
 

@@ -1,18 +1,13 @@
 """Merge results files into one record and one report."""
 
 import argparse
-from collections import Counter
 from pathlib import Path
 
-from claimbench.cli.paths import user_path
-from claimbench.measures import Verdict
-from claimbench.reporting.tables import one_line
-from claimbench.results.matching import describe
+from claimbench.core.finish import Ending, Outcome, finish
+from claimbench.core.registry import across_models
+from claimbench.files import user_path
 from claimbench.results.merge import merge
-from claimbench.results.output import Output
 from claimbench.results.record import Record, load
-
-LISTED = 20
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -21,37 +16,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    return summarize(write(merge([load(path) for path in args.results]), args.report_dir))
+    ending = Ending.checked(args.report_dir)
+    return conclude(merge([load(path) for path in args.results]), ending).status
 
 
-def write(merged: Record, folder: Path, report: bool = True) -> Record:
-    """Judge the claims that compare models anew, then save the record and its report."""
-    from claimbench.claims.catalog import across_models
-    from claimbench.reporting.report import write_report
-
-    record = Record(merged.run, across_models(merged.run, merged.cases))
-    output = Output(folder)
-    print(f"Results: {(path := output.write(record))}")
-    if report and path == output.final:  # the report is always that of results.json
-        print(f"Report: {write_report(record, folder)}")
-    return record
-
-
-def summarize(record: Record, gated: bool = False) -> int:
-    """Print the verdicts and give the exit status. Under a baseline, a claim that fails is the gate's business."""
-    counts = Counter(case.verdict for case in record.cases)
-    problems = [
-        f"{case.verdict}: {describe(case.key)}: {case.reason}"
-        for case in record.cases
-        if case.verdict is Verdict.ERROR or (case.verdict is Verdict.FAILS and not case.known and not gated)
-    ]
-    if len(problems) > LISTED:
-        problems[LISTED:] = [f"And {len(problems) - LISTED} more; the report lists them all."]
-    if not record.run.get("complete", True):
-        problems.append("The record is incomplete: a run did not finish.")
-    if not any(case.values for case in record.cases):
-        problems.append("Nothing was measured.")
-    for problem in problems:
-        print(one_line(problem))
-    print(", ".join(f"{verdict}: {counts[verdict]}" for verdict in Verdict if counts[verdict]))
-    return 1 if problems else 0
+def conclude(merged: Record, ending: Ending) -> Outcome:
+    """Judge the claims that compare models anew, and finish as a run does."""
+    outcome = finish(Record(merged.run, across_models(merged.run, merged.cases)), ending)
+    print(outcome.failures + outcome.text)
+    return outcome

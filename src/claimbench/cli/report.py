@@ -24,7 +24,7 @@ def run(args: argparse.Namespace) -> int:
         page = write_report(record, args.report_dir.expanduser())
     except InputError:
         raise
-    except (LookupError, TypeError, ValueError, AttributeError) as error:  # load() leaves `run` and `details` unchecked
-        raise InputError(f"cannot read the run or details in {args.results} ({error!r})") from error
+    except (LookupError, TypeError, ValueError, AttributeError) as error:  # load() leaves `details` unchecked
+        raise InputError(f"cannot read the details in {args.results} ({error!r})") from error
     print(f"{summary(record)}\n\nReport: {page}")
     return 0

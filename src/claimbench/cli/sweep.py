@@ -8,13 +8,11 @@ import shutil
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from claimbench.cli import merge
-from claimbench.cli.paths import user_path
+from claimbench.cli.merge import conclude
+from claimbench.core.finish import Ending
+from claimbench.core.options import of_studies
 from claimbench.errors import InputError
-from claimbench.reporting.comparison import publish, render
-from claimbench.results import history
-from claimbench.results.compare import check_tolerance, compare
-from claimbench.results.record import load
+from claimbench.files import user_path
 
 if TYPE_CHECKING:
     from claimbench.sweep.executors import Local, Slurm
@@ -54,18 +52,16 @@ def run(args: argparse.Namespace) -> int:
 
     from claimbench.sweep.executors import exit_status
     from claimbench.sweep.jobs import gather, plan, read_models
-    from claimbench.sweep.progress import complete
+    from claimbench.sweep.scheduling import complete
 
     models = [*args.model, *(model for path in args.models for model in read_models(path))]
     if not models:
         raise InputError("name the models with --model=NAME or --models=FILE")
-    history.check_name(args.save)
-    check_tolerance(args.tolerance)
-    if args.tolerance is not None and not args.baseline:
-        raise InputError("--tolerance needs --baseline")
-    if any(option.partition("=")[0] == "--save-tuned" for option in args.passthrough):
-        raise InputError("--save-tuned is for one model: give it to claimbench run")
-    baseline = load(args.baseline) if args.baseline else None
+    passed = {option.partition("=")[0] for option in args.passthrough}
+    for option in of_studies():
+        if option.one_model and option.flag in passed:
+            raise InputError(f"{option.flag} is for one model: give it to claimbench run")
+    ending = Ending.checked(args.report_dir, "--no-report" not in passed, args.baseline, args.tolerance, args.save)
     executor = _executor(args)
     jobs = plan(models, args.passthrough, args.report_dir)
     try:
@@ -85,16 +81,7 @@ def run(args: argparse.Namespace) -> int:
         if merged is None:
             print("No job left any results.")
             return 4 if all(exit_status(job) == 4 for job in jobs) else 1
-        record = merge.write(merged, args.report_dir, report="--no-report" not in args.passthrough)
-    if args.save is not None and record.run["complete"]:
-        print(f"Kept as {history.keep(record, args.save, args.report_dir / 'history')}")
-    status = merge.summarize(record, gated=baseline is not None)
-    if baseline:
-        comparison = compare(baseline, record, args.tolerance)
-        print(render(comparison))
-        publish(comparison)
-        return 1 if comparison.regressions else status
-    return status
+        return conclude(merged, ending).status
 
 
 def _executor(args: argparse.Namespace) -> "Local | Slurm":

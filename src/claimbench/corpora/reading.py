@@ -9,13 +9,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from claimbench.corpora.tags import PROPERTIES
 from claimbench.errors import InputError
-
-PAIR_COLUMNS = ("a", "b", "role", "word_a", "word_b", "lemma", "alternation")
-SENTENCE_COLUMNS = {"passive": ("active", "passive"), "negation": ("affirmative", "negated")}
-TAG_COLUMNS = ("text", "label", "word", "corpus", *PROPERTIES)
-COLUMNS = (*PAIR_COLUMNS, *SENTENCE_COLUMNS["passive"], *SENTENCE_COLUMNS["negation"], *TAG_COLUMNS, "id")
+from claimbench.packages import own_data_kinds
 
 ARGUMENTS: list[tuple[str, dict[str, Any]]] = [
     ("--encoding", {"default": "utf-8", "metavar": "NAME", "help": "text encoding of your files (default: utf-8)"}),
@@ -57,8 +52,9 @@ class Reading:
         except (LookupError, UnicodeError):
             raise InputError(f"--encoding={options.encoding} is no text encoding: try cp1252 or utf-16") from None
         columns = _unique("--column", _assignments("--column", options.column))
-        if unknown := [ours for ours in columns if ours not in COLUMNS]:
-            raise InputError(f"--column=OURS=THEIRS: {unknown[0]!r} is none of our columns ({', '.join(COLUMNS)})")
+        known = dict.fromkeys(column for kind in own_data_kinds() for column in kind.columns)
+        if unknown := [ours for ours in columns if ours not in known]:
+            raise InputError(f"--column=OURS=THEIRS: {unknown[0]!r} is none of our columns ({', '.join(known)})")
         labels = _unique("--label", [(theirs, ours) for ours, theirs in _assignments("--label", options.label)])
         stanza_dir = Path(options.stanza_dir).expanduser().resolve() if options.stanza_dir else None
         if stanza_dir and not stanza_dir.is_dir():

@@ -3,9 +3,10 @@
 import re
 import unicodedata
 
-from claimbench.corpora.pairs import Span
 from claimbench.corpora.text_files import tidy
 from claimbench.errors import InputError
+
+Span = tuple[int, int]  # characters from 0; the end is the first one after the word
 
 _POSITIONS = re.compile(r"(\d{1,6}) ?: ?(\d{1,6})(?::00)?")  # a spreadsheet saves 27:32 as 27:32:00
 _NEGATION = re.compile(r"(n['’]?t|not)\b", re.IGNORECASE)

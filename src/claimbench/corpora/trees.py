@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from claimbench.corpora.pairs import Span
+from claimbench.corpora.spans import Span
 
 _PLAIN = str.maketrans("‘’“”\u00a0\u2007\u202f", "''\"\"   ")
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from claimbench.corpora.pairs import Span
+from claimbench.corpora.spans import Span
 
 TOO_LONG = "sentence is past the model's length limit"
 UNKNOWN = "target becomes the unknown token"

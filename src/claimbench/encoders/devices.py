@@ -16,7 +16,7 @@ def devices(wanted: str) -> list[str]:
     import torch
 
     cards = [f"cuda:{index}" for index in range(torch.cuda.device_count())]  # honours CUDA_VISIBLE_DEVICES
-    present = cards + ["mps"] * torch.backends.mps.is_available()
+    present = [*cards, "mps"] if torch.backends.mps.is_available() else cards
     found = [name for name in present if wanted in ("auto", name, name.partition(":")[0])]
     if not found and wanted != "auto":
         raise InputError(f"device {wanted} is not available; this machine has {', '.join([*present, 'cpu'])}")

@@ -1,6 +1,5 @@
 """`claimbench.embed`: words' vectors from any model, in memory."""
 
-import gc
 import os
 from collections import Counter
 from collections.abc import Sequence
@@ -10,26 +9,14 @@ from pathlib import Path
 
 import numpy as np
 
-from claimbench.corpora.pairs import Span
+from claimbench.corpora.spans import Span
 from claimbench.encoders.alignment import align
 from claimbench.encoders.devices import DTYPES, devices
 from claimbench.encoders.forward import target_vectors
-from claimbench.encoders.loading import Loaded, load_encoder
 from claimbench.encoders.model import POOLINGS
+from claimbench.encoders.resident import resident
 from claimbench.encoders.source import Source, describe, stamp
 from claimbench.errors import InputError
-
-
-@lru_cache(maxsize=1)
-def resident(name: str, folder: Path, files: str, device: str, dtype: str, trust: bool, twin: int | None) -> Loaded:
-    """The model last used stays loaded, until `files` says that it changed on disk."""
-    unload()
-    return load_encoder(name, folder, device, dtype, trust, twin)
-
-
-def unload() -> None:
-    resident.cache_clear()
-    gc.collect()  # an accelerated layer refers to itself, so its weights wait for the collector
 
 
 def _locate(model: str) -> tuple[Source, Path]:

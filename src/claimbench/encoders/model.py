@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from importlib.metadata import version
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal, get_args
 
 from claimbench.cache import Cache
 from claimbench.encoders.source import Source, content_digests, stamp
@@ -14,7 +14,8 @@ from claimbench.files import code_digest
 if TYPE_CHECKING:
     from claimbench.encoders.loading import Loaded
 
-POOLINGS = ("mean", "first", "last")
+Pooling = Literal["mean", "first", "last"]
+POOLINGS = get_args(Pooling)
 
 
 @dataclass(frozen=True)
@@ -57,7 +58,7 @@ class Model:
         return [self._files[2], self.source.prefix, setup, libraries, code_digest(Path(__file__).parent)]
 
     def encoder(self, untrained_seed: int | None = None) -> "Loaded":
-        from claimbench.encoders.embedding import resident
+        from claimbench.encoders.resident import resident
 
         setup = (self.runtime.device, self.runtime.dtype, self.runtime.trust_remote_code)
         return resident(self.name, self.folder, self._files[1], *setup, untrained_seed)

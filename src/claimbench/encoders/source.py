@@ -5,13 +5,14 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, get_args
 
 from claimbench.cache import Cache
 from claimbench.errors import InputError, Unavailable
 from claimbench.files import digest, file_digest
 
-OBJECTIVES = ("masked", "causal", "translation")
+Objective = Literal["masked", "causal", "translation"]
+OBJECTIVES = get_args(Objective)
 _LAYER_KEYS = ("encoder_layers", "num_hidden_layers", "n_layer", "n_layers", "num_layers")
 _WIDTH_KEYS = ("hidden_size", "d_model", "n_embd", "dim")
 _SENSORY_KEYS = ("image_size", "num_mel_bins", "conv_dim", "vision_config", "num_channels")

@@ -11,7 +11,7 @@ from typing import BinaryIO
 
 import numpy as np
 
-from claimbench.corpora.pairs import Span
+from claimbench.corpora.spans import Span
 from claimbench.encoders.model import Model
 from claimbench.files import digest, replacing, write_text
 

@@ -14,7 +14,7 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import save_file
 
 from claimbench.encoders.loading import Loaded
-from claimbench.encoders.masked_lm import Masked, logits
+from claimbench.encoders.masking import Masked, logits
 from claimbench.encoders.onednn import accelerate
 from claimbench.files import replacing
 from claimbench.progress import Progress

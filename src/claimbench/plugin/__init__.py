@@ -9,20 +9,23 @@ from typing import TYPE_CHECKING, Any
 
 import pytest
 
+from claimbench.core.options import COMMON, Options, of_studies
 from claimbench.errors import InputError
+from claimbench.files import user_path
+from claimbench.packages import unloadable
 from claimbench.plugin import workers
-from claimbench.plugin.options import OPTIONS
 
 if TYPE_CHECKING:
-    from claimbench.plugin.plan import Plan
+    from claimbench.core.plan import Plan
 
 _SETUP = pytest.StashKey[tuple["Plan", list[str]]]()
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
     group = parser.getgroup("claimbench", "claimbench (write options as --name=value)")
-    for flag, settings in OPTIONS:
-        group.addoption(flag, **settings)
+    with _as_usage_error():
+        for option in (*COMMON, *of_studies()):
+            group.addoption(option.flag, **option.arguments)
 
 
 def _runs_bench(config: pytest.Config) -> bool:
@@ -44,10 +47,10 @@ def _as_usage_error() -> Iterator[None]:
 def _setup(config: pytest.Config) -> tuple["Plan", list[str]]:
     """The plan, and the devices that the run may use."""
     if _SETUP not in config.stash:
-        from claimbench.claims import catalog
+        from claimbench.core import registry
+        from claimbench.core.plan import Plan
         from claimbench.encoders.devices import devices
         from claimbench.encoders.source import Source
-        from claimbench.plugin.plan import Plan
 
         with _as_usage_error():
             if worker := getattr(config, "workerinput", None):
@@ -57,7 +60,7 @@ def _setup(config: pytest.Config) -> tuple["Plan", list[str]]:
             else:
                 found, sources = ["cpu"] if config.option.collectonly else devices(config.option.device), {}
             config.stash[_SETUP] = (
-                Plan(config.option, catalog.load(config.rootpath / "cases"), found[0], sources),
+                Plan(Options.parsed(config.option), registry.load(config.rootpath / "cases"), found[0], sources),
                 found,
             )
     return config.stash[_SETUP]
@@ -75,7 +78,7 @@ def pytest_xdist_auto_num_workers(config: pytest.Config) -> int | None:
     if not _runs_bench(config) or "PYTEST_XDIST_AUTO_NUM_WORKERS" in os.environ:
         return None
     plan, devices = _setup(config)
-    groups = {(cell.model, plan.study_of(cell).group(cell)) for cell in plan.ids}
+    groups = {(cell.model, plan.study_of(cell).group(cell)) for cell in plan.every_cell}
     largest = max(model.source.size for model in plan.models.values())
     return workers.worker_count(devices, workers.cores(), workers.free_memory(), largest, len(groups))
 
@@ -92,22 +95,32 @@ def pytest_configure(config: pytest.Config) -> None:
     if not _runs_bench(config):
         return
     from claimbench import progress
-    from claimbench.plugin.judging import Judging, study_fixture
+    from claimbench.plugin.collecting import Collecting, study_fixture
+    from claimbench.plugin.judging import Judging
 
     # Capture is off at this moment, so this is the terminal, in workers too.
     progress.stream = os.fdopen(os.dup(sys.__stderr__.fileno()), "w") if sys.__stderr__ else None
+    for problem in () if hasattr(config, "workerinput") else unloadable():
+        progress.say(problem)
     plan, _ = _setup(config)
     for marker in dict.fromkeys(claim.marker for claim in plan.catalog.claims.values()):
         config.addinivalue_line("markers", f"{marker}: claimbench's {marker} claims")
-    config.pluginmanager.register(Judging(plan, config), "claimbench-judging")
+    config.pluginmanager.register(Collecting(plan, config), "claimbench-collecting")
+    config.pluginmanager.register(Judging(plan), "claimbench-judging")
     for name, study in plan.studies.items():
-        config.pluginmanager.register(study_fixture(name, study), f"claimbench-{name}")
+        config.pluginmanager.register(study_fixture(name, study), f"claimbench-study-{name}")
     if hasattr(config, "workerinput") or config.option.collectonly:
         return
+    from claimbench.core.finish import Ending
     from claimbench.plugin.recording import Recording
 
+    option = config.option
     with _as_usage_error():
-        config.pluginmanager.register(Recording(plan), "claimbench-recording")
+        baseline = user_path(option.baseline) if option.baseline else None
+        ending = Ending.checked(
+            user_path(option.report_dir), not option.no_report, baseline, option.tolerance, option.save
+        )
+    config.pluginmanager.register(Recording(plan, ending), "claimbench-recording")
     if config.option.tx:
         workers.share_threads(len(config.option.tx))
         config.option.loadscopereorder = False  # it would start the largest groups first, not the slowest

@@ -1,22 +1,18 @@
 """Tables that any study gets: its verdicts, each claim's cases, and what the run was made with."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 from claimbench.measures import Case, Verdict
-from claimbench.reporting import reading
+from claimbench.reporting import lookups
 from claimbench.reporting.grid import Grid
 from claimbench.reporting.tables import Cell, Table
+from claimbench.reporting.views import installed_views
 from claimbench.results.record import Record
-
-_VARIANT = {
-    "transfer-dataset": "eraser from",
-    "transfer-role": "eraser from",
-    "transfer-objective": "against",
-    "transfer-multilingual": "against",
-}
+from claimbench.results.run import DatasetInfo
+from claimbench.schema import Stored
 
 
 def without_empty_columns(table: Table) -> Table:
@@ -32,7 +28,7 @@ def verdicts(record: Record, grid: Grid) -> Table:
         for tally in tallies
     ]
     columns = ["claim", "model", "caveat", "outcome", *(verdict.value for verdict in Verdict), "control"]
-    notes = [reading.INCOMPLETE] * reading.incomplete(record) + grid.notes
+    notes = [*lookups.warning(record), *grid.notes]
     return without_empty_columns(Table(f"Verdicts: {grid.title}", columns, rows, notes))
 
 
@@ -54,6 +50,15 @@ def _measurements(cases: list[Case]) -> dict[str, list[Cell]]:
     return columns
 
 
+def _place(case: Case) -> list[Cell]:
+    key = case.key
+    return [key.model, key.dataset, key.role, key.layer, key.variant]
+
+
+def _variant_heading(claim: str) -> str:
+    return next((views.variants[claim] for views in installed_views().values() if claim in views.variants), "variant")
+
+
 def case_table(record: Record, claim: str, cases: list[Case]) -> Table:
     """A row for each case. What is the same in every row is said once, in a note."""
     measurements = _measurements(cases)
@@ -63,21 +68,21 @@ def case_table(record: Record, claim: str, cases: list[Case]) -> Table:
     rows: list[list[Cell]] = []
     for case, criterion, *numbers in zip(cases, wanted, *measurements.values(), strict=True):
         words = [criterion if len(criteria) > 1 else None, _remark(case, len(own_notes) == 1)]
-        rows.append([*case.key[1:], case.verdict.value, *numbers, *words])
-    columns = ["model", "data set", "role", "layer", _VARIANT.get(claim, "variant"), "verdict"]
+        rows.append([*_place(case), case.verdict.value, *numbers, *words])
+    columns = ["model", "data set", "role", "layer", _variant_heading(claim), "verdict"]
     columns += [*measurements, "wanted", "remark"]
     notes = [f"Wanted: {criterion}." for criterion in criteria if len(criteria) == 1]
     notes += [note for note in own_notes if note and len(own_notes) == 1]
-    statement = reading.about(record, "claims", claim).get("statement")
+    statement = record.run.claim(claim).statement
     title = f"{claim}: {statement}" if statement else claim
-    return without_empty_columns(Table(title, columns, rows, notes + reading.notes(record, cases)))
+    return without_empty_columns(Table(title, columns, rows, notes + lookups.notes(record, cases)))
 
 
 def _case_notes(cases: list[Case]) -> list[str]:
-    by_note = reading.grouped(cases, lambda case: case.details.get("note"))
+    by_note = lookups.grouped(cases, lambda case: case.details.get("note"))
     if len(by_note) == 1:
         return list(filter(None, by_note))
-    return [f"{c.key.model}, {reading.where(c)}: {c.details['note']}" for c in cases if c.details.get("note")]
+    return [f"{c.key.model}, {lookups.where(c)}: {c.details['note']}" for c in cases if c.details.get("note")]
 
 
 def _cell(content: Any) -> Cell:
@@ -92,30 +97,38 @@ def detail_tables(record: Record, claim: str) -> list[Table]:
     """The tables that a claim's cases brought along; those with one title and shape become one."""
     rows: dict[tuple[str, ...], list[list[Cell]]] = {}
     sources: dict[tuple[str, ...], list[Case]] = {}
-    for case in reading.cases_of(record, claim):
+    for case in lookups.cases_of(record, claim):
         for table in case.details.get("tables", ()):
             shape = (table["title"], *map(str, table["columns"]))
             sources.setdefault(shape, []).append(case)
-            rows.setdefault(shape, []).extend([*case.key[1:], *map(_cell, row)] for row in table["rows"])
+            rows.setdefault(shape, []).extend([*_place(case), *map(_cell, row)] for row in table["rows"])
     tables = []
     for shape, cases in sources.items():
         title, columns = f"{claim}: {shape[0]}", ["model", "data set", "role", "layer", "variant", *shape[1:]]
-        notes = _case_notes(cases) + reading.notes(record, cases)
+        notes = _case_notes(cases) + lookups.notes(record, cases)
         if rows[shape]:
             tables.append(without_empty_columns(Table(title, columns, rows[shape], notes)))
     return tables
 
 
-def _listing(title: str, first: str, entries: dict[str, Any], fields: Sequence[str]) -> Table:
-    rows = [[name, *(_cell((entry or {}).get(field)) for field in fields)] for name, entry in entries.items()]
+def _listing(title: str, first: str, entries: Mapping[str, Stored], fields: Sequence[str]) -> Table:
+    rows = [[name, *(_cell(getattr(entry, field)) for field in fields)] for name, entry in entries.items()]
     return Table(title, [first, *fields], rows)
+
+
+def _datasets(record: Record) -> dict[str, DatasetInfo]:
+    """Where studies have different data under one name, each is listed with its study."""
+    listed = dict(record.run.datasets)
+    for study, about in record.run.studies.items():
+        listed |= {f"{name} ({study})": info for name, info in about.datasets.items() if info != listed.get(name)}
+    return listed
 
 
 def _dropped(record: Record) -> Table:
     rows: list[tuple[Cell, ...]] = [
         (dataset, None, None, reason, count)
-        for dataset in reading.entries(record, "datasets")
-        for reason, count in (reading.about(record, "datasets", dataset).get("dropped") or {}).items()
+        for dataset, info in _datasets(record).items()
+        for reason, count in info.dropped.items()
     ]
     # Every claim and layer of a cell reports the same targets, so these are not summed.
     rows += [
@@ -129,21 +142,21 @@ def _dropped(record: Record) -> Table:
 
 def provenance(record: Record) -> dict[str, Table]:
     settings: list[tuple[str, str, Any]] = [
-        ("run", name, record.run.get(name)) for name in ("profile", "seed", "device", "dtype", "started")
+        ("run", name, getattr(record.run, name)) for name in ("profile", "seed", "device", "dtype", "started")
     ]
-    for study in reading.entries(record, "protocol"):
-        settings += [(study, name, value) for name, value in reading.about(record, "protocol", study).items()]
-    for name, value in reading.entries(record, "filters").items():
-        if value:
+    for study, protocol in record.run.protocol.items():
+        settings += [(study, name, value) for name, value in protocol.items()]
+    for name in ("claims", "datasets", "layers", "models", "left_out"):
+        if value := getattr(record.run.filters, name):
             settings.append(("filter", name, f"{len(value)} cases" if name == "left_out" else value))
-    settings += [("version", name, value) for name, value in reading.entries(record, "versions").items()]
+    settings += [("version", name, value) for name, value in record.run.versions.items()]
     stated = [[of, name, str(_cell(value))] for of, name, value in settings if value is not None or of != "run"]
     model_fields = ("layers", "objective", "language", "targets", "prefix", "revision", "commit", "weights")
     data_fields = ("size", "origin", "caveat", "digest")
     tables = {
         "dropped": _dropped(record),
-        "datasets": _listing("Data sets", "data set", reading.entries(record, "datasets"), data_fields),
-        "models": _listing("Models", "model", reading.entries(record, "models"), model_fields),
+        "datasets": _listing("Data sets", "data set", _datasets(record), data_fields),
+        "models": _listing("Models", "model", record.run.models, model_fields),
         "settings": Table("Settings and versions", ["of", "setting", "value"], stated),
     }
     return {name: without_empty_columns(table) for name, table in tables.items() if table.rows}

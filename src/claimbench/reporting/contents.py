@@ -1,12 +1,13 @@
 """What a report holds, whatever its form. Tables are keyed by the name of their files."""
 
-from dataclasses import dataclass
+from collections.abc import Container
+from dataclasses import dataclass, replace
 
-from claimbench.reporting import claim_tables, reading
-from claimbench.reporting.charts import Chart, charts
+from claimbench.reporting import claim_tables, lookups
+from claimbench.reporting.charts import Chart
 from claimbench.reporting.grid import Grid, grids
-from claimbench.reporting.paper_tables import paper_tables
 from claimbench.reporting.tables import Table
+from claimbench.reporting.views import views_in
 from claimbench.results.record import Record
 
 
@@ -14,10 +15,11 @@ from claimbench.results.record import Record
 class Contents:
     grids: list[Grid]
     verdicts: dict[str, Table]
-    paper: dict[str, Table]
+    paper: dict[str, Table]  # the studies' own
     charts: list[Chart]
     claims: dict[str, dict[str, Table]]  # for each claim: its cases, then the tables that they brought along
     provenance: dict[str, Table]
+    paper_heading: str = ""
 
     @property
     def tables(self) -> dict[str, Table]:
@@ -29,8 +31,27 @@ def contents(record: Record) -> Contents:
     studies = grids(record)
     claims = {}
     for claim in (row.claim for grid in studies for row in grid.rows):
-        claims[claim] = {f"claim-{claim}": claim_tables.case_table(record, claim, reading.cases_of(record, claim))}
+        claims[claim] = {f"claim-{claim}": claim_tables.case_table(record, claim, lookups.cases_of(record, claim))}
         for number, table in enumerate(claim_tables.detail_tables(record, claim), 1):
             claims[claim][f"details-{claim}-{number}"] = table
     verdicts = {f"verdicts-{grid.study}".rstrip("-"): claim_tables.verdicts(record, grid) for grid in studies}
-    return Contents(studies, verdicts, paper_tables(record), charts(record), claims, claim_tables.provenance(record))
+    provenance = claim_tables.provenance(record)
+    taken = {*verdicts, *provenance, *(name for group in claims.values() for name in group)}
+    paper: dict[str, Table] = {}
+    charts: dict[str, Chart] = {}
+    headings = []
+    for views, part in views_in(record):
+        tables = views.tables(part)
+        for name, table in tables.items():
+            paper[_free(name, taken | paper.keys())] = table
+        for chart in views.charts(part):
+            name = _free(chart.name, charts)
+            charts[name] = replace(chart, name=name)
+        if tables:
+            headings.append(views.heading)
+    return Contents(studies, verdicts, paper, list(charts.values()), claims, provenance, "; ".join(headings))
+
+
+def _free(name: str, taken: Container[str]) -> str:
+    """Two studies may choose one name."""
+    return _free(f"{name}-other", taken) if name in taken else name

@@ -5,7 +5,7 @@ from collections import Counter
 from dataclasses import dataclass
 
 from claimbench.measures import JUDGED, Case, Verdict
-from claimbench.reporting import reading
+from claimbench.reporting import lookups
 from claimbench.results.record import Record
 
 _PLURAL = {Verdict.HOLDS: "hold", Verdict.FAILS: "fail", Verdict.ERROR: "errors"}
@@ -110,19 +110,19 @@ def control_sentence(claim: Tally, control: Tally) -> str:
         link = f"; the control {worst.verdict}: "
     else:
         link = ", and " if worst.verdict is Verdict.HOLDS else ", but "
-    which = f" Worst of {len(judged)} cases: {reading.where(worst)}." if len(judged) > 1 else ""
+    which = f" Worst of {len(judged)} cases: {lookups.where(worst)}." if len(judged) > 1 else ""
     return f"The claim {_standing(claim)}{link}{says}.{which}"
 
 
 def _tallies(record: Record, claim: str, model: str, marks: dict[str, str]) -> dict[str, Tally]:
-    cases = [case for case in reading.cases_of(record, claim) if case.key.model == model]
-    groups = reading.grouped(cases, lambda case: "".join(sorted(marks[c] for c in reading.caveats(record, [case]))))
+    cases = [case for case in lookups.cases_of(record, claim) if case.key.model == model]
+    groups = lookups.grouped(cases, lambda case: "".join(sorted(marks[c] for c in lookups.caveats(record, [case]))))
     return {mark: Tally(groups[mark], mark) for mark in sorted(groups)}
 
 
 def _row(record: Record, claim: str, models: list[str], marks: dict[str, str]) -> Row:
-    info = reading.about(record, "claims", claim)
-    qualifies, cells = info.get("qualifies"), {}
+    info = record.run.claim(claim)
+    qualifies, cells = info.qualifies, {}
     for model in models:
         tallies = _tallies(record, claim, model, marks)
         if qualifies:
@@ -132,29 +132,29 @@ def _row(record: Record, claim: str, models: list[str], marks: dict[str, str]) -
                 for mark, tally in tallies.items()
             }
         cells[model] = list(tallies.values())
-    return Row(claim, info.get("statement") or "", qualifies, cells)
+    return Row(claim, info.statement, qualifies, cells)
 
 
 def _left_out(record: Record, cases: list[Case]) -> list[str]:
     parts = []
-    for dataset, own in sorted(reading.grouped(cases, lambda case: case.key.dataset).items()):
-        if count := sum((reading.about(record, "datasets", dataset).get("dropped") or {}).values()):
+    for dataset, own in sorted(lookups.grouped(cases, lambda case: case.key.dataset).items()):
+        if count := sum(record.datasets_of(own[0])[dataset].dropped.values()):
             parts.append(f"{count} of {dataset}")
-        for model, seen in reading.grouped(own, lambda case: case.key.model).items():
+        for model, seen in lookups.grouped(own, lambda case: case.key.model).items():
             if count := max(sum((case.details.get("dropped") or {}).values()) for case in seen):
                 parts.append(f"up to {count} a case of {dataset} for {model}")
     return [f"Items left out: {', '.join(parts)}."] if parts else []
 
 
 def grids(record: Record) -> list[Grid]:
-    marks = {caveat: f"[{i}]" for i, caveat in enumerate(reading.caveats(record, record.cases), 1)}
+    marks = {caveat: f"[{i}]" for i, caveat in enumerate(lookups.caveats(record, record.cases), 1)}
     result = []
-    for study, claims in reading.claims_by_study(record).items():
-        cases = reading.cases_of(record, *claims)
+    for study, claims in lookups.claims_by_study(record).items():
+        cases = lookups.cases_of(record, *claims)
         models = list(dict.fromkeys(case.key.model for case in cases))
-        footnotes = [f"{marks[c]} {', '.join(names)}: {c}" for c, names in reading.caveats(record, cases).items()]
-        info = reading.about(record, "studies", study)
+        footnotes = [f"{marks[c]} {', '.join(names)}: {c}" for c, names in lookups.caveats(record, cases).items()]
+        info = record.run.study(study)
         rows = [_row(record, claim, models, marks) for claim in claims]
-        notes = [*sorted(footnotes), *reading.model_notes(record, cases), *_left_out(record, cases)]
-        result.append(Grid(study, info.get("title") or study or "Claims", info.get("paper") or "", models, rows, notes))
+        notes = [*sorted(footnotes), *lookups.model_notes(record, cases), *_left_out(record, cases)]
+        result.append(Grid(study, info.title or study or "Claims", info.paper, models, rows, notes))
     return result

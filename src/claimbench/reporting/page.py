@@ -7,7 +7,7 @@ from dataclasses import replace
 import jinja2
 
 from claimbench.measures import Value
-from claimbench.reporting import reading
+from claimbench.reporting import lookups
 from claimbench.reporting.claim_tables import case_table
 from claimbench.reporting.contents import Contents
 from claimbench.reporting.folder import slug
@@ -24,7 +24,7 @@ def page(record: Record, report: Contents, images: dict[str, bytes]) -> str:
     def cases(claim: str, tallies: list[Tally]) -> Iterator[Table]:
         """One cell's cases, in a table for each set of values. The heading names the model already."""
         ordered = [case for tally in tallies for case in worst_first(tally.cases)]
-        for group in reading.grouped(ordered, lambda case: next(iter(case.values), None)).values():
+        for group in lookups.grouped(ordered, lambda case: next(iter(case.values), None)).values():
             table = case_table(record, claim, group)
             yield replace(table, columns=table.columns[1:], rows=[row[1:] for row in table.rows])
 
@@ -35,7 +35,7 @@ def page(record: Record, report: Contents, images: dict[str, bytes]) -> str:
         return replace(table, columns=table.columns[:-1], rows=[row[:-1] for row in table.rows]), table.by_column[-1]
 
     def data_of(tally: Tally) -> str:
-        return ", ".join(name for names in reading.caveats(record, tally.cases).values() for name in names)
+        return ", ".join(name for names in lookups.caveats(record, tally.cases).values() for name in names)
 
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("claimbench.reporting"),
@@ -54,9 +54,8 @@ def page(record: Record, report: Contents, images: dict[str, bytes]) -> str:
         images=images,
         symbols=_SYMBOLS,
         everything=Tally(list(record.cases)),
-        incomplete=reading.INCOMPLETE if reading.incomplete(record) else None,
-        filtered=any(reading.entries(record, "filters").values()),
-        about=lambda claim: reading.about(record, "claims", claim),
+        warnings=lookups.warning(record),
+        filtered=any(record.run.filters.values()),
         cases=cases,
         data_of=data_of,
         remarks_apart=remarks_apart,

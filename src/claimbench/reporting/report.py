@@ -6,7 +6,7 @@ from pathlib import Path
 
 from claimbench.errors import InputError
 from claimbench.files import digest, file_digest
-from claimbench.reporting import reading, tables
+from claimbench.reporting import lookups, tables
 from claimbench.reporting.charts import Chart
 from claimbench.reporting.contents import Contents, contents
 from claimbench.reporting.folder import Folder, slug
@@ -39,9 +39,9 @@ def _markdown(record: Record, report: Contents, texts: dict[str, str]) -> str:
         return [heading, *(texts[f"tables/{slug(name)}.md"] for name in names)] if names else []
 
     parts = ["# claimbench report\n"]
-    parts += [f"**{reading.INCOMPLETE}**\n"] if reading.incomplete(record) else []
+    parts += [f"**{warning}**\n" for warning in lookups.warning(record)]
     parts += section("Which findings hold", list(report.verdicts)) or ["No cases.\n"]
-    parts += section("Accuracies, distances and transfers", list(report.paper))
+    parts += section(report.paper_heading, list(report.paper))
     if report.charts:
         links = (f"- [{tables.markdown_text(chart.title)}]({_figure_files(chart)[0]})\n" for chart in report.charts)
         parts += ["## Figures\n", "".join(links)]

@@ -3,7 +3,7 @@
 import textwrap
 
 from claimbench.measures import Verdict
-from claimbench.reporting import reading
+from claimbench.reporting import lookups
 from claimbench.reporting.grid import Grid, Tally, grids
 from claimbench.reporting.tables import Table, plain
 from claimbench.results.record import Record
@@ -30,4 +30,4 @@ def _table(grid: Grid) -> Table:
 def summary(record: Record) -> str:
     """For each study, claims by models with the count of each verdict, and the caveats of its data and models."""
     parts = [plain(_table(grid)) for grid in grids(record)] or ["No cases.\n"]
-    return "\n".join([reading.INCOMPLETE + "\n"] * reading.incomplete(record) + parts).rstrip("\n")
+    return "\n".join([*(f"{warning}\n" for warning in lookups.warning(record)), *parts]).rstrip("\n")

@@ -1,36 +1,24 @@
 """The gate: what got worse, and what got better, between two records (docs/gate.md)."""
 
 import math
+from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from enum import Enum, auto
+from typing import Any
 
 from claimbench.errors import InputError
-from claimbench.measures import JUDGED, Case, Check, Key, Value, Verdict, order
+from claimbench.measures import JUDGED, Case, Key, Verdict, order
 from claimbench.results import matching
+from claimbench.results.decline import CaseRule, Move, rank
+from claimbench.results.differences import differences
 from claimbench.results.record import Record
-
-DEFAULT_TOLERANCE = 0.02
-# Two runs on the same data have a paired margin near 0, which rounding alone would exceed. So a verdict changes
-# for the gate only when its value moved by at least this share of the claim's own tolerance.
-VERDICT_FLOOR = 0.25
-# Under another seed all of hundreds of cases move, and a 95% margin would raise alarms. This is 3 standard errors.
-RESEEDED = 1.5
-
-
-class Move(NamedTuple):
-    name: str
-    old: Value
-    new: Value
-    allowed: float  # the largest move that would not have counted
-
-    @property
-    def size(self) -> float:
-        return abs(self.new.value - self.old.value)
+from claimbench.results.run import Run
 
 
 @dataclass(frozen=True)
 class Change:
-    key: Key  # with the new run's model names
+    key: Key  # with the new run's names
     old: Verdict
     new: Verdict | None  # None: the case vanished
     move: Move | None = None
@@ -43,11 +31,18 @@ class Comparison:
     improvements: tuple[Change, ...]
     compared: int  # cases measured in both runs
     notes: tuple[str, ...] = ()
+    revised: tuple[str, ...] = ()  # claims of another version, which were not compared
 
 
-def check_comparable(old_run: dict[str, Any], new_run: dict[str, Any]) -> None:
-    if found := matching.differences(old_run, new_run):
-        raise InputError(f"the runs cannot be compared: {'; '.join(found)}. Match the baseline, or save a new one")
+class Fate(Enum):
+    """What became of a case of the baseline."""
+
+    REVISED = auto()
+    NEVER_JUDGED = auto()
+    COMPARED = auto()
+    LEFT_OUT = auto()
+    SLIPPED_OUT = auto()
+    LOST = auto()
 
 
 def check_tolerance(tolerance: float | None) -> None:
@@ -55,155 +50,150 @@ def check_tolerance(tolerance: float | None) -> None:
         raise InputError(f"--tolerance must be a number from 0 up, not {tolerance}")
 
 
-def compare(old: Record, new: Record, tolerance: float | None = None) -> Comparison:
-    check_tolerance(tolerance)
-    check_comparable(old.run, new.run)
-    names = matching.renamed(old, new)
-    before = {matching.rename(key, names): case for key, case in matching.by_key(old).items()}
-    after = matching.by_key(new)
-    excluded = matching.filtered_out(old, new)
-    claims = old.run.get("claims", {}) | new.run.get("claims", {})
-    same_seed = old.run.get("seed") == new.run.get("seed")
+def check_baseline(baseline: Record) -> None:
+    if not baseline.run.complete:
+        raise InputError("the baseline is incomplete, so it cannot gate: finish its run, and save it again")
 
-    regressions, improvements = [], []
-    compared = unchecked = filtered = retrained = borderline = 0
-    for key, was in before.items():
-        now = after.get(key)
+
+def check_records(old: Record, new: Record) -> None:
+    check_baseline(old)
+    if found := differences(old, new):
+        raise InputError(f"the runs cannot be compared: {'; '.join(found)}. Match the baseline, or save a new one")
+
+
+def check_comparable(old_run: Run | Mapping[str, Any], new_run: Run | Mapping[str, Any]) -> None:
+    check_records(*(Record(Run.model_validate(run), ()) for run in (old_run, new_run)))
+
+
+class Gate:
+    """A baseline, matched to a new run. That run's cases need not be measured yet, so each is judged as it comes."""
+
+    def __init__(self, old: Record, new: Record, tolerance: float | None = None) -> None:
+        check_tolerance(tolerance)
+        check_records(old, new)
+        self._old, self._new, self._tolerance = old, new, tolerance
+        self.models, self.datasets = matching.renamed(old, new), matching.renamed_datasets(old, new)
+        cases = (
+            matching.under_names(case, old.rests_on(case), self.models, self.datasets)
+            for case in matching.by_key(old).values()
+        )
+        self.baseline = {case.key: case for case in cases}
+        self._selection = matching.Selection(new)
+        self.revised = [
+            claim
+            for claim in sorted({case.key.claim for case in old.cases} & new.run.claims.keys())
+            if old.run.claim(claim).version != new.run.claim(claim).version
+        ]
+
+    def rule(self, was: Case, now: Case) -> CaseRule:
+        old, new, claim = self._old.run, self._new.run, now.key.claim
+        about = new.claims.get(claim, old.claim(claim))
+        return CaseRule(now.checks or was.checks, about, self._tolerance, same_seed=old.seed == new.seed)
+
+    def fate(self, was: Case, now: Case | None) -> Fate:
+        """The first line that fits decides."""
+        if was.key.claim in self.revised:
+            return Fate.REVISED
         if was.verdict not in JUDGED:
-            if now and now.verdict is Verdict.HOLDS:
-                improvements.append(Change(key, was.verdict, now.verdict))
-        elif now and now.verdict in JUDGED:
-            compared += 1
-            rule = _Rule(now.checks or was.checks, claims.get(key.claim, {}), tolerance, same_seed)
-            unchecked += not rule.wanted
-            retrained += rule.retrained
-            if was.verdict is not Verdict.FAILS and (decline := rule.decline(was, now)):
-                regressions.append(Change(key, was.verdict, now.verdict, decline.move))
-            elif _rank(now.verdict) <= _rank(was.verdict) and (gain := rule.decline(now, was)):
-                move = gain.move and gain.move._replace(old=gain.move.new, new=gain.move.old)
-                improvements.append(Change(key, was.verdict, now.verdict, move))
-        elif now and _slipped_out(was, now, _Rule(now.checks, claims.get(key.claim, {}), tolerance, same_seed)):
-            borderline += 1
-        elif excluded(key) and not (now and now.verdict is Verdict.ERROR):
-            filtered += 1
-        elif was.verdict is not Verdict.FAILS:
-            lost = Change(key, was.verdict, now.verdict, reason=now.reason) if now else Change(key, was.verdict, None)
-            regressions.append(lost)
+            return Fate.NEVER_JUDGED
+        if now is None:
+            return Fate.LEFT_OUT if self._selection.leaves_out(was.key, self._old.rests_on(was)) else Fate.LOST
+        if now.verdict in JUDGED:
+            return Fate.COMPARED
+        return Fate.SLIPPED_OUT if self.rule(was, now).slipped_out(was, now) else Fate.LOST
 
-    if not compared and not any(change.new for change in regressions):
+    def regression(self, was: Case, now: Case | None) -> Change | None:
+        fate = self.fate(was, now)
+        if fate is Fate.LOST:
+            return Change(was.key, was.verdict, now.verdict if now else None, reason=now.reason if now else None)
+        if now and fate is Fate.COMPARED and (decline := self.rule(was, now).decline(was, now)):
+            return Change(was.key, was.verdict, now.verdict, decline.move)
+        return None
+
+    def improvement(self, was: Case, now: Case) -> Change | None:
+        fate = self.fate(was, now)
+        if fate is Fate.NEVER_JUDGED and now.verdict is Verdict.HOLDS:
+            return Change(was.key, was.verdict, now.verdict)
+        no_worse = fate is Fate.COMPARED and rank(now.verdict) <= rank(was.verdict)
+        if no_worse and (gain := self.rule(was, now).decline(now, was)):
+            move = gain.move and gain.move._replace(old=gain.move.new, new=gain.move.old)
+            return Change(was.key, was.verdict, now.verdict, move)
+        return None
+
+
+def compare(old: Record, new: Record, tolerance: float | None = None) -> Comparison:
+    gate, after = Gate(old, new, tolerance), matching.by_key(new)
+    regressions, improvements, rules, fates = [], [], [], Counter[Fate]()
+    for key, was in gate.baseline.items():
+        now = after.get(key)
+        fates[fate := gate.fate(was, now)] += 1
+        if now and fate is Fate.COMPARED:
+            rules.append(gate.rule(was, now))
+        if worse := gate.regression(was, now):
+            regressions.append(worse)
+        elif now and (better := gate.improvement(was, now)):
+            improvements.append(better)
+
+    if not fates[Fate.COMPARED] and not any(change.new for change in regressions):
+        revised = f"; revised since then: {', '.join(gate.revised)}" if gate.revised else ""
         raise InputError(
-            f"the runs have no measured case in common: the baseline has {_scope(old)}; the new run has {_scope(new)}"
+            f"the runs have no measured case in common: the baseline has {_scope(old)}; "
+            f"the new run has {_scope(new)}{revised}"
         )
     counts = {
-        "Baseline cases that the new run's options left out": filtered,
-        "Cases that the baseline does not have": len(after.keys() - before.keys()),
-        "Cases without checks, compared by verdict alone": unchecked,
-        "Cases trained under another seed, where only a change between holds and fails counts": retrained,
-        "Cases that stopped applying by no more than noise": borderline,
+        "Baseline cases that the new run's options left out": fates[Fate.LEFT_OUT],
+        "Baseline cases that were not run or in error, and so gate nothing": sum(
+            case.verdict in (Verdict.NOT_RUN, Verdict.ERROR) for case in old.cases
+        ),
+        "Cases that the baseline does not have": len(after.keys() - gate.baseline.keys()),
+        "Cases without checks, compared by verdict alone": sum(not rule.wanted for rule in rules),
+        "Cases trained under another seed, where only a change between holds and fails counts": sum(
+            rule.retrained for rule in rules
+        ),
+        "Cases that stopped applying by no more than noise": fates[Fate.SLIPPED_OUT],
         "Cases in error in the new run": sum(case.verdict is Verdict.ERROR for case in new.cases),
     }
-    notes = [f"{was} is compared with {now}." for was, now in names.items()]
+    notes = [f"Revised, not compared: {', '.join(gate.revised)} ({fates[Fate.REVISED]} cases)."] if gate.revised else []
+    notes += [f"{was} is compared with {now}." for names in (gate.models, gate.datasets) for was, now in names.items()]
     notes += [f"{what}: {count}." for what, count in counts.items() if count]
     return Comparison(
         tuple(sorted(regressions, key=_worst_first)),
         tuple(sorted(improvements, key=_best_first)),
-        compared,
+        fates[Fate.COMPARED],
         (*notes, *_run_notes(old.run, new.run)),
+        tuple(gate.revised),
     )
 
 
-class _Decline(NamedTuple):
-    move: Move | None  # None when the verdicts alone show it
+class Severity(Enum):
+    """Worst first."""
+
+    NOW_FAILS = "now fail"
+    ERROR = "in error"
+    LOST = "not measured"
+    NOW_INCONCLUSIVE = "now inconclusive"
+    MOVED = "value only"
+
+    @classmethod
+    def of(cls, change: Change) -> "Severity":
+        if change.new is change.old:
+            return cls.MOVED
+        by_verdict = {Verdict.FAILS: cls.NOW_FAILS, Verdict.ERROR: cls.ERROR, Verdict.HOLDS: cls.MOVED}
+        if change.new is Verdict.INCONCLUSIVE:
+            return cls.NOW_INCONCLUSIVE if change.old is Verdict.HOLDS else cls.MOVED
+        return by_verdict.get(change.new, cls.LOST) if change.new else cls.LOST
 
 
-class _Rule:
-    """How one case is judged. An improvement is a decline read backwards."""
-
-    def __init__(self, checks: tuple[Check, ...], claim: dict[str, Any], tolerance: float | None, same_seed: bool):
-        own = DEFAULT_TOLERANCE if claim.get("tolerance") is None else claim["tolerance"]
-        self.tolerance = own if tolerance is None else tolerance
-        self.floor = VERDICT_FLOOR * own
-        self.same_seed = same_seed
-        # Another seed is another training run, and one run on each side cannot tell its luck from damage.
-        self.retrained = not same_seed and bool(claim.get("trained"))
-        self.checks = checks
-        self.wanted = {
-            name: Check(name, at_least=0) if better == "higher" else Check(name, at_most=0)
-            for name, better in (claim.get("watch") or {}).items()
-        }
-        for name in {check.name for check in checks}:
-            floors = [check.at_least for check in checks if check.name == name and check.at_least is not None]
-            ceilings = [check.at_most for check in checks if check.name == name and check.at_most is not None]
-            self.wanted[name] = Check(name, max(floors, default=None), min(ceilings, default=None))
-
-    def decline(self, old: Case, new: Case) -> _Decline | None:
-        if self.retrained and (old.verdict, new.verdict) != (Verdict.HOLDS, Verdict.FAILS):
-            return None
-        shared = [name for name in new.values if name in old.values]
-        moves = self.moves(old, new, [name for name in shared if name in self.wanted], self.tolerance)
-        if _rank(new.verdict) > _rank(old.verdict):
-            deciding = [
-                check.name
-                for check in self.checks
-                if check.name in new.values and _rank(check.verdict(new.values[check.name])) > _rank(old.verdict)
-            ]
-            # Where no check explains the verdict, any value may have decided it.
-            suspects = [name for name in deciding or shared if name in shared]
-            moves = self.moves(old, new, suspects, self.floor) or moves
-            threshold_moved = old.checks and new.checks and old.checks != new.checks
-            if not moves and not threshold_moved and all(old.values[name] == new.values[name] for name in shared):
-                return _Decline(None)
-            if not moves and not suspects:
-                return _Decline(None)
-        return _Decline(max(moves, key=lambda move: move.size)) if moves else None
-
-    def moves(self, old: Case, new: Case, names: list[str], least: float) -> list[Move]:
-        """The values among `names` that went the wrong way by more than `least` and more than noise."""
-        moves = []
-        for name in names:
-            was, now = old.values[name], new.values[name]
-            noise = was.paired_margin(now)
-            if not self.same_seed:
-                noise = RESEEDED * max(noise, math.hypot(was.margin, now.margin))
-            allowed = max(least, noise)
-            # Rounded, so that 0.92 to 0.90 is a move of exactly 0.02. Negated, so that NaN never passes.
-            if not round(_wrong_way(self.wanted.get(name), was.value, now.value) - allowed, 12) <= 0:
-                moves.append(Move(name, was, now, allowed))
-        return moves
-
-
-def _slipped_out(old: Case, new: Case, rule: _Rule) -> bool:
-    """Not applicable now, but only because a value that was at the edge of what the claim needs has wobbled."""
-    names = [check.name for check in new.checks if check.name in old.values and check.name in new.values]
-    return new.verdict is Verdict.NOT_APPLICABLE and bool(names) and not rule.moves(old, new, names, rule.floor)
-
-
-def _wrong_way(wanted: Check | None, old: float, new: float) -> float:
-    if wanted is None:
-        return abs(new - old)
-    if wanted.at_least is not None and wanted.at_most is not None:
-        middle = (wanted.at_least + wanted.at_most) / 2
-        return abs(new - middle) - abs(old - middle)
-    return old - new if wanted.at_least is not None else new - old
-
-
-def _rank(verdict: Verdict) -> int:
-    return JUDGED.index(verdict)
+def _size(change: Change) -> float:
+    return change.move.size if change.move else 0
 
 
 def _worst_first(change: Change) -> tuple[Any, ...]:
-    """Cases that now fail, then lost ones, then ones that became inconclusive, then moves within a verdict."""
-    if change.new is None or change.new not in JUDGED:
-        group = 1 if change.new is Verdict.ERROR else 2
-    elif change.new is Verdict.FAILS:
-        group = 0
-    else:
-        group = 3 if _rank(change.new) > _rank(change.old) else 4
-    return group, -change.move.size if change.move else 0, order(change.key)
+    return list(Severity).index(Severity.of(change)), -_size(change), order(change.key)
 
 
 def _best_first(change: Change) -> tuple[Any, ...]:
-    return change.new is change.old, -change.move.size if change.move else 0, order(change.key)
+    return change.new is change.old, -_size(change), order(change.key)
 
 
 def _scope(record: Record) -> str:
@@ -214,14 +204,12 @@ def _scope(record: Record) -> str:
     return f"{len(keys)} for {', '.join(models)} on {', '.join(datasets)}"
 
 
-def _run_notes(old: dict[str, Any], new: dict[str, Any]) -> list[str]:
-    notes = [
-        f"The {name} was {old[name]} and is now {new[name]}."
-        for name in ("profile", "seed", "device", "dtype")
-        if name in old and name in new and old[name] != new[name]
+def _run_notes(old: Run, new: Run) -> list[str]:
+    settings = [(name, getattr(old, name), getattr(new, name)) for name in ("profile", "seed", "device", "dtype")]
+    notes = [f"The {name} was {a} and is now {b}." for name, a, b in settings if None not in (a, b) and a != b]
+    moved = [
+        f"{name} {was} to {now}" for name, now in new.versions.items() if (was := old.versions.get(name, now)) != now
     ]
-    was = old.get("versions", {})
-    if moved := [f"{name} {was[name]} to {v}" for name, v in new.get("versions", {}).items() if was.get(name, v) != v]:
+    if moved:
         notes.append(f"Versions changed: {', '.join(moved)}.")
-    runs = {"baseline": old, "new run": new}
-    return notes + [f"The {name} is incomplete." for name, run in runs.items() if run.get("complete") is False]
+    return notes if new.complete else [*notes, "The new run is incomplete."]

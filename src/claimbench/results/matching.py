@@ -1,13 +1,15 @@
-"""Which cases of two records answer the same question."""
+"""Which cases of two records answer the same question, and which ones the new run was told to leave out."""
 
-import json
-from collections import defaultdict
-from collections.abc import Callable
-from typing import Any
+import os
+from collections.abc import Callable, Hashable, Mapping
+from dataclasses import replace
 
 from claimbench.errors import InputError
-from claimbench.measures import Case, Key, Verdict
+from claimbench.files import same_folder
+from claimbench.measures import JUDGED, Basis, Case, Key, Verdict
+from claimbench.results.differences import datasets_by_study
 from claimbench.results.record import Record
+from claimbench.results.run import Run
 
 
 def by_key(record: Record) -> dict[Key, Case]:
@@ -20,93 +22,131 @@ def by_key(record: Record) -> dict[Key, Case]:
 
 def describe(key: Key) -> str:
     layer = None if key.layer is None else f"layer {key.layer}"
-    return ", ".join(str(part) for part in key._replace(layer=layer) if part is not None)  # type: ignore[arg-type]
+    return ", ".join(filter(None, [key.claim, key.model, key.dataset, key.role, layer, key.variant]))
 
 
 def models_of(record: Record) -> set[str]:
-    return {case.key.model for case in record.cases}
+    return {model for case in record.cases for model in record.rests_on(case).models}
 
 
-def study_of(claim: str, *runs: dict[str, Any]) -> str | None:
-    studies = (run.get("claims", {}).get(claim, {}).get("study") for run in runs)
-    return next(filter(None, studies), None)
-
-
-def differences(old_run: dict[str, Any], new_run: dict[str, Any]) -> list[str]:
-    """The data sets and protocol settings that both runs have, but not alike."""
-    found = []
-    for name, new in new_run.get("datasets", {}).items():
-        before, after = old_run.get("datasets", {}).get(name, {}).get("digest"), new.get("digest")
-        if before and after and before != after:
-            found.append(f"data set {name} has other content (digest {before[:12]}, then {after[:12]})")
-    for study, new in new_run.get("protocol", {}).items():
-        if study in old_run.get("protocol", {}):
-            found += _settings_that_differ(f"protocol {study}", old_run["protocol"][study], new)
-    return found
-
-
-def _settings_that_differ(where: str, old: Any, new: Any) -> list[str]:
-    if isinstance(old, dict) and isinstance(new, dict):
-        return [
-            difference
-            for name in sorted(old.keys() | new.keys())
-            for difference in _settings_that_differ(f"{where}.{name}", old.get(name), new.get(name))
-        ]
-    # Through JSON, since a run in memory may hold tuples where its file holds lists.
-    before, after = json.dumps(old), json.dumps(new)
-    return [] if json.loads(before) == json.loads(after) else [f"{where} is {before}, then {after}"]
+def under_names(case: Case, basis: Basis, models: Mapping[str, str], datasets: Mapping[str, str]) -> Case:
+    """A variant is renamed only where it is a further model or data set that the case rests on."""
+    key, variant = case.key, case.key.variant
+    if variant in basis.models[1:]:
+        variant = models.get(str(variant), variant)
+    elif variant in basis.datasets[1:]:
+        variant = datasets.get(str(variant), variant)
+    return replace(
+        case,
+        key=key._replace(
+            model=models.get(key.model, key.model), dataset=datasets.get(key.dataset, key.dataset), variant=variant
+        ),
+        rests_on=Basis(
+            tuple(models.get(name, name) for name in basis.models),
+            tuple(datasets.get(name, name) for name in basis.datasets),
+            {models.get(name, name): layers for name, layers in basis.layers.items()},
+        ),
+    )
 
 
 def renamed(old: Record, new: Record) -> dict[str, str]:
-    """Old model name to new, where each side has one model in all, or one in a study."""
-    old_models, new_models = models_of(old), models_of(new)
-    if len(old_models) == len(new_models) == 1:
-        return {} if old_models == new_models else {min(old_models): min(new_models)}
-    studies: dict[str | None, tuple[set[str], set[str]]] = defaultdict(lambda: (set(), set()))
-    for side, record in enumerate((old, new)):
-        for case in record.cases:
-            if case.verdict is not Verdict.NOT_APPLICABLE:  # an English model is listed under a German study too
-                studies[study_of(case.key.claim, new.run, old.run)][side].add(case.key.model)
-    pairs = {
-        (min(before), min(after))
-        for before, after in studies.values()
-        if len(before) == len(after) == 1 and not before & new_models and not after & old_models
-    }
-    one_to_one = len(pairs) == len({before for before, _ in pairs}) == len({after for _, after in pairs})
-    return dict(sorted(pairs)) if one_to_one else {}
+    """Old model name to new. A model is found again by its folder, then by its weights, then as the only one left."""
+    before, after = models_of(old), models_of(new)
+    gone, come = before - after, after - before
+    if len(before) == len(after) == 1:
+        return dict(zip(gone, come, strict=True))
+    judged_in = {(case.key.model, old.study_of(case.key)) for case in old.cases if case.verdict in JUDGED}
+    fit_for = {(case.key.model, new.study_of(case.key)) for case in new.cases if _fits(new, case)}
+
+    def same_place(was: str, now: str) -> bool:
+        return _location(old.run, was) == _location(new.run, now) or same_folder(was, now)
+
+    def same_weights(was: str, now: str) -> bool:
+        return bool(weights := old.run.model(was).weights) and weights == new.run.model(now).weights
+
+    def same_study(was: str, now: str) -> bool:
+        return any((now, study) in fit_for for model, study in judged_in if model == was)
+
+    names: dict[str, str] = {}
+    for alike in (same_place, same_weights, same_study):
+        names |= _sole_pairs(gone - names.keys(), come - set(names.values()), alike)
+    unsure = [(was, now) for was in gone - names.keys() for now in come - set(names.values()) if same_study(was, now)]
+    if unsure:
+        lost, found = (", ".join(sorted(set(side))) for side in zip(*unsure, strict=True))
+        raise InputError(
+            f"it is unclear which of the baseline's models ({lost}) to compare with which of the new run's ({found}). "
+            "Keep the baseline's names, gate one model at a time, or narrow the run with --language or -m STUDY"
+        )
+    return dict(sorted(names.items()))
 
 
-def rename(key: Key, names: dict[str, str]) -> Key:
-    variant = names.get(key.variant, key.variant) if key.variant else key.variant
-    return key._replace(model=names.get(key.model, key.model), variant=variant)
+def _location(run: Run, model: str) -> Hashable:
+    revision = run.model(model).revision
+    return os.path.normpath(model.removesuffix(f"@{revision}")), revision
 
 
-def filtered_out(old: Record, new: Record) -> Callable[[Key], bool]:
-    """Tells whether the options of the new run excluded a case of the old one (given under its new model name)."""
-    filters = new.run.get("filters") or {}
-    claims, datasets, layers, models = (filters.get(name) for name in ("claims", "datasets", "layers", "models"))
-    left_out = {tuple(key) for key in filters.get("left_out") or ()}
-    unwanted: set[str | None] = set()
-    if models:
-        named = {*models, *(model.rpartition("@")[0] for model in models), *models_of(new)}
-        unwanted |= models_of(old) - named
-    if datasets:
-        unwanted |= {*old.run.get("datasets", {}), *(case.key.dataset for case in old.cases)} - set(datasets)
+def _fits(record: Record, case: Case) -> bool:
+    """Whether the case's model is one for its study. By language if that is known: damage can hide a model's cases."""
+    wanted, spoken = record.run.study(record.study_of(case.key)).language, record.run.model(case.key.model).language
+    if wanted:
+        return not spoken or wanted in spoken
+    return case.verdict is not Verdict.NOT_APPLICABLE
 
-    def other_layer(key: Key) -> bool:
-        if key.layer is None or not layers or "all" in layers:
-            return False
-        depth = new.run.get("models", {}).get(key.model, {}).get("layers")
-        if depth is None and min(layers) < 0:
-            return False  # which layers were meant is unknown, so none is excused
-        return key.layer not in {layer if layer >= 0 else depth + 1 + layer for layer in layers}
 
-    def excluded(key: Key) -> bool:
-        return (
-            key in left_out
-            or bool(claims and key.claim not in claims)
-            or not unwanted.isdisjoint((key.model, key.dataset, key.variant))
-            or other_layer(key)
+def _sole_pairs(gone: set[str], come: set[str], alike: Callable[[str, str], bool]) -> dict[str, str]:
+    pairs = [(was, now) for was in gone for now in come if alike(was, now)]
+    return {was: now for was, now in pairs if sum(a == was or b == now for a, b in pairs) == 1}
+
+
+def renamed_datasets(old: Record, new: Record) -> dict[str, str]:
+    """Old name to new, for the user's files. One that changed both its name and its content cannot be compared."""
+    before, after = (
+        {place: info for place, info in datasets_by_study(record).items() if info.is_users} for record in (old, new)
+    )
+    names = {}
+    for study in {study for study, _ in before}:
+        gone = {name: before[own, name].digest for own, name in before.keys() - after.keys() if own == study}
+        come = {name: after[own, name].digest for own, name in after.keys() - before.keys() if own == study}
+        for was, digest in sorted(gone.items()):
+            if same := [now for now in sorted(come) if come[now] == digest]:
+                names[was] = same[0]
+                del come[same[0]], gone[was]
+        if gone and come:
+            raise InputError(
+                f"the baseline's data set {min(gone)} is missing, and {min(come)} has other content. "
+                "Give the baseline's file too, or save a new baseline"
+            )
+    return names
+
+
+class Selection:
+    """What the options of a run left out on purpose."""
+
+    def __init__(self, record: Record) -> None:
+        self._run, self._filters = record.run, record.run.filters
+        self._keys = set(self._filters.left_out)
+        self._claims = {key.claim for key in self._keys} - {case.key.claim for case in record.cases}
+        named = self._filters.models or []
+        self._models = {*named, *(model.rpartition("@")[0] for model in named), *models_of(record)}
+
+    def leaves_out(self, key: Key, basis: Basis) -> bool:
+        filters = self._filters
+        return any(
+            [
+                key in self._keys or key.claim in self._claims,
+                filters.claims and key.claim not in filters.claims,
+                filters.models and not self._models.issuperset(basis.models),
+                filters.datasets and not set(filters.datasets).issuperset(basis.datasets),
+                key.layer is not None and self._other_layer(key.model, key.layer),
+                *(self._other_layer(model, layer) for model in basis.models[1:] for layer in basis.layers[model]),
+            ]
         )
 
-    return excluded
+    def _other_layer(self, model: str, layer: int) -> bool:
+        chosen = (self._filters.layers_by_model or {}).get(model, self._filters.layers)
+        if not chosen or chosen == "all":
+            return False
+        depth = self._run.model(model).layers
+        if depth is None:
+            return min(chosen) >= 0 and layer not in chosen  # which layers a negative meant is unknown
+        return layer not in {each if each >= 0 else depth + 1 + each for each in chosen}

@@ -1,65 +1,71 @@
 """Several runs as one record (docs/sweep.md)."""
 
-import itertools
 from collections.abc import Iterable, Sequence
+from itertools import chain, combinations
 from typing import Any
 
 from claimbench.errors import InputError
 from claimbench.measures import Case, Key, Verdict, order
 from claimbench.results import matching
+from claimbench.results.differences import differences
 from claimbench.results.record import Record
+from claimbench.results.run import Filters, ModelInfo, Run
+from claimbench.schema import Stored
 
 _UNANSWERED = (Verdict.NOT_RUN, Verdict.ERROR)  # a rerun may replace these; the first says less
 _MODEL_IDENTITY = ("weights", "prefix", "objective")
+_CLAIM_IDENTITY = ("version", "criterion")
 
 
 def merge(records: Sequence[Record]) -> Record:
     if not records:
         raise InputError("there are no results to merge")
-    for (i, first), (j, second) in itertools.combinations(enumerate(records, 1), 2):
-        if found := _mismatches(first.run, second.run):
+    for (i, first), (j, second) in combinations(enumerate(records, 1), 2):
+        if found := _mismatches(first, second):
             raise InputError(f"results {i} and {j} cannot be merged: {'; '.join(found)}")
     cases: dict[Key, Case] = {}
     for record in records:
         for case in record.cases:
             cases[case.key] = _either(cases[case.key], case) if case.key in cases else case
 
-    runs = [record.run for record in records]
-    run = _overlay(runs)
-    run["models"] = dict(sorted((run.get("models", {}) | _overlay([_loaded(each) for each in runs])).items()))
-    for name in ("profile", "device"):
-        if name in run:
-            run[name] = _listed(each.get(name) for each in runs)
-    run["versions"] = {
-        package: _listed(each.get("versions", {}).get(package) for each in runs) for package in run.get("versions", {})
-    }
-    if started := [each["started"] for each in runs if each.get("started")]:
-        run["started"] = min(started)
-    run["complete"] = all(record.run.get("complete", True) or _made_good(record, cases) for record in records)
-    if "filters" in run:
-        run["filters"] = _filters([each.get("filters") or {} for each in runs], cases)
+    complete = all(record.run.complete or _made_good(record, cases) for record in records)
+    run = _merged_run([record.run for record in records], cases).but(complete=complete)
     return Record(run, tuple(cases[key] for key in sorted(cases, key=order)))
 
 
-def _mismatches(first: dict[str, Any], second: dict[str, Any]) -> list[str]:
-    found = matching.differences(first, second)
-    found += [f"{name} is {a}, then {b}" for name, a, b in _unlike(first, second, ("seed", "dtype"))]
-    for model, other in _loaded(second).items():
-        for name, a, b in _unlike(_loaded(first).get(model, {}), other, _MODEL_IDENTITY):
+def _merged_run(runs: Sequence[Run], cases: dict[Key, Case]) -> Run:
+    merged = Run.model_validate(_overlay([run.plain() for run in runs]))
+    loaded = _overlay([{name: model.plain() for name, model in _loaded(run).items()} for run in runs])
+    combined = {
+        "models": dict(sorted({**merged.models, **loaded}.items())),
+        "profile": _listed(run.profile for run in runs),
+        "device": _listed(run.device for run in runs),
+        "versions": {package: _listed(run.versions.get(package) for run in runs) for package in merged.versions},
+        "started": min(filter(None, (run.started for run in runs)), default=None),
+        "filters": _filters([run.filters for run in runs], cases),
+    }
+    return merged.but(**{name: content for name, content in combined.items() if name in merged.model_fields_set})
+
+
+def _mismatches(first: Record, second: Record) -> list[str]:
+    found = differences(first, second)
+    found += [f"{name} is {a}, then {b}" for name, a, b in _unlike(first.run, second.run, ("seed", "dtype"))]
+    for model in sorted(_loaded(first.run).keys() & _loaded(second.run).keys()):
+        for name, a, b in _unlike(first.run.model(model), second.run.model(model), _MODEL_IDENTITY):
             found.append(f"model {model} has the {name} {a}, then {b}")
-    for claim, other in second.get("claims", {}).items():
-        for name, a, b in _unlike(first.get("claims", {}).get(claim, {}), other, ("criterion",)):
+    for claim in sorted(first.run.claims.keys() & second.run.claims.keys()):
+        for name, a, b in _unlike(first.run.claim(claim), second.run.claim(claim), _CLAIM_IDENTITY):
             found.append(f"claim {claim} has the {name} {a!r}, then {b!r}")
     return found
 
 
-def _loaded(run: dict[str, Any]) -> dict[str, Any]:
+def _loaded(run: Run) -> dict[str, ModelInfo]:
     """What a run says of a model that it could not get is only a default."""
-    return {model: facts for model, facts in run.get("models", {}).items() if facts.get("weights")}
+    return {name: model for name, model in run.models.items() if model.weights}
 
 
-def _unlike(first: dict[str, Any], second: dict[str, Any], names: Sequence[str]) -> list[tuple[str, Any, Any]]:
-    pairs = [(name, first.get(name), second.get(name)) for name in names]
+def _unlike(first: Stored, second: Stored, names: Sequence[str]) -> list[tuple[str, Any, Any]]:
+    pairs = [(name, getattr(first, name), getattr(second, name)) for name in names]
     return [(name, a, b) for name, a, b in pairs if a is not None and b is not None and a != b]
 
 
@@ -83,7 +89,7 @@ def _brief(case: Case) -> str:
 def _overlay(parts: Sequence[dict[str, Any]]) -> dict[str, Any]:
     """The union of nested mappings. The first entry that says something wins."""
     merged = {}
-    for name in dict.fromkeys(itertools.chain(*parts)):
+    for name in dict.fromkeys(chain(*parts)):
         entries = [part[name] for part in parts if part.get(name) is not None]
         nested = entries and all(isinstance(entry, dict) for entry in entries)
         merged[name] = _overlay(entries) if nested else next(iter(entries), None)
@@ -100,16 +106,21 @@ def _made_good(interrupted: Record, merged: dict[Key, Case]) -> bool:
     return bool(owed) and all(merged[key].verdict is not Verdict.NOT_RUN for key in owed)
 
 
-def _filters(parts: Sequence[dict[str, Any]], cases: dict[Key, Case]) -> dict[str, Any]:
+def _filters(parts: Sequence[Filters], cases: dict[Key, Case]) -> Filters:
     """Only what every run excluded stays excluded, so the gate excuses no more than it would for the parts."""
-    merged: dict[str, Any] = {}
-    for name in ("claims", "datasets", "layers", "models"):
-        named = [part.get(name) for part in parts]
-        if all(each == named[0] for each in named):
-            merged[name] = named[0]
-        elif all(each and isinstance(each, list) for each in named):
-            merged[name] = sorted({entry for each in named for entry in each or ()})
-        else:
-            merged[name] = None
-    left_out = {Key(*key) for part in parts for key in part.get("left_out") or ()}
-    return merged | {"left_out": [list(key) for key in sorted(left_out - cases.keys(), key=order)]}
+    merged: dict[str, Any] = {
+        name: _union([getattr(part, name) for part in parts]) for name in ("claims", "datasets", "layers", "models")
+    }
+    if any("layers_by_model" in part.model_fields_set for part in parts):
+        given = [part.layers_by_model or {} for part in parts]
+        by_model = {model: _union([each[model] for each in given if model in each]) for model in sorted(chain(*given))}
+        merged["layers_by_model"] = by_model if all(given) else None
+    left_out = {key for part in parts for key in part.left_out}
+    return Filters(**merged, left_out=sorted(left_out - cases.keys(), key=order))
+
+
+def _union(named: Sequence[Any]) -> Any:
+    """None, which selects everything, unless each of them is a list."""
+    if all(each == named[0] for each in named):
+        return named[0]
+    return sorted(set(chain(*named))) if all(each and isinstance(each, list) for each in named) else None

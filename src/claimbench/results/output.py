@@ -16,12 +16,13 @@ class Output:
     """
 
     def __init__(self, folder: Path) -> None:
+        self.folder = folder
         self.final = folder / "results.json"
         self._partial = folder / "results.partial.json"
         self._had_earlier = self.final.exists()
 
     def write(self, record: Record) -> Path:
-        path = self._partial if self._had_earlier and not record.run["complete"] else self.final
+        path = self._partial if self._had_earlier and not record.run.complete else self.final
         try:
             if self._had_earlier and path == self.final:
                 with replacing(self.final.with_name("results.previous.json")) as scratch, suppress(FileNotFoundError):

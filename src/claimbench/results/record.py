@@ -1,26 +1,57 @@
 """results.json: the one record of a run (docs/results.md)."""
 
+import functools
 import json
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from pkgutil import resolve_name
+
+from pydantic import ValidationError
 
 from claimbench.errors import InputError
 from claimbench.files import write_text
-from claimbench.measures import Case
+from claimbench.measures import Basis, Case, Key
+from claimbench.packages import installed
+from claimbench.results.run import DatasetInfo, Run
+from claimbench.schema import explain
 
 FORMAT = 1
 
 
 @dataclass(frozen=True)
 class Record:
-    run: dict[str, Any]
+    run: Run
     cases: tuple[Case, ...]
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "run", Run.model_validate(self.run))  # it may be given as plain JSON
+
+    def study_of(self, key: Key) -> str:
+        """Empty if the record does not say."""
+        return self.run.claim(key.claim).study
+
+    def rests_on(self, case: Case) -> Basis:
+        """For a case that was stored without it, the study that measured it tells."""
+        if case.rests_on:
+            return case.rests_on
+        for name, earlier_basis in _earlier_bases().items():
+            if self.study_of(case.key) in (name, ""):
+                return earlier_basis(case.key, self.run)
+        return Basis.of([case.key])
+
+    def datasets_of(self, case: Case) -> dict[str, DatasetInfo]:
+        return {name: self.run.dataset(self.study_of(case.key), name) for name in self.rests_on(case).datasets}
+
+
+@functools.cache
+def _earlier_bases() -> dict[str, Callable[[Key, Run], Basis]]:
+    return {name: resolve_name(each.earlier_basis) for name, each in installed().items() if each.earlier_basis}
 
 
 def save(record: Record, path: Path) -> None:
     """One case a line, so that a committed baseline has readable diffs."""
-    run = json.dumps(record.run, indent=1, ensure_ascii=False, allow_nan=False)
+    run = json.dumps(record.run.plain(), indent=1, ensure_ascii=False, allow_nan=False)
     cases = ",\n".join(
         json.dumps(case.to_json(), separators=(",", ":"), ensure_ascii=False, allow_nan=False) for case in record.cases
     )
@@ -37,10 +68,12 @@ def load(path: Path) -> Record:
         data = json.loads(path.read_bytes(), parse_constant=_not_a_number)
         if data["format"] != FORMAT:
             raise InputError(f"{path} has results format {data['format']!r}; this claimbench reads format {FORMAT}")
-        return Record({**data["run"]}, tuple(Case.from_json(case) for case in data["cases"]))
+        return Record(Run.model_validate({**data["run"]}), tuple(Case.from_json(case) for case in data["cases"]))
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from error
     except InputError:
         raise
+    except ValidationError as error:
+        raise InputError(f"{path} is not a claimbench results file ({explain(error)})") from error
     except (ValueError, KeyError, TypeError, AttributeError) as error:
         raise InputError(f"{path} is not a claimbench results file ({type(error).__name__}: {error})") from error

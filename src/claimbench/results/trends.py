@@ -6,10 +6,11 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from claimbench.measures import JUDGED, Case, Verdict
+from claimbench.measures import JUDGED, Case, Key, Verdict
 from claimbench.results import matching
+from claimbench.results.differences import differences
 from claimbench.results.record import Record
 
 
@@ -44,8 +45,17 @@ class _Stop(NamedTuple):
 
     step: str
     model: str
-    run: dict[str, Any]
+    record: Record
     cases: list[Case]
+
+
+class _Question(NamedTuple):
+    """All that must be alike before two values are compared."""
+
+    key: Key  # without the model's name
+    data: tuple[str | None, ...]  # digests
+    protocol: str
+    version: int
 
 
 def natural(name: str) -> list[str | int]:
@@ -63,7 +73,7 @@ def follow(runs: Mapping[str, Record], claims: Sequence[str] = (), models: Seque
             if (not claims or case.key.claim in claims) and (not models or case.key.model in models):
                 groups[case.key.claim, case.key.model].append(case)
         for claim, model in sorted(groups, key=lambda group: natural(group[1])):
-            stops[claim].append(_Stop(model if checkpoints else name, model, record.run, groups[claim, model]))
+            stops[claim].append(_Stop(model if checkpoints else name, model, record, groups[claim, model]))
 
     trends, notes = [], []
     for claim in sorted(stops):
@@ -72,8 +82,8 @@ def follow(runs: Mapping[str, Record], claims: Sequence[str] = (), models: Seque
             for value in dict.fromkeys(filter(None, names)) or [""]:
                 trends.append(Trend(claim, value, model_name, tuple(_points(line, value))))
     for (before, first), (after, second) in itertools.pairwise(runs.items()):
-        notes += [f"From {before} to {after}, {difference}." for difference in _changes(first.run, second.run)]
-    notes += [f"{name} is incomplete." for name, record in runs.items() if record.run.get("complete") is False]
+        notes += [f"From {before} to {after}, {difference}." for difference in _changes(first, second)]
+    notes += [f"{name} is incomplete." for name, record in runs.items() if not record.run.complete]
     shown = {point.step for trend in trends for point in trend.points}
     steps = sorted(shown, key=natural) if checkpoints else [name for name in runs if name in shown]
     return History("checkpoint" if checkpoints else "run", tuple(steps), tuple(trends), tuple(notes))
@@ -94,23 +104,26 @@ def _headline(case: Case) -> str | None:
     return next((name for name in names if name in case.values), None)
 
 
-def _measured(stop: _Stop, value: str) -> dict[tuple[object, ...], float]:
-    """The values, keyed by all that must be alike before two of them are compared."""
-    protocol = stop.run.get("protocol", {})
-    study = matching.study_of(stop.cases[0].key.claim, stop.run)
-    settings = json.dumps(protocol.get(study) if study else protocol, sort_keys=True)
-    digests = {name: dataset.get("digest") for name, dataset in stop.run.get("datasets", {}).items()}
+def _measured(stop: _Stop, value: str) -> dict[_Question, float]:
+    record, claim = stop.record, stop.cases[0].key.claim
+    study = record.run.claim(claim).study
+    protocol = json.dumps(record.run.protocol.get(study) if study else record.run.protocol, sort_keys=True)
+
+    def question(case: Case) -> _Question:
+        key = matching.under_names(case, record.rests_on(case), {stop.model: ""}, {}).key
+        data = tuple(info.digest for info in record.datasets_of(case).values())
+        return _Question(key, data, protocol, record.run.claim(claim).version)
+
     return {
-        (key, digests.get(key.dataset), digests.get(key.variant), settings): case.values[value].value
+        question(case): case.values[value].value
         for case in stop.cases
         if case.verdict in JUDGED and _headline(case) == value
-        for key in [matching.rename(case.key, {stop.model: ""})]
     }
 
 
 def _points(line: list[_Stop], value: str) -> Iterator[Point]:
     measured = [_measured(stop, value) for stop in line]
-    shared: list[set[tuple[object, ...]]] = []  # for each stretch, the cases that all its points have
+    shared: list[set[_Question]] = []  # for each stretch, the cases that all its points have
     stretches = []
     for found in measured:
         if found and shared and shared[-1] & found.keys():
@@ -123,9 +136,15 @@ def _points(line: list[_Stop], value: str) -> Iterator[Point]:
         yield Point(stop.step, stop.model, Counter(case.verdict for case in stop.cases), len(found), values, stretch)
 
 
-def _changes(first: dict[str, Any], second: dict[str, Any]) -> list[str]:
-    return matching.differences(first, second) + [
-        f"the {name} is {first[name]}, then {second[name]}"
-        for name in ("seed", "dtype")
-        if name in first and name in second and first[name] != second[name]
+def _changes(first: Record, second: Record) -> list[str]:
+    settings = [(name, getattr(first.run, name), getattr(second.run, name)) for name in ("seed", "dtype")]
+    shared = sorted(first.run.claims.keys() & second.run.claims.keys())
+    return [
+        *differences(first, second),
+        *(f"the {name} is {a}, then {b}" for name, a, b in settings if None not in (a, b) and a != b),
+        *(
+            f"{claim} was revised"
+            for claim in shared
+            if first.run.claim(claim).version != second.run.claim(claim).version
+        ),
     ]

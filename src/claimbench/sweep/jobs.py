@@ -6,19 +6,23 @@ import re
 import sys
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
 
 from claimbench.cache import Cache
+from claimbench.core import registry
+from claimbench.core.fingerprint import PACKAGE, measuring_code
+from claimbench.core.provenance import PACKAGES
 from claimbench.encoders.source import content_digests, split_revision
 from claimbench.errors import InputError
-from claimbench.files import digest, file_digest
-from claimbench.measures import Key, Verdict
-from claimbench.results.matching import rename
+from claimbench.files import code_digest, digest, file_digest
+from claimbench.measures import Verdict
+from claimbench.packages import own_data_kinds
+from claimbench.results.matching import under_names
 from claimbench.results.merge import merge
 from claimbench.results.record import Record, load
-from claimbench.suite import cache_folder
+from claimbench.suite import FIXTURES, cache_folder
 
 _HUB_NAME = re.compile(r"\w[\w.-]*(/[\w.-]+)?(@[\w./+-]+)?", re.ASCII)
 
@@ -47,7 +51,7 @@ class Job:
         if record is None:
             return "no results"
         counts = Counter(case.verdict for case in record.cases)
-        lacks = [] if record.run.get("complete") is True else ["interrupted"]
+        lacks = [] if record.run.complete else ["interrupted"]
         lacks += [f"{verdict}: {counts[verdict]}" for verdict in (Verdict.ERROR, Verdict.NOT_RUN) if counts[verdict]]
         return ", ".join(lacks) or None
 
@@ -83,13 +87,22 @@ def plan(models: Sequence[str], options: Sequence[str], report_dir: Path) -> lis
     """A job's folder is named after all that shapes its results, so a change to any of it makes a new job."""
     plain = {model: split_revision(model)[0] for model in (_checked(model, "--model") for model in models)}
     uses = Counter(plain.values())
-    shared = [version("claimbench"), list(options), _input_digests(options)]
+    shared = [_suite_digest(), list(options), _input_digests(options)]
     jobs = []
     for model, name in plain.items():
         slug = re.sub(r"[^A-Za-z0-9]+", "-", model)[-40:].strip("-") or "model"
         folder = report_dir.resolve() / "jobs" / f"{slug}-{digest([model, _weights(model), shared])[:12]}"
         jobs.append(Job(model, name if uses[name] == 1 else model, folder, tuple(options)))
     return jobs
+
+
+def _suite_digest() -> str:
+    """Of all code, thresholds, shipped data and libraries: a job's verdicts are stored, so any of them outdates it."""
+    catalog = registry.load()
+    studies = [measuring_code(spec.code.partition(":")[0]) for spec in catalog.studies.values()]
+    bench = [path for study in catalog.studies for path in catalog.bench_of(study)]
+    files = code_digest(PACKAGE, *catalog.files, *bench, *sorted(FIXTURES.glob("*.*")))
+    return digest([files, studies, [version(name) for name in PACKAGES]])
 
 
 def _weights(model: str) -> dict[str, str] | None:
@@ -101,9 +114,10 @@ def _weights(model: str) -> dict[str, str] | None:
 
 def _input_digests(options: Sequence[str]) -> list[str]:
     parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
-    parser.add_argument("--pairs", "--tags", "--profile", dest="files", action="append", nargs="?", default=[])
+    flags = ["--profile", *(kind.flag for kind in own_data_kinds())]
+    parser.add_argument(*flags, dest="files", action="append", nargs="?", default=[])
     named = filter(None, parser.parse_known_args(options)[0].files)
-    # CoNLL-U pairs come as A.conllu,B.conllu.
+    # Aligned files come as A,B.
     files = [Path(part.strip()).expanduser() for name in named for part in dict.fromkeys([name, *name.split(",")])]
     return [file_digest(file) for file in files if file.is_file()]
 
@@ -115,20 +129,20 @@ def gather(jobs: Sequence[Job]) -> Record | None:
         return None
     merged = merge(records)
     # A model whose job left nothing was asked for all the same, and the gate must miss its cases.
-    filters = merged.run.get("filters", {}) | {"models": sorted(job.name for job in jobs)}
-    complete = merged.run["complete"] and len(records) == len(jobs)
-    return Record(merged.run | {"filters": filters, "complete": complete}, merged.cases)
+    filters = merged.run.filters.but(models=sorted(job.name for job in jobs))
+    complete = merged.run.complete and len(records) == len(jobs)
+    return Record(merged.run.but(filters=filters, complete=complete), merged.cases)
 
 
 def _as_named(record: Record, name: str) -> Record:
     """A job sees one model, so it cannot know that the name needs its revision."""
     if (plain := split_revision(name)[0]) == name:
         return record
-    names = {plain: name}
-    filters = record.run.get("filters") or {}
-    left_out = [list(rename(Key(*key), names)) for key in filters.get("left_out") or ()]
-    models = {names.get(model, model): facts for model, facts in record.run.get("models", {}).items()}
-    return Record(
-        record.run | {"models": models, "filters": filters | {"left_out": left_out}},
-        tuple(replace(case, key=rename(case.key, names)) for case in record.cases),
+    names, filters = {plain: name}, record.run.filters
+    filters = filters.but(
+        left_out=[key._replace(model=name) for key in filters.left_out],
+        layers_by_model=filters.layers_by_model and {name: filters.layers_by_model[plain]},
     )
+    models = {names.get(model, model): facts for model, facts in record.run.models.items()}
+    cases = tuple(under_names(case, record.rests_on(case), names, {}) for case in record.cases)
+    return Record(record.run.but(models=models, filters=filters), cases)

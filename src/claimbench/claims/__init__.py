@@ -1,1 +1,0 @@
-"""One study per paper: a cell -> values and a verdict."""

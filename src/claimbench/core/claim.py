@@ -1,0 +1,144 @@
+"""A claim as its study's TOML file states it, and the verdict on a measurement. Usable without pytest."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import ConfigDict, Field, NonNegativeFloat, model_validator
+from pydantic.dataclasses import dataclass as typed_dataclass
+
+from claimbench.measures import Case, Check, Key, Value, Verdict, worst
+from claimbench.results.run import DEFAULT_TOLERANCE, ClaimInfo
+from claimbench.schema import Count, Fields, Typed
+
+Facts = Mapping[str, Any]  # a case's key, and what else a rule may ask about, such as the model's objective
+
+
+@dataclass(frozen=True)
+class Measurement:
+    values: dict[str, Value]
+    details: dict[str, Any] = field(default_factory=dict)
+    doubt: str | None = None  # why these values cannot settle the claim, wherever they lie
+
+
+def matches(when: Facts, facts: Facts) -> bool:
+    return all(facts.get(name) in (wanted if isinstance(wanted, list) else [wanted]) for name, wanted in when.items())
+
+
+class Threshold(Typed):
+    name: str
+    at_least: float | None = None
+    at_most: float | None = None
+
+    @model_validator(mode="after")
+    def _can_hold_and_fail(self) -> Self:
+        if self.at_least is None and self.at_most is None:
+            raise ValueError(f"the check on {self.name} needs at_least, at_most or both")
+        if self.at_least is not None and self.at_most is not None and self.at_least > self.at_most:
+            raise ValueError(f"{self.name} cannot be at least {self.at_least:g} and at most {self.at_most:g}")
+        return self
+
+    @property
+    def check(self) -> Check:
+        return Check(self.name, self.at_least, self.at_most)
+
+
+class Need(Typed):
+    name: str
+    at_least: float
+
+
+class Rule(Typed):
+    when: dict[str, Any]
+    checks: list[Threshold] | None = Field(default=None, min_length=1)
+    unjudged: str | None = None
+
+
+class Known(Typed):
+    """A failure that is expected."""
+
+    when: dict[str, Any]
+    reason: str
+
+
+class Published(Fields):
+    """A paper's figures for the cases that match: claim -> role -> layer -> figure."""
+
+    model_config = ConfigDict(extra="allow")
+    __pydantic_extra__: dict[str, dict[str, dict[str, float]]]
+    when: dict[str, Any]
+
+    @property
+    def by_claim(self) -> dict[str, dict[str, dict[str, float]]]:
+        return self.__pydantic_extra__
+
+
+@typed_dataclass(frozen=True, config=ConfigDict(allow_inf_nan=False, defer_build=True))
+class Claim:
+    """A [claims.ID] table. The registry adds `id`, `study`, `published` and `known`."""
+
+    id: str
+    study: str
+    statement: str
+    criterion: str
+    checks: Annotated[Sequence[Threshold], Field(min_length=1)]
+    section: str = ""
+    in_paper: str = ""  # what the paper reports, for cases with no figure of their own
+    tolerance: NonNegativeFloat = DEFAULT_TOLERANCE
+    qualifies: str | None = None  # makes it a control
+    trained: bool = False  # it rests on one training run, whose luck is not in its intervals
+    watch: Mapping[str, Literal["higher", "lower"]] = field(default_factory=dict)
+    needs: Sequence[Need] = ()  # with a value below one of these, the claim does not apply
+    rules: Sequence[Rule] = ()  # the first whose `when` matches gives other `checks`, or is `unjudged`
+    published: Sequence[Published] = ()
+    known: Sequence[Known] = ()
+    version: Count = 1  # it rises when the measurement or the criterion changes
+
+    @property
+    def marker(self) -> str:
+        return "controls" if self.qualifies else self.study
+
+    def about(self) -> ClaimInfo:
+        return ClaimInfo(**{name: getattr(self, name) for name in ClaimInfo.model_fields})
+
+    def conditions(self) -> Iterator[Facts]:
+        """Every `when` that is written for this claim."""
+        yield from (rule.when for rule in self.rules)
+        yield from (table.when for table in self.published if self.id in table.by_claim)
+        for entry in self.known:
+            if "claim" in entry.when and matches({"claim": entry.when["claim"]}, {"claim": self.id}):
+                yield entry.when
+
+    def paper(self, facts: Facts) -> float | None:
+        for table in self.published:
+            if matches(table.when, facts):
+                return table.by_claim.get(self.id, {}).get(facts["role"], {}).get(str(facts["layer"]))
+        return None
+
+    def judge(self, key: Key, facts: Facts, found: Measurement) -> Case:
+        facts = {**facts, **key._asdict()}
+        rule = next((rule for rule in self.rules if matches(rule.when, facts)), Rule(when={}))
+        paper = self.paper(facts)
+        if rule.unjudged is not None:
+            return Case(key, Verdict.NOT_APPLICABLE, rule.unjudged, paper, found.values, details=found.details)
+
+        for need in self.needs:
+            if (value := found.values[need.name]).value < need.at_least:
+                wanted = Check(need.name, need.at_least)
+                unmet = f"{need.name} is {value.value:.3f}, and the claim needs {wanted}"
+                return Case(key, Verdict.NOT_APPLICABLE, unmet, paper, {need.name: value}, (wanted,))
+
+        checks = tuple(threshold.check for threshold in rule.checks or self.checks)
+        verdicts = {check: check.verdict(found.values[check.name]) for check in checks}
+        verdict = Verdict.INCONCLUSIVE if found.doubt else worst(verdicts.values())
+        reason = None
+        if verdict != Verdict.HOLDS:
+            parts = [
+                f"{check.name} is {found.values[check.name]}, wanted {check}"
+                for check in checks
+                if found.doubt or verdicts[check] != Verdict.HOLDS
+            ]
+            parts += filter(None, [found.doubt, self.in_paper if paper is None else f"the paper has {paper:.2f}"])
+            reason = "; ".join(parts)
+        known = next((entry.reason for entry in self.known if matches(entry.when, facts)), None)
+        return Case(key, verdict, reason, paper, found.values, checks, found.details, known if reason else None)

@@ -1,0 +1,191 @@
+"""Options -> the studies and cells of a run. Whatever is wrong with them is refused here, before any long work."""
+
+import os
+import unicodedata
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
+from pkgutil import resolve_name
+from typing import NamedTuple
+
+from claimbench import suite
+from claimbench.cache import Cache
+from claimbench.core import profiles
+from claimbench.core.claim import Facts
+from claimbench.core.dataset import Dataset
+from claimbench.core.layers import layer_numbers
+from claimbench.core.options import Options, of_studies
+from claimbench.core.registry import Catalog
+from claimbench.core.spec import Spec
+from claimbench.core.study import Context, Study
+from claimbench.encoders.model import Model, Runtime
+from claimbench.encoders.source import Source, describe, split_revision
+from claimbench.errors import InputError, Unavailable
+from claimbench.files import user_path
+from claimbench.measures import Key
+from claimbench.packages import own_data_kinds
+from claimbench.schema import refuse_unknown
+
+
+class Turn(NamedTuple):
+    """A cell's place in the order of work: long work first, then cells that share vectors and fits in memory."""
+
+    can_wait: bool
+    smallness: int  # of the model
+    model: str
+    group: tuple[int, str]
+    dataset: str
+    layer: int
+    role: str
+    variant: str
+
+
+class Plan:
+    """`sources` are the models as the controller resolved them, so that workers neither ask the hub nor disagree."""
+
+    def __init__(
+        self, options: Options, catalog: Catalog, device: str = "cpu", sources: Mapping[str, Source] | None = None
+    ) -> None:
+        self.options, self.catalog, self.sources = options, catalog, dict(sources or {})
+        overrides = {"pooling": options.pooling, **options.of_studies}
+        self.profile = profiles.load(options.profile or "standard", catalog, overrides)
+        self.runtime = Runtime(
+            Cache(suite.cache_folder()), device, options.dtype or "float32", options.trust_remote_code
+        )
+        self.models: dict[str, Model] = {}
+        data_dir = options.data_dir or os.environ.get("CLAIMBENCH_DATA")
+        built_in = list(dict.fromkeys(name for spec in catalog.studies.values() for name in spec.datasets))
+        own = _own_data(options, built_in)
+        self.context = Context(options.seed or 0, user_path(data_dir) if data_dir else None, own, options.of_studies)
+        self._check_options([*built_in, *own])
+
+        studies = {name: self._study(spec) for name, spec in catalog.studies.items()}
+        self.studies = {name: study for name, study in studies.items() if study}
+        self._check_layers()
+        self.cells = {
+            claim: cells
+            for study in self.studies.values()
+            for claim in self._claims(study.spec)
+            if (cells := list(study.cells(claim)))
+        }
+        if not self.cells:
+            raise InputError("no case has this combination of claims and data sets")
+        self._check_conditions()
+
+    @property
+    def every_cell(self) -> list[Key]:
+        return [cell for cells in self.cells.values() for cell in cells]
+
+    def study_of(self, cell: Key) -> Study:
+        return self.studies[self.catalog.claims[cell.claim].study]
+
+    def facts(self, cell: Key) -> Facts:
+        return {**self.study_of(cell).facts(cell), **cell._asdict()}
+
+    def turn(self, cell: Key) -> Turn:
+        group = self.study_of(cell).group(cell)
+        return Turn(
+            can_wait=group[0] > 0,
+            smallness=-self.models[cell.model].source.size,
+            model=cell.model,
+            group=group,
+            dataset=cell.dataset,
+            layer=cell.layer or 0,
+            role=cell.role or "",
+            variant=cell.variant or "",
+        )
+
+    def check_selection(self, cells: Collection[Key]) -> None:
+        """Whether the studies' own options can be served by the cells that are about to run."""
+        claims = {cell.claim for cell in cells}
+        for option in of_studies():
+            if option.needs_claim and self.options.of_studies.get(option.name) and option.needs_claim not in claims:
+                raise InputError(f"{option.flag} needs the claim {option.needs_claim} in the run")
+        for study in self.studies.values():
+            study.check_options()
+
+    def _check_options(self, datasets: Collection[str]) -> None:
+        options = self.options
+        refuse_unknown("--claim", options.claim, self.catalog.claims)
+        refuse_unknown("--dataset", options.dataset, datasets)
+        languages = dict.fromkeys(spec.language for spec in self.catalog.studies.values())
+        refuse_unknown("--language", filter(None, [options.language]), languages)
+        if options.layers is not None:
+            layer_numbers(options.layers.split(","), 1)
+        if (options.language or options.objective) and not options.model:
+            raise InputError("--language and --objective describe the models that --model names")
+
+    def _claims(self, spec: Spec) -> list[str]:
+        if self.options.claim:
+            return [claim for claim in spec.claims if claim in self.options.claim]
+        return [claim for claim in spec.claims if claim not in self.profile.studies[spec.name].skip]
+
+    def _datasets(self, spec: Spec) -> Sequence[str]:
+        named, own_data = self.options.dataset, self.context.own_data
+        if not named and not own_data:
+            return self.profile.studies[spec.name].datasets
+        own = [name for name, data in own_data.items() if isinstance(data, getattr(spec.study, "data_type", ()))]
+        if set(named) & set(own_data):
+            own = [name for name in own if name in named]
+        return [*(name for name in spec.datasets if name in named), *own]
+
+    def _study(self, spec: Spec) -> Study | None:
+        options, settings, datasets = self.options, self.profile.studies[spec.name], self._datasets(spec)
+        given = list(dict.fromkeys(options.model or settings.models))
+        if not (datasets and given and self._claims(spec)):
+            return None
+        layers = settings.layers if options.layers is None else options.layers.split(",")
+        repeats = Counter(split_revision(each)[0] for each in given)
+        models = [self._model(each, with_revision=repeats[split_revision(each)[0]] > 1) for each in given]
+        settings = replace(settings, datasets=datasets, layers=layers)
+        return spec.study(spec, settings, {model.name: model for model in models}, self.context)
+
+    def _model(self, given: str, with_revision: bool) -> Model:
+        if given not in self.sources:
+            try:
+                source = describe(given, self.profile.models)
+            except Unavailable as error:
+                if self.options.model:
+                    raise
+                name, revision = split_revision(given)
+                source = Source(name, name, revision, unavailable=str(error), **self.profile.models.get(name, {}))
+            self.sources[given] = replace(
+                source,
+                name=given if with_revision else source.name,
+                language=[self.options.language] if self.options.language else source.language,
+                objective=self.options.objective or source.objective,
+            )
+        source = self.sources[given]
+        return self.models.setdefault(source.name, Model(source, self.runtime))
+
+    def _check_layers(self) -> None:
+        """A layer that only some of the models have is not applicable to the others."""
+        for study in self.studies.values():
+            depths = {name: model.source.layers for name, model in study.models.items() if study.layers(name)}
+            for layer in study.settings.layers if depths else ():
+                wanted = {depth: layer_numbers([layer], depth) for depth in depths.values()}
+                if not any(numbers[0] >= 0 and numbers[-1] <= depth for depth, numbers in wanted.items()):
+                    has = "; ".join(f"{name} has layers 0 to {depth}" for name, depth in depths.items())
+                    raise InputError(f"there is no layer {layer}: {has}")
+
+    def _check_conditions(self) -> None:
+        """A misspelt name in a `when` would never match. Only a study's cells can tell which facts it has."""
+        for claim, cells in self.cells.items():
+            if names := [name for when in self.catalog.claims[claim].conditions() for name in when]:
+                refuse_unknown(f"a `when` for the claim {claim}", names, self.facts(cells[0]))
+        for entry in self.catalog.known:
+            if "claim" not in entry.when and self.studies.keys() == self.catalog.studies.keys():
+                facts = {name: None for cells in self.cells.values() for name in self.facts(cells[0])}
+                refuse_unknown(f"the `when` of the known failure {entry.reason!r}", entry.when, facts)
+
+
+def _own_data(options: Options, built_in: Collection[str]) -> dict[str, Dataset]:
+    own: dict[str, Dataset] = {}
+    for kind in own_data_kinds():
+        for source in dict.fromkeys(options.own_data.get(kind.flag, ())):
+            data: Dataset = resolve_name(kind.read)(source, options.reading)
+            name = unicodedata.normalize("NFC", data.name)  # macOS hands over file names decomposed
+            if name in own or name in built_in:
+                raise InputError(f"two data sets would be called {name!r}: rename the file")
+            own[name] = data
+    return own

@@ -1,0 +1,101 @@
+"""Every study that a suite can run: those in its cases/ folder, and those that other packages have installed."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from claimbench import suite
+from claimbench.core.claim import Claim, Known
+from claimbench.core.spec import CasesFile, Heading, Spec, read_toml
+from claimbench.errors import InputError
+from claimbench.measures import Case, order
+from claimbench.packages import StudyPackage, installed
+from claimbench.results.run import Run
+from claimbench.schema import refuse_unknown, validating
+
+
+@dataclass(frozen=True)
+class Catalog:
+    studies: Mapping[str, Spec]
+    models: Mapping[str, Mapping[str, Any]]
+    known: Sequence[Known]
+    root: Path = suite.ROOT  # of the suite: the folder that holds cases/ and bench/
+    files: Sequence[Path] = ()  # the TOML files that it was read from
+
+    @cached_property
+    def claims(self) -> dict[str, Claim]:
+        return {id_: claim for spec in self.studies.values() for id_, claim in spec.claims.items()}
+
+    def bench_of(self, study: str) -> list[Path]:
+        """The modules that hold the study's bench functions."""
+        if package := self.studies[study].package:
+            return [self.root / path for path in package.bench]
+        return sorted((self.root / "bench").rglob("test_*.py"))
+
+
+def load(folder: Path = suite.ROOT / "cases") -> Catalog:
+    """A file in the folder takes the place of an installed study of its name."""
+    paths = {path.stem: path for path in sorted(folder.glob("*.toml"))}
+    packages = {}
+    for name, package in installed().items():
+        if not package.toml.is_absolute():
+            packages[name] = package
+        elif name not in paths:
+            paths[name], packages[name] = package.toml, package
+    files = {name: _read(path) for name, path in paths.items()}
+    headings = {name: file.study for name, file in files.items() if file.study}
+
+    # Unless it names data sets, an entry is about the built-in ones: it must not excuse a failure on a user's data.
+    built_in = {"dataset": [name for heading in headings.values() for name in heading.datasets]}
+    known = [entry.but(when=built_in | entry.when) for file in files.values() for entry in file.known]
+    studies = {
+        name: _spec(name, paths[name], headings[name], files[name], known, packages.get(name))
+        for name in sorted(headings, key=lambda name: (paths[name].parent != folder, headings[name].paper))
+    }
+    _check_claims(studies, paths)
+    listed = {
+        alias: facts.model_dump(exclude_unset=True, exclude={"aliases"})
+        for file in files.values()
+        for name, facts in file.models.items()
+        for alias in (name, *facts.aliases)
+    }
+    return Catalog(studies, listed, known, folder.parent, tuple(paths.values()))
+
+
+def _read(path: Path) -> CasesFile:
+    with validating(path):
+        return CasesFile.model_validate(read_toml(path))
+
+
+def _spec(
+    name: str, path: Path, heading: Heading, file: CasesFile, known: Sequence[Known], package: StudyPackage | None
+) -> Spec:
+    claims = {}
+    for id_, table in file.claims.items():
+        added: dict[str, Any] = {"id": id_, "study": name, "published": file.published, "known": known}
+        refuse_unknown(f"{path} [claims.{id_}]", table, [each.name for each in fields(Claim) if each.name not in added])
+        with validating(f"{path} [claims.{id_}]"):
+            claims[id_] = Claim(**added, **table)
+    return Spec(name, **vars(heading), claims=claims, protocol=file.protocol, profiles=file.profiles, package=package)
+
+
+def _check_claims(studies: Mapping[str, Spec], paths: Mapping[str, Path]) -> None:
+    homes: dict[str, str] = {}
+    for name, spec in studies.items():
+        for claim in spec.claims:
+            if homes.setdefault(claim, name) != name:
+                raise InputError(f"the claim {claim} is in both {paths[homes[claim]]} and {paths[name]}: rename one")
+    for name, spec in studies.items():
+        for claim, stated in spec.claims.items():
+            refuse_unknown(f"{paths[name]} [claims.{claim}] qualifies", filter(None, [stated.qualifies]), homes)
+
+
+def across_models(run: Run | Mapping[str, Any], cases: Sequence[Case]) -> tuple[Case, ...]:
+    """The cases of a merged record, with the claims that compare models judged anew."""
+    models = {name: model.plain() for name, model in Run.model_validate(run).models.items()}
+    for spec in load().studies.values():
+        if any(case.key.claim in spec.claims for case in cases):
+            cases = spec.study.across_models(spec, models, cases)
+    return tuple(sorted(cases, key=lambda case: order(case.key)))

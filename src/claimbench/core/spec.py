@@ -1,0 +1,96 @@
+"""The TOML files of cases/ and of outside studies: their types, and a study's file as read."""
+
+import tomllib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from pkgutil import resolve_name
+from typing import Any, Self
+
+from pydantic import Field, model_validator
+
+from claimbench.core.claim import Claim, Known, Published
+from claimbench.encoders.source import Objective
+from claimbench.errors import InputError
+from claimbench.packages import StudyPackage
+from claimbench.schema import Count, Names, Typed, refuse_unknown
+
+
+class ModelFacts(Typed):
+    """What a model's card and config do not give."""
+
+    objective: Objective | None = None
+    language: Names | None = None
+    targets: Count | None = None
+    prefix: str = ""
+
+
+class ListedModel(ModelFacts):
+    aliases: Names = Field(default_factory=list)
+    stands_for: str | None = None
+    notes: dict[str, str] = Field(default_factory=dict)
+
+
+class Heading(Typed):
+    """The [study] table."""
+
+    title: str
+    paper: str
+    code: str
+    language: str
+    datasets: Names
+    model_note: str | None = None
+
+
+class CasesFile(Typed):
+    """Any one file may hold a study, facts about models, known non-replications, or all three."""
+
+    study: Heading | None = None
+    protocol: dict[str, Any] = Field(default_factory=dict)
+    profiles: dict[str, dict[str, Any]] = Field(default_factory=dict)
+    claims: dict[str, dict[str, Any]] = Field(default_factory=dict)
+    published: list[Published] = Field(default_factory=list)
+    models: dict[str, ListedModel] = Field(default_factory=dict)
+    known: list[Known] = Field(default_factory=list)
+
+    @model_validator(mode="after")
+    def _is_whole(self) -> Self:
+        if self.study and not (self.claims and "standard" in self.profiles):
+            raise ValueError("a study needs [profiles.standard] and at least one [claims.ID]")
+        if self.claims and not self.study:
+            raise ValueError("claims need a [study] table in the same file")
+        for table in self.published:
+            refuse_unknown("published", table.by_claim, self.claims)
+        return self
+
+
+@dataclass(frozen=True)
+class Spec:
+    """One study's TOML file."""
+
+    name: str
+    title: str
+    paper: str
+    code: str  # module:Class
+    language: str
+    datasets: Sequence[str]
+    claims: Mapping[str, Claim]
+    protocol: Mapping[str, Any]
+    profiles: Mapping[str, Mapping[str, Any]]
+    model_note: str | None = None  # for a model that cases/ has no note on
+    package: StudyPackage | None = None  # None for a study that is only a file in cases/
+
+    @property
+    def study(self) -> type[Any]:
+        """Its subclass of Study."""
+        try:
+            return resolve_name(self.code)
+        except (ImportError, AttributeError, ValueError) as error:
+            raise InputError(f"the code of the study {self.name}, {self.code}, cannot be imported: {error}") from error
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except (OSError, ValueError) as error:
+        raise InputError(f"cannot read {path}: {error}") from error

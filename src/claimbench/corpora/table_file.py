@@ -1,0 +1,124 @@
+"""A user's table, in any of its formats, as rows under our column names."""
+
+import itertools
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from claimbench.corpora import table_formats
+from claimbench.corpora.reading import Reading, folded
+from claimbench.corpora.table_formats import HEADER_WITHIN, Line
+from claimbench.corpora.text_files import MAX_ROWS, MAX_SENTENCE, read_text, tidy
+from claimbench.errors import InputError
+
+
+@dataclass(frozen=True)
+class Row:
+    path: Path
+    line: int
+    raw: dict[str, str]  # as in the file, which is what character positions may count
+
+    def __getitem__(self, column: str) -> str:
+        """The tidied cell; empty if the file has no such column."""
+        return tidy(self.raw.get(column, ""))
+
+    def sentence(self, column: str) -> str:
+        if len(text := self[column]) > MAX_SENTENCE:
+            raise self.error(f"{column} has {len(text):,} characters, over the limit of {MAX_SENTENCE:,}")
+        return text
+
+    def error(self, cause: str) -> InputError:
+        return InputError(f"{self.path}, line {self.line}: {cause}")
+
+
+@dataclass(frozen=True)
+class FileTable:
+    form: tuple[str, ...]  # the first of the accepted sets of columns that the file has
+    columns: dict[str, str]  # our name -> the file's heading
+    rows: list[Row]
+
+
+@dataclass(frozen=True)
+class _Layout:
+    forms: Sequence[tuple[str, ...]]
+    optional: Sequence[str]
+    reading: Reading
+
+    def places(self, cells: Sequence[str]) -> dict[str, list[int]]:
+        """Where each of our columns stands in a header. A --column applies to the files that have its heading."""
+        headings = [folded(tidy(cell)) for cell in cells]
+        ours = dict.fromkeys(itertools.chain(*self.forms, self.optional))
+        theirs = {name: folded(self.reading.columns[name]) for name in ours if name in self.reading.columns}
+        wanted = {name: name for name in ours if name not in theirs.values()}
+        wanted |= {name: heading for name, heading in theirs.items() if heading in headings}
+        places = {name: [i for i, cell in enumerate(headings) if cell == wanted.get(name)] for name in ours}
+        return {name: found for name, found in places.items() if found}
+
+    def form(self, cells: Sequence[str]) -> tuple[str, ...] | None:
+        places = self.places(cells)
+        return next((form for form in self.forms if places.keys() >= set(form)), None)
+
+    def header_score(self, cells: Sequence[str]) -> int:
+        """The line that names most columns is the header, since a title may hold the word "Text" too."""
+        return len(self.places(cells)) if self.form(cells) else 0
+
+
+def read_table(
+    path: Path, reading: Reading, forms: Sequence[tuple[str, ...]], optional: Sequence[str], *, prose: bool = False
+) -> FileTable:
+    """Read the rows under the first header that has one of `forms`. With `prose`, cells may hold many lines."""
+    layout = _Layout(forms, optional, reading)
+    lines = _lines(path, layout, prose)
+    above = []
+    for number, header in itertools.islice(lines, HEADER_WITHIN):
+        if form := layout.form(header):
+            places = _checked_places(Row(path, number, {}), header, form, layout)
+            if not (rows := list(_rows(path, lines, header, places))):
+                raise InputError(f"{path}: no rows under the header in line {number}")
+            return FileTable(form, {name: folded(header[i]) for name, i in places.items()}, rows)
+        above.append([tidy(cell)[:40] for cell in header if tidy(cell)])
+    if not any(above):
+        raise InputError(f"{path}: the file is empty")
+    raise InputError(
+        f"{path}: no header with the columns {' or '.join(','.join(form) for form in forms)} in the first "
+        f"{HEADER_WITHIN} lines, only {', '.join(map(repr, max(above[:5], key=len)[:20] or ['']))}. "
+        "Name your own headings with --column=OURS=THEIRS"
+    )
+
+
+def _lines(path: Path, layout: _Layout, prose: bool) -> Iterator[Line]:
+    suffix = path.suffix.lower()
+    if suffix in (".xls", ".ods", ".numbers", ".parquet", ".json", ".gz", ".zip"):
+        raise InputError(f"{path}: {suffix} files are not read; save it as .csv, .tsv, .jsonl or .xlsx")
+    if suffix in (".xlsx", ".xlsm"):
+        return table_formats.workbook(path, layout.header_score)
+    text = read_text(path, layout.reading.encoding)
+    if suffix in (".jsonl", ".ndjson"):
+        return table_formats.json_lines(path, text, lambda key: bool(layout.places([key])))
+    return table_formats.delimited(path, text, layout.header_score, prose)
+
+
+def _checked_places(at: Row, header: list[str], form: tuple[str, ...], layout: _Layout) -> dict[str, int]:
+    places = layout.places(header)
+    for name, found in places.items():
+        if len(found) > 1:
+            raise at.error(f"{len(found)} columns are headed {tidy(header[found[0]])!r}; keep one for {name}")
+    for ours, theirs in layout.reading.columns.items():
+        if ours in layout.optional and ours not in places and form == layout.forms[0]:
+            raise at.error(f"--column={ours}={theirs}, but no column is headed {theirs!r}")
+    return {name: found[0] for name, found in places.items()}
+
+
+def _rows(path: Path, lines: Iterable[Line], header: list[str], places: dict[str, int]) -> Iterator[Row]:
+    headings = [tidy(cell) for cell in header]
+    count = 0
+    for number, cells in lines:
+        tidied = [tidy(cell) for cell in cells]
+        if not any(tidied) or tidied == headings:  # files that were joined repeat the header
+            continue
+        row = Row(path, number, {name: cells[i] if i < len(cells) else "" for name, i in places.items()})
+        if any(tidied[len(header) :]):
+            raise row.error(f"{len(cells)} cells under {len(header)} headings; a cell with a separator needs quotes")
+        if (count := count + 1) > MAX_ROWS:
+            raise row.error(f"over the limit of {MAX_ROWS:,} rows")
+        yield row

@@ -1,0 +1,94 @@
+"""Look-ups in a record that the generic tables and the studies' views share."""
+
+import functools
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable
+from typing import TypeVar
+
+from claimbench.measures import Case
+from claimbench.reporting.views import installed_views
+from claimbench.results.record import Record
+
+K = TypeVar("K", bound=Hashable)
+
+INCOMPLETE = "This run is incomplete: it was interrupted or is still going, so cases are missing."
+
+
+def grouped(cases: Iterable[Case], by: Callable[[Case], K]) -> dict[K, list[Case]]:
+    groups = defaultdict(list)
+    for case in cases:
+        groups[by(case)].append(case)
+    return dict(groups)
+
+
+@functools.cache
+def role_order(role: str | None) -> tuple[int, str]:
+    """As the studies list their roles, and then by name."""
+    listed = [each for views in installed_views().values() for each in views.roles]
+    return listed.index(role) if role in listed else len(listed), role or ""
+
+
+def _reading_order(case: Case) -> tuple[object, ...]:
+    key = case.key
+    return key.model, key.dataset, role_order(key.role), key.variant or "", -1 if key.layer is None else key.layer
+
+
+def cases_of(record: Record, *claims: str) -> list[Case]:
+    return sorted((case for case in record.cases if case.key.claim in claims), key=_reading_order)
+
+
+def cases_with(record: Record, detail: str, *claims: str) -> list[Case]:
+    return [case for case in cases_of(record, *claims) if case.details.get(detail)]
+
+
+def claims_by_study(record: Record) -> dict[str, list[str]]:
+    """The claims that have cases, in the run's order, each followed by its controls."""
+    present = {case.key.claim for case in record.cases}
+    claims = [claim for claim in dict.fromkeys([*record.run.claims, *sorted(present)]) if claim in present]
+
+    def place(claim: str) -> tuple[int, bool]:
+        qualified = record.run.claim(claim).qualifies
+        return (claims.index(qualified), True) if qualified in present else (claims.index(claim), False)
+
+    studies: dict[str, list[str]] = {study: [] for study in record.run.studies}
+    for claim in sorted(claims, key=place):
+        studies.setdefault(record.run.claim(claim).study, []).append(claim)
+    return {study: members for study, members in studies.items() if members}
+
+
+def caveats(record: Record, cases: Iterable[Case]) -> dict[str, list[str]]:
+    """Caveat to the data sets that carry it."""
+    carried = {(name, info.caveat) for case in cases for name, info in record.datasets_of(case).items() if info.caveat}
+    found = defaultdict(list)
+    for dataset, caveat in sorted(carried):
+        found[caveat].append(dataset)
+    return dict(found)
+
+
+def model_notes(record: Record, cases: Iterable[Case]) -> list[str]:
+    used = {(model, record.study_of(case.key)) for case in cases for model in record.rests_on(case).models}
+    found = defaultdict(list)
+    for model, study in sorted(used):
+        if note := record.run.model(model).notes.get(study):
+            found[note].append(model)
+    return [f"{', '.join(dict.fromkeys(models))}: {note}" for note, models in found.items()]
+
+
+def warning(record: Record) -> list[str]:
+    """What must be said first, if anything."""
+    return [] if record.run.complete else [INCOMPLETE]
+
+
+def notes(record: Record, cases: list[Case]) -> list[str]:
+    """What must be said wherever these cases are shown."""
+    return [
+        *warning(record),
+        *(f"{', '.join(datasets)}: {caveat}" for caveat, datasets in caveats(record, cases).items()),
+        *model_notes(record, cases),
+    ]
+
+
+def where(case: Case) -> str:
+    key = case.key
+    layer = None if key.layer is None else f"layer {key.layer}"
+    return ", ".join(filter(None, [key.dataset, key.role, layer, key.variant]))

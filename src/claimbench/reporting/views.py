@@ -1,0 +1,45 @@
+"""What a study adds to the tables that every study gets."""
+
+import functools
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pkgutil import resolve_name
+
+from claimbench.errors import InputError
+from claimbench.packages import installed
+from claimbench.reporting.charts import Chart
+from claimbench.reporting.tables import Table
+from claimbench.results.record import Record
+
+
+@dataclass(frozen=True)
+class Views:
+    """Both functions get a record with the study's cases alone. They load no model, and not torch."""
+
+    tables: Callable[[Record], Mapping[str, Table]] = lambda record: {}  # by the name of their files
+    charts: Callable[[Record], Sequence[Chart]] = lambda record: ()
+    heading: str = "Tables"  # above the tables
+    roles: Sequence[str] = ()  # in the order in which they are read
+    variants: Mapping[str, str] = field(default_factory=dict)  # claim -> the heading of its variants' column
+    files: Sequence[str] = ()  # patterns such as "figures/map-*", so that a clash is found before a run
+
+
+@functools.cache
+def installed_views() -> dict[str, Views]:
+    found = {}
+    for study, package in installed().items():
+        try:
+            found[study] = resolve_name(package.views) if package.views else Views()
+        except (ImportError, AttributeError) as error:
+            raise InputError(f"the views of the study {study}, {package.views}, cannot be imported: {error}") from error
+    return found
+
+
+def views_in(record: Record) -> list[tuple[Views, Record]]:
+    """Each installed study's views with its part of the record. A case of no stated study is shown to all."""
+    views, parts = installed_views(), []
+    for study in dict.fromkeys([*record.run.studies, *views]):
+        cases = tuple(case for case in record.cases if record.study_of(case.key) in (study, ""))
+        if study in views and cases:
+            parts.append((views[study], Record(record.run, cases)))
+    return parts

@@ -1,0 +1,50 @@
+"""Whether two records were measured on the same data under the same protocol."""
+
+import json
+from collections import defaultdict
+from typing import Any
+
+from claimbench.results.record import Record
+from claimbench.results.run import DatasetInfo
+
+
+def differences(old: Record, new: Record) -> list[str]:
+    """The data sets and protocol settings that both runs have, but not alike."""
+    found = []
+    before = datasets_by_study(old)
+    for (study, name), now in datasets_by_study(new).items():
+        for (old_study, old_name), was in before.items():
+            same_set = name == old_name and (study == old_study or not study or not old_study)
+            if same_set and was.digest and now.digest and was.digest != now.digest:
+                found.append(f"data set {name} has other content (digest {was.digest[:12]}, then {now.digest[:12]})")
+    for study, protocol in new.run.protocol.items():
+        if study in old.run.protocol:
+            found += _settings_that_differ(f"protocol {study}", old.run.protocol[study], protocol)
+    return list(dict.fromkeys(found))
+
+
+def datasets_by_study(record: Record) -> dict[tuple[str, str], DatasetInfo]:
+    """Keyed by study and name. The study is empty where the record does not say."""
+    users = defaultdict(set)
+    for case in record.cases:
+        for name in record.rests_on(case).datasets:
+            users[name].add(record.study_of(case.key))
+    # Where two studies of an earlier record shared a name, nothing tells whose data it describes.
+    found = {
+        (min(users[name], default=""), name): info for name, info in record.run.datasets.items() if len(users[name]) < 2
+    }
+    for study, about in record.run.studies.items():
+        found |= {(study, name): info for name, info in about.datasets.items()}
+    return found
+
+
+def _settings_that_differ(where: str, old: Any, new: Any) -> list[str]:
+    if isinstance(old, dict) and isinstance(new, dict):
+        return [
+            difference
+            for name in sorted(old.keys() | new.keys())
+            for difference in _settings_that_differ(f"{where}.{name}", old.get(name), new.get(name))
+        ]
+    # Through JSON, since a run in memory may hold tuples where its file holds lists.
+    before, after = json.dumps(old), json.dumps(new)
+    return [] if json.loads(before) == json.loads(after) else [f"{where} is {before}, then {after}"]

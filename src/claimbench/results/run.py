@@ -1,0 +1,100 @@
+"""The `run` part of a record: what its cases were measured with (docs/results.md)."""
+
+from typing import Any, Literal
+
+from pydantic import Field
+
+from claimbench.measures import Key
+from claimbench.schema import Stored
+
+DEFAULT_TOLERANCE = 0.02
+
+
+class ModelInfo(Stored):
+    revision: str | None = None
+    commit: str | None = None
+    layers: int | None = None
+    objective: str | None = None
+    language: list[str] | None = None
+    targets: int | None = None
+    prefix: str | None = None
+    stands_for: str | None = None
+    notes: dict[str, str] = Field(default_factory=dict)  # study -> a caveat
+    weights: str | None = None  # None for a model that was never loaded
+
+
+class DatasetInfo(Stored):
+    digest: str | None = None
+    size: int | None = None
+    origin: str | None = None
+    caveat: str | None = None
+    dropped: dict[str, int] = Field(default_factory=dict)
+    alternation: str | None = None  # in paired data, what differs within a pair
+    own: bool | None = None
+
+    @property
+    def is_users(self) -> bool:
+        """Earlier records tell it only by the origin."""
+        return (self.origin or "").startswith("The user's file") if self.own is None else self.own
+
+
+class StudyInfo(Stored):
+    title: str = ""
+    paper: str = ""
+    language: str | None = None
+    datasets: dict[str, DatasetInfo] = Field(default_factory=dict)
+
+
+class ClaimInfo(Stored):
+    study: str = ""
+    statement: str = ""
+    criterion: str = ""
+    section: str = ""
+    tolerance: float = DEFAULT_TOLERANCE
+    qualifies: str | None = None
+    trained: bool = False
+    watch: dict[str, Literal["higher", "lower"]] = Field(default_factory=dict)
+    version: int = 1
+
+
+class Filters(Stored):
+    """What the user's options selected. None: they did not select by this."""
+
+    claims: list[str] | None = None
+    datasets: list[str] | None = None
+    layers: list[int] | Literal["all"] | None = None
+    layers_by_model: dict[str, list[int]] | None = None  # "last" is another number in each model
+    models: list[str] | None = None
+    left_out: list[Key] = Field(default_factory=list)
+
+
+class Run(Stored):
+    profile: str | None = None
+    seed: int | None = None
+    device: str | None = None
+    dtype: str | None = None
+    started: str | None = None
+    complete: bool = True
+    versions: dict[str, str] = Field(default_factory=dict)
+    protocol: dict[str, dict[str, Any]] = Field(default_factory=dict)
+    studies: dict[str, StudyInfo] = Field(default_factory=dict)
+    claims: dict[str, ClaimInfo] = Field(default_factory=dict)
+    filters: Filters = Field(default_factory=Filters)
+    datasets: dict[str, DatasetInfo] = Field(default_factory=dict)  # where studies share a name, the first one's
+    models: dict[str, ModelInfo] = Field(default_factory=dict)
+
+    def model(self, name: str) -> ModelInfo:
+        return self.models.get(name, _NO_MODEL)
+
+    def claim(self, id_: str) -> ClaimInfo:
+        return self.claims.get(id_, _NO_CLAIM)
+
+    def study(self, name: str) -> StudyInfo:
+        return self.studies.get(name, _NO_STUDY)
+
+    def dataset(self, study: str, name: str) -> DatasetInfo:
+        """A data set's name is its study's own. Earlier records list data sets only under the run."""
+        return self.study(study).datasets.get(name, self.datasets.get(name, _NO_DATASET))
+
+
+_NO_MODEL, _NO_CLAIM, _NO_STUDY, _NO_DATASET = ModelInfo(), ClaimInfo(), StudyInfo(), DatasetInfo()

@@ -1,0 +1,1 @@
+"""The built-in studies. Each is found through its entry point, as an outside one is."""

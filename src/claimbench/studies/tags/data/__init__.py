@@ -1,0 +1,1 @@
+"""German sentences: the stand-in set, and the user's files."""

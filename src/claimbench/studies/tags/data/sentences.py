@@ -1,0 +1,51 @@
+"""German sentences that end in a word which can be a question tag."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from claimbench.corpora.spans import Span
+from claimbench.files import digest
+
+WORDS = ("ja", "ne", "nicht", "oder")
+PROPERTIES = ("confirmation_target", "clause_type", "speech_act")
+TAG_COLUMNS = ("text", "label", "word", "corpus", *PROPERTIES)
+
+
+@dataclass(frozen=True)
+class TagItem:
+    """A sentence and its final word. None stands for a column or a cell that the file lacks."""
+
+    text: str
+    span: Span
+    word: str  # one of WORDS
+    is_tag: bool | None = None
+    corpus: str | None = None
+    clause_type: str | None = None
+    speech_act: str | None = None
+    confirmation_target: str | None = None
+
+    @property
+    def punctuation(self) -> str:
+        """The marks around the word, such as ",_?" or "_."."""
+        before = self.text[: self.span[0]].rstrip()[-1:]
+        after = self.text[self.span[1] :].strip()[:1]
+        before, after = ("" if mark.isalnum() else mark.replace("…", ".") for mark in (before, after))
+        return f"{before}_{after}"
+
+
+@dataclass(frozen=True)
+class TagSet:
+    name: str
+    items: tuple[TagItem, ...]
+    origin: str  # who made it, in one sentence
+    dropped: Mapping[str, int] = field(default_factory=dict)  # reason -> count
+    caveat: str | None = None  # shown with every table made from it
+
+    @cached_property
+    def corpora(self) -> tuple[str, ...]:
+        return tuple(sorted({item.corpus for item in self.items if item.corpus}))
+
+    @cached_property
+    def digest(self) -> str:
+        return digest([list(vars(item).values()) for item in self.items])

@@ -1,0 +1,186 @@
+"""Clausen's section 7: scoring what a model predicts for the masked word."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from claimbench.analysis import estimate, splits
+from claimbench.analysis.estimate import Estimate
+from claimbench.core.claim import Measurement
+from claimbench.errors import NotApplicable
+from claimbench.studies.tags.data.sentences import WORDS, TagItem
+from claimbench.studies.tags.scores import Predictions, f1, lookup_table
+from claimbench.studies.tags.tuning import answer, gap
+
+FEWEST_TEST_ITEMS = 20
+TAGS_ALONE = "tags"
+ANSWERS = (*WORDS, *(f"[nt{word}]" for word in WORDS))
+SCORES = ("score_equal", "score_close")
+
+
+@dataclass(frozen=True)
+class Division:
+    training: list[TagItem]
+    evaluation: list[TagItem]
+    test: list[TagItem]
+
+
+def divide(items: Sequence[TagItem], seed: int, most_training: int) -> Division:
+    """80/20 for each corpus, then 80/20 of the 80. Sentences that read the same once masked stay together."""
+    groups: dict[tuple[str, str], list[TagItem]] = {}
+    for item in items:
+        if item.is_tag is not None:
+            groups.setdefault(gap(item), []).append(item)
+    division = Division([], [], [])
+    for corpus in sorted({group[0].corpus or "" for group in groups.values()}):
+        rest = [item for group in groups.values() if (group[0].corpus or "") == corpus for item in group]
+        for held_out in (division.test, division.evaluation):
+            keys = ["_".join(gap(item)) for item in rest]
+            stays = splits.by_group(keys, 1, seed, 0.2)[0] if len(set(keys)) > 1 else np.ones(len(rest), bool)
+            held_out += [item for item, stay in zip(rest, stays, strict=True) if not stay]
+            rest = [item for item, stay in zip(rest, stays, strict=True) if stay]
+        division.training.extend(rest)
+    kept = np.random.default_rng([seed, 5]).permutation(len(division.training))[:most_training]
+    division.training[:] = [division.training[index] for index in kept]
+    return division
+
+
+def uniform(item: TagItem) -> tuple[str, str]:
+    """The gap with no mark before the word and a full stop after it."""
+    before = gap(item)[0]
+    end = max((index + 1 for index, character in enumerate(before) if character.isalnum()), default=0)
+    return before[:end] + " ", "."
+
+
+class Scoring:
+    """Compares predictions on one test set."""
+
+    def __init__(self, test: Sequence[TagItem]) -> None:
+        self.test, self.texts = test, [item.text for item in test]
+        self.gold = np.array([answer(item) for item in test], int)
+
+    def rows(self, variant: str | None, among: np.ndarray | None = None) -> np.ndarray:
+        """All items (or those `among`), the tags alone, or one tag; refused if they are too few."""
+        rows = np.ones(len(self.gold), bool) if among is None else among
+        if variant:
+            rows = rows & (self.gold < len(WORDS) if variant == TAGS_ALONE else self.gold == WORDS.index(variant))
+        if rows.sum() < FEWEST_TEST_ITEMS:
+            what = {None: "labelled items", TAGS_ALONE: "tags"}.get(variant, f"{variant} tags")
+            raise NotApplicable(f"the test set has {rows.sum()} {what}; {FEWEST_TEST_ITEMS} are needed")
+        return rows
+
+    def score(self, name: str, predictions: Predictions, rows: np.ndarray) -> Estimate:
+        return estimate.proportion(getattr(predictions, name)(self.gold), rows, self.texts)
+
+    def _gains(self, tuned: Predictions, rival: Predictions, name: str, rows: np.ndarray) -> dict[str, Estimate]:
+        ours = {score: self.score(score, tuned, rows) for score in SCORES}
+        theirs = {score: self.score(score, rival, rows) for score in SCORES}
+        gains = {score.replace("score", "gain"): ours[score] - theirs[score] for score in SCORES}
+        return ours | {f"{name}_{score}": found for score, found in theirs.items()} | gains
+
+    def fine_tuned(
+        self, variant: str | None, tuned: Predictions, baseline: Predictions, words: Predictions
+    ) -> Measurement:
+        """`words` is the baseline with its probabilities renormalized over the four words."""
+        rows = self.rows(variant)
+        if variant in WORDS:
+            ours, theirs, renormalized = (
+                f1(each.top[:, 0], self.gold, WORDS.index(variant), self.texts) for each in (tuned, baseline, words)
+            )
+            values = estimate.intervals(
+                f1=ours, baseline_f1=theirs, gain_f1=ours - theirs, renormalized_f1=renormalized
+            )
+            return Measurement(values)
+        found = self._gains(tuned, baseline, "baseline", rows)
+        found |= {f"renormalized_{score}": self.score(score, words, rows) for score in SCORES}
+        return Measurement(estimate.intervals(**found), {"tables": [self._by_answer(tuned, baseline, rows)]})
+
+    def _by_answer(self, tuned: Predictions, baseline: Predictions, rows: np.ndarray) -> dict[str, Any]:
+        lines = []
+        for gold in np.unique(self.gold[rows]).tolist():
+            meant = rows & (self.gold == gold)
+            for name, predictions in (("fine-tuned", tuned), ("untouched", baseline)):
+                said = rows & (predictions.top[:, 0] == gold)
+                hits = (said & meant).sum()
+                figures = [getattr(predictions, score)(self.gold)[meant].mean() for score in SCORES]
+                figures += [hits / max(said.sum(), 1), hits / meant.sum(), 2 * hits / (said.sum() + meant.sum())]
+                lines.append([ANSWERS[gold], name, int(meant.sum()), *(round(float(each), 3) for each in figures)])
+        columns = ["Answer", "Model", "Items", *SCORES, "Precision", "Recall", "F1"]
+        return {"title": "Prediction of each answer (the paper's tables 4 to 6)", "columns": columns, "rows": lines}
+
+    def class_certain(self, variant: str | None, tuned: Predictions) -> Measurement:
+        if (self.gold < len(WORDS)).all() or (self.gold >= len(WORDS)).all():
+            raise NotApplicable(f"all {len(self.gold)} test items are of one class")
+        return Measurement({"score_close": self.score("score_close", tuned, self.rows(variant)).interval()})
+
+    def data_size(self, full: Predictions, reduced: Predictions, rows: np.ndarray) -> Measurement:
+        ours, less = (self.score("score_equal", each, rows) for each in (full, reduced))
+        close = self.score("score_close", reduced, rows)
+        return Measurement(
+            estimate.intervals(
+                difference=ours - less, all_corpora_score_equal=ours, score_equal=less, score_close=close
+            )
+        )
+
+    def substitutes(self, tuned: Predictions) -> Measurement:
+        """Shares are of the top-three places, as in the paper, so none can pass a third."""
+
+        def share(word: str, gold: str) -> Estimate:
+            return estimate.mean((tuned.top == WORDS.index(word)).mean(axis=1), self.rows(gold), self.texts)
+
+        rare = {f"{word}_for_{gold}": (word, gold) for word, gold in (("oder", "ne"), ("ne", "oder"))}
+        values = {name: share(*pair).interval() for name, pair in rare.items()}
+        for word, gold in rare.values():
+            values[f"lead_for_{gold}"] = estimate.least(
+                [share(other, gold) - share(word, gold) for other in ("ja", "nicht")]
+            )
+        lines = [
+            [
+                gold,
+                int(meant.sum()),
+                *(round(float((tuned.top[meant] == index).mean()), 3) for index in range(len(WORDS))),
+            ]
+            for gold, meant in self._tags.items()
+            if meant.any()
+        ]
+        table = {"title": "Share of the top three predictions", "columns": ["Tag", "Items", *WORDS], "rows": lines}
+        return Measurement(values, {"tables": [table]})
+
+    @cached_property
+    def _tags(self) -> dict[str, np.ndarray]:
+        return {word: self.gold == index for index, word in enumerate(WORDS)}
+
+    def beyond_punctuation(self, training: Sequence[TagItem], tuned: Predictions, unmarked: Predictions) -> Measurement:
+        """Top-1 accuracy, since a table's frequencies and a network's confidence are not on one scale.
+
+        `unmarked` is the tuned model on uniform punctuation. Its class accuracy is balanced, so 0.5 is chance.
+        """
+        rows, is_tag = self.rows(None), self.rows(TAGS_ALONE)
+        no_tag = self.rows(None, ~is_tag)
+        seen, asked = ([item.punctuation for item in part] for part in (training, self.test))
+        table = lookup_table(seen, np.array([answer(item) for item in training]), asked)
+
+        def accuracy(predictions: Predictions, among: np.ndarray, coarseness: int = 1) -> Estimate:
+            return estimate.proportion(
+                predictions.top[:, 0] // coarseness == self.gold // coarseness, among, self.texts
+            )
+
+        ours, theirs = accuracy(tuned, rows), accuracy(table, rows)
+        plain = estimate.average([accuracy(unmarked, among, len(WORDS)) for among in (is_tag, no_tag)])
+        values = estimate.intervals(
+            gain=ours - theirs,
+            accuracy=ours,
+            table_accuracy=theirs,
+            class_accuracy=accuracy(tuned, rows, len(WORDS)),
+            table_class_accuracy=accuracy(table, rows, len(WORDS)),
+            uniform_class_accuracy=plain,
+            **{f"uniform_{score}": self.score(score, unmarked, rows) for score in SCORES},
+        )
+        says = (
+            f"the tuned model is right on {ours.value:.2f} and punctuation alone on {theirs.value:.2f}; "
+            f"with uniform punctuation it tells the classes apart at {plain.value:.2f}"
+        )
+        return Measurement(values, {"says": says})

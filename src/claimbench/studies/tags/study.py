@@ -1,0 +1,203 @@
+"""The study's cells, and a measurement for each claim."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import lru_cache
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from claimbench.core.claim import Facts, Measurement
+from claimbench.core.study import Study, measured
+from claimbench.encoders.store import Targets, VectorStore
+from claimbench.errors import InputError, NotApplicable
+from claimbench.measures import Basis, Key
+from claimbench.studies.tags.data import tags_file
+from claimbench.studies.tags.data.sentences import WORDS, TagItem, TagSet
+from claimbench.studies.tags.prediction import FEWEST_TEST_ITEMS, TAGS_ALONE, Division, Scoring, divide, uniform
+from claimbench.studies.tags.protocol import TagsProtocol
+from claimbench.studies.tags.scores import Predictions
+from claimbench.studies.tags.tuning import Tuning, gap
+
+if TYPE_CHECKING:
+    from claimbench.studies.tags.geometry import Geometry
+
+_FROM_VECTORS = ("tag-forms", "tag-classes", "punctuation", "v-measure-order")
+
+
+class Tags(Study):
+    data_type = TagSet
+    protocol_type = TagsProtocol
+    protocol: TagsProtocol
+
+    def load(self, name: str) -> TagSet:
+        return tags_file.standin()
+
+    def layers(self, model: str) -> list[int]:
+        return []  # always the last four, whatever --layers says
+
+    def _last_four(self, model: str) -> range:
+        depth = self.models[model].source.layers
+        return range(max(1, depth - 3), depth + 1)
+
+    def rests_on(self, cell: Key) -> Basis:
+        every = range(self.models[cell.model].source.layers + 1)
+        layers = self._last_four(cell.model) if cell.claim in _FROM_VECTORS else every
+        return Basis((cell.model,), (cell.dataset,), {cell.model: tuple(layers)})
+
+    def check_options(self) -> None:
+        folder = self.context.options.get("save_tuned")
+        if folder and (folder.is_file() or any(folder.glob("*"))):
+            raise InputError(f"--save-tuned={folder} must be a new or empty folder")
+
+    def _regimes(self, dataset: str) -> dict[str, tuple[set[str], set[str]]]:
+        """Each smaller training regime: the corpora that train, and those that test."""
+        sizes = Counter(item.corpus for item in self.data(dataset).items if item.corpus)
+        if len(sizes) < 2:
+            return {}
+        every, largest = set(sizes), sizes.most_common(1)[0][0]
+        alone = {f"{corpus} alone": ({corpus}, every - {corpus}) for corpus in sorted(sizes)}
+        return {f"without {largest}": (every - {largest}, every)} | alone
+
+    def _variants(self, claim: str, dataset: str) -> Sequence[str | None]:
+        corpora = self.data(dataset).corpora
+        if claim in ("tag-forms", "v-measure-order"):
+            return [None, *corpora] if len(corpora) > 1 else [None]
+        if claim == "data-size":
+            return list(self._regimes(dataset)) or [None]
+        more = {
+            "tag-classes": WORDS,
+            "punctuation": WORDS,
+            "fine-tuned": (TAGS_ALONE, *WORDS),
+            "tag-class-certain": (TAGS_ALONE,),
+        }
+        return [None, *more.get(claim, ())]
+
+    def cells(self, claim: str) -> Iterator[Key]:
+        for model in self.models:
+            for dataset in self.settings.datasets:
+                yield from (Key(claim, model, dataset, variant=variant) for variant in self._variants(claim, dataset))
+
+    def facts(self, cell: Key) -> Facts:
+        return {**super().facts(cell), "one_word": cell.variant in WORDS}
+
+    def group(self, cell: Key) -> tuple[int, str]:
+        if cell.claim in _FROM_VECTORS:
+            return 1, cell.dataset
+        return 0, f"{cell.dataset} tuned {cell.variant if cell.claim == 'data-size' else ''}"
+
+    @lru_cache(maxsize=1)  # noqa: B019 - a study lives as long as its process
+    def _geometry(self, model: str, dataset: str) -> tuple["Geometry", dict[str, int]]:
+        from claimbench.studies.tags.geometry import Geometry
+
+        items, layers = self.data(dataset).items, self._last_four(model)
+        store = VectorStore(self.models[model], layers, self.protocol.pooling)
+        targets = Targets([item.text for item in items], [item.span for item in items])
+        problems = store.read(targets, layers[-1], [])[1]
+        rows = [row for row in range(len(items)) if row not in problems]
+        vectors = np.concatenate([store.read(targets, layer, rows)[0] for layer in layers], axis=1)
+        return Geometry(vectors, [items[row] for row in rows], self.protocol, self.seed), dict(
+            Counter(problems.values())
+        )
+
+    @measured
+    def forms(self, cell: Key) -> Measurement:
+        geometry, dropped = self._geometry(cell.model, cell.dataset)
+        found = geometry.forms(cell.variant)
+        return replace(found, details=found.details | ({"dropped": dropped} if dropped and not cell.variant else {}))
+
+    @measured
+    def within_word(self, cell: Key) -> Measurement:
+        return self._geometry(cell.model, cell.dataset)[0].within_word(cell.claim, cell.variant)
+
+    @measured
+    def v_measure_order(self, cell: Key) -> Measurement:
+        return self._geometry(cell.model, cell.dataset)[0].v_measure_order(cell.variant)
+
+    @lru_cache  # noqa: B019
+    def _division(self, dataset: str) -> Division:
+        return divide(self.data(dataset).items, self.seed, self.protocol.most_training)
+
+    def _scoring(self, cell: Key, variant: str | None = None) -> Scoring:
+        """Refuses a test set that is too small before any training starts."""
+        scoring = Scoring(self._division(cell.dataset).test)
+        scoring.rows(variant)
+        return scoring
+
+    def _tuning(self, cell: Key, corpora: set[str] | None = None) -> Tuning:
+        def chosen(items: Sequence[TagItem]) -> list[TagItem]:
+            return [item for item in items if corpora is None or item.corpus in corpora]
+
+        division = self._division(cell.dataset)
+        training = chosen(division.training)
+        if len(training) < FEWEST_TEST_ITEMS:
+            raise NotApplicable(f"{len(training)} sentences are too few to train on; {FEWEST_TEST_ITEMS} are needed")
+        has_oder = any(item.word == "oder" and item.is_tag is False for item in self.data(cell.dataset).items)
+        no_tags = [word for word in WORDS if word != "oder" or has_oder]
+        schedule = self.protocol.epochs, self.protocol.batch_size, self.protocol.learning_rate
+        return Tuning(
+            self.models[cell.model], training, chosen(division.evaluation), no_tags, *schedule, seed=self.seed
+        )
+
+    def _predict(self, cell: Key, tuning: Tuning) -> tuple[Predictions, Predictions, str]:
+        """On the test set as it is, and with uniform punctuation; and how much was trained."""
+        test = self._division(cell.dataset).test
+        found = tuning.predict([*map(gap, test), *map(uniform, test)])
+        as_written, unmarked = map(Predictions, np.split(found["top"], 2), np.split(found["probability"], 2))
+        note = (
+            f"Trained for {tuning.epochs} epoch{'s' * (tuning.epochs > 1)} (the paper: 10) on {len(tuning.training)} "
+            f"sentences; evaluation loss {found['losses'][-1]:.2f}."
+        )
+        return as_written, unmarked, note
+
+    @measured
+    def fine_tuned(self, cell: Key) -> Measurement:
+        scoring = self._scoring(cell, cell.variant)
+        tuned, _, note = self._predict(cell, self._tuning(cell))
+        untouched = Tuning(self.models[cell.model]).predict([gap(item) for item in scoring.test])
+        baseline = Predictions(untouched["top"], untouched["probability"])
+        return _noted(
+            scoring.fine_tuned(cell.variant, tuned, baseline, Predictions.renormalized(untouched["words"])), note
+        )
+
+    def save_tuned(self, cell: Key) -> None:
+        """If the user asked: into the folder itself, or into one below it for each of several models or data sets."""
+        if (folder := self.context.options.get("save_tuned")) and cell.variant is None:
+            if len(self.models) * len(self.settings.datasets) > 1:
+                folder /= re.sub(r"[^\w-]+", "-", f"{cell.model}-{cell.dataset}").strip("-")
+            self._tuning(cell).save(folder)
+
+    @measured
+    def class_certain(self, cell: Key) -> Measurement:
+        scoring = self._scoring(cell, cell.variant)
+        tuned, _, note = self._predict(cell, self._tuning(cell))
+        return _noted(scoring.class_certain(cell.variant, tuned), note)
+
+    @measured
+    def substitutes(self, cell: Key) -> Measurement:
+        self._scoring(cell, "ne")
+        scoring = self._scoring(cell, "oder")
+        tuned, _, note = self._predict(cell, self._tuning(cell))
+        return _noted(scoring.substitutes(tuned), note)
+
+    @measured
+    def data_size(self, cell: Key) -> Measurement:
+        if cell.variant is None:
+            raise NotApplicable(f"the data has {len(self.data(cell.dataset).corpora)} named corpora; 2 are needed")
+        trains, tests = self._regimes(cell.dataset)[cell.variant]
+        scoring = self._scoring(cell)
+        rows = scoring.rows(None, np.array([item.corpus in tests for item in scoring.test]))
+        reduced, _, note = self._predict(cell, self._tuning(cell, trains))
+        return _noted(scoring.data_size(self._predict(cell, self._tuning(cell))[0], reduced, rows), note)
+
+    @measured
+    def beyond_punctuation(self, cell: Key) -> Measurement:
+        scoring, tuning = self._scoring(cell), self._tuning(cell)
+        tuned, unmarked, note = self._predict(cell, tuning)
+        return _noted(scoring.beyond_punctuation(tuning.training, tuned, unmarked), note)
+
+
+def _noted(found: Measurement, note: str) -> Measurement:
+    return replace(found, details=found.details | {"note": note})

@@ -1,0 +1,32 @@
+"""Celikkanat et al. (2020): passivization and negation leave traces that nullspace projection removes."""
+
+from pathlib import Path
+
+from claimbench.analysis.methods import METHODS, UNTIL_CHANCE
+from claimbench.packages import Option, OwnData, StudyPackage
+from claimbench.studies.traces.data.pairs import PAIR_COLUMNS, SENTENCE_COLUMNS
+
+
+def _iterations(text: str) -> int | str:
+    return int(text) if text.isdecimal() else text
+
+
+PACKAGE = StudyPackage(
+    toml=Path("cases/traces.toml"),
+    bench=[Path("bench", name) for name in ("test_traces.py", "test_transfer.py", "test_controls.py")],
+    options=[
+        Option("--eraser", {"metavar": "|".join(METHODS), "help": "default: inlp"}),
+        Option(
+            "--iterations", {"type": _iterations, "metavar": f"N|{UNTIL_CHANCE}", "help": "INLP steps (default: 2)"}
+        ),
+    ],
+    own_data=OwnData(
+        "--pairs",
+        "your own sentence pairs, or A.conllu,B.conllu",
+        read=f"{__name__}.data.pairs_file:read_pairs",
+        columns=[*PAIR_COLUMNS, *(column for both in SENTENCE_COLUMNS.values() for column in both)],
+        prepare=f"{__name__}.data.preparing:PREPARER",
+    ),
+    views=f"{__name__}.views:VIEWS",
+    earlier_basis=f"{__name__}.rivals:earlier_basis",
+)

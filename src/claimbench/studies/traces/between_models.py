@@ -1,0 +1,47 @@
+"""The two claims that compare models. They need only recorded transfers, so a merged record can be judged too."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+
+from claimbench.core.claim import Claim, Facts, Measurement
+from claimbench.core.spec import Spec
+from claimbench.errors import NotApplicable
+from claimbench.measures import Case, Key, Value, Verdict
+from claimbench.studies.traces.rivals import NEEDS, basis, pairings
+
+_DRAWS_ALLOWANCE = 1.04  # Student's t over the normal quantile, for a margin estimated from 32 draws
+
+
+def difference(claim: str, transfers: Sequence[Key], removed: Callable[[Key], Value | None]) -> Measurement:
+    if not transfers:
+        raise NotApplicable(NEEDS[claim])
+    first, second = map(removed, transfers)
+    if first is None or second is None:
+        raise NotApplicable(f"the transfer of {transfers[first is not None].model} is not applicable here")
+    value, margin = first.value - second.value, first.paired_margin(second) * _DRAWS_ALLOWANCE
+    noise = tuple(round(a - b, 4) + 0.0 for a, b in zip(first.noise, second.noise, strict=False))
+    return Measurement(
+        {"difference": Value(round(value, 5), round(value - margin, 5), round(value + margin, 5), noise)}
+    )
+
+
+def rejudge(spec: Spec, models: Mapping[str, Facts], cases: Sequence[Case]) -> list[Case]:
+    transfers = {case.key: case for case in cases if case.key.claim == "transfer-dataset"}
+    claims = NEEDS.keys() & {case.key.claim for case in cases} if transfers else set()
+    judged = [case for case in cases if case.key.claim not in claims]
+    for claim in claims:
+        for key, compared in pairings(claim, models, transfers).items():
+            case = _judge(spec.claims[claim], key, models[key.model], [transfers[each] for each in compared])
+            judged.append(replace(case, rests_on=basis(key, compared)))
+    return judged
+
+
+def _judge(claim: Claim, key: Key, facts: Facts, transfers: Sequence[Case]) -> Case:
+    for transfer in transfers:
+        if transfer.verdict in (Verdict.NOT_RUN, Verdict.ERROR):
+            return Case(key, transfer.verdict, transfer.reason)
+    removed = {transfer.key: transfer.values.get("removed") for transfer in transfers}
+    try:
+        return claim.judge(key, facts, difference(claim.id, list(removed), removed.get))
+    except NotApplicable as reason:
+        return Case(key, Verdict.NOT_APPLICABLE, str(reason))

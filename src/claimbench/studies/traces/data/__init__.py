@@ -1,0 +1,1 @@
+"""English sentence pairs: the built-in sets, and the user's files."""

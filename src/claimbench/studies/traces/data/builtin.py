@@ -1,0 +1,41 @@
+"""The English data sets that have a name."""
+
+from pathlib import Path
+
+from claimbench.errors import InputError
+from claimbench.studies.traces.data import captions, leads, templates
+from claimbench.studies.traces.data.pairs import PairSet
+
+NAMES = ("templ-pas", "templ-neg", "captions-pas", "captions-neg", "sick-pas", "sick-neg")
+
+
+def alternation(name: str) -> str:
+    if name not in NAMES:
+        raise InputError(f"no built-in data set is called {name!r}; choose from {', '.join(NAMES)}")
+    return "passive" if name.endswith("-pas") else "negation"
+
+
+def load(name: str, *, size: int | None = None, data_dir: Path | None = None) -> PairSet:
+    """The first `size` sentence pairs, or all; they are in random order. `data_dir` is where SICK is, or goes."""
+    kind = alternation(name)
+    _check_size(size)
+    if name.startswith("sick-"):
+        from claimbench.studies.traces.data import sick
+
+        return sick.load(name, kind, size, data_dir)
+    family = templates if name.startswith("templ-") else captions
+    return PairSet(name, kind, tuple(family.pairs(kind, size)), family.ORIGIN)
+
+
+def position_matched(name: str, *, size: int | None = None) -> PairSet:
+    """The same clauses as `load` gives, behind leading phrases that equalize each target's position."""
+    kind = alternation(name)
+    _check_size(size)
+    if not name.startswith("templ-"):
+        raise InputError(f"{name} has no position-matched version; templ-pas and templ-neg have")
+    return PairSet(name, kind, tuple(leads.pairs(kind, size)), leads.ORIGIN)
+
+
+def _check_size(size: int | None) -> None:
+    if size is not None and size < 1:
+        raise InputError(f"a data set's size must be at least 1 sentence pair, not {size}")

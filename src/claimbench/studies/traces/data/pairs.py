@@ -1,0 +1,42 @@
+"""Sentence pairs that differ by one alternation, with a target word in both."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from claimbench.corpora.spans import Span
+from claimbench.files import digest
+
+ROLES = ("verb", "subject", "object")
+PAIR_COLUMNS = ("a", "b", "role", "word_a", "word_b", "lemma", "alternation")
+SENTENCE_COLUMNS = {"passive": ("active", "passive"), "negation": ("affirmative", "negated")}
+
+
+@dataclass(frozen=True)
+class Pair:
+    """One target word in two sentences. `a` is the active or affirmative one."""
+
+    a: str
+    b: str
+    role: str
+    span_a: Span
+    span_b: Span
+    lemma: str
+
+
+@dataclass(frozen=True)
+class PairSet:
+    name: str
+    alternation: str | None  # "passive", "negation", or None for any other
+    items: tuple[Pair, ...]
+    origin: str  # who made it, in one sentence
+    dropped: Mapping[str, int] = field(default_factory=dict)  # reason -> count
+    caveat: str | None = None  # shown with every table made from it
+
+    @cached_property
+    def roles(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(pair.role for pair in self.items))
+
+    @cached_property
+    def digest(self) -> str:
+        return digest([self.alternation, [list(vars(pair).values()) for pair in self.items]])

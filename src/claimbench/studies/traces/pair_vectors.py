@@ -1,0 +1,82 @@
+"""One role's pairs of vectors at one layer."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from claimbench.encoders.store import Targets, VectorStore
+from claimbench.errors import NotApplicable
+from claimbench.measures import Key
+from claimbench.studies.traces.data.pairs import PairSet
+
+_ROUNDING = 1e-4  # of a vector's length: what another batch can change
+
+
+class Site(NamedTuple):
+    """Where one matrix of vectors comes from. All claims about it share its fits."""
+
+    model: str
+    dataset: str
+    role: str | None
+    layer: int | None
+
+    @classmethod
+    def of(cls, cell: Key) -> "Site":
+        return cls(cell.model, cell.dataset, cell.role, cell.layer)
+
+
+@dataclass(frozen=True)
+class PairVectors:
+    array: np.ndarray  # (pairs, 2, width)
+    words: list[str]
+    dropped: dict[str, int]
+    unseen: np.ndarray  # for each pair: a causal model has read the same text up to the target
+
+    @classmethod
+    def read(
+        cls, store: VectorStore, data: PairSet, cell: Key | Site, kin: Sequence[PairSet] = (), count: int | None = None
+    ) -> "PairVectors":
+        """With a `count`, the same pairs as `first_pairs` keeps."""
+        indexes = _sample(data, str(cell.role), count)
+        rows = [2 * index + side for index in indexes for side in (0, 1)]
+        vectors, problems = store.read(_targets(data), cell.layer or 0, rows, [_targets(each) for each in kin])
+        reasons = [problems.get(2 * index) or problems.get(2 * index + 1) for index in indexes]
+        pairs = [data.items[index] for index, reason in zip(indexes, reasons, strict=True) if not reason]
+        dropped = dict(Counter(filter(None, reasons)))
+        if not pairs:
+            raise NotApplicable("; ".join(f"{reason} ({number} pairs)" for reason, number in dropped.items()))
+        causal = store.model.source.objective == "causal"
+        unseen = np.array([causal and pair.a[: pair.span_a[1]] == pair.b[: pair.span_b[1]] for pair in pairs])
+        array = vectors.reshape(len(indexes), 2, -1)[[not reason for reason in reasons]]
+        return cls(array, [pair.lemma for pair in pairs], dropped, unseen)
+
+    def require_contrast(self) -> "PairVectors":
+        apart, length = (
+            np.linalg.norm(each, axis=1) for each in (self.array[:, 0] - self.array[:, 1], self.array[:, 0])
+        )
+        # Low precision blurs equal vectors, so a causal model is also asked what it can have seen.
+        equal = apart <= np.where(self.unseen, 0.05, _ROUNDING) * length
+        # Not only when all are: real pairs can also differ in an earlier word, which is no trace of the alternation.
+        if equal.mean() > 0.5:
+            cause = (
+                "a causal model reads it before the sentences differ" if self.unseen.any() else "no context reaches it"
+            )
+            raise NotApplicable(f"the word's two vectors are equal in {equal.sum()} of {len(equal)} pairs: {cause}")
+        return self
+
+
+def _sample(data: PairSet, role: str, count: int | None) -> list[int]:
+    return [index for index, pair in enumerate(data.items) if pair.role == role][:count]
+
+
+def first_pairs(data: PairSet, count: int) -> PairSet:
+    """At most `count` pairs of each role."""
+    return replace(data, items=tuple(data.items[index] for role in data.roles for index in _sample(data, role, count)))
+
+
+def _targets(data: PairSet) -> Targets:
+    texts = [text for pair in data.items for text in (pair.a, pair.b)]
+    return Targets(texts, [span for pair in data.items for span in (pair.span_a, pair.span_b)])

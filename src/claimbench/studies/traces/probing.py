@@ -1,0 +1,169 @@
+"""The `traces` measurements on one matrix of paired vectors."""
+
+from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from claimbench.analysis import estimate, maps, splits
+from claimbench.analysis.distances import Distance, distances, distortion
+from claimbench.analysis.erasure import Erasure, fit_erasure, random_projection
+from claimbench.analysis.estimate import Estimate
+from claimbench.analysis.paired import PairedVectors
+from claimbench.core.claim import Measurement
+from claimbench.errors import NotApplicable
+from claimbench.studies.traces.protocol import TracesProtocol
+
+FEWEST_LEMMAS = 6
+_MAPPED_PAIRS = 100
+
+Arrays = dict[str, np.ndarray]
+
+
+class Probing:
+    """`keep` stores the fitted erasure, for the transfers that other workers measure."""
+
+    def __init__(
+        self,
+        vectors: np.ndarray,
+        words: Sequence[str],
+        protocol: Mapping[str, Any],
+        seed: int = 0,
+        device: str = "cpu",
+        keep: Callable[[Callable[[], Arrays]], Arrays] = lambda compute: compute(),
+    ) -> None:
+        if len(set(words)) < FEWEST_LEMMAS:
+            raise NotApplicable(f"{len(set(words))} lemmas are too few to split; {FEWEST_LEMMAS} are needed")
+        self.protocol = protocol = TracesProtocol.model_validate(protocol)
+        self.words, self.seed, self._keep = words, seed, keep
+        self.data = PairedVectors(vectors, words, protocol.c, protocol.scale if protocol.rescale else None, device)
+        self.train = splits.by_group(words, protocol.splits, seed)
+
+    def _erase(self, train: np.ndarray) -> Erasure:
+        return fit_erasure(self.data, train, self.protocol.eraser, self.protocol.iterations)
+
+    @cached_property
+    def erasure(self) -> Erasure:
+        def compute() -> Arrays:
+            return {name: array for name, array in vars(self._erase(self.train)).items() if name != "method"}
+
+        return Erasure(self.protocol.eraser, **self._keep(compute))
+
+    def accuracy(self, scores: np.ndarray) -> Estimate:
+        return estimate.proportion(scores, ~self.train, self.words, self.seed)
+
+    def separable(self) -> Measurement:
+        return Measurement({"accuracy": self.accuracy(self.erasure.scores[0]).interval()})
+
+    def erased(self, with_map: bool = False) -> Measurement:
+        erasure = self.erasure
+        moved = distortion(self.data, self.train, erasure.projection(self.data))
+        curve = {
+            "rank": list(range(len(moved))),
+            "accuracy": erasure.accuracy.mean(axis=0)[: len(moved)].round(4).tolist(),
+            "distortion": [round(share, 4) for share in moved],
+        }
+        details: dict[str, Any] = {"curve": curve} | ({"mds": self._map()} if with_map else {})
+        return Measurement({"accuracy": self.accuracy(erasure.scores[-1]).interval()}, details)
+
+    def _map(self) -> dict[str, Any]:
+        """Held-out pairs of the first split, before and after its eraser."""
+        pairs = self.data.pairs[np.flatnonzero(~self.train[0])[:_MAPPED_PAIRS].tolist()]
+        before = pairs.flatten(0, 1).cpu().numpy() * self.data.rows.radius + self.data.rows.centre
+        views = {"before": before, "after": self.erasure.eraser(0)(before)}
+        return {
+            name: maps.as_json(maps.principal_components(rows, 2).reshape(-1, 2, 2)) for name, rows in views.items()
+        }
+
+    @cached_property
+    def _distances(self) -> dict[str, Distance]:
+        return distances(self.data, self.train, self.erasure.projection(self.data))
+
+    def _ratio(self, distance: Distance) -> tuple[Estimate, list[float]]:
+        counted = distance.counted
+        if (lemmas := len(set(np.asarray(self.words)[counted.any(axis=0)]))) < FEWEST_LEMMAS:
+            raise NotApplicable(f"only {lemmas} held-out lemmas can be compared; {FEWEST_LEMMAS} are needed")
+        before, after = (
+            estimate.mean(each, counted, self.words, self.seed) for each in (distance.before, distance.after)
+        )
+        if before.value < 1e-4 * self.data.rows.radius:
+            raise NotApplicable("a word's vectors are equal in all of its sentences, so no distance can shrink")
+        return after / before, [float(f"{each.value:.5g}") for each in (before, after)]
+
+    def _ratios(self, *names: str) -> tuple[dict[str, Estimate], dict[str, Any]]:
+        found = {name: self._ratio(self._distances[name]) for name in names}
+        ratios = {f"{name}_ratio": ratio for name, (ratio, _) in found.items()}
+        return ratios, {"distances": {name: means for name, (_, means) in found.items()}}
+
+    def closer(self) -> Measurement:
+        ratios, details = self._ratios("pairwise", "global_inter")
+        gap = ratios["global_inter_ratio"] - ratios["pairwise_ratio"]
+        return Measurement(estimate.intervals(**ratios, gap=gap), details)
+
+    def preserved(self) -> Measurement:
+        ratios, details = self._ratios("same_word", "global_intra")
+        return Measurement(estimate.intervals(**ratios), details)
+
+    @cached_property
+    def _fresh(self) -> tuple[Estimate, Estimate]:
+        """A probe's accuracy before and after an eraser that was fitted on other lemmas than the probe's."""
+        for_eraser, for_probe = splits.halve(self.train, self.words, self.seed)
+        if not for_eraser.any(axis=1).all():
+            raise NotApplicable("one lemma has nearly all the rows, so they cannot be split three ways")
+        erased = self._erase(for_eraser).projection(self.data)
+        return self.accuracy(self.data.probe(for_probe)), self.accuracy(self.data.probe(for_probe, erased))
+
+    def transfer(self, source: Erasure) -> Measurement:
+        """Erase with what was fitted elsewhere, then train a new probe here."""
+        scores = {"before": self.erasure.scores[0], "after": self.data.probe(self.train, source.projection(self.data))}
+        before, after = map(self.accuracy, scores.values())
+        removed, in_domain = estimate.combine(_removed, before, after), estimate.combine(_removed, *self._fresh)
+        doubt = None
+        if removed.value < 0.5 and in_domain.value < 0.5:
+            doubt = f"even an eraser fitted on the target data removes only {in_domain.value:.2f}"
+        test = ~self.train
+        spread = {name: round(float(((each * test).sum(1) / test.sum(1)).std()), 4) for name, each in scores.items()}
+        values = estimate.intervals(removed=removed, before=before, after=after, removed_in_domain=in_domain)
+        return Measurement(values, {"spread": spread}, doubt)
+
+    def erased_fresh(self) -> Measurement:
+        before, after = self._fresh
+        says = f"a fresh probe reaches {after.value:.2f}"
+        return Measurement(estimate.intervals(accuracy=after, before=before), {"says": says})
+
+    def closer_than_random(self) -> Measurement:
+        directions = random_projection(self.erasure.projection(self.data), self.seed)
+        random, _ = self._ratio(distances(self.data, self.train, directions)["pairwise"])
+        fitted, _ = self._ratio(self._distances["pairwise"])
+        says = f"pairs keep {fitted.value:.2f} of their distance, against {random.value:.3f} with random directions"
+        values = estimate.intervals(difference=random - fitted, pairwise_ratio=fitted, random_ratio=random)
+        return Measurement(values, {"says": says})
+
+    def no_leak(self) -> Measurement:
+        swapped = np.random.default_rng([self.seed, 4]).random(self.train.shape) < 0.5
+        accuracy = self.accuracy(self.data.probe_swapped(self.train, swapped))
+        return Measurement({"accuracy": accuracy.interval()}, {"says": f"swapped labels give {accuracy.value:.2f}"})
+
+    def beyond_position(self, embedding_layer: "Probing") -> Measurement:
+        """On position-matched sentences. Layer 0 sees only the word's form and position."""
+        accuracy, floor = (each.accuracy(each.data.probe(each.train)) for each in (self, embedding_layer))
+        says = f"at matched positions accuracy is {accuracy.value:.2f} (layer 0: {floor.value:.2f})"
+        return Measurement(estimate.intervals(accuracy=accuracy, layer_0=floor), {"says": says})
+
+    def _code_length(self) -> Estimate:
+        bits = self.data.code_length(self.protocol.code_c, self.seed)
+        return estimate.mean(bits, np.ones(bits.shape, bool), self.words, self.seed)
+
+    def beyond_untrained(self, twin: "Probing") -> Measurement:
+        trained, untrained = self._code_length(), twin._code_length()
+        says = f"a label costs {trained.value:.2f} bits, against {untrained.value:.2f} with an untrained twin"
+        values = estimate.intervals(
+            difference=untrained - trained, code_length=trained, untrained_code_length=untrained
+        )
+        return Measurement(values, {"says": says})
+
+
+def _removed(before: Any, after: Any) -> Any:
+    """The share of the accuracy above chance that is gone. With next to none, the floor keeps it from exploding."""
+    return (before - after) / np.maximum(before - 0.5, 0.01)

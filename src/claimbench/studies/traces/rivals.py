@@ -1,0 +1,59 @@
+"""Which transfers the two claims between models compare, and so what their cases rest on."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from claimbench.measures import Basis, Key, order
+from claimbench.results.run import Run
+
+Facts = Mapping[str, Any]
+NEEDS = {
+    "transfer-objective": "it needs a translation encoder and a masked LM in one run, at matching depths",
+    "transfer-multilingual": "it needs a multi-target and a bilingual translation encoder in one run, on passives",
+}
+
+
+def _rivals(claim: str, transfer: Key, first: Facts, second: Facts) -> bool:
+    if first.get("objective") != "translation":
+        return False
+    if claim == "transfer-objective":
+        return second.get("objective") == "masked"
+    passive = transfer.variant == "templ-pas" and transfer.role in ("verb", "subject")
+    return passive and (first.get("targets") or 0) > 1 and second.get("targets") == 1
+
+
+def _matching(transfer: Key, other: str, models: Mapping[str, Facts]) -> Key:
+    """The other model's transfer at the same relative depth; first layers match each other."""
+    layer = transfer.layer
+    if layer is not None and layer > 1:
+        layer = max(1, round(layer * models[other]["layers"] / models[transfer.model]["layers"]))
+    return transfer._replace(model=other, layer=layer)
+
+
+def pairings(claim: str, models: Mapping[str, Facts], transfers: Iterable[Key]) -> dict[Key, tuple[Key, ...]]:
+    """Each case with the two transfers that it compares. With nothing to compare, each model gets one empty case."""
+    transfers = sorted(transfers, key=order)
+    present, found = set(transfers), dict[Key, tuple[Key, ...]]()
+    for transfer in transfers:
+        for other in sorted(models):
+            if _rivals(claim, transfer, models[transfer.model], models[other]):
+                # A model that could not be fetched has no layers to match: its case is then "not run", like its own.
+                match = transfer if transfer.layer is None else _matching(transfer, other, models)
+                if match in present:
+                    found.setdefault(transfer._replace(claim=claim, variant=other), (transfer, match))
+    first_dataset = {transfer.model: transfer.dataset for transfer in reversed(transfers)}
+    return found or {Key(claim, model, dataset): () for model, dataset in first_dataset.items()}
+
+
+def basis(case: Key, transfers: Sequence[Key]) -> Basis:
+    return Basis.of(transfers or [case], [str(transfer.variant) for transfer in transfers])
+
+
+def earlier_basis(case: Key, run: Run) -> Basis:
+    """For a case that was stored before cases said what they rest on."""
+    if case.variant and case.claim == "transfer-dataset":
+        return Basis.of([case], [case.variant])
+    if case.variant and case.claim in NEEDS:
+        models = {name: {"layers": run.model(name).layers or 1} for name in (case.model, case.variant)}
+        return Basis.of([case, _matching(case, case.variant, models)])
+    return Basis.of([case])

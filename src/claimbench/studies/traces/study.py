@@ -1,0 +1,203 @@
+"""The study's cells, and a measurement for each claim."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property, lru_cache, partial
+from typing import TYPE_CHECKING, Any
+
+from claimbench.core.claim import Facts, Measurement
+from claimbench.core.spec import Spec
+from claimbench.core.study import Study, measured
+from claimbench.encoders.store import VectorStore
+from claimbench.errors import NotApplicable
+from claimbench.measures import Basis, Case, Key, Value
+from claimbench.studies.traces import between_models, rivals
+from claimbench.studies.traces.data import builtin
+from claimbench.studies.traces.data.pairs import ROLES, PairSet
+from claimbench.studies.traces.pair_vectors import PairVectors, Site, first_pairs
+from claimbench.studies.traces.protocol import TracesProtocol
+
+if TYPE_CHECKING:
+    from claimbench.studies.traces.probing import Probing
+
+TEMPLATES = {"passive": "templ-pas", "negation": "templ-neg"}
+_TWIN_SEED = 0  # the twin is part of the benchmark, like the data: --seed does not change it
+
+
+class Traces(Study):
+    data_type = PairSet
+    protocol_type = TracesProtocol
+    protocol: TracesProtocol
+
+    def load(self, name: str) -> PairSet:
+        return builtin.load(name, size=self.protocol.pairs, data_dir=self.context.data_dir)
+
+    def _alternation(self, name: str) -> str | None:
+        return builtin.alternation(name) if name in builtin.NAMES else self.data(name).alternation
+
+    def _roles(self, name: str) -> Sequence[str]:
+        return ROLES if name in builtin.NAMES else self.data(name).roles
+
+    def _sources(self, target: str, role: str) -> list[str]:
+        """Data sets whose eraser is tried on this one: the templates, or the user's others of its alternation."""
+        alternation = self._alternation(target)
+        if alternation not in TEMPLATES or target in TEMPLATES.values():
+            return []
+        if target in builtin.NAMES:
+            return [TEMPLATES[alternation]]
+        others = (name for name in self.settings.datasets if name != target and self._alternation(name) == alternation)
+        return [name for name in others if role in self._roles(name)]
+
+    def cells(self, claim: str) -> Iterator[Key]:
+        if claim in rivals.NEEDS:
+            yield from self._pairings[claim]
+            return
+        for model in self.models:
+            for dataset in self.settings.datasets:
+                if claim == "beyond-position" and dataset not in TEMPLATES.values():
+                    continue
+                for role in self._roles(dataset):
+                    variants: Sequence[str | None] = [None]
+                    if claim == "transfer-dataset":
+                        variants = self._sources(dataset, role)
+                    elif claim == "transfer-role":
+                        variants = [other for other in self._roles(dataset) if other != role]
+                    layers: Sequence[int | None] = self.layers(model) or [None]
+                    yield from (Key(claim, model, dataset, role, layer, each) for layer in layers for each in variants)
+
+    @cached_property
+    def _pairings(self) -> dict[str, dict[Key, tuple[Key, ...]]]:
+        models = {name: vars(model.source) for name, model in self.models.items()}
+        transfers = list(self.cells("transfer-dataset"))
+        return {claim: rivals.pairings(claim, models, transfers) for claim in rivals.NEEDS}
+
+    def datasets_of(self, cell: Key) -> list[str]:
+        if cell.claim in rivals.NEEDS:
+            return [name for transfer in self._pairings[cell.claim][cell] for name in self.datasets_of(transfer)]
+        return [cell.dataset, str(cell.variant)] if cell.claim == "transfer-dataset" else [cell.dataset]
+
+    def rests_on(self, cell: Key) -> Basis:
+        if cell.claim in rivals.NEEDS:
+            return rivals.basis(cell, self._pairings[cell.claim][cell])
+        read = [cell, cell._replace(layer=0)] if cell.claim == "beyond-position" else [cell]
+        return Basis.of(read, self.datasets_of(cell))
+
+    def facts(self, cell: Key) -> Facts:
+        return {**super().facts(cell), "alternation": self._alternation(cell.dataset)}
+
+    def group(self, cell: Key) -> tuple[int, str]:
+        if cell.claim in rivals.NEEDS:
+            return 4, "between models"
+        if cell.claim in ("beyond-position", "beyond-untrained"):
+            return 3, cell.claim
+        return 1 if cell.dataset in TEMPLATES.values() else 2, _family(cell.dataset)
+
+    def _store(self, model: str, also: Sequence[int] = (), twin: int | None = None) -> VectorStore:
+        layers = [layer for layer in self.layers(model) if 0 <= layer <= self.models[model].source.layers]
+        return VectorStore(self.models[model], [*layers, *also], self.protocol.pooling, twin)
+
+    def _kin(self, name: str) -> list[str]:
+        """The other data sets of this run that share sentences with this one."""
+        return [other for other in self.settings.datasets if other != name and _family(other) == _family(name)]
+
+    def _vectors(self, cell: Key | Site, count: int | None = None) -> PairVectors:
+        kin = [self.data(name) for name in self._kin(cell.dataset)]
+        return PairVectors.read(self._store(cell.model), self.data(cell.dataset), cell, kin, count)
+
+    def _probing(self, vectors: PairVectors, cell: Key | Site, **options: Any) -> "Probing":
+        from claimbench.studies.traces.probing import Probing
+
+        device = self.models[cell.model].runtime.device
+        return Probing(vectors.array, vectors.words, self.protocol, self.seed, device, **options)
+
+    @lru_cache(maxsize=4)  # noqa: B019 - a study lives as long as its process
+    def _shared(self, site: Site) -> tuple["Probing", dict[str, int]]:
+        vectors = self._vectors(site).require_contrast()
+        key = [site.role, site.layer, self.inputs([site.model], [site.dataset])]
+        keep = partial(self.models[site.model].runtime.cache.arrays, "fits", key)
+        return self._probing(vectors, site, keep=keep), vectors.dropped
+
+    def _at(self, cell: Key) -> "Probing":
+        return self._shared(Site.of(cell))[0]
+
+    @measured
+    def separable(self, cell: Key) -> Measurement:
+        probing, dropped = self._shared(Site.of(cell))
+        return replace(probing.separable(), details={"dropped": dropped} if dropped else {})
+
+    @measured
+    def erased(self, cell: Key) -> Measurement:
+        depth = self.models[cell.model].source.layers
+        in_figures = cell.dataset in TEMPLATES.values() or cell.dataset not in builtin.NAMES
+        return self._at(cell).erased(with_map=in_figures and cell.layer in (1, depth // 2, depth))
+
+    @measured
+    def closer(self, cell: Key) -> Measurement:
+        return self._at(cell).closer()
+
+    @measured
+    def preserved(self, cell: Key) -> Measurement:
+        return self._at(cell).preserved()
+
+    @measured
+    def transfer(self, cell: Key) -> Measurement:
+        target, other = self._at(cell), str(cell.variant)
+        elsewhere = cell._replace(dataset=other) if cell.claim == "transfer-dataset" else cell._replace(role=other)
+        try:
+            source = self._at(elsewhere)
+        except NotApplicable as reason:
+            raise NotApplicable(f"in the source, {cell.variant}, {reason}") from reason
+        return target.transfer(source.erasure)
+
+    def transfer_difference(self, cell: Key) -> Measurement:
+        def removed(transfer: Key) -> Value | None:
+            try:
+                found = self.transfer(transfer)
+            except NotApplicable:
+                return None
+            return self.spec.claims[transfer.claim].judge(transfer, self.facts(transfer), found).values.get("removed")
+
+        return between_models.difference(cell.claim, self._pairings[cell.claim][cell], removed)
+
+    @measured
+    def erased_fresh(self, cell: Key) -> Measurement:
+        return self._at(cell).erased_fresh()
+
+    @measured
+    def closer_than_random(self, cell: Key) -> Measurement:
+        return self._at(cell).closer_than_random()
+
+    @measured
+    def no_leak(self, cell: Key) -> Measurement:
+        return self._at(cell).no_leak()
+
+    @lru_cache  # noqa: B019
+    def _matched(self, name: str) -> PairSet:
+        return builtin.position_matched(name, size=self.protocol.control_pairs)
+
+    def content(self, cell: Key) -> list[Any]:
+        matched = [self._matched(cell.dataset).digest] if cell.claim == "beyond-position" else []
+        return [*super().content(cell), *matched]
+
+    @measured
+    def beyond_position(self, cell: Key) -> Measurement:
+        store, data = self._store(cell.model, also=[0]), self._matched(cell.dataset)
+        kin = [self._matched(name) for name in self._kin(cell.dataset)]
+        here, below = (PairVectors.read(store, data, at, kin) for at in (cell, cell._replace(layer=0)))
+        return self._probing(here.require_contrast(), cell).beyond_position(self._probing(below, cell))
+
+    @measured
+    def beyond_untrained(self, cell: Key) -> Measurement:
+        count = self.protocol.control_pairs
+        trained = self._vectors(cell, count).require_contrast()
+        data, *kin = (first_pairs(self.data(name), count) for name in (cell.dataset, *self._kin(cell.dataset)))
+        twin = PairVectors.read(self._store(cell.model, twin=_TWIN_SEED), data, cell, kin)
+        return self._probing(trained, cell).beyond_untrained(self._probing(twin, cell))
+
+    @classmethod
+    def across_models(cls, spec: Spec, models: Mapping[str, Facts], cases: Sequence[Case]) -> Sequence[Case]:
+        return between_models.rejudge(spec, models, cases)
+
+
+def _family(name: str) -> str:
+    return name.partition("-")[0] if name in builtin.NAMES else f"own {name}"

@@ -1,0 +1,23 @@
+"""What the study adds to a report."""
+
+from claimbench.reporting.views import Views
+from claimbench.studies.traces.data.pairs import ROLES
+from claimbench.studies.traces.views.figures import figures
+from claimbench.studies.traces.views.paper_tables import paper_tables
+
+VIEWS = Views(
+    tables=paper_tables,
+    charts=figures,
+    heading="Accuracies, distances and transfers",
+    roles=ROLES,
+    variants={
+        "transfer-dataset": "eraser from",
+        "transfer-role": "eraser from",
+        "transfer-objective": "against",
+        "transfer-multilingual": "against",
+    },
+    files=[
+        *(f"tables/{name}" for name in ("table-[12]", "accuracy-*", "distances", "transfers-between-*")),
+        *(f"figures/{name}" for name in ("mds-*", "distances-*", "transfer-*", "curves", "curves-[0-9]*")),
+    ],
+)

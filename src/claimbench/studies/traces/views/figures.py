@@ -1,0 +1,118 @@
+"""The figures of Celikkanat et al. (2020), from a record."""
+
+from collections.abc import Callable
+
+from claimbench.measures import Case
+from claimbench.reporting import lookups
+from claimbench.reporting.chart_layout import Kind, Rows, lay_out, wrapped
+from claimbench.reporting.charts import Chart, Panel, Series
+from claimbench.results.record import Record
+from claimbench.studies.traces.data.pairs import SENTENCE_COLUMNS
+from claimbench.studies.traces.views.paper_tables import DISTANCES, erasure_words
+
+
+def _by_role(series: Callable[[list[Case]], list[Series]], y: str, chance: bool = False) -> Rows:
+    def rows(cases: list[Case]) -> list[list[Panel]]:
+        groups = lookups.grouped(cases, lambda case: f"{case.key.model}\n{case.key.role or ''}")
+        return wrapped([Panel(title, series(group), "layer", y, chance) for title, group in groups.items()])
+
+    return rows
+
+
+def _layers(cases: list[Case]) -> list[float]:
+    return [case.key.layer or 0 for case in cases]
+
+
+def _distance_series(cases: list[Case]) -> list[Series]:
+    series = []
+    for name in DISTANCES:
+        own = [case for case in cases if None not in case.details["distances"].get(name, [None])]
+        if own:
+            before, after = zip(*(case.details["distances"][name] for case in own), strict=True)
+            series.append(Series(f"{name} before", _layers(own), before, "dashed", colour=f"{name} after"))
+            series.append(Series(f"{name} after", _layers(own), after))
+    return series
+
+
+def _transfer_series(cases: list[Case]) -> list[Series]:
+    series: list[Series] = []
+    for (claim, source), own in lookups.grouped(cases, lambda case: (case.key.claim, case.key.variant)).items():
+        origin = f"from role {source}" if claim == "transfer-role" else f"from {source}"
+        for when, label in (("before", "no eraser"), ("after", f"eraser {origin}")):
+            accuracy = [case.values[when].value for case in own]
+            spread = [case.details.get("spread", {}).get(when, 0.0) for case in own]
+            line = Series(label, _layers(own), accuracy, "dashed" if when == "before" else "solid", spread)
+            if line not in series:
+                series.append(line)
+    return series
+
+
+def _mds_rows(record: Record) -> Rows:
+    def rows(cases: list[Case]) -> list[list[Panel]]:
+        alternation = record.datasets_of(cases[0])[cases[0].key.dataset].alternation
+        sides = SENTENCE_COLUMNS.get(alternation or "", ("sentence a", "sentence b"))
+        panels: dict[str, list[Panel]] = {"before": [], "after": []}
+        for case in cases:
+            mds = case.details["mds"]
+            # One scale before and after, or a shrinking cloud would be blown up again.
+            extent = max((abs(c) for when in panels for pair in mds[when] for point in pair for c in point), default=1)
+            for when in panels:
+                series = [
+                    Series(side, [pair[i][0] for pair in mds[when]], [pair[i][1] for pair in mds[when]], "points")
+                    for i, side in enumerate(sides)
+                ]
+                title = f"{case.key.model}\n{case.key.role}, layer {case.key.layer}, {when}"
+                panels[when].append(Panel(title, series, extent=extent))
+        return [row for both in zip(*map(wrapped, panels.values()), strict=True) for row in both]
+
+    return rows
+
+
+def _curve_rows(cases: list[Case]) -> list[list[Panel]]:
+    def panel(name: str) -> Panel:
+        lines = [Series(c.key.dataset, c.details["curve"]["rank"], c.details["curve"][name], "thin") for c in cases]
+        return Panel(cases[0].key.model, lines, "rank removed", name, chance=name == "accuracy")
+
+    return [[panel("accuracy"), panel("distortion")]]
+
+
+def figures(record: Record) -> list[Chart]:
+    """Those for which the record holds data."""
+    eraser = erasure_words(record).eraser
+    mds = Kind(
+        "mds",
+        f"MDS before and after {eraser}",
+        "Each point is a word in one sentence. A panel and the one below it share a scale. "
+        "Compare the paper's figures 1, 2, 6 and 7.",
+        _mds_rows(record),
+    )
+    distances = Kind(
+        "distances",
+        f"Distances before and after {eraser}",
+        "Mean Euclidean distances by layer. Dashed: before; solid: after. Compare the paper's figures 3 and 8.",
+        _by_role(_distance_series, "distance"),
+    )
+    transfer = Kind(
+        "transfer",
+        f"Accuracy after {eraser} fitted on another data set or role",
+        "Bars are one standard deviation over the splits; the grey line is chance. "
+        "Compare the paper's figures 4 and 5.",
+        _by_role(_transfer_series, "accuracy", chance=True),
+    )
+    curves = Kind(
+        "curves",
+        f"Accuracy and distortion against rank removed ({eraser})",
+        "One line for each role and layer.",
+        _curve_rows,
+    )
+    transfers = lookups.cases_of(record, "transfer-dataset", "transfer-role")
+    for_each_dataset = [
+        (mds, lookups.cases_with(record, "mds", "erased")),
+        (distances, lookups.cases_with(record, "distances", "closer", "preserved")),
+        (transfer, [case for case in transfers if {"before", "after"} <= case.values.keys()]),
+    ]
+    charts: list[Chart] = []
+    for kind, cases in for_each_dataset:
+        for dataset, own in lookups.grouped(cases, lambda case: case.key.dataset).items():
+            charts += lay_out(record, kind, own, [dataset])
+    return [*charts, *lay_out(record, curves, lookups.cases_with(record, "curve", "erased"))]

@@ -1,0 +1,84 @@
+"""The core knows no paper, and imports run one way."""
+
+import ast
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from claimbench import suite
+from claimbench.core import registry
+from claimbench.studies.tags.data.sentences import WORDS
+from claimbench.studies.traces.data.pairs import ROLES
+
+SOURCE = suite.ROOT / "src" / "claimbench"
+BUILT_IN = [registry.load().studies[name] for name in ("traces", "tags")]
+NAMES = [*(name for spec in BUILT_IN for name in (*spec.claims, *spec.datasets)), *WORDS]
+PLAIN_ENGLISH = {name for name in NAMES if "-" not in name} - set(WORDS) | {"fine-tuned"}
+
+
+def named(source, python=True):
+    """A name that is also an English word counts in a string, a role as a whole string, and any other anywhere."""
+    strings = source
+    if python:
+        tree = ast.parse(source)
+        docstrings = {node.value for node in ast.walk(tree) if isinstance(node, ast.Expr)}
+        constants = (node for node in ast.walk(tree) if isinstance(node, ast.Constant) and node not in docstrings)
+        strings = "\n".join(node.value for node in constants if isinstance(node.value, str))
+    found = [
+        name
+        for name in NAMES
+        if re.search(rf"\b{name.replace('-', '[-_]')}\b", strings if name in PLAIN_ENGLISH else source)
+    ]
+    return found + [role for role in ROLES if role in strings.splitlines()]
+
+
+def test_no_code_outside_the_studies_names_a_claim_a_data_set_a_role_or_a_tag_word():
+    files = [path for path in SOURCE.rglob("*") if path.suffix in (".py", ".html", ".css")]
+    generic = [path for path in files if path.relative_to(SOURCE).parts[0] not in ("studies", "forwards.py")]
+    assert len(generic) > 50
+    found = {path.name: named(path.read_text(encoding="utf-8"), path.suffix == ".py") for path in generic}
+    assert not {name: words for name, words in found.items() if words}
+
+
+@pytest.mark.parametrize(
+    ("source", "expected"),
+    [
+        ('x = claim == "erased"', ["erased"]),
+        ('x = f"{name} of sick-pas"', ["sick-pas"]),
+        ("def transfer_role(): ...", ["transfer-role"]),
+        ('x = role == "object"', ["object"]),
+        ("x = 1  # as for nicht", ["nicht"]),
+        ('"""What is erased."""\nerased = 1', []),
+    ],
+)
+def test_that_check_finds_a_planted_name(source, expected):
+    assert named(source) == expected
+
+
+@pytest.mark.parametrize(
+    ("module", "planted"),
+    [
+        (None, None),
+        ("results/record.py", "claimbench.core.plan"),
+        ("cli/merge.py", "claimbench.studies.tags.study"),
+        ("encoders/source.py", "claimbench.encoders.model"),
+        ("core/runner.py", "pytest"),
+        ("studies/tags/views.py", "torch"),
+    ],
+)
+def test_imports_run_one_way(tmp_path, module, planted):
+    shutil.copytree(SOURCE, tmp_path / "claimbench", ignore=shutil.ignore_patterns("__pycache__"))
+    if module:
+        with (tmp_path / "claimbench" / module).open("a") as source:
+            source.write(f"import {planted}\n")
+    command = [
+        Path(sys.executable).with_name("lint-imports"),
+        "--no-cache",
+        f"--config={suite.ROOT / 'pyproject.toml'}",
+    ]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False)
+    assert (done.returncode, "BROKEN" in done.stdout) == ((1, True) if module else (0, False)), done.stdout
