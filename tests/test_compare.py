@@ -244,3 +244,16 @@ def test_a_case_that_stops_applying_by_a_wobble_is_no_regression(before, expecte
     need = (Check("before", at_least=0.6),)
     new = replace(old, verdict=Verdict.NOT_APPLICABLE, values={"before": value(before)}, checks=need)
     assert outcome(old, new) == expected
+
+
+@pytest.mark.parametrize(("seed", "luck", "expected"), [(1, 0.5, ""), (1, 0.4, "-"), (0, 0.5, "-")])
+def test_a_flip_within_the_luck_of_another_training_run_is_no_regression(seed, luck, expected):
+    claims = {"separable": {"trained": True, "luck": {"accuracy": luck}}}
+    assert outcome(case(0.95), case(0.5), seed=seed, claims=claims) == expected
+
+
+def test_the_summary_says_where_the_regressions_lie():
+    places = [{"layer": layer, "role": role} for layer in (1, 12) for role in ("verb", "object")]
+    old = record(*(case(0.9, **place) for place in places))
+    new = record(*(case(0.5 if place["layer"] == 12 else 0.9, **place) for place in places))
+    assert render(compare(old, new)).splitlines()[1:3] == ["All 2 worse verdicts are in layer 12 (the last).", ""]

@@ -2,6 +2,7 @@
 
 import errno
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -30,7 +31,8 @@ def logged(loaded, sentences):
     return padded(loaded, sentences)
 
 def fatal(loaded, sentences):
-    os.killpg(0, signal.SIGINT) if os.environ["FAULT"] == "SIGINT" else os.kill(os.getpid(), signal.SIGKILL)
+    fault = signal.Signals[os.environ["FAULT"]]
+    os.kill(os.getpid(), fault) if fault == signal.SIGKILL else os.killpg(0, fault)
     return padded(loaded, sentences)
 
 def writing(self, entries, layers):
@@ -63,7 +65,13 @@ def start(model, tiny_profile, tmp_path):
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("fault", "workers", "code"),
-    [("SIGKILL", "1", 1), ("SIGINT", "0", 2), ("SIGINT", "1", 2), ("SIGKILL", "0", -signal.SIGKILL)],
+    [
+        ("SIGKILL", "1", 1),
+        ("SIGINT", "0", 2),
+        ("SIGINT", "1", 2),
+        ("SIGTERM", "0", 2),
+        ("SIGKILL", "0", -signal.SIGKILL),
+    ],
 )
 def test_a_run_that_dies_keeps_what_it_measured(
     start, bench, model, tmp_path, forward_passes, monkeypatch, fault, workers, code
@@ -72,6 +80,7 @@ def test_a_run_that_dies_keeps_what_it_measured(
     broken = load(tmp_path / "out")
     verdicts = {(case.key.dataset, case.verdict == "not run") for case in broken.cases}
     assert not broken.run["complete"] and ("templ-pas", False) in verdicts and ("captions-pas", False) not in verdicts
+    assert code < 0 or ("templ-pas", True) not in verdicts, "every case that was reported is kept"
 
     rerun = bench(model, *CASES)
     assert rerun.record.run["complete"] and len(forward_passes) == 2 * 60, "only the captions were left"
@@ -106,6 +115,27 @@ def test_truncated_cache_files_are_made_again(bench, model, tmp_path, keep):
         if path.suffix in (".npy", ".safetensors") or path.name == "value.json":
             os.truncate(path, int(path.stat().st_size * keep))
     assert bench(model, *CASES).record.cases == first.record.cases
+
+
+@pytest.mark.parametrize("name", ["value.json", "2.npy", "arrays.safetensors"])
+def test_a_flipped_bit_in_the_cache_changes_no_number(bench, model, tmp_path, name):
+    first = bench(model, *CASES)
+    for kind in {"value.json": (), "arrays.safetensors": ["measurements"]}.get(name, ["measurements", "fits"]):
+        shutil.rmtree(tmp_path / "cache" / kind)
+    paths = list((tmp_path / "cache").glob(f"[!m]*/*/{name}")) or list((tmp_path / "cache").glob(f"me*/*/{name}"))
+    sound = {path: path.read_bytes() for path in paths}
+    for path, content in sound.items():
+        at = content.find(b'"value": ') + 9 if name == "value.json" else len(content) // 2
+        path.write_bytes(content[:at] + bytes([content[at] ^ 1]) + content[at + 1 :])
+    assert bench(model, *CASES).record.cases == first.record.cases
+    assert sound and {path: path.read_bytes() for path in paths} == sound
+
+
+def test_an_error_about_a_long_sentence_does_not_quote_it(bench, model, tmp_path):
+    rows = [f"{'geheim ' * 250}{n} ja.,tag" for n in range(150)]
+    (tmp_path / "long.csv").write_text("\n".join(["text,label", *rows]))
+    run = bench(model, f"--tags={tmp_path / 'long.csv'}", "--claim=fine-tuned")
+    assert "that are longer" in run.text and "geheim" not in (tmp_path / "out" / "results.json").read_text()
 
 
 def test_a_full_cache_is_an_error_that_names_it(bench, model, tmp_path, monkeypatch):

@@ -122,13 +122,13 @@ assert not {"torch", "transformers", "pytest", "matplotlib.pyplot"} & sys.module
     assert files(tmp_path / "here") == files(tmp_path / "there")
 
 
-def test_a_figure_is_redrawn_only_if_its_input_or_its_file_changed(tmp_path, monkeypatch):
+def test_a_figure_is_redrawn_only_if_its_input_changed_or_its_file_is_gone(tmp_path, monkeypatch):
     drawn, draw = [], drawing.draw
     monkeypatch.setattr(drawing, "draw", lambda chart, stem: (drawn.append(chart.name), draw(chart, stem)))
     write_report(ONE_FIGURE, tmp_path)
     write_report(ONE_FIGURE, tmp_path)
     assert len(drawn) == 1
-    next(tmp_path.glob("figures/*.png")).write_bytes(b"damaged")
+    next(tmp_path.glob("figures/*.png")).unlink()
     write_report(ONE_FIGURE, tmp_path)
     assert len(drawn) == 2
     write_report(record(replace(ONE_FIGURE.cases[0], details={"distances": {"pairwise": [9, 7]}})), tmp_path)

@@ -40,7 +40,7 @@ def test_every_claim_gets_a_verdict_and_a_second_run_computes_nothing(
 
     assert forward_passes
     monkeypatch.setattr("claimbench.encoders.loading._loading", None)
-    second = bench(model, *every, f"--baseline={tmp_path / 'out' / 'results.json'}")
+    second = bench(model, *every, f"--baseline={tmp_path / 'out' / 'results.json'}", out="second")
     assert (second.code, second.record.cases) == (0, first.record.cases)
 
 

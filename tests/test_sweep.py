@@ -153,10 +153,11 @@ def test_gate_and_history_take_the_merged_record(tmp_path, capsys):
     def results(a, b):
         return record(case(a, model="a"), case(b, model="b"))
 
-    for job, accuracy in zip(plan(["a", "b"], ["--no-report"], tmp_path), (0.9, 0.5), strict=True):
-        save(record(case(accuracy, model=job.model)), job.folder / "results.json")
     save(results(0.9, 0.5), tmp_path / "same.json")
     save(results(0.99, 0.5), tmp_path / "better.json")
+    for pins in ([], *([f"--settings-from={tmp_path / name}"] for name in ("same.json", "better.json"))):
+        for job, accuracy in zip(plan(["a", "b"], ["--no-report", *pins], tmp_path), (0.9, 0.5), strict=True):
+            save(record(case(accuracy, model=job.model)), job.folder / "results.json")
     options = ["--model=a", "--model=b", f"--report-dir={tmp_path}", "--executor=local", "--no-report"]
     assert sweep(*options, "--save=v1") == 1  # b fails
     assert load(tmp_path / "history" / "v1.json").cases == results(0.9, 0.5).cases

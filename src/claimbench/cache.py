@@ -2,6 +2,7 @@
 
 import errno
 import json
+import re
 import shutil
 import tempfile
 from collections.abc import Callable, Iterator
@@ -11,13 +12,15 @@ from typing import TYPE_CHECKING, Any
 
 from filelock import FileLock, Timeout
 
+from claimbench.checksums import SUFFIX, is_sound, seal
 from claimbench.errors import InputError
-from claimbench.files import digest, replacing, write_text
+from claimbench.files import digest, is_scratch, replacing, write_text
 
 if TYPE_CHECKING:
     import numpy as np
 
 KINDS = ("vectors", "tuned", "fits", "measurements", "models", "parses")
+_FILE = re.compile(rf"((value|problems|[0-9a-f]{{64}})\.json|(arrays|checkpoint)\.safetensors|\d+\.npy)(\{SUFFIX})?")
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EROFS, errno.EACCES, errno.EFBIG)
 
 
@@ -58,7 +61,7 @@ class Cache:
                     stack.enter_context(self._lock(entry))
                     entry.mkdir(parents=True, exist_ok=True)
                     entry.touch()  # pruning goes by last use
-                    for leftover in entry.glob(".*.part"):
+                    for leftover in filter(is_scratch, entry.iterdir()):
                         remove(leftover)
                 yield
         except Exception as error:
@@ -69,28 +72,30 @@ class Cache:
     def json(self, kind: str, key: object, compute: Callable[[], Any]) -> Any:
         entry = self.entry(kind, key)
         with self.holding(entry):
-            with suppress(FileNotFoundError, ValueError):
+            if is_sound(entry / "value.json"):
                 return json.loads((entry / "value.json").read_bytes())
             text = json.dumps(compute(), allow_nan=False)
             write_text(entry / "value.json", text)
+            seal(entry / "value.json")
             return json.loads(text)
 
     def arrays(self, kind: str, key: object, compute: Callable[[], dict[str, "np.ndarray"]]) -> dict[str, "np.ndarray"]:
         import numpy as np
-        from safetensors import SafetensorError
         from safetensors.numpy import load_file, save
 
         entry = self.entry(kind, key)
         with self.holding(entry):
-            with suppress(FileNotFoundError, SafetensorError):
+            if is_sound(entry / "arrays.safetensors"):
                 return load_file(entry / "arrays.safetensors")
             arrays = {name: np.ascontiguousarray(array) for name, array in compute().items()}
             with replacing(entry / "arrays.safetensors") as scratch:
                 scratch.write_bytes(save(arrays))
+            seal(entry / "arrays.safetensors")
             return arrays
 
     def entries(self, kind: str) -> list[Path]:
-        return sorted((self.folder / kind).glob("*"))
+        """The cache's folder is the user's choice, and may hold their files too."""
+        return sorted(filter(_is_entry, (self.folder / kind).glob("*")))
 
     def discard(self, entry: Path) -> bool:
         """Remove an entry, unless a run is using it."""
@@ -98,6 +103,14 @@ class Cache:
             remove(entry)
             return True
         return False
+
+
+def _is_entry(path: Path) -> bool:
+    """A folder that is named by a digest and holds only files of the names that we write."""
+    with suppress(OSError):
+        if re.fullmatch(r"([0-9a-f]{16}){1,2}", path.name) and not path.is_symlink():
+            return all(file.is_file() and (is_scratch(file) or _FILE.fullmatch(file.name)) for file in path.iterdir())
+    return False
 
 
 def remove(path: Path) -> None:

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import re
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -54,3 +55,8 @@ def same_folder(first: str, second: str) -> bool:
     with suppress(OSError, ValueError, RuntimeError):
         return bool(first and second) and user_path(first).is_dir() and user_path(first).samefile(user_path(second))
     return False
+
+
+def is_scratch(path: Path) -> bool:
+    """Whether `replacing` made it, in a process that was then killed."""
+    return bool(re.fullmatch(r"\..+\.[0-9a-f]{8}\.part", path.name))

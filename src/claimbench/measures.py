@@ -30,6 +30,12 @@ class Key(NamedTuple):
     layer: int | None = None
     variant: str | None = None
 
+    @property
+    def where(self) -> str:
+        """All but the claim and the model, in words."""
+        layer = None if self.layer is None else f"layer {self.layer}"
+        return ", ".join(filter(None, [self.dataset, self.role, layer, self.variant]))
+
 
 def order(key: Key) -> tuple[str, str, str, str, int, str]:
     """The order of cases in a record, whichever worker or job measured them."""

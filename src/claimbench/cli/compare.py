@@ -1,10 +1,12 @@
-"""Compare two results files, and exit with 1 if anything regressed."""
+"""Compare two results files, and exit with 1 if anything regressed or the new run has errors or is incomplete."""
 
 import argparse
 
+from claimbench.core.finish import FAILED, PASSED, failures
 from claimbench.files import user_path
 from claimbench.reporting.comparison import publish, render
 from claimbench.results.compare import compare
+from claimbench.results.output import load_latest
 from claimbench.results.record import load
 
 
@@ -16,7 +18,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    comparison = compare(load(args.old), load(args.new), args.tolerance)
+    old, new = load(args.old), load_latest(args.new)
+    comparison = compare(old, new, args.tolerance)
     print(render(comparison, args.markdown))
     publish(comparison)
-    return 1 if comparison.regressions else 0
+    return FAILED if comparison.regressions or failures(new, gated=True) or not new.run.complete else PASSED

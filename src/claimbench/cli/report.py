@@ -15,16 +15,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     """Exits 0 whatever the verdicts: gating is `compare`'s job."""
+    from claimbench.reporting import comparison
     from claimbench.reporting.report import write_report
     from claimbench.reporting.summary import summary
     from claimbench.results.record import load
 
-    record = load(args.results.expanduser())
+    path = args.results.expanduser()
+    record = load(path)
+    changes = comparison.stored_with(record, path if path.is_dir() else path.parent)
     try:
-        page = write_report(record, args.report_dir.expanduser())
-    except InputError:
-        raise
-    except (LookupError, TypeError, ValueError, AttributeError) as error:  # load() leaves `details` unchecked
-        raise InputError(f"cannot read the details in {args.results} ({error!r})") from error
+        page = write_report(record, args.report_dir.expanduser(), changes)
+    except InputError as error:
+        raise InputError(str(error).replace("this record", str(path))) from error
     print(f"{summary(record)}\n\nReport: {page}")
     return 0

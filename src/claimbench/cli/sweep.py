@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from claimbench.cli.merge import conclude
 from claimbench.core.finish import Ending
-from claimbench.core.options import of_studies
+from claimbench.core.options import FAIL_ON, FAIL_ON_HELP, of_studies
 from claimbench.errors import InputError
 from claimbench.files import user_path
 
@@ -38,6 +38,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--time", type=_positive, metavar="MINUTES", help=f"a job's limit (default: {SLURM_MINUTES} on Slurm)")
     add("--baseline", type=user_path, metavar="FILE", help="gate the merged record on this results file")
     add("--tolerance", type=float, help="for --baseline")
+    add("--fail-on", choices=FAIL_ON, default=FAIL_ON[0], help=FAIL_ON_HELP)
     add("--save", nargs="?", const="", metavar="NAME", help="keep the merged record for claimbench history")
     add = parser.add_argument_group("Slurm, for each job").add_argument
     for name in ("partition", "account", "qos", "constraint"):
@@ -61,9 +62,13 @@ def run(args: argparse.Namespace) -> int:
     for option in of_studies():
         if option.one_model and option.flag in passed:
             raise InputError(f"{option.flag} is for one model: give it to claimbench run")
-    ending = Ending.checked(args.report_dir, "--no-report" not in passed, args.baseline, args.tolerance, args.save)
+    ending = Ending.checked(
+        args.report_dir, "--no-report" not in passed, args.baseline, args.tolerance, args.save, args.fail_on
+    )
     executor = _executor(args)
-    jobs = plan(models, args.passthrough, args.report_dir)
+    executor.check_folder(args.report_dir.resolve())
+    pins = [f"--settings-from={args.baseline.resolve()}"] if args.baseline else []
+    jobs = plan(models, [*args.passthrough, *pins], args.report_dir)
     try:
         (args.report_dir / "jobs").mkdir(parents=True, exist_ok=True)
         lock = FileLock(args.report_dir / "jobs" / ".lock", timeout=0).acquire()

@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import ConfigDict, Field, NonNegativeFloat, model_validator
 from pydantic.dataclasses import dataclass as typed_dataclass
 
+from claimbench.files import same_folder
 from claimbench.measures import Case, Check, Key, Value, Verdict, worst
 from claimbench.results.run import DEFAULT_TOLERANCE, ClaimInfo
 from claimbench.schema import Count, Fields, Typed
@@ -22,7 +23,11 @@ class Measurement:
 
 
 def matches(when: Facts, facts: Facts) -> bool:
-    return all(facts.get(name) in (wanted if isinstance(wanted, list) else [wanted]) for name, wanted in when.items())
+    def fits(name: str, wanted: Any) -> bool:
+        return wanted == facts.get(name) or (name == "model" and same_folder(str(wanted), facts.get(name, "")))
+
+    listed = {name: wanted if isinstance(wanted, list) else [wanted] for name, wanted in when.items()}
+    return all(any(fits(name, wanted) for wanted in choices) for name, choices in listed.items())
 
 
 class Threshold(Typed):
@@ -75,7 +80,7 @@ class Published(Fields):
 
 @typed_dataclass(frozen=True, config=ConfigDict(allow_inf_nan=False, defer_build=True))
 class Claim:
-    """A [claims.ID] table. The registry adds `id`, `study`, `published` and `known`."""
+    """A [claims.ID] table. The registry adds `id`, `study`, `published` and `known`, and a profile `own`."""
 
     id: str
     study: str
@@ -93,6 +98,8 @@ class Claim:
     published: Sequence[Published] = ()
     known: Sequence[Known] = ()
     version: Count = 1  # it rises when the measurement or the criterion changes
+    luck: Mapping[str, NonNegativeFloat] = field(default_factory=dict)  # how far another training run moves a value
+    own: Sequence[str] = ()  # what the user's profile has set: "threshold", "tolerance"
 
     @property
     def marker(self) -> str:

@@ -3,7 +3,7 @@
 import argparse
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields
-from typing import Any
+from typing import Any, Literal, get_args
 
 from claimbench.corpora import reading
 from claimbench.corpora.reading import Reading
@@ -11,6 +11,10 @@ from claimbench.encoders.devices import DTYPES
 from claimbench.encoders.source import OBJECTIVES, Objective
 from claimbench.errors import InputError
 from claimbench.packages import Option, installed, own_data_kinds, repeatable
+
+FailOn = Literal["controls", "claims", "errors"]
+FAIL_ON = get_args(FailOn)
+FAIL_ON_HELP = "the mildest thing that gives status 1: a failing control (the default), a failing claim, or an error"
 
 
 def _seed(text: str) -> int:
@@ -41,6 +45,10 @@ COMMON = [
     _option("--report-dir", default="claimbench-out", metavar="DIR", help="for results.json and the report"),
     _option("--no-report", action="store_true", help="write results.json only"),
     _option("--baseline", metavar="FILE", help="fail on regressions against these results, and on errors only"),
+    _option(
+        "--settings-from", metavar="FILE", help="take settings from these results, as --baseline does, but no gate"
+    ),
+    _option("--fail-on", choices=FAIL_ON, default=FAIL_ON[0], help=FAIL_ON_HELP),
     _option("--tolerance", type=float, help="how far a value may move, in place of each claim's own"),
     _option("--save", nargs="?", const="", metavar="NAME", help="keep this run for `claimbench history`"),
 ]
@@ -72,6 +80,8 @@ class Options:
     pooling: str | None = None
     seed: int | None = None
     data_dir: str | None = None
+    baseline: str | None = None
+    settings_from: str | None = None  # as the baseline's settings, but with no gate
     reading: Reading = field(default_factory=Reading)
     own_data: Mapping[str, Sequence[str]] = field(default_factory=dict)  # flag -> the user's files
     of_studies: Mapping[str, Any] = field(default_factory=dict)  # the studies' own options, by name

@@ -19,12 +19,14 @@ from claimbench.core.registry import Catalog
 from claimbench.core.spec import Spec
 from claimbench.core.study import Context, Study
 from claimbench.encoders.model import Model, Runtime
-from claimbench.encoders.source import Source, describe, split_revision
+from claimbench.encoders.source import Source, describe, distinct, split_revision
 from claimbench.errors import InputError, Unavailable
-from claimbench.files import user_path
+from claimbench.files import same_folder, user_path
 from claimbench.measures import Key
 from claimbench.packages import own_data_kinds
-from claimbench.schema import refuse_unknown
+from claimbench.results.record import load
+from claimbench.results.run import Run
+from claimbench.schema import refuse_unknown, validating
 
 
 class Turn(NamedTuple):
@@ -46,17 +48,22 @@ class Plan:
     def __init__(
         self, options: Options, catalog: Catalog, device: str = "cpu", sources: Mapping[str, Source] | None = None
     ) -> None:
-        self.options, self.catalog, self.sources = options, catalog, dict(sources or {})
+        self.options, self.sources = options, dict(sources or {})
+        pins = options.baseline or options.settings_from
+        self._baseline = load(user_path(pins)) if pins else None
+        was = self._baseline.run if self._baseline else Run()
         overrides = {"pooling": options.pooling, **options.of_studies}
-        self.profile = profiles.load(options.profile or "standard", catalog, overrides)
-        self.runtime = Runtime(
-            Cache(suite.cache_folder()), device, options.dtype or "float32", options.trust_remote_code
-        )
+        profile = options.profile or (was.profile if was.profile in profiles.NAMES else None) or "standard"
+        self.profile = profiles.load(profile, catalog, overrides, self._baseline)
+        with validating(profile):
+            self.catalog = catalog = self.profile.rules.apply(catalog)
+        dtype, seed = options.dtype or was.dtype or "float32", was.seed if options.seed is None else options.seed
+        self.runtime = Runtime(Cache(suite.cache_folder()), device, dtype, options.trust_remote_code)
         self.models: dict[str, Model] = {}
         data_dir = options.data_dir or os.environ.get("CLAIMBENCH_DATA")
         built_in = list(dict.fromkeys(name for spec in catalog.studies.values() for name in spec.datasets))
         own = _own_data(options, built_in)
-        self.context = Context(options.seed or 0, user_path(data_dir) if data_dir else None, own, options.of_studies)
+        self.context = Context(seed or 0, user_path(data_dir) if data_dir else None, own, options.of_studies)
         self._check_options([*built_in, *own])
 
         studies = {name: self._study(spec) for name, spec in catalog.studies.items()}
@@ -69,7 +76,9 @@ class Plan:
             if (cells := list(study.cells(claim)))
         }
         if not self.cells:
-            raise InputError("no case has this combination of claims and data sets")
+            missing = [name for name, info in was.datasets.items() if info.is_users and name not in own]
+            hint = f": the baseline was measured on your data set {missing[0]}, so give that file" if missing else ""
+            raise InputError(f"no case has this combination of claims and data sets{hint}")
         self._check_conditions()
 
     @property
@@ -94,6 +103,15 @@ class Plan:
             role=cell.role or "",
             variant=cell.variant or "",
         )
+
+    def taken_from_baseline(self) -> list[str]:
+        """The settings that are not today's defaults because of it, in words."""
+        defaults = {
+            "seed": (self.options.seed, self.context.seed, 0),
+            "dtype": (self.options.dtype, self.runtime.dtype, "float32"),
+        }
+        taken = [f"{name} = {used}" for name, (given, used, ours) in defaults.items() if given is None and used != ours]
+        return [*taken, *(each for each in self.profile.pinned if each.partition(".")[0] in self.studies)]
 
     def check_selection(self, cells: Collection[Key]) -> None:
         """Whether the studies' own options can be served by the cells that are about to run."""
@@ -131,7 +149,7 @@ class Plan:
 
     def _study(self, spec: Spec) -> Study | None:
         options, settings, datasets = self.options, self.profile.studies[spec.name], self._datasets(spec)
-        given = list(dict.fromkeys(options.model or settings.models))
+        given = distinct(options.model or settings.models)
         if not (datasets and given and self._claims(spec)):
             return None
         layers = settings.layers if options.layers is None else options.layers.split(",")
@@ -141,6 +159,7 @@ class Plan:
         return spec.study(spec, settings, {model.name: model for model in models}, self.context)
 
     def _model(self, given: str, with_revision: bool) -> Model:
+        given = next((spelling for spelling in self.sources if same_folder(spelling, given)), given)
         if given not in self.sources:
             try:
                 source = describe(given, self.profile.models)

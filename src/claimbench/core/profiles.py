@@ -1,16 +1,19 @@
 """A profile: for each study, the grid to run and the protocol that shapes its numbers."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Any, Literal, get_args
 
 from pydantic import Field, TypeAdapter
 
+from claimbench.core.own_rules import OwnRules
+from claimbench.core.pinning import pinned
 from claimbench.core.registry import Catalog
 from claimbench.core.spec import ModelFacts, Spec, read_toml
 from claimbench.core.study import Settings
 from claimbench.errors import InputError
+from claimbench.results.record import Record
 from claimbench.schema import Names, Typed, must_be, refuse_unknown, validating
 
 Name = Literal["smoke", "standard", "paper"]
@@ -24,7 +27,7 @@ class _Grid(Typed):
     skip: Names = Field(default_factory=list)
 
 
-class _OwnFile(Typed):
+class _OwnFile(OwnRules):
     """A user's profile, apart from its tables for the studies."""
 
     extends: Name = "standard"
@@ -36,23 +39,33 @@ class Profile:
     name: str
     studies: Mapping[str, Settings]
     models: Mapping[str, Mapping[str, Any]]
+    own_models: Sequence[str] = ()  # those that the user's file has facts on
+    rules: OwnRules = field(default_factory=OwnRules)
+    pinned: Sequence[str] = ()  # the settings that a baseline changed, in words
 
 
-def load(given: str, catalog: Catalog, overrides: Mapping[str, Any]) -> Profile:
-    """`given` is a name, or a TOML file that extends one. `overrides` are the values of options, by name."""
+def load(given: str, catalog: Catalog, overrides: Mapping[str, Any], baseline: Record | None = None) -> Profile:
+    """`given` is a name, or a TOML file that extends one. `overrides` are the values of options, by name.
+
+    A setting comes from the first of these that has it: an option, the user's file, the baseline, our profile.
+    """
     tables: dict[str, Any] = {"extends": given} if given in NAMES else _read(given)
     refuse_unknown(given, tables, [*_OwnFile.model_fields, *catalog.studies])
     with validating(given):
         own = _OwnFile.model_validate({name: tables.pop(name) for name in _OwnFile.model_fields if name in tables})
         TypeAdapter(dict[str, dict[str, Any]]).validate_python(tables)
-    models = dict(catalog.models)
-    for model, facts in own.models.items():
-        models[model] = {**models.get(model, {}), **facts.plain()}
-    studies = {}
+    refuse_unknown(f"{given} [claims]", own.claims, catalog.claims)
+    models = {name: facts for name, facts in catalog.models.items() if name not in own.models}
+    models |= {name: {**catalog.models.get(name, {}), **facts.plain()} for name, facts in own.models.items()}
+    studies, changed = {}, []
     for name, spec in catalog.studies.items():
-        base = spec.profiles.get(own.extends, spec.profiles["standard"])
-        studies[name] = _settings(f"{given} [{name}]", spec, {**base, **tables.get(name, {})}, overrides)
-    return Profile(given if given in NAMES else Path(given).stem, studies, models)
+        ours = {**spec.protocol, **spec.profiles.get(own.extends, spec.profiles["standard"])}
+        theirs, pins = tables.get(name, {}), pinned(spec, baseline, ours.get("skip", [])) if baseline else {}
+        studies[name] = _settings(f"{given} [{name}]", spec, ours | pins | theirs, overrides)
+        taken = (pins.keys() & spec.protocol.keys()) - theirs.keys() - _overrides_for(spec, overrides).keys()
+        changed += [f"{name}.{each} = {pins[each]}" for each in sorted(taken) if pins[each] != ours[each]]
+    rules = OwnRules.model_validate({name: own[name] for name in OwnRules.model_fields if name in own})
+    return Profile(given if given in NAMES else Path(given).stem, studies, models, list(own.models), rules, changed)
 
 
 def _read(given: str) -> dict[str, Any]:
@@ -64,7 +77,7 @@ def _read(given: str) -> dict[str, Any]:
 def _settings(where: str, spec: Spec, chosen: Mapping[str, Any], overrides: Mapping[str, Any]) -> Settings:
     refuse_unknown(where, chosen, [*_Grid.model_fields, *spec.protocol])
     grid_part = {name: chosen[name] for name in chosen if name in _Grid.model_fields}
-    protocol = {name: chosen.get(name, default) for name, default in spec.protocol.items()}
+    protocol = {name: chosen[name] for name in spec.protocol}
     with validating(where):
         grid = _Grid.model_validate({"datasets": list(spec.datasets)} | grid_part)
         typed = spec.study.read_protocol(spec, protocol)

@@ -16,8 +16,8 @@ from claimbench.results.run import DatasetInfo, Filters, ModelInfo, Run, StudyIn
 PACKAGES = ("claimbench", "torch", "transformers", "tokenizers", "scikit-learn", "numpy", "scipy", "pytest")
 
 
-def describe_run(plan: Plan, cells: Collection[Key]) -> Run:
-    """All of `run` but the models. It fetches the data sets."""
+def describe_run(plan: Plan, cells: Collection[Key], deliberate: bool = True) -> Run:
+    """All of `run` but the models. It fetches the data sets. `deliberate`: the user left the plan's other cells out."""
     selected = {cell.claim for cell in cells}
     claims = [claim for id_, claim in plan.catalog.claims.items() if id_ in selected]
     studies = {claim.study: plan.studies[claim.study] for claim in claims}
@@ -35,12 +35,18 @@ def describe_run(plan: Plan, cells: Collection[Key]) -> Run:
         protocol={name: dict(study.protocol) for name, study in studies.items()},
         studies={
             name: StudyInfo(
-                title=study.spec.title, paper=study.spec.paper, language=study.spec.language, datasets=datasets[name]
+                title=study.spec.title,
+                paper=study.spec.paper,
+                language=study.spec.language,
+                layers=list(study.settings.layers),
+                earlier=dict(study.spec.earlier),
+                datasets=datasets[name],
             )
             for name, study in studies.items()
         },
         claims={claim.id: claim.about() for claim in claims},
-        filters=_filters(plan, cells),
+        own_rules=plan.profile.rules.plain(),
+        filters=_filters(plan, cells if deliberate else plan.every_cell),
         datasets=dict(sorted(by_name.items())),
     )
 

@@ -8,15 +8,16 @@ from claimbench.core import provenance
 from claimbench.core.claim import matches
 from claimbench.core.finish import Ending, Outcome, finish
 from claimbench.core.plan import Plan
+from claimbench.encoders.source import split_revision
 from claimbench.measures import JUDGED, Case, Key, Verdict, order
-from claimbench.results.compare import check_records
+from claimbench.results.compare import Change, Gate, check_records, compare
 from claimbench.results.record import Record
 
 _SAVE_EVERY = 2.0  # seconds
 
 
 class Recorder:
-    def __init__(self, plan: Plan, cells: Collection[Key], ending: Ending) -> None:
+    def __init__(self, plan: Plan, cells: Collection[Key], ending: Ending, deliberate: bool = True) -> None:
         """Fetches all that the cells need, so that whatever is wrong shows before any of them is measured."""
         self.plan, self.ending = plan, ending
         self._cells = sorted(cells, key=order)
@@ -25,10 +26,16 @@ class Recorder:
         self._saved = 0.0
         plan.check_selection(cells)
         plan.runtime.cache.check_writable()
-        self._run = provenance.describe_run(plan, cells)
+        self._run = provenance.describe_run(plan, cells, deliberate)
         if ending.baseline:
             check_records(ending.baseline, self.record())
+        if ending.output.final.exists():  # from here on, it is not the latest run's
+            ending.output.write(self.record())
         self._run = self._run.but(models=provenance.fetch_models(plan, cells))
+        self._gate = None
+        if ending.baseline:
+            compare(ending.baseline, self.record())  # it refuses runs that have nothing in common
+            self._gate = Gate(ending.baseline, self.record(), ending.tolerance)
         ending.output.write(self.record())
 
     def add(self, case: Case) -> None:
@@ -36,6 +43,18 @@ class Recorder:
         if time.monotonic() - self._saved > _SAVE_EVERY:
             self.ending.output.write(self.record())
             self._saved = time.monotonic()
+
+    def regression(self, case: Case) -> Change | None:
+        was = self._gate.baseline.get(case.key) if self._gate else None
+        return self._gate.regression(was, case) if self._gate and was else None
+
+    def vanished(self) -> list[Change]:
+        """The regressions that no case of this run stands for."""
+        if not self._gate:
+            return []
+        absent = self._gate.baseline.keys() - self._cells
+        changes = (self._gate.regression(self._gate.baseline[key], None) for key in sorted(absent, key=order))
+        return list(filter(None, changes))
 
     def lose(self, cell: Key) -> None:
         """The process that was measuring it died."""
@@ -53,7 +72,25 @@ class Recorder:
         complete = len(self._cases) == len(self._cells)
         # Whoever interrupts a run does not want to wait for its figures.
         ending = self.ending if complete else replace(self.ending, report=False)
-        return finish(self.record(complete), ending, self._stale_entries())
+        taken = self.plan.taken_from_baseline()
+        remarks = [f"Warning: {warning}" for warning in (*self._stale_entries(), *self._idle_entries())]
+        if taken:
+            remarks.append(f"Taken from the baseline: {', '.join(taken)}.")
+        return finish(self.record(complete), ending, remarks)
+
+    def _idle_entries(self) -> list[str]:
+        """What the user's profile says about nothing in this run, which is often a misspelling."""
+        facts, profile = [self.plan.facts(cell) for cell in self._cells], self.plan.profile
+        entries = {f"the expected failure {entry.reason!r}": entry.when for entry in profile.rules.known}
+        entries |= {f"[claims.{claim}]": {"claim": claim} for claim in profile.rules.claims}
+        idle = [name for name, when in entries.items() if not any(matches(when, each) for each in facts)]
+        named = [{"model": split_revision(model)[0]} for model in self.plan.models]
+        idle += [
+            f'[models."{model}"]'
+            for model in profile.own_models
+            if not any(matches({"model": model}, each) for each in named)
+        ]
+        return [f"in your profile, {name} matches no case of this run." for name in idle]
 
     def _stale_entries(self) -> list[str]:
         """Known non-replications that held in every case of theirs that this run judged."""

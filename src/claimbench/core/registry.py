@@ -74,11 +74,19 @@ def _spec(
 ) -> Spec:
     claims = {}
     for id_, table in file.claims.items():
-        added: dict[str, Any] = {"id": id_, "study": name, "published": file.published, "known": known}
+        added: dict[str, Any] = {"id": id_, "study": name, "published": file.published, "known": known, "own": ()}
         refuse_unknown(f"{path} [claims.{id_}]", table, [each.name for each in fields(Claim) if each.name not in added])
         with validating(f"{path} [claims.{id_}]"):
             claims[id_] = Claim(**added, **table)
-    return Spec(name, **vars(heading), claims=claims, protocol=file.protocol, profiles=file.profiles, package=package)
+    return Spec(
+        name,
+        **vars(heading),
+        claims=claims,
+        protocol=file.protocol,
+        profiles=file.profiles,
+        earlier=file.earlier,
+        package=package,
+    )
 
 
 def _check_claims(studies: Mapping[str, Spec], paths: Mapping[str, Path]) -> None:
@@ -92,10 +100,12 @@ def _check_claims(studies: Mapping[str, Spec], paths: Mapping[str, Path]) -> Non
             refuse_unknown(f"{paths[name]} [claims.{claim}] qualifies", filter(None, [stated.qualifies]), homes)
 
 
-def across_models(run: Run | Mapping[str, Any], cases: Sequence[Case]) -> tuple[Case, ...]:
+def across_models(
+    run: Run | Mapping[str, Any], cases: Sequence[Case], catalog: Catalog | None = None
+) -> tuple[Case, ...]:
     """The cases of a merged record, with the claims that compare models judged anew."""
     models = {name: model.plain() for name, model in Run.model_validate(run).models.items()}
-    for spec in load().studies.values():
+    for spec in (catalog or load()).studies.values():
         if any(case.key.claim in spec.claims for case in cases):
             cases = spec.study.across_models(spec, models, cases)
     return tuple(sorted(cases, key=lambda case: order(case.key)))

@@ -2,7 +2,7 @@
 
 import tomllib
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any, Self
@@ -47,6 +47,7 @@ class CasesFile(Typed):
 
     study: Heading | None = None
     protocol: dict[str, Any] = Field(default_factory=dict)
+    earlier: dict[str, Any] = Field(default_factory=dict)
     profiles: dict[str, dict[str, Any]] = Field(default_factory=dict)
     claims: dict[str, dict[str, Any]] = Field(default_factory=dict)
     published: list[Published] = Field(default_factory=list)
@@ -59,6 +60,7 @@ class CasesFile(Typed):
             raise ValueError("a study needs [profiles.standard] and at least one [claims.ID]")
         if self.claims and not self.study:
             raise ValueError("claims need a [study] table in the same file")
+        refuse_unknown("earlier", self.earlier, self.protocol)
         for table in self.published:
             refuse_unknown("published", table.by_claim, self.claims)
         return self
@@ -79,6 +81,7 @@ class Spec:
     profiles: Mapping[str, Mapping[str, Any]]
     model_note: str | None = None  # for a model that cases/ has no note on
     package: StudyPackage | None = None  # None for a study that is only a file in cases/
+    earlier: Mapping[str, Any] = field(default_factory=dict)  # a setting -> what runs did before it existed
 
     @property
     def study(self) -> type[Any]:

@@ -23,10 +23,13 @@ def mask(loaded: Loaded, gaps: Sequence[Gap]) -> list[Masked]:
     tokenizer = loaded.tokenizer
     encoded = tokenizer([before + tokenizer.mask_token + after for before, after in gaps], verbose=False)["input_ids"]
     limit = loaded.limit
-    if too_long := [before for (before, _), ids in zip(gaps, encoded, strict=True) if len(ids) > limit]:
+    if too_long := [
+        len(before + after) for (before, after), ids in zip(gaps, encoded, strict=True) if len(ids) > limit
+    ]:
+        # By length and not by a quote: the message goes into the record, which holds no sentence.
         raise InputError(
             f"{loaded.name} takes {limit} pieces: shorten or remove the {len(too_long)} sentences "
-            f"that are longer, such as the one that starts with {too_long[0][:40]!r}"
+            f"that are longer. The shortest of them has about {min(too_long):,} characters"
         )
     # The last one, in case the sentence itself spells out the mask token.
     return [Masked(ids, len(ids) - 1 - ids[::-1].index(tokenizer.mask_token_id)) for ids in encoded]

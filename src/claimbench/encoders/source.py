@@ -1,7 +1,7 @@
 """A model's name or folder -> what its config and card say, and its files. Needs neither torch nor transformers."""
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -9,7 +9,7 @@ from typing import Any, Literal, get_args
 
 from claimbench.cache import Cache
 from claimbench.errors import InputError, Unavailable
-from claimbench.files import digest, file_digest
+from claimbench.files import digest, file_digest, same_folder
 
 Objective = Literal["masked", "causal", "translation"]
 OBJECTIVES = get_args(Objective)
@@ -57,6 +57,12 @@ def split_revision(given: str) -> tuple[str, str | None]:
     return name, revision or None
 
 
+def distinct(given: Sequence[str]) -> list[str]:
+    """One folder is one model, however it is spelt. Its first spelling names it."""
+    names = list(dict.fromkeys(given))
+    return [name for at, name in enumerate(names) if not any(same_folder(name, other) for other in names[:at])]
+
+
 def describe(given: str, listed: Mapping[str, Mapping[str, Any]] | None = None) -> Source:
     """Reads the config and the card, never the weights. `listed` holds the facts that cases/ has for some models."""
     name, revision = split_revision(given)
@@ -73,7 +79,9 @@ def describe(given: str, listed: Mapping[str, Mapping[str, Any]] | None = None) 
     config = _read_config(name, folder)
     card = _read_card(folder)
     facts: dict[str, Any] = {"objective": _objective(config, card), "language": _languages(card)}
-    facts |= (listed or {}).get(name, {})
+    for spelling, stated in (listed or {}).items():
+        if spelling == name or same_folder(spelling, name):
+            facts |= stated
     layers = next(config[key] for key in _LAYER_KEYS if key in config)
     width = next((config[key] for key in _WIDTH_KEYS if key in config), 0)
     return Source(

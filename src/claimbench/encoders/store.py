@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Sequence
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate
@@ -11,6 +11,7 @@ from typing import BinaryIO
 
 import numpy as np
 
+from claimbench.checksums import is_sound, seal
 from claimbench.corpora.spans import Span
 from claimbench.encoders.model import Model
 from claimbench.files import digest, replacing, write_text
@@ -80,6 +81,8 @@ class VectorStore:
             first = end - len(targets.texts)
             problems = {index - first: reason for index, reason in aligned.problems.items() if first <= index < end}
             write_text(entry / "problems.json", json.dumps(problems))
+            for name in ("problems.json", *(f"{layer}.npy" for layer in layers)):
+                seal(entry / name)
 
 
 def _new_array(stack: ExitStack, path: Path, shape: tuple[int, int]) -> tuple[BinaryIO, int]:
@@ -92,9 +95,4 @@ def _new_array(stack: ExitStack, path: Path, shape: tuple[int, int]) -> tuple[Bi
 
 
 def _is_whole(entry: Path, layers: Sequence[int]) -> bool:
-    with suppress(OSError, ValueError, EOFError):
-        json.loads((entry / "problems.json").read_bytes())
-        for layer in layers:
-            np.load(entry / f"{layer}.npy", mmap_mode="r")
-        return True
-    return False
+    return all(is_sound(entry / name) for name in ("problems.json", *(f"{layer}.npy" for layer in layers)))

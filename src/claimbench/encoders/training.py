@@ -4,7 +4,6 @@ import errno
 import json
 import math
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,6 +12,7 @@ import torch
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import save_file
 
+from claimbench.checksums import is_sound, seal
 from claimbench.encoders.loading import Loaded
 from claimbench.encoders.masking import Masked, logits
 from claimbench.encoders.onednn import accelerate
@@ -102,12 +102,15 @@ def _save(
             save_file(tensors, scratch, metadata={"losses": json.dumps(losses)})
         except SafetensorError as error:  # its form of an OSError
             raise OSError(errno.ENOSPC, str(error)) from error
+    seal(path)
 
 
 @torch.no_grad()
 def _restore(path: Path, weights: dict[str, torch.nn.Parameter], optimizer: torch.optim.Optimizer) -> list[float]:
-    """A missing or truncated file fails on opening, before any weight changes, and training starts over."""
-    with suppress(FileNotFoundError, SafetensorError), safe_open(path, framework="pt") as stored:
+    """With a missing or damaged file, training starts over."""
+    if not is_sound(path):
+        return []
+    with safe_open(path, framework="pt") as stored:
         state: dict[int, dict[str, torch.Tensor]] = {}
         for name in stored.offset_keys():
             if name in weights:
@@ -117,4 +120,3 @@ def _restore(path: Path, weights: dict[str, torch.nn.Parameter], optimizer: torc
                 state.setdefault(int(index), {})[key] = stored.get_tensor(name).clone()
         optimizer.load_state_dict(optimizer.state_dict() | {"state": state})
         return list(json.loads(stored.metadata()["losses"]))
-    return []

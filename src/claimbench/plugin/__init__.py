@@ -13,7 +13,7 @@ from claimbench.core.options import COMMON, Options, of_studies
 from claimbench.errors import InputError
 from claimbench.files import user_path
 from claimbench.packages import unloadable
-from claimbench.plugin import workers
+from claimbench.plugin import selecting, workers
 
 if TYPE_CHECKING:
     from claimbench.core.plan import Plan
@@ -102,6 +102,7 @@ def pytest_configure(config: pytest.Config) -> None:
     progress.stream = os.fdopen(os.dup(sys.__stderr__.fileno()), "w") if sys.__stderr__ else None
     for problem in () if hasattr(config, "workerinput") else unloadable():
         progress.say(problem)
+    selecting.accept_printed_ids(config)
     plan, _ = _setup(config)
     for marker in dict.fromkeys(claim.marker for claim in plan.catalog.claims.values()):
         config.addinivalue_line("markers", f"{marker}: claimbench's {marker} claims")
@@ -116,11 +117,12 @@ def pytest_configure(config: pytest.Config) -> None:
 
     option = config.option
     with _as_usage_error():
+        selecting.check_can_gate(config)
         baseline = user_path(option.baseline) if option.baseline else None
         ending = Ending.checked(
-            user_path(option.report_dir), not option.no_report, baseline, option.tolerance, option.save
+            user_path(option.report_dir), not option.no_report, baseline, option.tolerance, option.save, option.fail_on
         )
-    config.pluginmanager.register(Recording(plan, ending), "claimbench-recording")
+    config.pluginmanager.register(Recording(plan, ending, config), "claimbench-recording")
     if config.option.tx:
         workers.share_threads(len(config.option.tx))
         config.option.loadscopereorder = False  # it would start the largest groups first, not the slowest

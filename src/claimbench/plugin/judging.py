@@ -6,6 +6,7 @@ from collections.abc import Generator
 import pytest
 
 from claimbench.core.claim import Measurement
+from claimbench.core.finish import counts_as_failure
 from claimbench.core.plan import Plan
 from claimbench.core.runner import Judge
 from claimbench.errors import DoesNotHold, InputError, NotApplicable, Unavailable
@@ -28,7 +29,9 @@ class PytestJudge(Judge):
         if case.verdict is Verdict.INCONCLUSIVE:
             pytest.xfail(f"inconclusive: {case.reason}")
         if case.verdict is Verdict.FAILS:
-            if excuse := case.known or (self._item.config.option.baseline and "the baseline decides"):
+            option, is_control = self._item.config.option, bool(self.plan.catalog.claims[case.key.claim].qualifies)
+            if case.known or not counts_as_failure(is_control, bool(option.baseline), option.fail_on):
+                excuse = case.known or ("the baseline decides" if option.baseline else f"--fail-on={option.fail_on}")
                 self._item.add_marker(pytest.mark.xfail(reason=f"{excuse} ({case.reason})", raises=DoesNotHold))
             raise DoesNotHold(f"{case.key.claim} does not hold: {case.reason}")
 

@@ -1,7 +1,10 @@
 """In the controller: hand pytest's reports to the recorder, and its outcome back to pytest."""
 
 import json
-from collections.abc import Iterable, Sequence
+import signal
+import threading
+from collections.abc import Generator, Iterable, Sequence
+from typing import Any
 
 import pytest
 
@@ -10,19 +13,28 @@ from claimbench.core.plan import Plan
 from claimbench.core.recorder import Recorder
 from claimbench.errors import InputError
 from claimbench.measures import Case
+from claimbench.plugin import selecting
+from claimbench.plugin.gating import Regressions
 from claimbench.plugin.ids import Ids
 
 
 class Recording:
-    def __init__(self, plan: Plan, ending: Ending) -> None:
+    def __init__(self, plan: Plan, ending: Ending, config: pytest.Config) -> None:
         self._plan, self._ending, self._ids = plan, ending, Ids(plan)
+        self._deliberate = selecting.is_deliberate(config)
         self._recorder: Recorder | None = None
+        self._regressions = Regressions()
         self._text = ""
+        config.pluginmanager.register(self._regressions, "claimbench-regressions")
+        if threading.current_thread() is threading.main_thread():
+            # CI and Slurm stop a job with SIGTERM. As an interrupt, it lets the run write what it has measured.
+            earlier = signal.signal(signal.SIGTERM, signal.default_int_handler)
+            config.add_cleanup(lambda: _restore(earlier))
 
     def _start(self, nodeids: Iterable[str]) -> None:
         if not self._recorder and (selected := list(filter(None, map(self._ids.cell, nodeids)))):
             try:
-                self._recorder = Recorder(self._plan, selected, self._ending)
+                self._recorder = Recorder(self._plan, selected, self._ending, self._deliberate)
             except InputError as error:
                 pytest.exit(str(error), returncode=pytest.ExitCode.USAGE_ERROR)
 
@@ -33,26 +45,32 @@ class Recording:
     def pytest_xdist_node_collection_finished(self, ids: Sequence[str]) -> None:
         self._start(ids)
 
-    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
-        if not self._recorder:
-            return
-        if text := getattr(report, "claimbench_case", None):
+    @pytest.hookimpl(wrapper=True, tryfirst=True)
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> Generator[None]:
+        """Before the terminal and JUnit see the report, which a regression turns into a failure."""
+        if self._recorder and (text := getattr(report, "claimbench_case", None)):
+            case = Case.from_json(json.loads(text))
             try:
-                self._recorder.add(Case.from_json(json.loads(text)))
+                self._recorder.add(case)
             except InputError as error:
                 pytest.exit(str(error), returncode=pytest.ExitCode.TESTS_FAILED)
-        elif report.failed and (cell := self._ids.cell(report.nodeid)):
+            if change := self._recorder.regression(case):
+                self._regressions.fail(report, change)
+        elif self._recorder and report.failed and (cell := self._ids.cell(report.nodeid)):
             self._recorder.lose(cell)
+        return (yield)
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtestloop(self, session: pytest.Session) -> Generator[None, object, object]:
+        result = yield
+        for change in self._recorder.vanished() if self._recorder else ():
+            self._regressions.fail_without_test(session, change)
+        return result
 
     @pytest.hookimpl(trylast=True)
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
-        if not self._recorder:
-            return
-        try:
+        if self._recorder:
             outcome = self._recorder.finish()
-        except InputError as error:
-            self._text, session.exitstatus = f"ERROR: {error}", pytest.ExitCode.USAGE_ERROR
-        else:
             self._text = outcome.text
             session.exitstatus = session.exitstatus or outcome.status
 
@@ -60,3 +78,7 @@ class Recording:
         if self._text:
             terminalreporter.section("claimbench")
             terminalreporter.write_line(self._text)
+
+
+def _restore(handler: Any) -> None:
+    signal.signal(signal.SIGTERM, signal.SIG_DFL if handler is None else handler)

@@ -1,33 +1,48 @@
-"""A comparison as text, for a terminal or a pull request."""
+"""A comparison as tables and text: for a terminal, a pull request, the page, and the files beside a record."""
 
+import json
 import os
 import sys
-from collections.abc import Sequence
+import textwrap
+from collections import Counter, defaultdict
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
+from pydantic import TypeAdapter
+
+from claimbench.files import digest
+from claimbench.measures import JUDGED, Key
 from claimbench.reporting import tables
-from claimbench.results.compare import Change, Comparison
+from claimbench.results.compare import Change, Comparison, Severity
+from claimbench.results.record import Record
 
 # With these, the Markdown stays under the 65,536 characters of a GitHub comment.
 MARKDOWN_REGRESSIONS, MARKDOWN_IMPROVEMENTS, MARKDOWN_CELL, MARKDOWN_NOTES = 25, 10, 80, 12
+TEXT_FILE, DATA_FILE = FILES = ("comparison.md", "comparison.json")
 _COLUMNS = ("claim", "model", "data set", "role", "layer", "variant", "verdict", "change")
+_WIDTH, _NAME, _PLACES = 100, 44, 6  # columns of a terminal; characters of a name; rows for each part of the key
 
 
-def render(comparison: Comparison, markdown: bool = False) -> str:
-    headline = (
+def headline(comparison: Comparison) -> str:
+    return (
         f"{_count(len(comparison.regressions), 'regression')} and {_count(len(comparison.improvements), 'improvement')}"
         f"; {_count(comparison.compared, 'case')} measured in both runs."
     )
-    sections = (
-        ("Regressions", comparison.regressions, MARKDOWN_REGRESSIONS),
-        ("Improvements", comparison.improvements, MARKDOWN_IMPROVEMENTS),
-    )
-    if not markdown:
-        parts = [tables.plain(_table(title, changes)) for title, changes, _ in sections if changes]
-        return "\n".join([*parts, *map(tables.one_line, comparison.notes), headline])
-    parts = [tables.markdown(_table(title, changes, limit)) for title, changes, limit in sections if changes]
-    notes = [f"- {tables.markdown_paragraph(_clip(note, 300))}" for note in comparison.notes[:MARKDOWN_NOTES]]
-    return "\n".join([f"**claimbench: {headline}**\n", *parts, *notes]).rstrip()
+
+
+def render(comparison: Comparison, markdown: bool = False, most: int | None = None) -> str:
+    """In a terminal, `most` limits the changes that are listed one by one."""
+    if markdown:
+        return _markdown(comparison, MARKDOWN_REGRESSIONS, MARKDOWN_IMPROVEMENTS)
+    parts = []
+    if where := where_table(comparison):
+        sentences = [line for note in where.notes for line in textwrap.wrap(tables.one_line(note), _WIDTH)]
+        parts += [headline(comparison), *sentences, "", tables.plain(tables.Table("", where.columns, where.rows))]
+    for title, changes in (("Regressions", comparison.regressions), ("Improvements", comparison.improvements)):
+        if changes:
+            parts.append(_listing(title, changes, most))
+    notes = [line for note in comparison.notes for line in textwrap.wrap(tables.one_line(note), _WIDTH)]
+    return "\n".join([*parts, *notes, headline(comparison)])
 
 
 def publish(comparison: Comparison) -> None:
@@ -40,7 +55,84 @@ def publish(comparison: Comparison) -> None:
             print(f"cannot write to GITHUB_STEP_SUMMARY ({summary}): {error.strerror}", file=sys.stderr)
 
 
-def _table(title: str, changes: Sequence[Change], limit: int | None = None) -> tables.Table:
+def as_files(comparison: Comparison, record: Record) -> dict[str, str]:
+    stored = {"of": _digest(record), "comparison": TypeAdapter(Comparison).dump_python(comparison, mode="json")}
+    return {TEXT_FILE: _markdown(comparison) + "\n", DATA_FILE: json.dumps(stored, ensure_ascii=False) + "\n"}
+
+
+def stored_with(record: Record, folder: Path) -> Comparison | None:
+    """The comparison that lies beside the record, if there is one and it is this record's."""
+    try:
+        stored = json.loads((folder / DATA_FILE).read_bytes())
+        return (
+            TypeAdapter(Comparison).validate_python(stored["comparison"]) if stored["of"] == _digest(record) else None
+        )
+    except (OSError, ValueError, LookupError, TypeError):
+        return None
+
+
+def _digest(record: Record) -> str:
+    return digest([record.run.plain(), [case.to_json() for case in record.cases]])
+
+
+def where_table(comparison: Comparison) -> tables.Table | None:
+    """The regressions counted by each part of their keys, with a note wherever they all lie in one place."""
+    if not comparison.regressions:
+        return None
+
+    def layer(key: Key) -> str | None:
+        is_last = key.layer == comparison.depths.get(key.model)
+        return None if key.layer is None else f"{key.layer} (the last)" if is_last else str(key.layer)
+
+    parts: dict[str, Callable[[Key], str | None]] = {
+        "model": lambda key: key.model,
+        "claim": lambda key: key.claim,
+        "data set": lambda key: key.dataset,
+        "role": lambda key: key.role,
+        "layer": layer,
+    }
+    kinds: dict[str, list[Key]] = {"worse verdicts": [], "worse values": [], "lost cases": []}
+    for change in comparison.regressions:
+        lost, moved = change.new not in JUDGED, Severity.of(change) is Severity.MOVED
+        kinds["lost cases" if lost else "worse values" if moved else "worse verdicts"].append(change.key)
+    kinds = {kind: keys for kind, keys in kinds.items() if keys}
+    rows: list[list[tables.Cell]] = []
+    notes = []
+    for part, of in parts.items():
+        cases = Counter(map(of, comparison.gated))
+        if len(cases) < 2 and part != "claim":
+            continue
+        counts = {kind: Counter(map(of, keys)) for kind, keys in kinds.items()}
+        names = [name for name, _ in sum(counts.values(), Counter[str | None]()).most_common() if name]
+        for name in names[:_PLACES]:
+            rows.append([part, _clip(name, _NAME), *(each[name] for each in counts.values()), cases[name]])
+        if others := names[_PLACES:]:
+            summed = (sum(each[name] for name in others) for each in (*counts.values(), cases))
+            rows.append([part, f"{len(others)} more", *summed])
+        for kind, counted in counts.items():
+            [(only, number)] = counted.most_common(1)
+            if only and len(counted) == 1 and number > 1 and len(cases) > 1:
+                notes.append(f"All {number} {kind} are in {part} {_clip(only, _NAME)}.")
+    return tables.Table("Where the regressions are", ["by", "name", *kinds, "of cases"], rows, notes)
+
+
+def change_tables(comparison: Comparison, *limits: int) -> list[tables.Table]:
+    sections = [("Regressions", comparison.regressions), ("Improvements", comparison.improvements)]
+    return [
+        _table(title, changes, limit)
+        for (title, changes), limit in zip(sections, limits or (None, None), strict=True)
+        if changes
+    ]
+
+
+def _markdown(comparison: Comparison, *limits: int) -> str:
+    shown = filter(None, [where_table(comparison), *change_tables(comparison, *limits)])
+    notes = [_clip(note, 300) for note in comparison.notes[:MARKDOWN_NOTES]] if limits else comparison.notes
+    bullets = [f"- {tables.markdown_paragraph(note)}" for note in notes]
+    return "\n".join([f"**claimbench: {headline(comparison)}**\n", *map(tables.markdown, shown), *bullets]).rstrip()
+
+
+def _table(title: str, changes: Sequence[Change], limit: int | None) -> tables.Table:
     rows: list[list[tables.Cell]] = [[*change.key, _verdicts(change), _what(change)] for change in changes[:limit]]
     if limit:
         rows = [[_clip(cell, MARKDOWN_CELL) if isinstance(cell, str) else cell for cell in row] for row in rows]
@@ -48,6 +140,24 @@ def _table(title: str, changes: Sequence[Change], limit: int | None = None) -> t
     hidden = len(changes) - len(rows)
     notes = [f"And {hidden} more; claimbench compare lists them all."] if hidden else []
     return tables.Table(title, [_COLUMNS[i] for i in used], [[row[i] for i in used] for row in rows], notes)
+
+
+def _listing(title: str, changes: Sequence[Change], most: int | None) -> str:
+    """Under a heading for each claim and model, so that no line is wider than a terminal."""
+    groups = defaultdict(list)
+    for change in changes[:most]:
+        groups[f"{change.key.claim} on {change.key.model}"].append(change)
+    lines = [f"{title}, the first {most} of {len(changes)}" if most and len(changes) > most else title]
+    for heading, own in groups.items():
+        lines.append(f"  {_clip(heading, _WIDTH - 2)}")
+        for change in own:
+            place, what = f"    {_clip(change.key.where, _WIDTH - 5)}:", _clip(describe(change), _WIDTH - 8)
+            lines += [f"{place} {what}"] if len(place + what) < _WIDTH else [place, f"        {what}"]
+    return "".join(f"{tables.one_line(line)}\n" for line in lines)
+
+
+def describe(change: Change) -> str:
+    return ", ".join(filter(None, [_verdicts(change), _what(change)]))
 
 
 def _verdicts(change: Change) -> str:

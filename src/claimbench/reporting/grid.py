@@ -26,6 +26,7 @@ class Tally:
     cases: list[Case]
     marks: str = ""  # the footnotes of those caveats; empty without any
     sentence: str = ""  # for a control
+    own_threshold: bool = False
 
     @property
     def counts(self) -> dict[Verdict, int]:
@@ -84,8 +85,10 @@ def worst_first(cases: list[Case]) -> list[Case]:
 def _standing(claim: Tally) -> str:
     """The opening of a control's sentence. Data with a caveat replicates nothing, so it gets other words."""
     holds, applicable = claim.counts.get(Verdict.HOLDS, 0), sum(c.verdict in JUDGED for c in claim.cases)
-    does, does_not = ("holds", "does not hold") if claim.marks else ("replicates", "does not replicate")
-    data = " on this data" if claim.marks else ""
+    does, does_not = (
+        ("holds", "does not hold") if claim.marks or claim.own_threshold else ("replicates", "does not replicate")
+    )
+    data = (" on this data" if claim.marks else "") + (" by the user's threshold" if claim.own_threshold else "")
     if not applicable:
         return "was not judged" + data
     if claim.outcome == Verdict.HOLDS:
@@ -117,7 +120,8 @@ def control_sentence(claim: Tally, control: Tally) -> str:
 def _tallies(record: Record, claim: str, model: str, marks: dict[str, str]) -> dict[str, Tally]:
     cases = [case for case in lookups.cases_of(record, claim) if case.key.model == model]
     groups = lookups.grouped(cases, lambda case: "".join(sorted(marks[c] for c in lookups.caveats(record, [case]))))
-    return {mark: Tally(groups[mark], mark) for mark in sorted(groups)}
+    own = "threshold" in record.run.claim(claim).own
+    return {mark: Tally(groups[mark], mark, own_threshold=own) for mark in sorted(groups)}
 
 
 def _row(record: Record, claim: str, models: list[str], marks: dict[str, str]) -> Row:
@@ -156,5 +160,6 @@ def grids(record: Record) -> list[Grid]:
         info = record.run.study(study)
         rows = [_row(record, claim, models, marks) for claim in claims]
         notes = [*sorted(footnotes), *lookups.model_notes(record, cases), *_left_out(record, cases)]
+        notes += lookups.own_rule_notes(record, cases)
         result.append(Grid(study, info.title or study or "Claims", info.paper, models, rows, notes))
     return result

@@ -5,9 +5,10 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable
 from typing import TypeVar
 
-from claimbench.measures import Case
+from claimbench.measures import Case, Verdict
 from claimbench.reporting.views import installed_views
 from claimbench.results.record import Record
+from claimbench.results.run import OWN_EXPECTATION
 
 K = TypeVar("K", bound=Hashable)
 
@@ -74,6 +75,19 @@ def model_notes(record: Record, cases: Iterable[Case]) -> list[str]:
     return [f"{', '.join(dict.fromkeys(models))}: {note}" for note, models in found.items()]
 
 
+def own_rule_notes(record: Record, cases: list[Case]) -> list[str]:
+    claims = sorted({case.key.claim for case in cases})
+    notes = [
+        f"The {what} is the user's own, not claimbench's, for: {', '.join(own)}."
+        for what in ("threshold", "tolerance")
+        if (own := [claim for claim in claims if what in record.run.claim(claim).own])
+    ]
+    expected = [
+        case for case in cases if case.verdict is Verdict.FAILS and (case.known or "").startswith(OWN_EXPECTATION)
+    ]
+    return [*notes, f"Failures that the user's profile lists as expected: {len(expected)}."] if expected else notes
+
+
 def warning(record: Record) -> list[str]:
     """What must be said first, if anything."""
     return [] if record.run.complete else [INCOMPLETE]
@@ -85,10 +99,9 @@ def notes(record: Record, cases: list[Case]) -> list[str]:
         *warning(record),
         *(f"{', '.join(datasets)}: {caveat}" for caveat, datasets in caveats(record, cases).items()),
         *model_notes(record, cases),
+        *own_rule_notes(record, cases),
     ]
 
 
 def where(case: Case) -> str:
-    key = case.key
-    layer = None if key.layer is None else f"layer {key.layer}"
-    return ", ".join(filter(None, [key.dataset, key.role, layer, key.variant]))
+    return case.key.where

@@ -6,19 +6,20 @@ from dataclasses import replace
 
 import jinja2
 
-from claimbench.measures import Value
-from claimbench.reporting import lookups
+from claimbench.measures import Value, Verdict
+from claimbench.reporting import comparison, lookups
 from claimbench.reporting.claim_tables import case_table
 from claimbench.reporting.contents import Contents
 from claimbench.reporting.folder import slug
 from claimbench.reporting.grid import Tally, worst_first
 from claimbench.reporting.tables import Cell, Table, one_line, shown
+from claimbench.results.compare import Comparison
 from claimbench.results.record import Record
 
 _SYMBOLS = {"holds": "✓", "fails": "✗", "inconclusive": "?", "mixed": "◐", "error": "!", "incomplete": "…"}
 
 
-def page(record: Record, report: Contents, images: dict[str, bytes]) -> str:
+def page(record: Record, report: Contents, images: dict[str, bytes], changes: Comparison | None = None) -> str:
     """`images` holds each chart's PNG, by the chart's name."""
 
     def cases(claim: str, tallies: list[Tally]) -> Iterator[Table]:
@@ -52,6 +53,14 @@ def page(record: Record, report: Contents, images: dict[str, bytes]) -> str:
         run=record.run,
         report=report,
         images=images,
+        gate=changes
+        and {
+            "passed": not changes.regressions and not any(case.verdict is Verdict.ERROR for case in record.cases),
+            "headline": comparison.headline(changes),
+            "where": comparison.where_table(changes),
+            "tables": comparison.change_tables(changes),
+            "notes": changes.notes,
+        },
         symbols=_SYMBOLS,
         everything=Tally(list(record.cases)),
         warnings=lookups.warning(record),

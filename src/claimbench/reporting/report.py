@@ -6,19 +6,18 @@ from pathlib import Path
 
 from claimbench.errors import InputError
 from claimbench.files import digest, file_digest
-from claimbench.reporting import lookups, tables
+from claimbench.reporting import comparison, lookups, tables
 from claimbench.reporting.charts import Chart
 from claimbench.reporting.contents import Contents, contents
-from claimbench.reporting.folder import Folder, slug
-from claimbench.reporting.page import page
+from claimbench.reporting.folder import FIGURE_SUFFIXES, TABLE_SUFFIXES, Folder, slug
+from claimbench.results.compare import Comparison
 from claimbench.results.record import Record
 
-_TABLE_FORMS = {"md": tables.markdown, "tex": tables.latex, "csv": tables.csv}
-_FIGURE_FORMS = ("png", "svg")
+_TABLE_FORMS = dict(zip(TABLE_SUFFIXES, (tables.markdown, tables.latex, tables.csv), strict=True))
 
 
 def _figure_files(chart: Chart) -> list[str]:
-    return [f"figures/{slug(chart.name)}.{form}" for form in _FIGURE_FORMS]
+    return [f"figures/{slug(chart.name)}.{form}" for form in FIGURE_SUFFIXES]
 
 
 def _draw_changed(charts: list[Chart], folder: Folder) -> None:
@@ -29,17 +28,19 @@ def _draw_changed(charts: list[Chart], folder: Folder) -> None:
             from claimbench.reporting.drawing import draw
 
             draw(chart, folder.root / "figures" / slug(chart.name))
-            for name in _figure_files(chart):
-                folder.made(name, source)
+        for name in _figure_files(chart):
+            folder.made(name, source)
 
 
-def _markdown(record: Record, report: Contents, texts: dict[str, str]) -> str:
+def _markdown(record: Record, report: Contents, texts: dict[str, str], changes: Comparison | None) -> str:
     def section(title: str, names: list[str]) -> list[str]:
         heading = f"## {tables.markdown_text(title)}\n"
         return [heading, *(texts[f"tables/{slug(name)}.md"] for name in names)] if names else []
 
     parts = ["# claimbench report\n"]
     parts += [f"**{warning}**\n" for warning in lookups.warning(record)]
+    if changes:
+        parts.append(f"**Against the baseline:** {comparison.headline(changes)} [Details]({comparison.TEXT_FILE})\n")
     parts += section("Which findings hold", list(report.verdicts)) or ["No cases.\n"]
     parts += section(report.paper_heading, list(report.paper))
     if report.charts:
@@ -50,23 +51,41 @@ def _markdown(record: Record, report: Contents, texts: dict[str, str]) -> str:
     return "\n".join(parts)
 
 
-def write_report(record: Record, folder: Path) -> Path:
+def write_report(record: Record, folder: Path, changes: Comparison | None = None) -> Path:
     """Write the report into `folder` and return its page. The same record gives the same bytes."""
-    report = contents(record)
+    from claimbench.reporting.page import page
+
+    try:
+        report = contents(record)
+    except (LookupError, TypeError, ValueError, AttributeError) as error:  # `details` are untyped, and views anyone's
+        raise InputError(f"cannot make a report from the details in this record ({error!r})") from error
     texts = {
         f"tables/{slug(name)}.{suffix}": form(table)
         for name, table in report.tables.items()
         for suffix, form in _TABLE_FORMS.items()
     }
-    texts["report.md"] = _markdown(record, report, texts)
+    texts |= comparison.as_files(changes, record) if changes else {}
+    texts["report.md"] = _markdown(record, report, texts, changes)
     try:
         output = Folder(folder, ["index.html", *texts, *(name for c in report.charts for name in _figure_files(c))])
         for name, text in texts.items():
             output.write(name, text)
         _draw_changed(report.charts, output)
         images = {chart.name: (folder / _figure_files(chart)[0]).read_bytes() for chart in report.charts}
-        output.write("index.html", page(record, report, images))
+        output.write("index.html", page(record, report, images, changes))
         output.close()
     except OSError as error:
         raise InputError(f"cannot write the report to {folder}: {error}") from error
     return folder / "index.html"
+
+
+def write_without_report(record: Record, folder: Path, changes: Comparison | None) -> bool:
+    """Keep only the comparison beside a new record. Tells whether an earlier record's page had to go."""
+    texts = comparison.as_files(changes, record) if changes else {}
+    try:
+        output = Folder(folder, texts)
+        for name, text in texts.items():
+            output.write(name, text)
+        return "index.html" in output.close()
+    except OSError as error:
+        raise InputError(f"cannot write to {folder}: {error}") from error

@@ -6,8 +6,8 @@ from pathlib import Path
 from statistics import fmean
 from typing import TYPE_CHECKING
 
-from claimbench.files import write_text
 from claimbench.measures import JUDGED, Verdict
+from claimbench.owned import Manifest, OwnedFiles
 from claimbench.reporting import tables
 from claimbench.results.trends import History, Point, Trend
 
@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 PANELS_IN_A_ROW, TICKS, LABEL = 3, 12, 24
+_TITLE = "Mean and range over the same cases.\nA line breaks where no case can be compared."
 
 
 def table(history: History) -> tables.Table:
@@ -34,10 +35,28 @@ def table(history: History) -> tables.Table:
 
 
 def write_history(history: History, folder: Path) -> list[Path]:
-    paths = [folder / "history.md", folder / "history.csv"]
-    for path, form in zip(paths, (tables.markdown, tables.csv), strict=True):
-        write_text(path, form(table(history)))
-    return paths + _plot(history, folder / "history")
+    texts = {"history.md": tables.markdown(table(history)), "history.csv": tables.csv(table(history))}
+    plots = ["history.png", "history.svg"]
+    files = OwnedFiles(Manifest(folder / "history.manifest"), [*texts, *plots], lambda name: _is_earlier(folder / name))
+    for name, text in texts.items():
+        files.write(name, text)
+    for path in _plot(history, folder / "history"):
+        files.made(path.name)
+    files.close()
+    return [folder / name for name in (*texts, *plots)]
+
+
+def _is_earlier(path: Path) -> bool:
+    """Release 0.1.0 kept no manifest, so its files are known by their content, and the picture by its twin."""
+    marks = {".md": b"### Claims by ", ".csv": b'"claim","value",', ".svg": _TITLE.partition("\n")[0].encode()}
+    twin = path.with_suffix(".svg") if path.suffix == ".png" else path
+    if not (path.is_file() and twin.is_file()) or abs(path.stat().st_mtime - twin.stat().st_mtime) > 60:
+        return False
+    return (
+        marks[".svg"] in twin.read_bytes()
+        if twin.suffix == ".svg"
+        else twin.read_bytes().startswith(marks[twin.suffix])
+    )
 
 
 def _cases(trend: Trend, point: Point) -> str:
@@ -77,7 +96,7 @@ def _plot(history: History, stem: Path) -> list[Path]:
     rows = math.ceil(len(panels) / columns) or 1
     with plotting.styled():
         figure = Figure(figsize=(max(6, 3.8 * columns), 2.8 * rows + 0.6 + 0.1 * len(models)), layout="constrained")
-        figure.suptitle("Mean and range over the same cases.\nA line breaks where no case can be compared.", fontsize=9)
+        figure.suptitle(_TITLE, fontsize=9)
         entries = {}
         for index, ((claim, value), trends) in enumerate(panels.items(), 1):
             axes = figure.add_subplot(rows, columns, index, title=tables.one_line(claim), ylabel=tables.one_line(value))

@@ -3,7 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import Enum, auto
 from typing import Any
 
@@ -32,6 +32,8 @@ class Comparison:
     compared: int  # cases measured in both runs
     notes: tuple[str, ...] = ()
     revised: tuple[str, ...] = ()  # claims of another version, which were not compared
+    gated: tuple[Key, ...] = ()  # the cases that could have regressed
+    depths: dict[str, int] = field(default_factory=dict)  # each model's last layer
 
 
 class Fate(Enum):
@@ -123,10 +125,12 @@ class Gate:
 
 def compare(old: Record, new: Record, tolerance: float | None = None) -> Comparison:
     gate, after = Gate(old, new, tolerance), matching.by_key(new)
-    regressions, improvements, rules, fates = [], [], [], Counter[Fate]()
+    regressions, improvements, rules, gated, fates = [], [], [], [], Counter[Fate]()
     for key, was in gate.baseline.items():
         now = after.get(key)
         fates[fate := gate.fate(was, now)] += 1
+        if fate in (Fate.COMPARED, Fate.SLIPPED_OUT, Fate.LOST):
+            gated.append(key)
         if now and fate is Fate.COMPARED:
             rules.append(gate.rule(was, now))
         if worse := gate.regression(was, now):
@@ -155,6 +159,7 @@ def compare(old: Record, new: Record, tolerance: float | None = None) -> Compari
     }
     notes = [f"Revised, not compared: {', '.join(gate.revised)} ({fates[Fate.REVISED]} cases)."] if gate.revised else []
     notes += [f"{was} is compared with {now}." for names in (gate.models, gate.datasets) for was, now in names.items()]
+    notes += _model_notes(old.run, new.run, gate.models)
     notes += [f"{what}: {count}." for what, count in counts.items() if count]
     return Comparison(
         tuple(sorted(regressions, key=_worst_first)),
@@ -162,26 +167,27 @@ def compare(old: Record, new: Record, tolerance: float | None = None) -> Compari
         fates[Fate.COMPARED],
         (*notes, *_run_notes(old.run, new.run)),
         tuple(gate.revised),
+        tuple(gated),
+        {name: model.layers for name, model in new.run.models.items() if model.layers},
     )
 
 
 class Severity(Enum):
     """Worst first."""
 
-    NOW_FAILS = "now fail"
-    ERROR = "in error"
-    LOST = "not measured"
-    NOW_INCONCLUSIVE = "now inconclusive"
-    MOVED = "value only"
+    NOW_FAILS = auto()
+    ERROR = auto()
+    LOST = auto()
+    NOW_INCONCLUSIVE = auto()
+    MOVED = auto()
 
     @classmethod
     def of(cls, change: Change) -> "Severity":
-        if change.new is change.old:
+        if change.new is None or change.new not in JUDGED:
+            return cls.ERROR if change.new is Verdict.ERROR else cls.LOST
+        if rank(change.new) <= rank(change.old):
             return cls.MOVED
-        by_verdict = {Verdict.FAILS: cls.NOW_FAILS, Verdict.ERROR: cls.ERROR, Verdict.HOLDS: cls.MOVED}
-        if change.new is Verdict.INCONCLUSIVE:
-            return cls.NOW_INCONCLUSIVE if change.old is Verdict.HOLDS else cls.MOVED
-        return by_verdict.get(change.new, cls.LOST) if change.new else cls.LOST
+        return cls.NOW_FAILS if change.new is Verdict.FAILS else cls.NOW_INCONCLUSIVE
 
 
 def _size(change: Change) -> float:
@@ -204,12 +210,24 @@ def _scope(record: Record) -> str:
     return f"{len(keys)} for {', '.join(models)} on {', '.join(datasets)}"
 
 
+def _model_notes(old: Run, new: Run, renamed: Mapping[str, str]) -> list[str]:
+    pairs = [(was, now) for was in old.models if (now := renamed.get(was, was)) in new.models]
+    return [
+        f"The {fact} of {now} was {a!r} and is now {b!r}."
+        for was, now in pairs
+        for fact in ("objective", "prefix")
+        if (a := getattr(old.model(was), fact)) != (b := getattr(new.model(now), fact)) and None not in (a, b)
+    ]
+
+
 def _run_notes(old: Run, new: Run) -> list[str]:
     settings = [(name, getattr(old, name), getattr(new, name)) for name in ("profile", "seed", "device", "dtype")]
     notes = [f"The {name} was {a} and is now {b}." for name, a, b in settings if None not in (a, b) and a != b]
     moved = [
         f"{name} {was} to {now}" for name, now in new.versions.items() if (was := old.versions.get(name, now)) != now
     ]
+    if own := [claim for claim, about in new.claims.items() if "tolerance" in about.own]:
+        notes.append(f"The tolerance is the user's own for: {', '.join(own)}.")
     if moved:
         notes.append(f"Versions changed: {', '.join(moved)}.")
     return notes if new.complete else [*notes, "The new run is incomplete."]

@@ -43,6 +43,7 @@ class CaseRule:
         self.same_seed = same_seed
         # Another seed is another training run, and one run on each side cannot tell its luck from damage.
         self.retrained = not same_seed and claim.trained
+        self.luck = claim.luck if self.retrained else {}
         self.checks = checks
         self.wanted = {
             name: Check(name, at_least=0) if better == "higher" else Check(name, at_most=0)
@@ -88,7 +89,7 @@ class CaseRule:
             noise = was.paired_margin(now)
             if not self.same_seed:
                 noise = RESEEDED * max(noise, math.hypot(was.margin, now.margin))
-            allowed = max(least, noise)
+            allowed = max(least, noise, self.luck.get(name, 0))
             # Rounded, so that 0.92 to 0.90 is a move of exactly 0.02. Negated, so that NaN never passes.
             if not round(_wrong_way(self.wanted.get(name), was.value, now.value) - allowed, 12) <= 0:
                 moves.append(Move(name, was, now, allowed))

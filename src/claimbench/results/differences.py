@@ -19,7 +19,8 @@ def differences(old: Record, new: Record) -> list[str]:
                 found.append(f"data set {name} has other content (digest {was.digest[:12]}, then {now.digest[:12]})")
     for study, protocol in new.run.protocol.items():
         if study in old.run.protocol:
-            found += _settings_that_differ(f"protocol {study}", old.run.protocol[study], protocol)
+            earlier = old.run.study(study).earlier | new.run.study(study).earlier
+            found += _settings_that_differ(f"protocol {study}", earlier | old.run.protocol[study], earlier | protocol)
     return list(dict.fromkeys(found))
 
 

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import replace
+from typing import Any
 
 from claimbench.errors import InputError
 from claimbench.files import same_folder
@@ -21,8 +22,7 @@ def by_key(record: Record) -> dict[Key, Case]:
 
 
 def describe(key: Key) -> str:
-    layer = None if key.layer is None else f"layer {key.layer}"
-    return ", ".join(filter(None, [key.claim, key.model, key.dataset, key.role, layer, key.variant]))
+    return f"{key.claim}, {key.model}, {key.where}"
 
 
 def models_of(record: Record) -> set[str]:
@@ -49,6 +49,28 @@ def under_names(case: Case, basis: Basis, models: Mapping[str, str], datasets: M
     )
 
 
+def with_models_named(record: Record, names: Mapping[str, str]) -> Record:
+    if all(was == now for was, now in names.items()):
+        return record
+
+    def keyed(by_model: Mapping[str, Any]) -> dict[str, Any]:
+        return {names.get(model, model): entry for model, entry in by_model.items()}
+
+    filters = record.run.filters
+    filters = filters.but(
+        models=filters.models and [names.get(model, model) for model in filters.models],
+        left_out=[key._replace(model=names.get(key.model, key.model)) for key in filters.left_out],
+        layers_by_model=filters.layers_by_model and keyed(filters.layers_by_model),
+    )
+    cases = tuple(under_names(case, record.rests_on(case), names, {}) for case in record.cases)
+    return Record(record.run.but(models=keyed(record.run.models), filters=filters), cases)
+
+
+def same_place(first: Run, was: str, second: Run, now: str) -> bool:
+    """Whether two runs' names are one folder or one revision on the hub."""
+    return _location(first, was) == _location(second, now) or same_folder(was, now)
+
+
 def renamed(old: Record, new: Record) -> dict[str, str]:
     """Old model name to new. A model is found again by its folder, then by its weights, then as the only one left."""
     before, after = models_of(old), models_of(new)
@@ -58,8 +80,8 @@ def renamed(old: Record, new: Record) -> dict[str, str]:
     judged_in = {(case.key.model, old.study_of(case.key)) for case in old.cases if case.verdict in JUDGED}
     fit_for = {(case.key.model, new.study_of(case.key)) for case in new.cases if _fits(new, case)}
 
-    def same_place(was: str, now: str) -> bool:
-        return _location(old.run, was) == _location(new.run, now) or same_folder(was, now)
+    def same_folder_or_revision(was: str, now: str) -> bool:
+        return same_place(old.run, was, new.run, now)
 
     def same_weights(was: str, now: str) -> bool:
         return bool(weights := old.run.model(was).weights) and weights == new.run.model(now).weights
@@ -68,7 +90,7 @@ def renamed(old: Record, new: Record) -> dict[str, str]:
         return any((now, study) in fit_for for model, study in judged_in if model == was)
 
     names: dict[str, str] = {}
-    for alike in (same_place, same_weights, same_study):
+    for alike in (same_folder_or_revision, same_weights, same_study):
         names |= _sole_pairs(gone - names.keys(), come - set(names.values()), alike)
     unsure = [(was, now) for was in gone - names.keys() for now in come - set(names.values()) if same_study(was, now)]
     if unsure:

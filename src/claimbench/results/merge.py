@@ -20,6 +20,7 @@ _CLAIM_IDENTITY = ("version", "criterion")
 def merge(records: Sequence[Record]) -> Record:
     if not records:
         raise InputError("there are no results to merge")
+    records = _spelt_alike(records)
     for (i, first), (j, second) in combinations(enumerate(records, 1), 2):
         if found := _mismatches(first, second):
             raise InputError(f"results {i} and {j} cannot be merged: {'; '.join(found)}")
@@ -31,6 +32,21 @@ def merge(records: Sequence[Record]) -> Record:
     complete = all(record.run.complete or _made_good(record, cases) for record in records)
     run = _merged_run([record.run for record in records], cases).but(complete=complete)
     return Record(run, tuple(cases[key] for key in sorted(cases, key=order)))
+
+
+def _spelt_alike(records: Sequence[Record]) -> list[Record]:
+    """One folder is one model, under the name that it first has."""
+    done: list[Record] = []
+    for record in records:
+        names = {
+            model: first
+            for earlier in reversed(done)
+            for first in earlier.run.models
+            for model in record.run.models
+            if first not in record.run.models and matching.same_place(earlier.run, first, record.run, model)
+        }
+        done.append(matching.with_models_named(record, names))
+    return done
 
 
 def _merged_run(runs: Sequence[Run], cases: dict[Key, Case]) -> Run:

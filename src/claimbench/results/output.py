@@ -1,36 +1,95 @@
-"""Where a run writes its record, so that it never harms an earlier one."""
+"""Where a run writes its record, so that it never harms an earlier one or a file of the user's."""
 
+import os
 import shutil
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+
+from filelock import FileLock, Timeout
 
 from claimbench.errors import InputError
 from claimbench.files import replacing
-from claimbench.results.record import Record, save
+from claimbench.results.record import Record, load, save
+
+FINAL, PARTIAL, PREVIOUS = "results.json", "results.partial.json", "results.previous.json"
+_LOCK_SECONDS = 600  # another run may be writing its report
+
+Stamp = tuple[int, int, int]
 
 
 class Output:
-    """With an earlier results.json in the folder, a run writes results.partial.json until it is complete.
+    """With another run's results.json in the folder, a run writes results.partial.json until it is complete.
 
-    Only then does it take that file's place, and the earlier one stays as results.previous.json.
+    Only then does it take that file's place, and the other stays as results.previous.json.
     """
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        self.final = folder / "results.json"
-        self._partial = folder / "results.partial.json"
-        self._had_earlier = self.final.exists()
+        self.final, self._partial, self._previous = self.files = [folder / name for name in (FINAL, PARTIAL, PREVIOUS)]
+        self._lock = FileLock(folder / ".claimbench.lock")
+        self._written: Stamp | None = None  # of results.json, as this run last wrote it
+        self._known: set[Stamp | None] = {None}
+
+    def check(self) -> None:
+        """Refuse if one of our names is taken by anything but a record."""
+        for path in self.files:
+            if (stamp := _stamp(path)) not in self._known:
+                try:
+                    if not path.is_file():
+                        raise InputError("it is not a file")
+                    load(path)
+                except InputError as error:
+                    raise InputError(
+                        f"{path} is no results file that claimbench can read, and would be overwritten; "
+                        "move it, or choose another --report-dir"
+                    ) from error
+                self._known.add(stamp)
+
+    @contextmanager
+    def alone(self) -> Iterator[None]:
+        """While this lasts, no other run writes to the folder."""
+        with ExitStack() as stack:
+            try:
+                stack.enter_context(self._lock.acquire(_LOCK_SECONDS))
+            except Timeout as error:
+                raise InputError(f"another run keeps {self.folder} locked") from error
+            except OSError as error:
+                raise InputError(f"cannot write to {self.folder}: {error.strerror}") from error
+            yield
 
     def write(self, record: Record) -> Path:
-        path = self._partial if self._had_earlier and not record.run.complete else self.final
-        try:
-            if self._had_earlier and path == self.final:
-                with replacing(self.final.with_name("results.previous.json")) as scratch, suppress(FileNotFoundError):
-                    scratch.touch()
-                    shutil.copyfile(self.final, scratch)
-            save(record, path)
-            if path == self.final:
-                self._partial.unlink(missing_ok=True)
-        except OSError as error:
-            raise InputError(f"cannot write {path}: {error.strerror}") from error
+        with self.alone():
+            self.check()
+            is_anothers = _stamp(self.final) not in (None, self._written)
+            path = self._partial if is_anothers and not record.run.complete else self.final
+            try:
+                if is_anothers and path == self.final:
+                    with replacing(self._previous) as scratch:
+                        shutil.copyfile(self.final, scratch)
+                save(record, path)
+                self._known.add(_stamp(path))
+                if path == self.final:
+                    self._written = _stamp(path)
+                    self._partial.unlink(missing_ok=True)
+            except OSError as error:
+                raise InputError(f"cannot write {path}: {error.strerror}") from error
         return path
+
+
+def _stamp(path: Path) -> Stamp | None:
+    with suppress(OSError):
+        stat = os.lstat(path)
+        return stat.st_ino, stat.st_size, stat.st_mtime_ns
+    return None
+
+
+def load_latest(path: Path) -> Record:
+    """As `load`, but a results.json that a later, unfinished run has outdated is refused."""
+    final = path / FINAL if path.is_dir() else path
+    if final.name == FINAL and (partial := final.with_name(PARTIAL)).exists():
+        raise InputError(
+            f"the last run in {final.parent} did not finish, so {FINAL} is an earlier run's. "
+            f"Finish that run, or delete {partial} to judge the earlier one"
+        )
+    return load(path)

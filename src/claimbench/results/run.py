@@ -8,6 +8,7 @@ from claimbench.measures import Key
 from claimbench.schema import Stored
 
 DEFAULT_TOLERANCE = 0.02
+OWN_EXPECTATION = "expected by the user's profile: "  # opens the `known` of such a case
 
 
 class ModelInfo(Stored):
@@ -42,6 +43,8 @@ class StudyInfo(Stored):
     title: str = ""
     paper: str = ""
     language: str | None = None
+    layers: list[int | str] = Field(default_factory=list)  # as they were named
+    earlier: dict[str, Any] = Field(default_factory=dict)  # a setting -> what runs did before it existed
     datasets: dict[str, DatasetInfo] = Field(default_factory=dict)
 
 
@@ -55,6 +58,8 @@ class ClaimInfo(Stored):
     trained: bool = False
     watch: dict[str, Literal["higher", "lower"]] = Field(default_factory=dict)
     version: int = 1
+    luck: dict[str, float] = Field(default_factory=dict)
+    own: list[str] = Field(default_factory=list)  # what the user's profile has set
 
 
 class Filters(Stored):
@@ -79,6 +84,7 @@ class Run(Stored):
     protocol: dict[str, dict[str, Any]] = Field(default_factory=dict)
     studies: dict[str, StudyInfo] = Field(default_factory=dict)
     claims: dict[str, ClaimInfo] = Field(default_factory=dict)
+    own_rules: dict[str, Any] = Field(default_factory=dict)  # the `claims` and `known` of the user's profile
     filters: Filters = Field(default_factory=Filters)
     datasets: dict[str, DatasetInfo] = Field(default_factory=dict)  # where studies share a name, the first one's
     models: dict[str, ModelInfo] = Field(default_factory=dict)

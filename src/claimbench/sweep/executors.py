@@ -5,6 +5,7 @@ A rerun may have neither, so we ask squeue and the process table.
 """
 
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -36,12 +37,20 @@ def exit_status(job: Job) -> int | None:
     return int((job.folder / STATUS).read_text()) if (job.folder / STATUS).exists() else None
 
 
+def _refuse_pattern(folder: Path, pattern: str, reader: str) -> None:
+    if found := re.search(pattern, str(folder)):
+        raise InputError(f"{reader} would replace the {found[0]} in {folder}: choose a --report-dir without it")
+
+
 class Local:
     poll_seconds = 0.5
 
     def __init__(self, parallel: int | None, minutes: int | None) -> None:
         self.parallel = parallel or 1  # one run already uses every core
         self.minutes = minutes or _NO_LIMIT_MINUTES
+
+    def check_folder(self, folder: Path) -> None:
+        _refuse_pattern(folder, "%[jtAa]", "submitit")
 
     def submit(self, job: Job) -> str:
         executor = submitit.LocalExecutor(job.folder / "local")
@@ -60,6 +69,9 @@ class Slurm:
             raise InputError("--executor=slurm: Slurm's commands are not on the PATH")
         self.parallel = parallel or sys.maxsize
         self.sbatch = {name: setting for name, setting in (sbatch | {"time": minutes}).items() if setting is not None}
+
+    def check_folder(self, folder: Path) -> None:
+        _refuse_pattern(folder, "%.?", "Slurm")
 
     def submit(self, job: Job) -> str:
         executor = submitit.SlurmExecutor(job.folder / "slurm")

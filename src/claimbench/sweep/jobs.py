@@ -14,12 +14,12 @@ from claimbench.cache import Cache
 from claimbench.core import registry
 from claimbench.core.fingerprint import PACKAGE, measuring_code
 from claimbench.core.provenance import PACKAGES
-from claimbench.encoders.source import content_digests, split_revision
+from claimbench.encoders.source import content_digests, distinct, split_revision
 from claimbench.errors import InputError
 from claimbench.files import code_digest, digest, file_digest
 from claimbench.measures import Verdict
 from claimbench.packages import own_data_kinds
-from claimbench.results.matching import under_names
+from claimbench.results.matching import with_models_named
 from claimbench.results.merge import merge
 from claimbench.results.record import Record, load
 from claimbench.suite import FIXTURES, cache_folder
@@ -85,7 +85,7 @@ def _checked(model: str, where: str) -> str:
 
 def plan(models: Sequence[str], options: Sequence[str], report_dir: Path) -> list[Job]:
     """A job's folder is named after all that shapes its results, so a change to any of it makes a new job."""
-    plain = {model: split_revision(model)[0] for model in (_checked(model, "--model") for model in models)}
+    plain = {model: split_revision(model)[0] for model in distinct([_checked(each, "--model") for each in models])}
     uses = Counter(plain.values())
     shared = [_suite_digest(), list(options), _input_digests(options)]
     jobs = []
@@ -114,17 +114,20 @@ def _weights(model: str) -> dict[str, str] | None:
 
 def _input_digests(options: Sequence[str]) -> list[str]:
     parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
-    flags = ["--profile", *(kind.flag for kind in own_data_kinds())]
+    flags = ["--profile", "--settings-from", *(kind.flag for kind in own_data_kinds())]
     parser.add_argument(*flags, dest="files", action="append", nargs="?", default=[])
     named = filter(None, parser.parse_known_args(options)[0].files)
     # Aligned files come as A,B.
     files = [Path(part.strip()).expanduser() for name in named for part in dict.fromkeys([name, *name.split(",")])]
+    files += [file / "results.json" for file in files]  # a folder stands for its record
     return [file_digest(file) for file in files if file.is_file()]
 
 
 def gather(jobs: Sequence[Job]) -> Record | None:
     """Merge whatever the jobs left, finished or not."""
-    records = [_as_named(record, job.name) for job in jobs if (record := job.results())]
+    # A job sees one model, so it cannot know that the name needs its revision.
+    left = [(record, job.name) for job in jobs if (record := job.results())]
+    records = [with_models_named(record, {split_revision(name)[0]: name}) for record, name in left]
     if not records:
         return None
     merged = merge(records)
@@ -132,17 +135,3 @@ def gather(jobs: Sequence[Job]) -> Record | None:
     filters = merged.run.filters.but(models=sorted(job.name for job in jobs))
     complete = merged.run.complete and len(records) == len(jobs)
     return Record(merged.run.but(filters=filters, complete=complete), merged.cases)
-
-
-def _as_named(record: Record, name: str) -> Record:
-    """A job sees one model, so it cannot know that the name needs its revision."""
-    if (plain := split_revision(name)[0]) == name:
-        return record
-    names, filters = {plain: name}, record.run.filters
-    filters = filters.but(
-        left_out=[key._replace(model=name) for key in filters.left_out],
-        layers_by_model=filters.layers_by_model and {name: filters.layers_by_model[plain]},
-    )
-    models = {names.get(model, model): facts for model, facts in record.run.models.items()}
-    cases = tuple(under_names(case, record.rests_on(case), names, {}) for case in record.cases)
-    return Record(record.run.but(models=models, filters=filters), cases)

@@ -4,7 +4,8 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import lru_cache
+from functools import lru_cache, partial
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -12,8 +13,10 @@ import numpy as np
 from claimbench.core.claim import Facts, Measurement
 from claimbench.core.study import Study, measured
 from claimbench.encoders.store import Targets, VectorStore
-from claimbench.errors import InputError, NotApplicable
+from claimbench.errors import NotApplicable
+from claimbench.files import digest
 from claimbench.measures import Basis, Key
+from claimbench.studies.tags import saving
 from claimbench.studies.tags.data import tags_file
 from claimbench.studies.tags.data.sentences import WORDS, TagItem, TagSet
 from claimbench.studies.tags.prediction import FEWEST_TEST_ITEMS, TAGS_ALONE, Division, Scoring, divide, uniform
@@ -48,9 +51,17 @@ class Tags(Study):
         return Basis((cell.model,), (cell.dataset,), {cell.model: tuple(layers)})
 
     def check_options(self) -> None:
-        folder = self.context.options.get("save_tuned")
-        if folder and (folder.is_file() or any(folder.glob("*"))):
-            raise InputError(f"--save-tuned={folder} must be a new or empty folder")
+        if root := self.context.options.get("save_tuned"):
+            pairs = [(model, dataset) for model in self.models for dataset in self.settings.datasets]
+            saving.check_folder(root, {self._saved_in(root, *each): partial(self._training, *each) for each in pairs})
+
+    def _saved_in(self, root: Path, model: str, dataset: str) -> Path:
+        """The folder itself, or one below it for each of several models or data sets."""
+        several = len(self.models) * len(self.settings.datasets) > 1
+        return root / re.sub(r"[^\w-]+", "-", f"{model}-{dataset}").strip("-") if several else root
+
+    def _training(self, model: str, dataset: str) -> str:
+        return digest(self.inputs([model], [dataset]))
 
     def _regimes(self, dataset: str) -> dict[str, tuple[set[str], set[str]]]:
         """Each smaller training regime: the corpora that train, and those that test."""
@@ -163,11 +174,10 @@ class Tags(Study):
         )
 
     def save_tuned(self, cell: Key) -> None:
-        """If the user asked: into the folder itself, or into one below it for each of several models or data sets."""
-        if (folder := self.context.options.get("save_tuned")) and cell.variant is None:
-            if len(self.models) * len(self.settings.datasets) > 1:
-                folder /= re.sub(r"[^\w-]+", "-", f"{cell.model}-{cell.dataset}").strip("-")
-            self._tuning(cell).save(folder)
+        """If the user asked for it."""
+        if (root := self.context.options.get("save_tuned")) and cell.variant is None:
+            folder, training = self._saved_in(root, cell.model, cell.dataset), self._training(cell.model, cell.dataset)
+            saving.save(self._tuning(cell).save, folder, training, self.models[cell.model].runtime.cache.folder)
 
     @measured
     def class_certain(self, cell: Key) -> Measurement:

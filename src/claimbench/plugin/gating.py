@@ -1,0 +1,39 @@
+"""Under --baseline, a regression is a failed test: in the last line, in JUnit, and for -x."""
+
+from collections.abc import Generator
+
+import pytest
+
+from claimbench.reporting.comparison import describe
+from claimbench.reporting.tables import one_line
+from claimbench.results import matching
+from claimbench.results.compare import Change
+
+
+class Regressions:
+    def fail(self, report: pytest.TestReport, change: Change) -> None:
+        if not report.failed:  # an error keeps its traceback
+            report.outcome, report.longrepr = "failed", f"regression: {one_line(describe(change))}"
+            vars(report).pop("wasxfail", None)
+            vars(report)["claimbench_regression"] = True
+
+    def fail_without_test(self, session: pytest.Session, change: Change) -> None:
+        """For a case of the baseline that this run does not have."""
+        name = f"baseline[{one_line(matching.describe(change.key)).replace('::', ':')}]"
+        session.testscollected += 1
+        for when in ("setup", "call", "teardown"):
+            report = pytest.TestReport(f"bench::{name}", ("bench", None, name), {}, "passed", None, when)
+            if when == "call":
+                self.fail(report, change)
+            session.config.hook.pytest_runtest_logreport(report=report)
+
+    @pytest.hookimpl(wrapper=True, tryfirst=True)
+    def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> Generator[None]:
+        """They are counted in the last line, but the gate's grouped summary takes the place of pytest's two lists."""
+        failed = terminalreporter.stats.get("failed", [])
+        every = list(failed)
+        failed[:] = [report for report in every if not hasattr(report, "claimbench_regression")]
+        try:
+            return (yield)
+        finally:
+            failed[:] = every

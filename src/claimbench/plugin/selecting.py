@@ -1,0 +1,39 @@
+"""pytest's own ways to select cases, and which of them leave a case out on purpose."""
+
+from pathlib import Path
+
+import pytest
+
+from claimbench.errors import InputError
+
+_BY_LAST_RUN = {"lf": "--lf", "stepwise": "--stepwise", "stepwise_skip": "--stepwise-skip"}
+
+
+def by_last_run(config: pytest.Config) -> str | None:
+    """The flag, if cases are chosen by how they fared last time."""
+    return next((flag for name, flag in _BY_LAST_RUN.items() if config.getoption(name, False)), None)
+
+
+def check_can_gate(config: pytest.Config) -> None:
+    if config.option.baseline and (flag := by_last_run(config)):
+        raise InputError(f"{flag} skips cases that may have regressed, so it cannot be used with --baseline")
+
+
+def is_deliberate(config: pytest.Config) -> bool:
+    """Whether cases that were not collected were left out by the user, and so may be missing for the gate."""
+    option, bench = config.option, (config.rootpath / "bench").resolve()
+    whole = any(bench.is_relative_to(_path(config, arg)) for arg in config.args)
+    narrowed = option.keyword or option.markexpr or option.deselect or option.ignore or option.ignore_glob
+    return bool(narrowed or not whole) and not by_last_run(config)
+
+
+def accept_printed_ids(config: pytest.Config) -> None:
+    """pytest prints an id relative to the current folder, but --deselect wants it relative to the suite."""
+    for given in list(config.option.deselect or ()):
+        file, separator, rest = given.partition("::")
+        if file and (path := _path(config, file)).is_relative_to(root := config.rootpath.resolve()):
+            config.option.deselect.append(path.relative_to(root).as_posix() + separator + rest)
+
+
+def _path(config: pytest.Config, arg: str) -> Path:
+    return (config.invocation_params.dir / arg.partition("::")[0]).resolve()
