@@ -81,5 +81,5 @@ def test_fail_on(fail_on, expected, run_with):
     both = record(case(0.1, claim="claim"), case(0.1, claim="control"), claims={"control": {"qualifies": "claim"}})
     assert [case.key.claim for case in failures(both, fail_on=fail_on)] == expected
     assert run_with(STRICT, f"--fail-on={fail_on}").code == ("claim" in expected)
-    control = '[claims.no-leak]\nchecks = [{ name = "accuracy", at_least = 0.9 }]\n'
+    control = '[claims.no-leak]\nchecks = [{ name = "accuracy", at_least = 0.9, at_most = 1 }]\n'
     assert run_with(control, "--claim=no-leak", f"--fail-on={fail_on}").code == ("control" in expected)
