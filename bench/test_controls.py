@@ -6,13 +6,23 @@ def test_erased_fresh(traces, cell, claim):
     claim.judge(traces.erased_fresh(cell))
 
 
+def test_erased_nonlinear(traces, cell, claim):
+    """So is a nonlinear probe."""
+    claim.judge(traces.erased_nonlinear(cell))
+
+
+def test_beyond_ceiling(traces, cell, claim):
+    """The erased subspace itself agrees with the transfer claims, where accuracy is too high to show it."""
+    claim.judge(traces.beyond_ceiling(cell))
+
+
 def test_closer_than_random(traces, cell, claim):
-    """Pairs come closer than they do when as many random directions are removed."""
+    """Pairs come closer than they do under an eraser that was fitted on swapped labels."""
     claim.judge(traces.closer_than_random(cell))
 
 
 def test_beyond_position(traces, cell, claim):
-    """The variants stay separable when the target has the same position in both."""
+    """The variants stay separable when the target's form and position, and the sentence's length, are equal."""
     claim.judge(traces.beyond_position(cell))
 
 
@@ -22,10 +32,25 @@ def test_beyond_untrained(traces, cell, claim):
 
 
 def test_no_leak(traces, cell, claim):
-    """Labels swapped at random within pairs give chance."""
+    """Labels swapped for half of the lemmas give chance."""
     claim.judge(traces.no_leak(cell))
 
 
+def test_classes_beyond_punctuation(tags, cell, claim):
+    """A word's vector tells tag from no-tag among sentences with the same marks around the word."""
+    claim.judge(tags.classes_beyond_punctuation(cell))
+
+
+def test_beyond_word(tags, cell, claim):
+    """The target of confirmation stays ahead once the part that the word alone explains is taken away."""
+    claim.judge(tags.beyond_word(cell))
+
+
+def test_beyond_prior(tags, cell, claim):
+    """The fine-tuned model beats the commonest answer, and the untouched model held to the four words."""
+    claim.judge(tags.beyond_prior(cell))
+
+
 def test_beyond_punctuation(tags, cell, claim):
-    """The fine-tuned model beats a table of punctuation, and still knows a tag when the punctuation is gone."""
+    """The fine-tuned model beats a table of punctuation, and one trained without the marks still knows a tag."""
     claim.judge(tags.beyond_punctuation(cell))

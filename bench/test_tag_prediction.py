@@ -21,3 +21,13 @@ def test_data_size(tags, cell, claim):
 def test_substitutes(tags, cell, claim):
     """oder and ne are each other's rarest substitute."""
     claim.judge(tags.substitutes(cell))
+
+
+def test_follows_frequency(tags, cell, claim):
+    """A tag that is more frequent in training is predicted better."""
+    claim.judge(tags.follows_frequency(cell))
+
+
+def test_misses_imperatives(tags, cell, claim):
+    """The fine-tuned model misses that an imperative takes ja."""
+    claim.judge(tags.misses_imperatives(cell))

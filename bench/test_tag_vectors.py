@@ -19,3 +19,8 @@ def test_punctuation(tags, cell, claim):
 def test_v_measure_order(tags, cell, claim):
     """The clusters match the target of confirmation better than clause type or speech act."""
     claim.judge(tags.v_measure_order(cell))
+
+
+def test_furthest_apart(tags, cell, claim):
+    """Tag and no-tag lie furthest apart for nicht."""
+    claim.judge(tags.furthest_apart(cell))

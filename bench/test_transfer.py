@@ -19,3 +19,8 @@ def test_transfer_objective(traces, cell, claim):
 def test_transfer_multilingual(traces, cell, claim):
     """On passive verbs and agents, a multi-target encoder's eraser transfers better than a bilingual one's."""
     claim.judge(traces.transfer_difference(cell))
+
+
+def test_transfer_multilingual_negation(traces, cell, claim):
+    """Under negation, a second target language brings no such gain."""
+    claim.judge(traces.transfer_difference(cell))

@@ -56,6 +56,8 @@ class StudyPackage:
     own_data: OwnData | None = None
     views: str | None = None  # a `Views`: its tables and figures
     earlier_basis: str | None = None  # a function (Key, Run) -> Basis, for stored cases that have no `rests_on`
+    # Claim -> its `tested` and `main`, for stored records that have neither.
+    earlier_claims: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
 
 
 def installed() -> dict[str, StudyPackage]:

@@ -3,7 +3,7 @@
 import warnings
 import zlib
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from scipy.special import entr
@@ -14,6 +14,7 @@ from sklearn.metrics.cluster import expected_mutual_information
 from claimbench.analysis.estimate import Estimate, jackknife
 
 SCORES = ("ami", "v_measure", "homogeneity", "completeness")
+_ALL_SCORES = (*SCORES, "adjusted_homogeneity")  # for chance, as AMI is; it does not mind a label cut into clusters
 _BLOCKS = 20  # sentences are left out in blocks, since AMI is too slow to repeat for each
 
 
@@ -28,17 +29,16 @@ def cluster(points: np.ndarray, ks: Sequence[int], starts: int, repeats: int) ->
 
 
 def _scores(table: np.ndarray, with_ami: bool = True) -> np.ndarray:
-    """SCORES from a table of counts, labels by clusters; as scikit-learn's, without its checks on every call."""
+    """_ALL_SCORES from a table of counts, labels by clusters; as scikit-learn's, without its checks on every call."""
     table = table[table.any(axis=1)][:, table.any(axis=0)]
     if min(table.shape) < 2:
-        return np.zeros(len(SCORES))
+        return np.zeros(len(_ALL_SCORES))
     size = int(table.sum())
     labels, clusters, joint = (entr(counts / size).sum() for counts in (table.sum(1), table.sum(0), table))
     shared, either = labels + clusters - joint, (labels + clusters) / 2
     chance = expected_mutual_information(table, size) if with_ami else 0.0
-    return np.array(
-        [(shared - chance) / max(either - chance, 1e-12), shared / either, shared / labels, shared / clusters]
-    )
+    ami, homogeneity = ((shared - chance) / max(most - chance, 1e-12) for most in (either, labels))
+    return np.array([ami, shared / either, shared / labels, shared / clusters, homogeneity])
 
 
 def _table(labels: np.ndarray, clusters: np.ndarray) -> np.ndarray:
@@ -47,42 +47,81 @@ def _table(labels: np.ndarray, clusters: np.ndarray) -> np.ndarray:
     return table
 
 
-def agreement(clusterings: np.ndarray, labels: Sequence[object], texts: Sequence[str]) -> dict[str, Estimate]:
-    """Each of SCORES as a mean over the repeats and ks."""
-    codes = np.unique(np.array(labels, str), return_inverse=True)[1]
+def _codes(labels: Sequence[object]) -> np.ndarray:
+    return np.unique(np.array(labels, str), return_inverse=True)[1]
+
+
+def _by_blocks(score: Callable[[np.ndarray], np.ndarray], texts: Sequence[str]) -> list[Estimate]:
+    """`score` gives (repeats, statistics) for a mask of rows. Blocks of sentences and k-means runs are left out."""
     blocks = np.array([zlib.crc32(text.encode()) % _BLOCKS for text in texts])
-
-    def score(runs: np.ndarray, rows: np.ndarray) -> np.ndarray:
-        return np.mean([_scores(_table(codes[rows], found[rows])) for found in runs], axis=0)
-
-    by_repeat = np.array([score(runs, blocks >= 0) for runs in clusterings])
-    value, present = by_repeat.mean(axis=0), np.unique(blocks)
-    without = np.array([np.mean([score(runs, blocks != block) for runs in clusterings], axis=0) for block in present])
+    by_repeat, present = score(blocks >= 0), np.unique(blocks)
+    without = np.array([score(blocks != block).mean(axis=0) for block in present])
     others = (by_repeat.sum(axis=0) - by_repeat) / max(len(by_repeat) - 1, 1)
-    return {
-        name: Estimate(
-            float(value[index]),
-            jackknife(value[index], [f"block {block}" for block in present], without[:, index])
-            | jackknife(value[index], [f"k-means {run}" for run in range(len(others))], others[:, index]),
+    return [
+        Estimate(
+            float(value),
+            jackknife(value, [f"block {block}" for block in present], without[:, index])
+            | jackknife(value, [f"k-means {run}" for run in range(len(others))], others[:, index]),
             len(present) - 1,
         )
-        for index, name in enumerate(SCORES)
-    }
+        for index, value in enumerate(by_repeat.mean(axis=0))
+    ]
+
+
+def agreement(clusterings: np.ndarray, labels: Sequence[object], texts: Sequence[str]) -> dict[str, Estimate]:
+    """Each of SCORES, and the adjusted homogeneity, as a mean over the repeats and ks."""
+    codes = _codes(labels)
+
+    def score(rows: np.ndarray) -> np.ndarray:
+        return np.mean([[_scores(_table(codes[rows], found[rows])) for found in runs] for runs in clusterings], axis=1)
+
+    return dict(zip(_ALL_SCORES, _by_blocks(score, texts), strict=True))
+
+
+def _v_measures(labellings: np.ndarray, clusterings: np.ndarray) -> np.ndarray:
+    """(labellings, repeats): each one's V-measure, as a mean over the ks."""
+    labels, clusters = (np.eye(each.max() + 1, dtype=np.float32)[each] for each in (labellings, clusterings))
+    shares = np.einsum("snl,rknc->srklc", labels, clusters, optimize=True).astype(float) / labellings.shape[1]
+    apart = entr(shares.sum(axis=-1)).sum(axis=-1) + entr(shares.sum(axis=-2)).sum(axis=-1)
+    return (2 * (apart - entr(shares).sum(axis=(-2, -1))) / np.maximum(apart, 1e-12)).mean(axis=2)
+
+
+def _shuffled(codes: np.ndarray, strata: np.ndarray, count: int) -> np.ndarray:
+    """(count, rows): the codes, each time permuted within every stratum."""
+    rng, found = np.random.default_rng(0), np.tile(codes, (count, 1))
+    for stratum in np.unique(strata):
+        found[:, strata == stratum] = rng.permuted(found[:, strata == stratum], axis=1)
+    return found
 
 
 def permutation_null(clusterings: np.ndarray, labels: Sequence[object], shuffles: int = 199) -> np.ndarray:
     """The mean V-measure over the repeats and ks, for each shuffle of the labels."""
-    codes = np.unique(np.array(labels, str), return_inverse=True)[1]
-    runs, rng = clusterings.reshape(-1, len(codes)), np.random.default_rng(0)
-    shuffled = (rng.permutation(codes) for _ in range(shuffles))
-    return np.array([np.mean([_scores(_table(row, found), with_ami=False)[1] for found in runs]) for row in shuffled])
+    return _v_measures(_shuffled(_codes(labels), np.zeros(len(labels)), shuffles), clusterings).mean(axis=1)
+
+
+def excess_within(
+    clusterings: np.ndarray, labels: Sequence[object], strata: Sequence[object], texts: Sequence[str]
+) -> Estimate:
+    """The V-measure minus its mean with the labels shuffled within each stratum: what the strata do not explain."""
+    codes, within = _codes(labels), _codes(strata)
+
+    def score(rows: np.ndarray) -> np.ndarray:
+        labellings = np.concatenate([codes[rows][None], _shuffled(codes[rows], within[rows], 199)])
+        found = _v_measures(labellings, clusterings[:, :, rows])
+        return (found[0] - found[1:].mean(axis=0))[:, None]
+
+    return _by_blocks(score, texts)[0]
 
 
 def impure_clusters(clusterings: np.ndarray, ks: Sequence[int], words: Sequence[str]) -> tuple[int, list[Counter[str]]]:
     """Clausen's rule: the highest k below 10 at which different tags share a cluster; else the lowest k, and none."""
     for k, found in sorted(zip(ks, clusterings, strict=True), key=lambda pair: -pair[0]):
-        members = (Counter(np.asarray(words)[found == index].tolist()) for index in range(k))
-        impure = [counts for counts in members if len(counts) > 1]
-        if k < 10 and impure:
-            return k, impure
+        if k < 10 and (mixed := impure(found, words)):
+            return k, [Counter(np.asarray(words)[members].tolist()) for members in mixed]
     return min(ks), []
+
+
+def impure(clustering: np.ndarray, words: Sequence[str]) -> list[np.ndarray]:
+    """The rows of each cluster that holds more than one word."""
+    members = (np.flatnonzero(clustering == index) for index in np.unique(clustering))
+    return [rows for rows in members if len(set(np.asarray(words)[rows])) > 1]

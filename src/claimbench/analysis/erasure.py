@@ -79,11 +79,16 @@ def erase(
     return fit_erasure(data, by_group(data.words, splits, seed), method, iterations)
 
 
-def fit_erasure(data: PairedVectors, train: np.ndarray, method: str, iterations: int | str) -> Erasure:
+def fit_erasure(
+    data: PairedVectors, train: np.ndarray, method: str, iterations: int | str, swapped: np.ndarray | None = None
+) -> Erasure:
+    """Pairs that are `swapped` in a split have each other's labels there."""
+    swapped = np.zeros_like(train) if swapped is None else swapped
+    labels = data.labels_when(swapped)
     width = data.pairs.shape[2]
     nothing = data.rows.tensor(np.zeros((len(train), 0, width)))
-    erased, probes = Projection(nothing, nothing), data.fit(train)
-    scores = [data.scores(probes)]
+    erased, probes = Projection(nothing, nothing), data.fit(train, labels=labels)
+    scores = [data.scores(probes, labels)]
     for step in range(min(MAX_RANK, width) if iterations == UNTIL_CHANCE else int(iterations)):
         if iterations == UNTIL_CHANCE and step and (method != "inlp" or scores[-1][train].mean() <= CHANCE):
             break
@@ -91,15 +96,16 @@ def fit_erasure(data: PairedVectors, train: np.ndarray, method: str, iterations:
             # Twice, because one pass of Gram-Schmidt leaves rounding that builds up over many steps.
             basis = torch.cat([erased.writes, _unit(erased(erased(probes.weights)))[:, None]], dim=1)
             erased = Projection(basis, basis)
-            probes = data.fit(train, erased)
+            probes = data.fit(train, erased, labels)
         elif step == 0:  # these two make the class means equal, so a second step finds nothing
-            erased = _mean_difference(data, train) if method == "mean" else _leace(data, train)
-            probes = data.fit(train, erased)
-        scores.append(data.scores(probes))
+            erased = _mean_difference(data, train, swapped) if method == "mean" else _leace(data, train, labels)
+            probes = data.fit(train, erased, labels)
+        scores.append(data.scores(probes, labels))
 
     centres = np.zeros((len(train), width), np.float32)
     if method == "leace":
-        centres[:] = _train_mean(data, train, data.pairs.mean(1)).cpu().numpy() * data.rows.radius + data.rows.centre
+        means = data.rows.tensor(train / train.sum(axis=1, keepdims=True)) @ data.pairs.mean(1)
+        centres[:] = means.cpu().numpy() * data.rows.radius + data.rows.centre
     return Erasure(method, train, np.stack(scores), erased.writes.cpu().numpy(), erased.reads.cpu().numpy(), centres)
 
 
@@ -114,24 +120,21 @@ def _unit(vectors: Tensor) -> Tensor:
     return torch.nn.functional.normalize(vectors, dim=-1, eps=1e-30)
 
 
-def _train_mean(data: PairedVectors, train: np.ndarray, values: Tensor) -> Tensor:
-    return data.rows.tensor(train / train.sum(axis=1, keepdims=True)) @ values
-
-
-def _mean_difference(data: PairedVectors, train: np.ndarray) -> Projection:
-    direction = _unit(_train_mean(data, train, data.pairs[:, 1] - data.pairs[:, 0]))[:, None]
+def _mean_difference(data: PairedVectors, train: np.ndarray, swapped: np.ndarray) -> Projection:
+    signs = data.rows.tensor(train * (1 - 2 * swapped) / train.sum(axis=1, keepdims=True))
+    direction = _unit(signs @ (data.pairs[:, 1] - data.pairs[:, 0]))[:, None]
     return Projection(direction, direction)
 
 
-def _leace(data: PairedVectors, train: np.ndarray) -> Projection:
+def _leace(data: PairedVectors, train: np.ndarray, labels: Tensor) -> Projection:
     from concept_erasure import LeaceEraser
 
     # The package's tolerances are absolute, so it gets unit variance in each dimension on average. It also needs
     # float64: in float32 it drops small eigenvalues, and then leaves part of the mean difference in place.
     rows = data.rows.matrix.cpu().double() * data.pairs.shape[2] ** 0.5
-    labels, reads, writes = data.labels.cpu().double(), [], []
-    for mask in torch.from_numpy(train.repeat(2, axis=1)):
-        fitted = LeaceEraser.fit(rows[mask], labels[mask], svd_tol=1e-6, constrain_cov_trace=False)
+    reads, writes = [], []
+    for mask, own in zip(torch.from_numpy(train.repeat(2, axis=1)), labels.cpu().double(), strict=True):
+        fitted = LeaceEraser.fit(rows[mask], own[mask], svd_tol=1e-6, constrain_cov_trace=False)
         reads.append(fitted.proj_right * fitted.proj_left.norm())
         writes.append(_unit(fitted.proj_left.T))
     return Projection(data.rows.tensor(torch.stack(reads).numpy()), data.rows.tensor(torch.stack(writes).numpy()))

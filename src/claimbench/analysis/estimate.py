@@ -18,7 +18,7 @@ class Estimate:
     value: float
     shifts: dict[str, float]  # unit (a lemma, a sentence, a split) -> how far the value moves without it
     freedom: float
-    trials: int | None = None  # set for a proportion
+    trials: float | None = None  # for a proportion: the effective number of units
 
     def __sub__(self, other: "Estimate") -> "Estimate":
         return combine(np.subtract, self, other)
@@ -33,7 +33,7 @@ class Estimate:
         if self.trials:
             if 1e-6 < self.value < 1 - 1e-6:  # errors are rare near 1, so the interval is lopsided there
                 low, high = expit(logit(self.value) + np.array([-margin, margin]) / (self.value * (1 - self.value)))
-            # Even a perfect score leaves room for 3 errors in as many trials.
+            # Even a perfect score leaves room for 3 errors in as many trials. A lemma's rows err together.
             low, high = max(0, min(low, self.value - 3 / self.trials)), min(1, max(high, self.value + 3 / self.trials))
         noise = tuple(round(float(draw), 4) + 0.0 for draw in shifts @ _signs(list(self.shifts)))
         return Value(round(float(self.value), 5), round(float(low), 5), round(float(high), 5), noise)
@@ -59,6 +59,19 @@ def combine(formula: Callable[..., Any], *parts: Estimate) -> Estimate:
 
 def average(parts: Sequence[Estimate]) -> Estimate:
     return combine(lambda *values: sum(values) / len(values), *parts)
+
+
+def over_trainings(parts: Sequence[Estimate]) -> Estimate:
+    """The mean of one statistic over several training runs, with their luck in its interval."""
+    if len(parts) == 1:
+        return parts[0]
+    found, values = average(parts), np.array([part.value for part in parts])
+    others = (values.sum() - values) / (len(parts) - 1)
+    # A few runs tell little about their own spread, so this part of the margin has its own Student's t.
+    stretch = stdtrit(len(parts) - 1, 0.975) / stdtrit(max(found.freedom, 1), 0.975)
+    luck = jackknife(found.value, [f"training {index}" for index in range(len(parts))], others)
+    shifts = found.shifts | {name: shift * float(stretch) for name, shift in luck.items()}
+    return replace(found, shifts=shifts, trials=parts[0].trials)
 
 
 def mean(scores: np.ndarray, counted: np.ndarray, units: Sequence[str], seed: int = 0) -> Estimate:
@@ -88,7 +101,8 @@ def mean(scores: np.ndarray, counted: np.ndarray, units: Sequence[str], seed: in
 
 
 def proportion(scores: np.ndarray, counted: np.ndarray, units: Sequence[str], seed: int = 0) -> Estimate:
-    return replace(mean(scores, counted, units, seed), trials=int(np.atleast_2d(counted).any(axis=0).sum()))
+    found = mean(scores, counted, units, seed)
+    return replace(found, trials=found.freedom + 1)
 
 
 def least(parts: Sequence[Estimate]) -> Value:

@@ -21,6 +21,17 @@ def principal_components(vectors: np.ndarray, count: int | None = None) -> np.nd
     return np.pad(points, ((0, 0), (0, max(0, (count or 0) - size))))
 
 
+def metric_mds(vectors: np.ndarray) -> np.ndarray:
+    """Points in the plane whose distances are nearest to the vectors'. It starts from the principal components."""
+    from scipy.spatial.distance import pdist, squareform
+    from sklearn.manifold import smacof
+
+    start = principal_components(vectors, 2)
+    if not start.any():
+        return start
+    return principal_components(smacof(squareform(pdist(vectors)), init=start, n_init=1, eps=1e-5)[0], 2)
+
+
 def as_json(points: np.ndarray) -> list[Any]:
     """Rounded to a thousandth of the picture's size."""
     digits = 2 - int(np.floor(np.log10(np.abs(points).max() or 1)))

@@ -38,8 +38,11 @@ class PairedVectors:
     def probe(self, train: np.ndarray, erased: Projection | None = None) -> np.ndarray:
         return self.scores(self.fit(train, erased))
 
+    def labels_when(self, swapped: np.ndarray) -> Tensor:
+        return (self.labels - self._mask(swapped)).abs()
+
     def probe_swapped(self, train: np.ndarray, swapped: np.ndarray) -> np.ndarray:
-        labels = (self.labels - self._mask(swapped)).abs()
+        labels = self.labels_when(swapped)
         return self.scores(self.fit(train, labels=labels), labels)
 
     def code_length(self, c: float, seed: int, orders: int = 4) -> np.ndarray:

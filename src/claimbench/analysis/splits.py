@@ -31,6 +31,31 @@ def by_group(groups: Sequence[str], splits: int, seed: int, test_share: float = 
     return np.stack([~_take(sizes, test_share, rng)[member] for _ in range(splits)])
 
 
+def swaps(train: np.ndarray, groups: Sequence[str], seed: int) -> np.ndarray:
+    """(splits, rows), true where a label is to be swapped: whole groups, with half the training rows and half the rest.
+
+    Equal halves cancel what all groups share. Left to chance, the excess of one half would keep some of it.
+    """
+    names, member = np.unique(groups, return_inverse=True)
+    rng, swapped = np.random.default_rng([seed, 4]), np.zeros((len(train), len(names)), bool)
+    for chosen, rows in zip(swapped, train, strict=True):
+        trained, held_out = (np.bincount(member[part], minlength=len(names)) for part in (rows, ~rows))
+        for sizes in filter(np.any, (trained, held_out * (trained == 0))):
+            chosen |= _take(sizes, 0.5, rng)
+    return swapped[:, member]
+
+
+def thinned(rows: np.ndarray, groups: Sequence[str], shares: Sequence[float], seed: int) -> np.ndarray:
+    """(shares, splits, rows): for each share, so many of each split's groups. A smaller choice lies within a larger."""
+    _, member = np.unique(groups, return_inverse=True)
+    rng, kept = np.random.default_rng([seed, 6]), np.zeros((len(shares), *rows.shape), bool)
+    for split, own in enumerate(rows):
+        present = rng.permutation(np.unique(member[own]))
+        for index, share in enumerate(shares):
+            kept[index, split] = np.isin(member, present[: max(1, round(share * len(present)))])
+    return kept
+
+
 def halve(train: np.ndarray, groups: Sequence[str], seed: int) -> tuple[np.ndarray, np.ndarray]:
     """Each split's training rows as two halves with no group in common."""
     names, member = np.unique(groups, return_inverse=True)

@@ -100,6 +100,9 @@ class Claim:
     version: Count = 1  # it rises when the measurement or the criterion changes
     luck: Mapping[str, NonNegativeFloat] = field(default_factory=dict)  # how far another training run moves a value
     own: Sequence[str] = ()  # what the user's profile has set: "threshold", "tolerance"
+    also_qualifies: Sequence[str] = ()
+    tested: Sequence[str] = ()  # the models that the paper tested it on; by default, its study's
+    main: Mapping[Literal["dataset", "role", "layer", "variant"], str | int] = field(default_factory=dict)
 
     @property
     def marker(self) -> str:

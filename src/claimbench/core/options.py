@@ -42,6 +42,7 @@ COMMON = [
     _option("--seed", type=_seed, help="of the splits and the training (default: 0)"),
     _option("--data-dir", metavar="DIR", help="where public corpora are, or are downloaded to (or CLAIMBENCH_DATA)"),
     *(Option(flag, arguments) for flag, arguments in reading.ARGUMENTS),
+    _option("--caveat", metavar="TEXT", help="a warning about your own data, shown wherever its results are"),
     _option("--report-dir", default="claimbench-out", metavar="DIR", help="for results.json and the report"),
     _option("--no-report", action="store_true", help="write results.json only"),
     _option("--baseline", metavar="FILE", help="fail on regressions against these results, and on errors only"),
@@ -80,6 +81,7 @@ class Options:
     pooling: str | None = None
     seed: int | None = None
     data_dir: str | None = None
+    caveat: str | None = None
     baseline: str | None = None
     settings_from: str | None = None  # as the baseline's settings, but with no gate
     reading: Reading = field(default_factory=Reading)

@@ -4,9 +4,9 @@ import os
 import unicodedata
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import is_dataclass, replace
 from pkgutil import resolve_name
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from claimbench import suite
 from claimbench.cache import Cache
@@ -17,6 +17,7 @@ from claimbench.core.layers import layer_numbers
 from claimbench.core.options import Options, of_studies
 from claimbench.core.registry import Catalog
 from claimbench.core.spec import Spec
+from claimbench.core.stand_ins import StandIns, needed
 from claimbench.core.study import Context, Study
 from claimbench.encoders.model import Model, Runtime
 from claimbench.encoders.source import Source, describe, distinct, split_revision
@@ -43,12 +44,20 @@ class Turn(NamedTuple):
 
 
 class Plan:
-    """`sources` are the models as the controller resolved them, so that workers neither ask the hub nor disagree."""
+    """`sources` are the models as the controller resolved them, so that workers neither ask the hub nor disagree.
+
+    So are the `stand_ins`. For a study that they have no entry on, the plan finds out which it needs.
+    """
 
     def __init__(
-        self, options: Options, catalog: Catalog, device: str = "cpu", sources: Mapping[str, Source] | None = None
+        self,
+        options: Options,
+        catalog: Catalog,
+        device: str = "cpu",
+        sources: Mapping[str, Source] | None = None,
+        stand_ins: StandIns | None = None,
     ) -> None:
-        self.options, self.sources = options, dict(sources or {})
+        self.options, self.sources, self.stand_ins = options, dict(sources or {}), dict(stand_ins or {})
         pins = options.baseline or options.settings_from
         self._baseline = load(user_path(pins)) if pins else None
         was = self._baseline.run if self._baseline else Run()
@@ -69,6 +78,7 @@ class Plan:
         studies = {name: self._study(spec) for name, spec in catalog.studies.items()}
         self.studies = {name: study for name, study in studies.items() if study}
         self._check_layers()
+        self._use_stand_ins()
         self.cells = {
             claim: cells
             for study in self.studies.values()
@@ -158,6 +168,13 @@ class Plan:
         settings = replace(settings, datasets=datasets, layers=layers)
         return spec.study(spec, settings, {model.name: model for model in models}, self.context)
 
+    def _use_stand_ins(self) -> None:
+        for name, study in self.studies.items():
+            if name not in self.stand_ins:
+                self.stand_ins[name] = {} if self.options.dataset else needed(study, self._claims(study.spec))
+            datasets = dict.fromkeys(self.stand_ins[name].get(each, each) for each in study.settings.datasets)
+            study.settings = replace(study.settings, datasets=list(datasets))
+
     def _model(self, given: str, with_revision: bool) -> Model:
         given = next((spelling for spelling in self.sources if same_folder(spelling, given)), given)
         if given not in self.sources:
@@ -206,5 +223,13 @@ def _own_data(options: Options, built_in: Collection[str]) -> dict[str, Dataset]
             name = unicodedata.normalize("NFC", data.name)  # macOS hands over file names decomposed
             if name in own or name in built_in:
                 raise InputError(f"two data sets would be called {name!r}: rename the file")
-            own[name] = data
+            own[name] = _with_caveat(data, options.caveat) if options.caveat else data
+    if options.caveat and not own:
+        raise InputError("--caveat describes your own data, and no file of yours is given")
     return own
+
+
+def _with_caveat(data: Any, caveat: str) -> Dataset:
+    if not is_dataclass(type(data)):
+        raise InputError(f"the data set {data.name} cannot take a --caveat")
+    return replace(data, caveat=" ".join(filter(None, [data.caveat, caveat])))

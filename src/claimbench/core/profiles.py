@@ -25,6 +25,7 @@ class _Grid(Typed):
     datasets: Names
     layers: Annotated[list[int | str], must_be("a list of layers")] = Field(default_factory=list)
     skip: Names = Field(default_factory=list)
+    stand_ins: dict[str, str] = Field(default_factory=dict)
 
 
 class _OwnFile(OwnRules):
@@ -61,6 +62,8 @@ def load(given: str, catalog: Catalog, overrides: Mapping[str, Any], baseline: R
     for name, spec in catalog.studies.items():
         ours = {**spec.protocol, **spec.profiles.get(own.extends, spec.profiles["standard"])}
         theirs, pins = tables.get(name, {}), pinned(spec, baseline, ours.get("skip", [])) if baseline else {}
+        if "datasets" in pins | theirs:  # who names the data wants no other
+            ours.pop("stand_ins", None)
         studies[name] = _settings(f"{given} [{name}]", spec, ours | pins | theirs, overrides)
         taken = (pins.keys() & spec.protocol.keys()) - theirs.keys() - _overrides_for(spec, overrides).keys()
         changed += [f"{name}.{each} = {pins[each]}" for each in sorted(taken) if pins[each] != ours[each]]
@@ -81,12 +84,12 @@ def _settings(where: str, spec: Spec, chosen: Mapping[str, Any], overrides: Mapp
     with validating(where):
         grid = _Grid.model_validate({"datasets": list(spec.datasets)} | grid_part)
         typed = spec.study.read_protocol(spec, protocol)
-    refuse_unknown(where, grid.datasets, spec.datasets)
+    refuse_unknown(where, [*grid.datasets, *grid.stand_ins, *grid.stand_ins.values()], spec.datasets)
     refuse_unknown(where, grid.skip, spec.claims)
     if from_options := _overrides_for(spec, overrides):
         with validating(" ".join(f"--{name.replace('_', '-')}={value}" for name, value in from_options.items())):
             typed = spec.study.read_protocol(spec, protocol | from_options)
-    return Settings(grid.models, grid.datasets, grid.layers, grid.skip, typed)
+    return Settings(grid.models, grid.datasets, grid.layers, grid.skip, typed, grid.stand_ins)
 
 
 def _overrides_for(spec: Spec, overrides: Mapping[str, Any]) -> dict[str, Any]:

@@ -41,6 +41,7 @@ def describe_run(plan: Plan, cells: Collection[Key], deliberate: bool = True) ->
                 layers=list(study.settings.layers),
                 earlier=dict(study.spec.earlier),
                 datasets=datasets[name],
+                stand_ins=dict(plan.stand_ins[name]),
             )
             for name, study in studies.items()
         },

@@ -77,7 +77,7 @@ def _spec(
         added: dict[str, Any] = {"id": id_, "study": name, "published": file.published, "known": known, "own": ()}
         refuse_unknown(f"{path} [claims.{id_}]", table, [each.name for each in fields(Claim) if each.name not in added])
         with validating(f"{path} [claims.{id_}]"):
-            claims[id_] = Claim(**added, **table)
+            claims[id_] = Claim(**added, **{"tested": () if "qualifies" in table else heading.tested} | table)
     return Spec(
         name,
         **vars(heading),
@@ -97,7 +97,8 @@ def _check_claims(studies: Mapping[str, Spec], paths: Mapping[str, Path]) -> Non
                 raise InputError(f"the claim {claim} is in both {paths[homes[claim]]} and {paths[name]}: rename one")
     for name, spec in studies.items():
         for claim, stated in spec.claims.items():
-            refuse_unknown(f"{paths[name]} [claims.{claim}] qualifies", filter(None, [stated.qualifies]), homes)
+            qualified = filter(None, [stated.qualifies, *stated.also_qualifies])
+            refuse_unknown(f"{paths[name]} [claims.{claim}] qualifies", qualified, homes)
 
 
 def across_models(

@@ -40,6 +40,7 @@ class Heading(Typed):
     language: str
     datasets: Names
     model_note: str | None = None
+    tested: Names = Field(default_factory=list)
 
 
 class CasesFile(Typed):
@@ -82,6 +83,7 @@ class Spec:
     model_note: str | None = None  # for a model that cases/ has no note on
     package: StudyPackage | None = None  # None for a study that is only a file in cases/
     earlier: Mapping[str, Any] = field(default_factory=dict)  # a setting -> what runs did before it existed
+    tested: Sequence[str] = ()  # the models that the paper tested
 
     @property
     def study(self) -> type[Any]:

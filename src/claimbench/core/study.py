@@ -29,6 +29,7 @@ class Settings:
     layers: Sequence[int | str]
     skip: Sequence[str]  # claims that run only when --claim names them
     protocol: Mapping[str, Any]
+    stand_ins: Mapping[str, str] = field(default_factory=dict)  # a data set -> the one to use if it cannot be had
 
 
 @dataclass(frozen=True)

@@ -53,16 +53,16 @@ def _setup(config: pytest.Config) -> tuple["Plan", list[str]]:
         from claimbench.encoders.source import Source
 
         with _as_usage_error():
+            catalog = registry.load(config.rootpath / "cases")
             if worker := getattr(config, "workerinput", None):
                 given = json.loads(worker["claimbench"])
                 found = [given["devices"][int(worker["workerid"].removeprefix("gw")) % len(given["devices"])]]
                 sources = {name: Source(**fields) for name, fields in given["sources"].items()}
+                stand_ins = given["stand_ins"]
             else:
                 found, sources = ["cpu"] if config.option.collectonly else devices(config.option.device), {}
-            config.stash[_SETUP] = (
-                Plan(Options.parsed(config.option), registry.load(config.rootpath / "cases"), found[0], sources),
-                found,
-            )
+                stand_ins = {study: {} for study in selecting.idle_studies(config, catalog.studies)}
+            config.stash[_SETUP] = Plan(Options.parsed(config.option), catalog, found[0], sources, stand_ins), found
     return config.stash[_SETUP]
 
 
@@ -88,7 +88,9 @@ def pytest_configure_node(node: Any) -> None:
     if _SETUP in node.config.stash:
         plan, devices = node.config.stash[_SETUP]
         sources = {given: vars(source) for given, source in plan.sources.items()}
-        node.workerinput["claimbench"] = json.dumps({"devices": devices, "sources": sources})
+        node.workerinput["claimbench"] = json.dumps(
+            {"devices": devices, "sources": sources, "stand_ins": plan.stand_ins}
+        )
 
 
 def pytest_configure(config: pytest.Config) -> None:

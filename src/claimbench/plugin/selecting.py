@@ -1,5 +1,6 @@
 """pytest's own ways to select cases, and which of them leave a case out on purpose."""
 
+from collections.abc import Collection
 from pathlib import Path
 
 import pytest
@@ -25,6 +26,12 @@ def is_deliberate(config: pytest.Config) -> bool:
     whole = any(bench.is_relative_to(_path(config, arg)) for arg in config.args)
     narrowed = option.keyword or option.markexpr or option.deselect or option.ignore or option.ignore_glob
     return bool(narrowed or not whole) and not by_last_run(config)
+
+
+def idle_studies(config: pytest.Config, studies: Collection[str]) -> list[str]:
+    """Those that plainly will not run, so that their data need not be fetched before pytest has selected."""
+    chosen = config.option.markexpr
+    return [study for study in studies if config.option.collectonly or (chosen in studies and chosen != study)]
 
 
 def accept_printed_ids(config: pytest.Config) -> None:

@@ -1,8 +1,9 @@
 """Claims by models: what each cell's many verdicts add up to."""
 
+from claimbench.results.findings import Answer, Finding, answer_of, caveat_of
 import math
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from claimbench.measures import JUDGED, Case, Verdict
 from claimbench.reporting import lookups
@@ -26,22 +27,22 @@ class Tally:
     cases: list[Case]
     marks: str = ""  # the footnotes of those caveats; empty without any
     sentence: str = ""  # for a control
-    own_threshold: bool = False
+    finding: Finding | None = None
 
     @property
     def counts(self) -> dict[Verdict, int]:
-        found = Counter(case.verdict for case in self.cases)
+        """Of the cases that its answer rests on."""
+        found = Counter(self.finding.counts if self.finding else [case.verdict for case in self.cases])
         return {verdict: found[verdict] for verdict in Verdict if found[verdict]}
 
     @property
+    def others(self) -> int:
+        """How many more there are: the parts of a whole, or variants of the main case."""
+        return len(self.cases) - sum(self.counts.values())
+
+    @property
     def outcome(self) -> str:
-        """A verdict only if every case that applies has it."""
-        verdicts = self.counts.keys() - {Verdict.NOT_APPLICABLE} or {Verdict.NOT_APPLICABLE}
-        if len(verdicts) == 1:
-            return verdicts.pop().value
-        if Verdict.ERROR in verdicts:
-            return Verdict.ERROR.value
-        return "incomplete" if len(verdicts - {Verdict.NOT_RUN}) == 1 else "mixed"
+        return (self.finding.answer if self.finding else answer_of(self.cases)).value
 
     @property
     def counted(self) -> str:
@@ -83,45 +84,33 @@ def worst_first(cases: list[Case]) -> list[Case]:
 
 
 def _standing(claim: Tally) -> str:
-    """The opening of a control's sentence. Data with a caveat replicates nothing, so it gets other words."""
-    holds, applicable = claim.counts.get(Verdict.HOLDS, 0), sum(c.verdict in JUDGED for c in claim.cases)
-    does, does_not = (
-        ("holds", "does not hold") if claim.marks or claim.own_threshold else ("replicates", "does not replicate")
-    )
-    data = (" on this data" if claim.marks else "") + (" by the user's threshold" if claim.own_threshold else "")
-    if not applicable:
-        return "was not judged" + data
-    if claim.outcome == Verdict.HOLDS:
-        return does + data
-    if claim.outcome == Verdict.FAILS:
-        return does_not + data
-    if claim.outcome == Verdict.INCONCLUSIVE:
-        return "is inconclusive" + data
-    return f"{does} in {holds} of {applicable} judged cases{data}"
+    """The opening of a control's sentence. It names the claim, or it would read as if it were about the control."""
+    if not (finding := claim.finding):
+        return "The claim itself was not run"
+    verb = {Answer.UNDECIDED: "is undecided"}.get(finding.answer, finding.outcome)
+    if not any(case.verdict in JUDGED for case in claim.cases):
+        verb = "was not judged"
+    return f"The claim {finding.claim} {verb}{' on this data' * bool(finding.caveat)}"
 
 
 def control_sentence(claim: Tally, control: Tally) -> str:
-    """Such as "The claim replicates, but a fresh probe reaches 0.83." and where that was."""
+    """The claim's outcome, and then what the control's worst case says."""
     judged = [case for case in control.cases if case.verdict in JUDGED]
     if not judged:
-        return f"The claim {_standing(claim)}; this control was not judged."
+        return f"{_standing(claim)}. This control was not judged."
     worst = worst_first(judged)[0]
     says = worst.details.get("says") or ", ".join(f"{name} is {value}" for name, value in worst.values.items())
-    if worst.verdict is Verdict.INCONCLUSIVE:
-        link = "; the control is inconclusive: "
-    elif Verdict.HOLDS not in claim.counts:
-        link = f"; the control {worst.verdict}: "
-    else:
-        link = ", and " if worst.verdict is Verdict.HOLDS else ", but "
-    which = f" Worst of {len(judged)} cases: {lookups.where(worst)}." if len(judged) > 1 else ""
-    return f"The claim {_standing(claim)}{link}{says}.{which}"
+    which = f"In the worst of this control's {len(judged)} cases ({lookups.where(worst)}),"
+    return f"{_standing(claim)}. {which if len(judged) > 1 else 'In this control,'} {says}."
 
 
 def _tallies(record: Record, claim: str, model: str, marks: dict[str, str]) -> dict[str, Tally]:
     cases = [case for case in lookups.cases_of(record, claim) if case.key.model == model]
     groups = lookups.grouped(cases, lambda case: "".join(sorted(marks[c] for c in lookups.caveats(record, [case]))))
-    own = "threshold" in record.run.claim(claim).own
-    return {mark: Tally(groups[mark], mark, own_threshold=own) for mark in sorted(groups)}
+    return {
+        mark: Tally(own, mark, finding=record.finding(claim, model, caveat_of(record.datasets_of(own[0]))))
+        for mark, own in sorted(groups.items())
+    }
 
 
 def _row(record: Record, claim: str, models: list[str], marks: dict[str, str]) -> Row:
@@ -132,7 +121,7 @@ def _row(record: Record, claim: str, models: list[str], marks: dict[str, str]) -
         if qualifies:
             qualified = _tallies(record, qualifies, model, marks)
             tallies = {
-                mark: Tally(tally.cases, mark, control_sentence(qualified.get(mark, Tally([], mark)), tally))
+                mark: replace(tally, sentence=control_sentence(qualified.get(mark, Tally([], mark)), tally))
                 for mark, tally in tallies.items()
             }
         cells[model] = list(tallies.values())

@@ -90,13 +90,19 @@ def own_rule_notes(record: Record, cases: list[Case]) -> list[str]:
 
 def warning(record: Record) -> list[str]:
     """What must be said first, if anything."""
-    return [] if record.run.complete else [INCOMPLETE]
+    replaced = [
+        f"The data set {wanted} could not be downloaded, so this run used its stand-in, {used}. "
+        f"--dataset={wanted} tells how to get it."
+        for study in record.run.studies.values()
+        for wanted, used in study.stand_ins.items()
+    ]
+    return replaced if record.run.complete else [INCOMPLETE, *replaced]
 
 
 def notes(record: Record, cases: list[Case]) -> list[str]:
     """What must be said wherever these cases are shown."""
     return [
-        *warning(record),
+        *([] if record.run.complete else [INCOMPLETE]),
         *(f"{', '.join(datasets)}: {caveat}" for caveat, datasets in caveats(record, cases).items()),
         *model_notes(record, cases),
         *own_rule_notes(record, cases),

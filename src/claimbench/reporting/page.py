@@ -16,7 +16,7 @@ from claimbench.reporting.tables import Cell, Table, one_line, shown
 from claimbench.results.compare import Comparison
 from claimbench.results.record import Record
 
-_SYMBOLS = {"holds": "✓", "fails": "✗", "inconclusive": "?", "mixed": "◐", "error": "!", "incomplete": "…"}
+_SYMBOLS = {"holds": "✓", "fails": "✗", "inconclusive": "?", "undecided": "?", "partly": "◐", "error": "!"}
 
 
 def page(record: Record, report: Contents, images: dict[str, bytes], changes: Comparison | None = None) -> str:

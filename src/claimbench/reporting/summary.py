@@ -12,8 +12,12 @@ _WIDTH = 120
 _MODELS_ACROSS = 2  # more do not fit a terminal
 
 
+def _answer(tally: Tally) -> str:
+    return tally.outcome if len(tally.counts) == 1 else f"{tally.outcome} ({tally.counted})"
+
+
 def _counts(tallies: list[Tally]) -> str:
-    counts = "; ".join(f"{tally.counted} {tally.marks}".strip() for tally in tallies)
+    counts = "; ".join(f"{_answer(tally)} {tally.marks}".strip() for tally in tallies)
     return counts.replace(Verdict.NOT_APPLICABLE, "n/a") or "-"
 
 

@@ -2,10 +2,11 @@
 
 import functools
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from pkgutil import resolve_name
+from typing import Any
 
 from pydantic import ValidationError
 
@@ -13,6 +14,7 @@ from claimbench.errors import InputError
 from claimbench.files import write_text
 from claimbench.measures import Basis, Case, Key
 from claimbench.packages import installed
+from claimbench.results.findings import Finding, findings
 from claimbench.results.run import DatasetInfo, Run
 from claimbench.schema import explain
 
@@ -26,6 +28,18 @@ class Record:
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "run", Run.model_validate(self.run))  # it may be given as plain JSON
+
+    @functools.cached_property
+    def findings(self) -> tuple[Finding, ...]:
+        """Always derived from the cases, so that they cannot disagree with them."""
+        return findings(self.run, [(case, self.datasets_of(case)) for case in self.cases])
+
+    def finding(self, claim: str, model: str, caveat: str | None = None) -> Finding | None:
+        return self._findings_by_place.get((claim, model, caveat))
+
+    @functools.cached_property
+    def _findings_by_place(self) -> dict[tuple[str, str, str | None], Finding]:
+        return {(each.claim, each.model, each.caveat): each for each in self.findings}
 
     def study_of(self, key: Key) -> str:
         """Empty if the record does not say."""
@@ -52,10 +66,13 @@ def _earlier_bases() -> dict[str, Callable[[Key, Run], Basis]]:
 def save(record: Record, path: Path) -> None:
     """One case a line, so that a committed baseline has readable diffs."""
     run = json.dumps(record.run.plain(), indent=1, ensure_ascii=False, allow_nan=False)
-    cases = ",\n".join(
-        json.dumps(case.to_json(), separators=(",", ":"), ensure_ascii=False, allow_nan=False) for case in record.cases
-    )
-    write_text(path, f'{{"format": {FORMAT},\n"run": {run},\n"cases": [\n{cases}\n]}}\n')
+    findings, cases = (_lines(each.to_json() for each in part) for part in (record.findings, record.cases))
+    write_text(path, f'{{"format": {FORMAT},\n"run": {run},\n"findings": {findings},\n"cases": {cases}}}\n')
+
+
+def _lines(entries: Iterable[dict[str, Any]]) -> str:
+    lines = (json.dumps(entry, separators=(",", ":"), ensure_ascii=False, allow_nan=False) for entry in entries)
+    return "[\n" + ",\n".join(lines) + "\n]"
 
 
 def _not_a_number(name: str) -> float:

@@ -46,6 +46,7 @@ class StudyInfo(Stored):
     layers: list[int | str] = Field(default_factory=list)  # as they were named
     earlier: dict[str, Any] = Field(default_factory=dict)  # a setting -> what runs did before it existed
     datasets: dict[str, DatasetInfo] = Field(default_factory=dict)
+    stand_ins: dict[str, str] = Field(default_factory=dict)  # a data set that could not be had -> the one used instead
 
 
 class ClaimInfo(Stored):
@@ -55,6 +56,9 @@ class ClaimInfo(Stored):
     section: str = ""
     tolerance: float = DEFAULT_TOLERANCE
     qualifies: str | None = None
+    also_qualifies: list[str] = Field(default_factory=list)
+    tested: list[str] | None = None  # the models that the paper tested it on; None in records from before findings
+    main: dict[str, Any] = Field(default_factory=dict)  # what its main cases have in their keys; "" is none
     trained: bool = False
     watch: dict[str, Literal["higher", "lower"]] = Field(default_factory=dict)
     version: int = 1

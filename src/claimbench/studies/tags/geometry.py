@@ -1,7 +1,7 @@
 """Clausen's sections 5 and 6: what the tag words' vectors show."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -21,6 +21,7 @@ KS_WITHIN_WORD = range(2, 5)
 FEWEST_TO_CLUSTER = 3 * max(KS)
 FEWEST_IN_CLASS = 20
 _MAPPED = 800
+_JUDGED = "adjusted_homogeneity"
 
 
 class Geometry:
@@ -37,7 +38,7 @@ class Geometry:
         """The full vectors, rotated into no more dimensions than there are sentences; every distance is kept."""
         return maps.principal_components(self.vectors)
 
-    def _column(self, name: str, rows: Sequence[int]) -> list[Any]:
+    def _column(self, name: str, rows: Iterable[int]) -> list[Any]:
         return [getattr(self.items[row], name) for row in rows]
 
     def _cluster(self, rows: Sequence[int], ks: range, dimensions: int | None = None) -> np.ndarray:
@@ -62,22 +63,32 @@ class Geometry:
             raise NotApplicable(f"{len(rows)} tags are too few for k = {max(KS)}; {FEWEST_TO_CLUSTER} are needed")
         return rows
 
-    def forms(self, corpus: str | None) -> Measurement:
+    def _word_scores(self, corpus: str | None) -> dict[str, Estimate]:
+        rows = self._tags(corpus)
+        return self._agreement(self._cluster(rows, KS), "word", rows)
+
+    def _impure_table(self, rows: Sequence[int], k: int, clustering: np.ndarray) -> dict[str, Any]:
+        totals, lines = Counter(self._column("word", rows)), list[list[Any]]()
+        for members in clusters.impure(clustering, self._column("word", rows)):
+            words, marks = (Counter(self._column(name, np.take(rows, members))) for name in ("word", "punctuation"))
+            [(commonest, count)] = marks.most_common(1)
+            listed = ", ".join(f"{word} {number} of {totals[word]}" for word, number in words.most_common())
+            lines.append([k, listed, commonest, round(count / len(members), 2)])
+        return {
+            "title": "Impure clusters (the paper's table 3), with the marks around the word (_)",
+            "columns": ["k", "Cluster", "Commonest marks", "Their share"],
+            "rows": lines or [[k, "none", None, None]],
+        }
+
+    def forms(self, corpus: str | None, embedding_layer: "Geometry | None" = None) -> Measurement:
+        """The word is in the input, so the score of the `embedding_layer` stands beside this one's."""
         rows = self._tags(corpus)
         words = self._column("word", rows)
         if len(set(words)) < 2:
             raise NotApplicable(f"all {len(rows)} tags are the word {words[0]}")
         found = self._cluster(rows, KS)
-        k, impure = clusters.impure_clusters(found[0], KS, words)
-        totals = Counter(words)
-        listed = [
-            [k, ", ".join(f"{word} {count} of {totals[word]}" for word, count in each.most_common())] for each in impure
-        ]
-        table = {
-            "title": "Impure clusters (the paper's table 3)",
-            "columns": ["k", "Cluster"],
-            "rows": listed or [[k, "none"]],
-        }
+        k, _ = clusters.impure_clusters(found[0], KS, words)
+        table = self._impure_table(rows, k, found[0][KS.index(k)])
 
         cluster_of = dict(zip(rows, found[0][KS.index(k)].tolist(), strict=True))
         shown = [row for row, item in enumerate(self.items) if corpus in (None, item.corpus)]
@@ -89,9 +100,13 @@ class Geometry:
             "cluster": [cluster_of.get(row) for row in shown],
             "k": k,
         }
-        return Measurement(estimate.intervals(**self._agreement(found, "word", rows)), {"tables": [table], "pca": pca})
+        scores = self._word_scores(corpus)
+        scores = {_JUDGED: scores[_JUDGED]} | scores
+        if embedding_layer:
+            scores["layer_0"] = embedding_layer._word_scores(corpus)[_JUDGED]
+        return Measurement(estimate.intervals(**scores), {"tables": [table], "pca": pca})
 
-    def v_measure_order(self, corpus: str | None) -> Measurement:
+    def _labelled_clusters(self, corpus: str | None) -> tuple[np.ndarray, list[int]]:
         """All tags are clustered, as in the paper; those that have all three labels are scored."""
         rows = self._tags(corpus)
         scored = [at for at, row in enumerate(rows) if all(getattr(self.items[row], name) for name in PROPERTIES)]
@@ -99,7 +114,20 @@ class Geometry:
             raise NotApplicable(
                 f"{len(scored)} tags have all of {', '.join(PROPERTIES)}; {FEWEST_TO_CLUSTER} are needed"
             )
-        found, rows = self._cluster(rows, KS)[:, :, scored], [rows[at] for at in scored]
+        return self._cluster(rows, KS)[:, :, scored], [rows[at] for at in scored]
+
+    def beyond_word(self, corpus: str | None) -> Measurement:
+        found, rows = self._labelled_clusters(corpus)
+        words, texts = self._column("word", rows), self._column("text", rows)
+        excess = {name: clusters.excess_within(found, self._column(name, rows), words, texts) for name in PROPERTIES}
+        target, *others = excess.values()
+        values = {"lead": estimate.least([target - other for other in others])} | estimate.intervals(**excess)
+        best = max(other.value for other in others)
+        says = f"beyond the word, the target's V-measure is {target.value:.2f} and the better other's {best:.2f}"
+        return Measurement(values, {"says": says})
+
+    def v_measure_order(self, corpus: str | None) -> Measurement:
+        found, rows = self._labelled_clusters(corpus)
         scores = {name: self._agreement(found, name, rows) for name in PROPERTIES}
         lines = []
         for name, score in scores.items():
@@ -118,7 +146,7 @@ class Geometry:
         }
         return Measurement(values, {"tables": [table]})
 
-    def _of_word(self, word: str) -> list[int]:
+    def of_word(self, word: str) -> list[int]:
         rows = [row for row, item in enumerate(self.items) if item.word == word and item.is_tag is not None]
         tags = sum(self._column("is_tag", rows))
         if min(tags, len(rows) - tags) < FEWEST_IN_CLASS:
@@ -128,14 +156,19 @@ class Geometry:
         return rows
 
     def _classes(self, word: str) -> dict[str, Estimate]:
-        rows = self._of_word(word)
+        rows = self.of_word(word)
         labels, texts = np.array(self._column("is_tag", rows)), self._column("text", rows)
         settings = self.protocol.c, self.protocol.scale, self.protocol.splits, self.seed
-        views = {"accuracy": self.points[rows], "accuracy_pca": self.points[rows, :3]}
+        marks = np.unique(self._column("punctuation", rows), return_inverse=True)[1]
+        views = {
+            "accuracy_pca": self.points[rows, :3],
+            "accuracy": self.points[rows],
+            "marks_alone": np.eye(marks.max() + 1)[marks],
+        }
         return {name: balanced_accuracy(view, labels, texts, *settings) for name, view in views.items()}
 
     def _punctuation(self, word: str) -> dict[str, Estimate]:
-        rows, found = self._of_word(word), dict[str, Estimate]()
+        rows, found = self.of_word(word), dict[str, Estimate]()
         for suffix, dimensions in (("", None), ("_pca", 3)):
             clustering = self._cluster(rows, KS_WITHIN_WORD, dimensions)
             marks, label = (self._agreement(clustering, name, rows)["ami"] for name in ("punctuation", "is_tag"))

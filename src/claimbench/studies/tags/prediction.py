@@ -1,7 +1,7 @@
 """Clausen's section 7: scoring what a model predicts for the masked word."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -12,7 +12,7 @@ from claimbench.analysis.estimate import Estimate
 from claimbench.core.claim import Measurement
 from claimbench.errors import NotApplicable
 from claimbench.studies.tags.data.sentences import WORDS, TagItem
-from claimbench.studies.tags.scores import Predictions, f1, lookup_table
+from claimbench.studies.tags.scores import Predictions, Runs, auc, each_of, f1, lookup_table, over
 from claimbench.studies.tags.tuning import answer, gap
 
 FEWEST_TEST_ITEMS = 20
@@ -55,6 +55,12 @@ def uniform(item: TagItem) -> tuple[str, str]:
     return before[:end] + " ", "."
 
 
+def without_marks(item: TagItem) -> TagItem:
+    """With no mark before the word and none after it."""
+    before, word = uniform(item)[0], item.text[slice(*item.span)]
+    return replace(item, text=before + word, span=(len(before), len(before + word)))
+
+
 class Scoring:
     """Compares predictions on one test set."""
 
@@ -72,23 +78,25 @@ class Scoring:
             raise NotApplicable(f"the test set has {rows.sum()} {what}; {FEWEST_TEST_ITEMS} are needed")
         return rows
 
-    def score(self, name: str, predictions: Predictions, rows: np.ndarray) -> Estimate:
-        return estimate.proportion(getattr(predictions, name)(self.gold), rows, self.texts)
+    def share(self, runs: Runs, right: Callable[[Predictions], np.ndarray], rows: np.ndarray) -> Estimate:
+        return over(runs, lambda each: estimate.proportion(right(each), rows, self.texts))
 
-    def _gains(self, tuned: Predictions, rival: Predictions, name: str, rows: np.ndarray) -> dict[str, Estimate]:
+    def score(self, name: str, predictions: Runs, rows: np.ndarray) -> Estimate:
+        return self.share(predictions, lambda each: getattr(each, name)(self.gold), rows)
+
+    def _gains(self, tuned: Runs, rival: Predictions, name: str, rows: np.ndarray) -> dict[str, Estimate]:
         ours = {score: self.score(score, tuned, rows) for score in SCORES}
         theirs = {score: self.score(score, rival, rows) for score in SCORES}
         gains = {score.replace("score", "gain"): ours[score] - theirs[score] for score in SCORES}
         return ours | {f"{name}_{score}": found for score, found in theirs.items()} | gains
 
-    def fine_tuned(
-        self, variant: str | None, tuned: Predictions, baseline: Predictions, words: Predictions
-    ) -> Measurement:
+    def fine_tuned(self, variant: str | None, tuned: Runs, baseline: Predictions, words: Predictions) -> Measurement:
         """`words` is the baseline with its probabilities renormalized over the four words."""
         rows = self.rows(variant)
         if variant in WORDS:
             ours, theirs, renormalized = (
-                f1(each.top[:, 0], self.gold, WORDS.index(variant), self.texts) for each in (tuned, baseline, words)
+                over(runs, lambda each: f1(each.top[:, 0], self.gold, WORDS.index(variant), self.texts))
+                for runs in (tuned, baseline, words)
             )
             values = estimate.intervals(
                 f1=ours, baseline_f1=theirs, gain_f1=ours - theirs, renormalized_f1=renormalized
@@ -98,25 +106,29 @@ class Scoring:
         found |= {f"renormalized_{score}": self.score(score, words, rows) for score in SCORES}
         return Measurement(estimate.intervals(**found), {"tables": [self._by_answer(tuned, baseline, rows)]})
 
-    def _by_answer(self, tuned: Predictions, baseline: Predictions, rows: np.ndarray) -> dict[str, Any]:
+    def _by_answer(self, tuned: Runs, baseline: Predictions, rows: np.ndarray) -> dict[str, Any]:
         lines = []
         for gold in np.unique(self.gold[rows]).tolist():
             meant = rows & (self.gold == gold)
-            for name, predictions in (("fine-tuned", tuned), ("untouched", baseline)):
-                said = rows & (predictions.top[:, 0] == gold)
-                hits = (said & meant).sum()
-                figures = [getattr(predictions, score)(self.gold)[meant].mean() for score in SCORES]
-                figures += [hits / max(said.sum(), 1), hits / meant.sum(), 2 * hits / (said.sum() + meant.sum())]
+            for name, runs in (("fine-tuned", tuned), ("untouched", baseline)):
+                figures = np.mean([self._figures(each, gold, rows) for each in each_of(runs)], axis=0)
                 lines.append([ANSWERS[gold], name, int(meant.sum()), *(round(float(each), 3) for each in figures)])
         columns = ["Answer", "Model", "Items", *SCORES, "Precision", "Recall", "F1"]
         return {"title": "Prediction of each answer (the paper's tables 4 to 6)", "columns": columns, "rows": lines}
 
-    def class_certain(self, variant: str | None, tuned: Predictions) -> Measurement:
+    def _figures(self, predictions: Predictions, gold: int, rows: np.ndarray) -> list[float]:
+        """SCORES, precision, recall and F1 for one answer."""
+        meant, said = rows & (self.gold == gold), rows & (predictions.top[:, 0] == gold)
+        hits = (said & meant).sum()
+        figures = [getattr(predictions, score)(self.gold)[meant].mean() for score in SCORES]
+        return [*figures, hits / max(said.sum(), 1), hits / meant.sum(), 2 * hits / (said.sum() + meant.sum())]
+
+    def class_certain(self, variant: str | None, tuned: Runs) -> Measurement:
         if (self.gold < len(WORDS)).all() or (self.gold >= len(WORDS)).all():
             raise NotApplicable(f"all {len(self.gold)} test items are of one class")
         return Measurement({"score_close": self.score("score_close", tuned, self.rows(variant)).interval()})
 
-    def data_size(self, full: Predictions, reduced: Predictions, rows: np.ndarray) -> Measurement:
+    def data_size(self, full: Runs, reduced: Runs, rows: np.ndarray) -> Measurement:
         ours, less = (self.score("score_equal", each, rows) for each in (full, reduced))
         close = self.score("score_close", reduced, rows)
         return Measurement(
@@ -125,11 +137,12 @@ class Scoring:
             )
         )
 
-    def substitutes(self, tuned: Predictions) -> Measurement:
+    def substitutes(self, tuned: Runs) -> Measurement:
         """Shares are of the top-three places, as in the paper, so none can pass a third."""
 
         def share(word: str, gold: str) -> Estimate:
-            return estimate.mean((tuned.top == WORDS.index(word)).mean(axis=1), self.rows(gold), self.texts)
+            index, rows = WORDS.index(word), self.rows(gold)
+            return over(tuned, lambda each: estimate.mean((each.top == index).mean(axis=1), rows, self.texts))
 
         rare = {f"{word}_for_{gold}": (word, gold) for word, gold in (("oder", "ne"), ("ne", "oder"))}
         values = {name: share(*pair).interval() for name, pair in rare.items()}
@@ -137,11 +150,12 @@ class Scoring:
             values[f"lead_for_{gold}"] = estimate.least(
                 [share(other, gold) - share(word, gold) for other in ("ja", "nicht")]
             )
+        tops = np.stack([each.top for each in each_of(tuned)], axis=1)
         lines = [
             [
                 gold,
                 int(meant.sum()),
-                *(round(float((tuned.top[meant] == index).mean()), 3) for index in range(len(WORDS))),
+                *(round(float((tops[meant] == index).mean()), 3) for index in range(len(WORDS))),
             ]
             for gold, meant in self._tags.items()
             if meant.any()
@@ -153,34 +167,49 @@ class Scoring:
     def _tags(self) -> dict[str, np.ndarray]:
         return {word: self.gold == index for index, word in enumerate(WORDS)}
 
-    def beyond_punctuation(self, training: Sequence[TagItem], tuned: Predictions, unmarked: Predictions) -> Measurement:
-        """Top-1 accuracy, since a table's frequencies and a network's confidence are not on one scale.
+    def accuracy(self, runs: Runs, rows: np.ndarray) -> Estimate:
+        """Of the first prediction. A table's frequencies and a network's confidence are not on one scale."""
+        return self.share(runs, lambda each: each.top[:, 0] == self.gold, rows)
 
-        `unmarked` is the tuned model on uniform punctuation. Its class accuracy is balanced, so 0.5 is chance.
-        """
+    def beyond_prior(self, training: Sequence[TagItem], tuned: Runs, words: Predictions) -> Measurement:
+        """`words` cannot say no-tag, so against it only the word counts."""
+        rows, commonest = self.rows(None), np.bincount([answer(item) for item in training]).argmax()
+
+        def right_word(predictions: Predictions) -> np.ndarray:
+            said = predictions.top[:, 0]
+            return (said >= 0) & (said % len(WORDS) == self.gold % len(WORDS))
+
+        ours, prior = self.accuracy(tuned, rows), estimate.proportion(self.gold == commonest, rows, self.texts)
+        our_word, their_word = (self.share(runs, right_word, rows) for runs in (tuned, words))
+        values = estimate.intervals(
+            gain_prior=ours - prior,
+            gain_renormalized=our_word - their_word,
+            accuracy=ours,
+            prior_accuracy=prior,
+            word_accuracy=our_word,
+            renormalized_word_accuracy=their_word,
+        )
+        says = (
+            f"the tuned model is right on {ours.value:.2f} and the commonest answer on {prior.value:.2f}; "
+            f"it finds the word in {our_word.value:.2f} and the untouched model in {their_word.value:.2f}"
+        )
+        return Measurement(values, {"says": says})
+
+    def beyond_punctuation(self, training: Sequence[TagItem], tuned: Runs, unmarked: Runs) -> Measurement:
+        """`unmarked` was trained and tested `without_marks`."""
         rows, is_tag = self.rows(None), self.rows(TAGS_ALONE)
-        no_tag = self.rows(None, ~is_tag)
+        self.rows(None, ~is_tag)
         seen, asked = ([item.punctuation for item in part] for part in (training, self.test))
         table = lookup_table(seen, np.array([answer(item) for item in training]), asked)
-
-        def accuracy(predictions: Predictions, among: np.ndarray, coarseness: int = 1) -> Estimate:
-            return estimate.proportion(
-                predictions.top[:, 0] // coarseness == self.gold // coarseness, among, self.texts
-            )
-
-        ours, theirs = accuracy(tuned, rows), accuracy(table, rows)
-        plain = estimate.average([accuracy(unmarked, among, len(WORDS)) for among in (is_tag, no_tag)])
+        ours, theirs = self.accuracy(tuned, rows), self.accuracy(table, rows)
+        bare, marked, marks = (
+            over(runs, lambda each: auc(each.tag_share, is_tag, self.texts)) for runs in (unmarked, tuned, table)
+        )
         values = estimate.intervals(
-            gain=ours - theirs,
-            accuracy=ours,
-            table_accuracy=theirs,
-            class_accuracy=accuracy(tuned, rows, len(WORDS)),
-            table_class_accuracy=accuracy(table, rows, len(WORDS)),
-            uniform_class_accuracy=plain,
-            **{f"uniform_{score}": self.score(score, unmarked, rows) for score in SCORES},
+            auc=bare, gain=ours - theirs, accuracy=ours, table_accuracy=theirs, auc_with_marks=marked, table_auc=marks
         )
         says = (
             f"the tuned model is right on {ours.value:.2f} and punctuation alone on {theirs.value:.2f}; "
-            f"with uniform punctuation it tells the classes apart at {plain.value:.2f}"
+            f"one trained without the marks tells tag from no-tag with an AUC of {bare.value:.2f}"
         )
         return Measurement(values, {"says": says})

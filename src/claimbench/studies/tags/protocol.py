@@ -15,3 +15,4 @@ class TagsProtocol(Typed):
     batch_size: Count
     learning_rate: Positive
     most_training: Count
+    trainings: Count = 1

@@ -1,12 +1,12 @@
 """Scores of tag word prediction (Clausen, section 7.2), and the probe for tag against no-tag."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from claimbench.analysis.estimate import Estimate, average, combine, mean, proportion
+from claimbench.analysis.estimate import Estimate, average, combine, mean, over_trainings, proportion
 from claimbench.analysis.splits import by_group
 
 WORD_COUNT = 4  # answers 0 to 3 are the words as tags, 4 to 7 the same words as no-tags, and -1 is any other token
@@ -16,6 +16,18 @@ WORD_COUNT = 4  # answers 0 to 3 are the words as tags, 4 to 7 the same words as
 class Predictions:
     top: np.ndarray  # (items, 3) answers, best first
     probability: np.ndarray  # (items, 3)
+    answers: np.ndarray | None = None  # (items, 8): the probability of every answer
+
+    def of(self, rows: slice) -> "Predictions":
+        return Predictions(self.top[rows], self.probability[rows], None if self.answers is None else self.answers[rows])
+
+    @property
+    def tag_share(self) -> np.ndarray:
+        """The tags' part of the probability that goes to any answer."""
+        answers = self.answers
+        if answers is None:
+            answers = (self.probability[:, :, None] * (self.top[:, :, None] == np.arange(2 * WORD_COUNT))).sum(axis=1)
+        return answers[:, :WORD_COUNT].sum(axis=1) / np.maximum(answers.sum(axis=1), 1e-300)
 
     def score_equal(self, gold: np.ndarray) -> np.ndarray:
         return (self.probability * (self.top == gold[:, None])).sum(axis=1)
@@ -28,6 +40,27 @@ class Predictions:
         """The top three when only the answers in these columns are possible."""
         top = np.argsort(-weights, axis=1, kind="stable")[:, :3]
         return cls(top, np.take_along_axis(weights / weights.sum(axis=1, keepdims=True), top, axis=1))
+
+
+Runs = Predictions | Sequence[Predictions]  # of one model, or of each of its trainings
+
+
+def each_of(runs: Runs) -> Sequence[Predictions]:
+    return [runs] if isinstance(runs, Predictions) else runs
+
+
+def over(runs: Runs, statistic: Callable[[Predictions], Estimate]) -> Estimate:
+    return over_trainings([statistic(each) for each in each_of(runs)])
+
+
+def auc(scores: np.ndarray, is_tag: np.ndarray, texts: Sequence[str]) -> Estimate:
+    """How often a tag scores above a no-tag; a tie counts a half."""
+    wins = (np.sign(scores[is_tag][:, None] - scores[~is_tag]) + 1) / 2
+    placed = np.zeros(len(scores))
+    placed[is_tag], placed[~is_tag] = wins.mean(axis=1), wins.mean(axis=0)
+    # The AUC is the mean placement of either class, and errs by the errors of both.
+    found = combine(lambda a, b: a + b - wins.mean(), *(mean(placed, members, texts) for members in (is_tag, ~is_tag)))
+    return replace(found, trials=int(min(wins.shape)))
 
 
 def f1(predicted: np.ndarray, gold: np.ndarray, answer: int, texts: Sequence[str]) -> Estimate:

@@ -16,10 +16,10 @@ from claimbench.encoders.store import Targets, VectorStore
 from claimbench.errors import NotApplicable
 from claimbench.files import digest
 from claimbench.measures import Basis, Key
-from claimbench.studies.tags import saving
-from claimbench.studies.tags.data import tags_file
+from claimbench.studies.tags import rare_tags, saving
+from claimbench.studies.tags.data import open_tags, tags_file
 from claimbench.studies.tags.data.sentences import WORDS, TagItem, TagSet
-from claimbench.studies.tags.prediction import FEWEST_TEST_ITEMS, TAGS_ALONE, Division, Scoring, divide, uniform
+from claimbench.studies.tags.prediction import FEWEST_TEST_ITEMS, TAGS_ALONE, Division, Scoring, divide, without_marks
 from claimbench.studies.tags.protocol import TagsProtocol
 from claimbench.studies.tags.scores import Predictions
 from claimbench.studies.tags.tuning import Tuning, gap
@@ -27,7 +27,9 @@ from claimbench.studies.tags.tuning import Tuning, gap
 if TYPE_CHECKING:
     from claimbench.studies.tags.geometry import Geometry
 
-_FROM_VECTORS = ("tag-forms", "tag-classes", "punctuation", "v-measure-order")
+_BY_CORPUS = ("tag-forms", "v-measure-order", "beyond-word")
+_FROM_VECTORS = (*_BY_CORPUS, "tag-classes", "punctuation", "furthest-apart", "classes-beyond-punctuation")
+_SEED_STEP = 1_000_003  # between trainings, so that --seed=1 repeats no training of --seed=0
 
 
 class Tags(Study):
@@ -36,7 +38,13 @@ class Tags(Study):
     protocol: TagsProtocol
 
     def load(self, name: str) -> TagSet:
-        return tags_file.standin()
+        return open_tags.load(self.context.data_dir) if name == open_tags.NAME else tags_file.standin()
+
+    def _corpora(self, dataset: str) -> Counter[str]:
+        """Each one's size. The index has those of tags-open, so that listing its cells downloads nothing."""
+        if dataset == open_tags.NAME:
+            return open_tags.corpora()
+        return Counter(item.corpus for item in self.data(dataset).items if item.corpus)
 
     def layers(self, model: str) -> list[int]:
         return []  # always the last four, whatever --layers says
@@ -48,7 +56,8 @@ class Tags(Study):
     def rests_on(self, cell: Key) -> Basis:
         every = range(self.models[cell.model].source.layers + 1)
         layers = self._last_four(cell.model) if cell.claim in _FROM_VECTORS else every
-        return Basis((cell.model,), (cell.dataset,), {cell.model: tuple(layers)})
+        also = (0,) if cell.claim == "tag-forms" else ()
+        return Basis((cell.model,), (cell.dataset,), {cell.model: (*also, *layers)})
 
     def check_options(self) -> None:
         if root := self.context.options.get("save_tuned"):
@@ -65,7 +74,7 @@ class Tags(Study):
 
     def _regimes(self, dataset: str) -> dict[str, tuple[set[str], set[str]]]:
         """Each smaller training regime: the corpora that train, and those that test."""
-        sizes = Counter(item.corpus for item in self.data(dataset).items if item.corpus)
+        sizes = self._corpora(dataset)
         if len(sizes) < 2:
             return {}
         every, largest = set(sizes), sizes.most_common(1)[0][0]
@@ -73,8 +82,8 @@ class Tags(Study):
         return {f"without {largest}": (every - {largest}, every)} | alone
 
     def _variants(self, claim: str, dataset: str) -> Sequence[str | None]:
-        corpora = self.data(dataset).corpora
-        if claim in ("tag-forms", "v-measure-order"):
+        corpora = sorted(self._corpora(dataset))
+        if claim in _BY_CORPUS:
             return [None, *corpora] if len(corpora) > 1 else [None]
         if claim == "data-size":
             return list(self._regimes(dataset)) or [None]
@@ -97,27 +106,43 @@ class Tags(Study):
     def group(self, cell: Key) -> tuple[int, str]:
         if cell.claim in _FROM_VECTORS:
             return 1, cell.dataset
-        return 0, f"{cell.dataset} tuned {cell.variant if cell.claim == 'data-size' else ''}"
+        own_training = {"data-size": cell.variant, "beyond-punctuation": "without marks"}
+        return 0, f"{cell.dataset} tuned {own_training.get(cell.claim, '')}"
 
-    @lru_cache(maxsize=1)  # noqa: B019 - a study lives as long as its process
-    def _geometry(self, model: str, dataset: str) -> tuple["Geometry", dict[str, int]]:
+    @lru_cache(maxsize=2)  # noqa: B019 - a study lives as long as its process
+    def _geometry(self, model: str, dataset: str, layer_0: bool = False) -> tuple["Geometry", dict[str, int]]:
         from claimbench.studies.tags.geometry import Geometry
 
-        items, layers = self.data(dataset).items, self._last_four(model)
-        store = VectorStore(self.models[model], layers, self.protocol.pooling)
+        items, layers = self.data(dataset).items, [0] if layer_0 else self._last_four(model)
+        store = VectorStore(self.models[model], [0, *self._last_four(model)], self.protocol.pooling)
         targets = Targets([item.text for item in items], [item.span for item in items])
         problems = store.read(targets, layers[-1], [])[1]
         rows = [row for row in range(len(items)) if row not in problems]
         vectors = np.concatenate([store.read(targets, layer, rows)[0] for layer in layers], axis=1)
-        return Geometry(vectors, [items[row] for row in rows], self.protocol, self.seed), dict(
-            Counter(problems.values())
-        )
+        geometry = Geometry(vectors, [items[row] for row in rows], self.protocol, self.seed)
+        return geometry, dict(Counter(problems.values()))
 
     @measured
     def forms(self, cell: Key) -> Measurement:
         geometry, dropped = self._geometry(cell.model, cell.dataset)
-        found = geometry.forms(cell.variant)
+        found = geometry.forms(cell.variant, self._geometry(cell.model, cell.dataset, layer_0=True)[0])
         return replace(found, details=found.details | ({"dropped": dropped} if dropped and not cell.variant else {}))
+
+    @measured
+    def furthest_apart(self, cell: Key) -> Measurement:
+        from claimbench.studies.tags import separation
+
+        return separation.furthest_apart(self._geometry(cell.model, cell.dataset)[0])
+
+    @measured
+    def classes_beyond_punctuation(self, cell: Key) -> Measurement:
+        from claimbench.studies.tags import separation
+
+        return separation.beyond_punctuation(self._geometry(cell.model, cell.dataset)[0])
+
+    @measured
+    def beyond_word(self, cell: Key) -> Measurement:
+        return self._geometry(cell.model, cell.dataset)[0].beyond_word(cell.variant)
 
     @measured
     def within_word(self, cell: Key) -> Measurement:
@@ -152,26 +177,37 @@ class Tags(Study):
             self.models[cell.model], training, chosen(division.evaluation), no_tags, *schedule, seed=self.seed
         )
 
-    def _predict(self, cell: Key, tuning: Tuning) -> tuple[Predictions, Predictions, str]:
-        """On the test set as it is, and with uniform punctuation; and how much was trained."""
-        test = self._division(cell.dataset).test
-        found = tuning.predict([*map(gap, test), *map(uniform, test)])
-        as_written, unmarked = map(Predictions, np.split(found["top"], 2), np.split(found["probability"], 2))
+    def _held_out(self, cell: Key) -> Scoring:
+        """The test sentences, and then the evaluation sentences."""
+        division = self._division(cell.dataset)
+        return Scoring([*division.test, *division.evaluation])
+
+    def _predict(self, tuning: Tuning, items: Sequence[TagItem]) -> tuple[list[Predictions], str]:
+        """Those of each training; and how much was trained."""
+        count = self.protocol.trainings
+        trainings = [replace(tuning, seed=(tuning.seed + _SEED_STEP * index) % 2**32) for index in range(count)]
+        found = [each.predict([gap(item) for item in items]) for each in trainings]
         note = (
-            f"Trained for {tuning.epochs} epoch{'s' * (tuning.epochs > 1)} (the paper: 10) on {len(tuning.training)} "
-            f"sentences; evaluation loss {found['losses'][-1]:.2f}."
+            f"Trained{f' {count} times' * (count > 1)} for {tuning.epochs} epoch{'s' * (tuning.epochs > 1)} "
+            f"(the paper: 10) on {len(tuning.training)} sentences; "
+            f"evaluation loss {np.mean([each['losses'][-1] for each in found]):.2f}."
         )
-        return as_written, unmarked, note
+        return [Predictions(each["top"], each["probability"], each["answers"]) for each in found], note
+
+    def _tested(self, cell: Key, corpora: set[str] | None = None) -> tuple[list[Predictions], str]:
+        runs, note = self._predict(self._tuning(cell, corpora), self._held_out(cell).test)
+        return [each.of(slice(len(self._division(cell.dataset).test))) for each in runs], note
+
+    def _untouched(self, cell: Key) -> tuple[Predictions, Predictions]:
+        """As it is, and renormalized over the four words."""
+        found = Tuning(self.models[cell.model]).predict([gap(item) for item in self._division(cell.dataset).test])
+        return Predictions(found["top"], found["probability"]), Predictions.renormalized(found["words"])
 
     @measured
     def fine_tuned(self, cell: Key) -> Measurement:
         scoring = self._scoring(cell, cell.variant)
-        tuned, _, note = self._predict(cell, self._tuning(cell))
-        untouched = Tuning(self.models[cell.model]).predict([gap(item) for item in scoring.test])
-        baseline = Predictions(untouched["top"], untouched["probability"])
-        return _noted(
-            scoring.fine_tuned(cell.variant, tuned, baseline, Predictions.renormalized(untouched["words"])), note
-        )
+        tuned, note = self._tested(cell)
+        return _noted(scoring.fine_tuned(cell.variant, tuned, *self._untouched(cell)), note)
 
     def save_tuned(self, cell: Key) -> None:
         """If the user asked for it."""
@@ -182,14 +218,14 @@ class Tags(Study):
     @measured
     def class_certain(self, cell: Key) -> Measurement:
         scoring = self._scoring(cell, cell.variant)
-        tuned, _, note = self._predict(cell, self._tuning(cell))
+        tuned, note = self._tested(cell)
         return _noted(scoring.class_certain(cell.variant, tuned), note)
 
     @measured
     def substitutes(self, cell: Key) -> Measurement:
         self._scoring(cell, "ne")
         scoring = self._scoring(cell, "oder")
-        tuned, _, note = self._predict(cell, self._tuning(cell))
+        tuned, note = self._tested(cell)
         return _noted(scoring.substitutes(tuned), note)
 
     @measured
@@ -199,13 +235,36 @@ class Tags(Study):
         trains, tests = self._regimes(cell.dataset)[cell.variant]
         scoring = self._scoring(cell)
         rows = scoring.rows(None, np.array([item.corpus in tests for item in scoring.test]))
-        reduced, _, note = self._predict(cell, self._tuning(cell, trains))
-        return _noted(scoring.data_size(self._predict(cell, self._tuning(cell))[0], reduced, rows), note)
+        reduced, note = self._tested(cell, trains)
+        return _noted(scoring.data_size(self._tested(cell)[0], reduced, rows), note)
+
+    @measured
+    def follows_frequency(self, cell: Key) -> Measurement:
+        held_out, tuning = self._held_out(cell), self._tuning(cell)
+        counts = rare_tags.frequencies(held_out, tuning.training)
+        tuned, note = self._predict(tuning, held_out.test)
+        return _noted(rare_tags.follows_frequency(held_out, counts, tuned), note)
+
+    @measured
+    def misses_imperatives(self, cell: Key) -> Measurement:
+        rare_tags.imperatives(held_out := self._held_out(cell))
+        tuned, note = self._predict(self._tuning(cell), held_out.test)
+        return _noted(rare_tags.misses_imperatives(held_out, tuned), note)
+
+    @measured
+    def beyond_prior(self, cell: Key) -> Measurement:
+        scoring = self._scoring(cell)
+        tuned, note = self._tested(cell)
+        return _noted(scoring.beyond_prior(self._tuning(cell).training, tuned, self._untouched(cell)[1]), note)
 
     @measured
     def beyond_punctuation(self, cell: Key) -> Measurement:
-        scoring, tuning = self._scoring(cell), self._tuning(cell)
-        tuned, unmarked, note = self._predict(cell, tuning)
+        scoring, tuning = self._scoring(cell, TAGS_ALONE), self._tuning(cell)
+        training, evaluation, test = (
+            [without_marks(item) for item in part] for part in (tuning.training, tuning.evaluation, scoring.test)
+        )
+        unmarked, _ = self._predict(replace(tuning, training=training, evaluation=evaluation), test)
+        tuned, note = self._tested(cell)
         return _noted(scoring.beyond_punctuation(tuning.training, tuned, unmarked), note)
 
 

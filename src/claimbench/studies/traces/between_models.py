@@ -1,4 +1,4 @@
-"""The two claims that compare models. They need only recorded transfers, so a merged record can be judged too."""
+"""The claims that compare models. They need only recorded transfers, so a merged record can be judged too."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace

@@ -8,15 +8,19 @@ import numpy as np
 
 from claimbench.analysis import estimate, maps, splits
 from claimbench.analysis.distances import Distance, distances, distortion
-from claimbench.analysis.erasure import Erasure, fit_erasure, random_projection
+from claimbench.analysis.erasure import Erasure, fit_erasure
 from claimbench.analysis.estimate import Estimate
+from claimbench.analysis.kernel_probe import kernel_scores
+from claimbench.analysis.overlap import overlap
 from claimbench.analysis.paired import PairedVectors
+from claimbench.analysis.probe import Projection
 from claimbench.core.claim import Measurement
 from claimbench.errors import NotApplicable
 from claimbench.studies.traces.protocol import TracesProtocol
 
 FEWEST_LEMMAS = 6
 _MAPPED_PAIRS = 100
+_CURVE_SHARES, _CURVE_SPLITS = (0.1, 0.2, 0.4, 1.0), 5  # of the eraser's lemmas; each share takes so many splits
 
 Arrays = dict[str, np.ndarray]
 
@@ -40,8 +44,8 @@ class Probing:
         self.data = PairedVectors(vectors, words, protocol.c, protocol.scale if protocol.rescale else None, device)
         self.train = splits.by_group(words, protocol.splits, seed)
 
-    def _erase(self, train: np.ndarray) -> Erasure:
-        return fit_erasure(self.data, train, self.protocol.eraser, self.protocol.iterations)
+    def _erase(self, train: np.ndarray, swapped: np.ndarray | None = None) -> Erasure:
+        return fit_erasure(self.data, train, self.protocol.eraser, self.protocol.iterations, swapped)
 
     @cached_property
     def erasure(self) -> Erasure:
@@ -65,16 +69,16 @@ class Probing:
             "distortion": [round(share, 4) for share in moved],
         }
         details: dict[str, Any] = {"curve": curve} | ({"mds": self._map()} if with_map else {})
-        return Measurement({"accuracy": self.accuracy(erasure.scores[-1]).interval()}, details)
+        before, after = (self.accuracy(erasure.scores[step]) for step in (0, -1))
+        return Measurement(estimate.intervals(accuracy=after, before=before), details)
 
     def _map(self) -> dict[str, Any]:
         """Held-out pairs of the first split, before and after its eraser."""
         pairs = self.data.pairs[np.flatnonzero(~self.train[0])[:_MAPPED_PAIRS].tolist()]
         before = pairs.flatten(0, 1).cpu().numpy() * self.data.rows.radius + self.data.rows.centre
         views = {"before": before, "after": self.erasure.eraser(0)(before)}
-        return {
-            name: maps.as_json(maps.principal_components(rows, 2).reshape(-1, 2, 2)) for name, rows in views.items()
-        }
+        points = {name: maps.as_json(maps.metric_mds(rows).reshape(-1, 2, 2)) for name, rows in views.items()}
+        return points | {"metric": True}
 
     @cached_property
     def _distances(self) -> dict[str, Distance]:
@@ -106,50 +110,102 @@ class Probing:
         return Measurement(estimate.intervals(**ratios), details)
 
     @cached_property
-    def _fresh(self) -> tuple[Estimate, Estimate]:
-        """A probe's accuracy before and after an eraser that was fitted on other lemmas than the probe's."""
+    def _halves(self) -> tuple[np.ndarray, np.ndarray, Projection]:
+        """The training rows of an eraser, those of a probe on other lemmas, and that eraser."""
         for_eraser, for_probe = splits.halve(self.train, self.words, self.seed)
         if not for_eraser.any(axis=1).all():
             raise NotApplicable("one lemma has nearly all the rows, so they cannot be split three ways")
-        erased = self._erase(for_eraser).projection(self.data)
+        return for_eraser, for_probe, self._erase(for_eraser).projection(self.data)
+
+    @cached_property
+    def _fresh(self) -> tuple[Estimate, Estimate]:
+        """A probe's accuracy before and after an eraser that was fitted on other lemmas than the probe's."""
+        _, for_probe, erased = self._halves
         return self.accuracy(self.data.probe(for_probe)), self.accuracy(self.data.probe(for_probe, erased))
+
+    def _size(self, rows: np.ndarray) -> tuple[int, int]:
+        """Lemmas and pairs, as means over the splits."""
+        lemmas = [len(set(np.asarray(self.words)[own])) for own in rows]
+        return round(float(np.mean(lemmas))), round(float(rows.sum(axis=1).mean()))
+
+    def _eraser_size(self) -> str:
+        return "an eraser fitted on {} other lemmas ({} pairs)".format(*self._size(self._halves[0]))
 
     def transfer(self, source: Erasure) -> Measurement:
         """Erase with what was fitted elsewhere, then train a new probe here."""
-        scores = {"before": self.erasure.scores[0], "after": self.data.probe(self.train, source.projection(self.data))}
+        erased = source.projection(self.data)
+        scores = {"before": self.erasure.scores[0], "after": self.data.probe(self.train, erased)}
         before, after = map(self.accuracy, scores.values())
-        removed, in_domain = estimate.combine(_removed, before, after), estimate.combine(_removed, *self._fresh)
+        values = estimate.intervals(
+            removed=estimate.combine(_removed, before, after),
+            before=before,
+            after=after,
+            removed_in_domain=estimate.combine(_removed, *self._fresh),
+            overlap=overlap(self.data, erased, self.seed),
+        )
         doubt = None
-        if removed.value < 0.5 and in_domain.value < 0.5:
-            doubt = f"even an eraser fitted on the target data removes only {in_domain.value:.2f}"
+        if values["removed"].value < 0.5 and values["removed_in_domain"].low < 0.5:
+            doubt = f"even an eraser fitted on the target data may not remove half: {values['removed_in_domain']}"
         test = ~self.train
         spread = {name: round(float(((each * test).sum(1) / test.sum(1)).std()), 4) for name, each in scores.items()}
-        values = estimate.intervals(removed=removed, before=before, after=after, removed_in_domain=in_domain)
         return Measurement(values, {"spread": spread}, doubt)
+
+    def beyond_ceiling(self, source: Erasure) -> Measurement:
+        found = overlap(self.data, source.projection(self.data), self.seed)
+        says = f"{found.value:.2f} of the mean difference lies in the erased subspace"
+        values = estimate.intervals(overlap=found, before=self.accuracy(self.erasure.scores[0]))
+        return Measurement(values, {"says": says})
 
     def erased_fresh(self) -> Measurement:
         before, after = self._fresh
-        says = f"a fresh probe reaches {after.value:.2f}"
-        return Measurement(estimate.intervals(accuracy=after, before=before), {"says": says})
+        details = {
+            "says": f"a fresh probe reaches {after.value:.2f} after {self._eraser_size()}",
+            "note": f"After {self._eraser_size()}.",
+            "by_size": self._by_eraser_size(),
+        }
+        return Measurement(estimate.intervals(accuracy=after, before=before), details)
+
+    def _by_eraser_size(self) -> dict[str, list[float]]:
+        """The fresh probe's accuracy as the eraser gets more lemmas. The probe's own rows stay the same."""
+        for_eraser, for_probe, test = (rows[:_CURVE_SPLITS] for rows in (*self._halves[:2], ~self.train))
+        parts = splits.thinned(for_eraser, self.words, _CURVE_SHARES, self.seed)
+        erased = self._erase(np.concatenate(list(parts))).projection(self.data)
+        scores = self.data.probe(np.tile(for_probe, (len(parts), 1)), erased).reshape(parts.shape)
+        lemmas, pairs = zip(*map(self._size, parts), strict=True)
+        accuracy = ((scores * test).sum(axis=2) / test.sum(axis=1)).mean(axis=1)
+        return {"lemmas": list(lemmas), "pairs": list(pairs), "accuracy": [round(float(each), 4) for each in accuracy]}
+
+    def erased_nonlinear(self) -> Measurement:
+        _, for_probe, erased = self._halves
+        before, after = (self.accuracy(kernel_scores(self.data, for_probe, ~self.train, by)) for by in (None, erased))
+        details = {
+            "says": f"a nonlinear probe reaches {after.value:.2f}, and a linear one {self._fresh[1].value:.2f}",
+            "note": f"After {self._eraser_size()}.",
+        }
+        return Measurement(estimate.intervals(accuracy=after, before=before, linear=self._fresh[1]), details)
+
+    @cached_property
+    def _swaps(self) -> np.ndarray:
+        return splits.swaps(self.train, self.words, self.seed)
 
     def closer_than_random(self) -> Measurement:
-        directions = random_projection(self.erasure.projection(self.data), self.seed)
-        random, _ = self._ratio(distances(self.data, self.train, directions)["pairwise"])
+        """Any fitted eraser finds directions of large variance, so the rival is fitted too, on meaningless labels."""
+        rival = self._erase(self.train, self._swaps).projection(self.data)
+        random, _ = self._ratio(distances(self.data, self.train, rival)["pairwise"])
         fitted, _ = self._ratio(self._distances["pairwise"])
-        says = f"pairs keep {fitted.value:.2f} of their distance, against {random.value:.3f} with random directions"
+        says = f"pairs keep {fitted.value:.2f} of their distance, against {random.value:.2f} with swapped labels"
         values = estimate.intervals(difference=random - fitted, pairwise_ratio=fitted, random_ratio=random)
         return Measurement(values, {"says": says})
 
     def no_leak(self) -> Measurement:
-        swapped = np.random.default_rng([self.seed, 4]).random(self.train.shape) < 0.5
-        accuracy = self.accuracy(self.data.probe_swapped(self.train, swapped))
+        accuracy = self.accuracy(self.data.probe_swapped(self.train, self._swaps))
         return Measurement({"accuracy": accuracy.interval()}, {"says": f"swapped labels give {accuracy.value:.2f}"})
 
     def beyond_position(self, embedding_layer: "Probing") -> Measurement:
-        """On position-matched sentences. Layer 0 sees only the word's form and position."""
+        """On matched sentences. Layer 0 sees only the word's form and position."""
         accuracy, floor = (each.accuracy(each.data.probe(each.train)) for each in (self, embedding_layer))
-        says = f"at matched positions accuracy is {accuracy.value:.2f} (layer 0: {floor.value:.2f})"
-        return Measurement(estimate.intervals(accuracy=accuracy, layer_0=floor), {"says": says})
+        says = f"on matched sentences accuracy is {accuracy.value:.2f} (layer 0: {floor.value:.2f})"
+        return Measurement(estimate.intervals(gain=accuracy - floor, accuracy=accuracy, layer_0=floor), {"says": says})
 
     def _code_length(self) -> Estimate:
         bits = self.data.code_length(self.protocol.code_c, self.seed)

@@ -1,4 +1,4 @@
-"""Which transfers the two claims between models compare, and so what their cases rest on."""
+"""Which transfers the claims between models compare, and so what their cases rest on."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
@@ -10,6 +10,7 @@ Facts = Mapping[str, Any]
 NEEDS = {
     "transfer-objective": "it needs a translation encoder and a masked LM in one run, at matching depths",
     "transfer-multilingual": "it needs a multi-target and a bilingual translation encoder in one run, on passives",
+    "transfer-multilingual-negation": "it needs a multi-target and a bilingual translation encoder in one run",
 }
 
 
@@ -18,8 +19,10 @@ def _rivals(claim: str, transfer: Key, first: Facts, second: Facts) -> bool:
         return False
     if claim == "transfer-objective":
         return second.get("objective") == "masked"
-    passive = transfer.variant == "templ-pas" and transfer.role in ("verb", "subject")
-    return passive and (first.get("targets") or 0) > 1 and second.get("targets") == 1
+    in_scope = transfer.variant == "templ-neg"
+    if claim == "transfer-multilingual":
+        in_scope = transfer.variant == "templ-pas" and transfer.role in ("verb", "subject")
+    return in_scope and (first.get("targets") or 0) > 1 and second.get("targets") == 1
 
 
 def _matching(transfer: Key, other: str, models: Mapping[str, Facts]) -> Key:

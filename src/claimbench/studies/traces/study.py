@@ -18,9 +18,11 @@ from claimbench.studies.traces.pair_vectors import PairVectors, Site, first_pair
 from claimbench.studies.traces.protocol import TracesProtocol
 
 if TYPE_CHECKING:
+    from claimbench.analysis.erasure import Erasure
     from claimbench.studies.traces.probing import Probing
 
 TEMPLATES = {"passive": "templ-pas", "negation": "templ-neg"}
+_ROLE_TRANSFER, _ROLE_SOURCE = ("templ-neg", "subject"), "verb"  # the one that the paper shows
 _TWIN_SEED = 0  # the twin is part of the benchmark, like the data: --seed does not change it
 
 
@@ -48,6 +50,13 @@ class Traces(Study):
         others = (name for name in self.settings.datasets if name != target and self._alternation(name) == alternation)
         return [name for name in others if role in self._roles(name)]
 
+    def _variants(self, claim: str, dataset: str, role: str) -> Sequence[str | None]:
+        if claim == "transfer-role":
+            return [other for other in self._roles(dataset) if other != role]
+        if claim == "beyond-ceiling" and (dataset, role) == _ROLE_TRANSFER:
+            return [_ROLE_SOURCE]
+        return self._sources(dataset, role) if claim in ("transfer-dataset", "beyond-ceiling") else [None]
+
     def cells(self, claim: str) -> Iterator[Key]:
         if claim in rivals.NEEDS:
             yield from self._pairings[claim]
@@ -57,11 +66,7 @@ class Traces(Study):
                 if claim == "beyond-position" and dataset not in TEMPLATES.values():
                     continue
                 for role in self._roles(dataset):
-                    variants: Sequence[str | None] = [None]
-                    if claim == "transfer-dataset":
-                        variants = self._sources(dataset, role)
-                    elif claim == "transfer-role":
-                        variants = [other for other in self._roles(dataset) if other != role]
+                    variants = self._variants(claim, dataset, role)
                     layers: Sequence[int | None] = self.layers(model) or [None]
                     yield from (Key(claim, model, dataset, role, layer, each) for layer in layers for each in variants)
 
@@ -74,7 +79,7 @@ class Traces(Study):
     def datasets_of(self, cell: Key) -> list[str]:
         if cell.claim in rivals.NEEDS:
             return [name for transfer in self._pairings[cell.claim][cell] for name in self.datasets_of(transfer)]
-        return [cell.dataset, str(cell.variant)] if cell.claim == "transfer-dataset" else [cell.dataset]
+        return [cell.dataset, str(cell.variant)] if _is_between_datasets(cell) else [cell.dataset]
 
     def rests_on(self, cell: Key) -> Basis:
         if cell.claim in rivals.NEEDS:
@@ -83,7 +88,7 @@ class Traces(Study):
         return Basis.of(read, self.datasets_of(cell))
 
     def facts(self, cell: Key) -> Facts:
-        return {**super().facts(cell), "alternation": self._alternation(cell.dataset)}
+        return {**super().facts(cell), "alternation": self._alternation(cell.dataset), "eraser": self.protocol.eraser}
 
     def group(self, cell: Key) -> tuple[int, str]:
         if cell.claim in rivals.NEEDS:
@@ -139,15 +144,21 @@ class Traces(Study):
     def preserved(self, cell: Key) -> Measurement:
         return self._at(cell).preserved()
 
-    @measured
-    def transfer(self, cell: Key) -> Measurement:
-        target, other = self._at(cell), str(cell.variant)
-        elsewhere = cell._replace(dataset=other) if cell.claim == "transfer-dataset" else cell._replace(role=other)
+    def _from_elsewhere(self, cell: Key) -> "Erasure":
+        other = str(cell.variant)
+        elsewhere = cell._replace(dataset=other) if _is_between_datasets(cell) else cell._replace(role=other)
         try:
-            source = self._at(elsewhere)
+            return self._at(elsewhere).erasure
         except NotApplicable as reason:
             raise NotApplicable(f"in the source, {cell.variant}, {reason}") from reason
-        return target.transfer(source.erasure)
+
+    @measured
+    def transfer(self, cell: Key) -> Measurement:
+        return self._at(cell).transfer(self._from_elsewhere(cell))
+
+    @measured
+    def beyond_ceiling(self, cell: Key) -> Measurement:
+        return self._at(cell).beyond_ceiling(self._from_elsewhere(cell))
 
     def transfer_difference(self, cell: Key) -> Measurement:
         def removed(transfer: Key) -> Value | None:
@@ -164,6 +175,10 @@ class Traces(Study):
         return self._at(cell).erased_fresh()
 
     @measured
+    def erased_nonlinear(self, cell: Key) -> Measurement:
+        return self._at(cell).erased_nonlinear()
+
+    @measured
     def closer_than_random(self, cell: Key) -> Measurement:
         return self._at(cell).closer_than_random()
 
@@ -173,7 +188,7 @@ class Traces(Study):
 
     @lru_cache  # noqa: B019
     def _matched(self, name: str) -> PairSet:
-        return builtin.position_matched(name, size=self.protocol.control_pairs)
+        return builtin.fully_matched(name, size=self.protocol.control_pairs)
 
     def content(self, cell: Key) -> list[Any]:
         matched = [self._matched(cell.dataset).digest] if cell.claim == "beyond-position" else []
@@ -197,6 +212,12 @@ class Traces(Study):
     @classmethod
     def across_models(cls, spec: Spec, models: Mapping[str, Facts], cases: Sequence[Case]) -> Sequence[Case]:
         return between_models.rejudge(spec, models, cases)
+
+
+def _is_between_datasets(cell: Key) -> bool:
+    if cell.claim == "beyond-ceiling":
+        return (cell.dataset, cell.role) != _ROLE_TRANSFER
+    return cell.claim == "transfer-dataset"
 
 
 def _family(name: str) -> str:

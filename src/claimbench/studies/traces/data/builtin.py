@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from claimbench.errors import InputError
-from claimbench.studies.traces.data import captions, leads, templates
+from claimbench.studies.traces.data import captions, leads, matched, templates
 from claimbench.studies.traces.data.pairs import PairSet
 
 NAMES = ("templ-pas", "templ-neg", "captions-pas", "captions-neg", "sick-pas", "sick-neg")
@@ -29,11 +29,19 @@ def load(name: str, *, size: int | None = None, data_dir: Path | None = None) ->
 
 def position_matched(name: str, *, size: int | None = None) -> PairSet:
     """The same clauses as `load` gives, behind leading phrases that equalize each target's position."""
-    kind = alternation(name)
+    return PairSet(name, alternation(name), tuple(leads.pairs(_of_templates(name, size), size)), leads.ORIGIN)
+
+
+def fully_matched(name: str, *, size: int | None = None) -> PairSet:
+    """Clauses of `load` in which the target's form, its position and the sentence's length are all equal."""
+    return PairSet(name, alternation(name), tuple(matched.pairs(_of_templates(name, size), size)), matched.ORIGIN)
+
+
+def _of_templates(name: str, size: int | None) -> str:
     _check_size(size)
     if not name.startswith("templ-"):
         raise InputError(f"{name} has no position-matched version; templ-pas and templ-neg have")
-    return PairSet(name, kind, tuple(leads.pairs(kind, size)), leads.ORIGIN)
+    return alternation(name)
 
 
 def _check_size(size: int | None) -> None:

@@ -4,6 +4,7 @@ Each clause gets one full lead, and every sentence keeps those of its phrases th
 So no phrase belongs to one class, and the two sentences of a pair differ as little as they can.
 """
 
+from collections.abc import Sequence
 from itertools import combinations
 
 from claimbench.studies.traces.data import templates
@@ -29,7 +30,7 @@ def pairs(alternation: str, size: int | None) -> list[Pair]:
     for clause in templates.clauses(size):
         a, b = templates.active(clause), templates.ALTERED[alternation](clause)
         cuts = _cuts({role: position(b, role) - position(a, role) for role in ROLES})
-        leads = _leads({cut for both in cuts.values() for cut in both}, dice)
+        leads = shortened(PHRASES, {cut for both in cuts.values() for cut in both}, dice)
         for role, (cut_a, cut_b) in cuts.items():
             matched += pairs_of(clause, leads[cut_a] + a, leads[cut_b] + b, [role])
     return matched
@@ -44,10 +45,10 @@ def _cuts(shifts: dict[str, int]) -> dict[str, tuple[int, int]]:
     return {role: (verb - shift, verb) if shift <= verb else (0, shift) for role, shift in shifts.items()}
 
 
-def _leads(cuts: set[int], dice: Dice) -> dict[int, Sentence]:
-    """For each cut, a part of one full lead that is so many words shorter."""
+def shortened(rows: Sequence[Sequence[str]], cuts: set[int], dice: Dice, chance: float = 0.85) -> dict[int, Sentence]:
+    """For each cut, a part of one random choice of phrases that is so many words shorter than the whole."""
     while True:
-        phrases = [plain(dice.pick(row)) for row in PHRASES if dice.chance(0.85)]
+        phrases = [plain(dice.pick(row)) for row in rows if dice.chance(chance)]
         options: dict[int, list[tuple[int, ...]]] = {cut: [] for cut in sorted(cuts)}
         lengths = [len(phrase) for phrase in phrases]
         for count in range(len(phrases) + 1):
