@@ -47,6 +47,8 @@ def test_training_learns_and_leaves_the_baseline_untouched(tiny_model, tmp_path)
     before = Tuning(tuned.model).predict(GAPS)
     found = tuned.predict(GAPS)
     assert (found["top"][:, 0] == [answer(item) for item in ITEMS]).mean() > 0.5
+    np.testing.assert_allclose(found["answers"].max(axis=1), found["probability"][:, 0])
+    assert found["answers"][:, :7].all() and not found["answers"][:, 7].any() and not before["answers"][:, 4:].any()
     np.testing.assert_array_equal(Tuning(tuned.model).predict([*GAPS, GAPS[0]])["top"][:-1], before["top"])
     assert files == {path: path.read_bytes() for path in tiny_model().iterdir()}
 

@@ -38,18 +38,21 @@ def add_no_tags(loaded: Loaded, words: Sequence[str], seed: int = 0) -> None:
 
 @torch.inference_mode()
 def predict(loaded: Loaded, gaps: Sequence[Gap], batch_size: int = 32) -> dict[str, np.ndarray]:
-    """`top`: the three best tokens as answers (-1 for any other token), their `probability`, and `words`: the
-    probabilities renormalized over the four words."""
+    """`top`: the three best tokens as answers (-1 for any other token), their `probability`, `words`: the
+    probabilities renormalized over the four words, and `answers`: those of all eight answers, not renormalized."""
     loaded.network.eval()
     items, answers = mask(loaded, gaps), answer_ids(loaded)
     order = np.argsort([len(item.ids) for item in items], kind="stable")
     top, probability, words = np.empty((len(items), 3), np.int64), np.empty((len(items), 3)), np.empty((len(items), 4))
+    of_answers = np.empty((len(items), len(answers)))
     for start in range(0, len(order), batch_size):
         rows = order[start : start + batch_size]
         scores = logits(loaded, [items[row] for row in rows]).float().cpu()
         if not scores.isfinite().all():
             raise InputError(f"the predictions of {loaded.name} are not numbers: check its weights")
-        best = scores.softmax(1).topk(3)
+        shares = scores.softmax(1)
+        best = shares.topk(3)
+        of_answers[rows] = shares[:, answers].numpy() * (np.array(answers) >= 0)
         top[rows] = [[answers.index(id_) if id_ in answers else -1 for id_ in ids] for ids in best.indices.tolist()]
         probability[rows], words[rows] = best.values.numpy(), scores[:, answers[: len(WORDS)]].softmax(1).numpy()
-    return {"top": top, "probability": probability, "words": words}
+    return {"top": top, "probability": probability, "words": words, "answers": of_answers}
