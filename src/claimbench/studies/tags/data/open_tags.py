@@ -1,0 +1,108 @@
+"""tags-open: sentences of public German corpora, cut out of their files by our stand-off index.
+
+The index holds no text. tools/build_tags_index.py writes it: a header line, one JSON line for each source file, then
+one for each sentence. Its spans count bytes, so that no XML has to be parsed.
+"""
+
+import hashlib
+import html
+import json
+import os
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from claimbench.corpora.downloading import RemoteFile, download
+from claimbench.corpora.reading import Reading
+from claimbench.corpora.table_file import Row
+from claimbench.corpora.text_files import tidy
+from claimbench.errors import InputError, Unavailable
+from claimbench.files import digest
+from claimbench.studies.tags.data.sentences import PROPERTIES, TagSet
+from claimbench.studies.tags.data.tags_file import tag_items
+from claimbench.suite import FIXTURES, cache_folder
+
+NAME = "tags-open"
+INDEX = FIXTURES / f"{NAME}.jsonl"
+LABELS = ("corpus", "label", *PROPERTIES)
+ORIGIN = (
+    "Model-labelled sentences by the playwrights of GerDraCor (Fischer et al., 2019; CC0, digital sources CC BY 3.0), "
+    "the contributors to Tatoeba (CC BY 2.0 FR; from OPUS-MT-testsets, CC BY-NC-SA 4.0), "
+    "the subtitlers of XED (Öhman et al., 2020; CC BY 4.0), and the authors of the tweets in "
+    "GermEval 2018 (Wiegand, Siegel and Ruppenhofer, 2018; CC BY 4.0) and PotTS (Uladzimir Sidarenka, 2015; MIT)."
+)
+CAVEAT = "The labels of tags-open are model-labelled, and its sentences are not the paper's."
+
+
+def fingerprint(text: str) -> str:
+    return digest(text)[:12]
+
+
+def readable(raw: str) -> str:
+    """Entities resolved, white space made single, and no one's user name."""
+    return re.sub(r"@\w+", "@user", re.sub(r"\s+", " ", html.unescape(raw)))
+
+
+def sentence(content: bytes, spans: Iterable[Sequence[int]]) -> str:
+    return tidy(readable(b"".join(content[start:end] for start, end in spans).decode(errors="replace")))
+
+
+def load(data_dir: Path | None) -> TagSet:
+    root = cache_folder() / "data" if data_dir is None else data_dir.expanduser()
+    if root.is_file():
+        raise InputError(f"--data-dir names the folder that holds the folder {NAME}, but {root} is a file")
+    header, *lines = map(json.loads, INDEX.read_text(encoding="utf-8").splitlines())
+    files = [RemoteFile(**line) for line in lines if "url" in line]
+    entries = defaultdict(list)
+    for number, line in enumerate(lines, start=2):
+        if "spans" in line:
+            entries[files[line["file"]]].append((number, line))
+
+    texts = {}
+    for file, path in _located(files, root):
+        content = _read(file, path)
+        for number, entry in entries[file]:
+            row = Row(INDEX, number, {name: entry.get(name, "") for name in LABELS})
+            text = sentence(content, entry["spans"])
+            if fingerprint(text) != entry["hash"]:
+                raise row.error(f"{path} has another sentence at these offsets. Install claimbench again")
+            texts[number] = row, text
+    dropped = Counter[str](header["dropped"])
+    items = tag_items((texts[number] for number in sorted(texts)), Reading(), dropped)
+    return TagSet(NAME, items, ORIGIN, dict(dropped), CAVEAT)
+
+
+def _located(files: Sequence[RemoteFile], root: Path) -> Iterable[tuple[RemoteFile, Path]]:
+    """Those that are there come first, so that a wrong one is reported before anything is downloaded."""
+    folder, missing = root / NAME, []
+    for file in files:
+        # A path begins with its repository's name, so the second place is a plain clone.
+        if path := next(filter(os.path.lexists, (folder / file.path, root / file.path)), None):
+            yield file, path
+        else:
+            missing.append(file)
+    try:
+        download(missing, folder, NAME)
+    except Unavailable as error:
+        raise Unavailable(
+            f"{NAME} could not be downloaded: {error}. Run again with a network, "
+            f"or put its source files in {folder} or in DIR/{NAME} with --data-dir=DIR (see docs/data.md)"
+        ) from error
+    yield from ((file, folder / file.path) for file in missing)
+
+
+def _read(file: RemoteFile, path: Path) -> bytes:
+    try:
+        content = path.read_bytes()
+    except OSError as error:
+        raise InputError(f"{path}, a source file of {NAME}, cannot be read: {error.strerror}") from error
+    if hashlib.sha256(content).hexdigest() == file.sha256:
+        return content
+    content = content.replace(b"\r\n", b"\n")  # git on Windows changes the line ends of a checkout
+    if hashlib.sha256(content).hexdigest() == file.sha256:
+        return content
+    raise InputError(
+        f"{path} is not the file that {NAME} indexes: its SHA-256 differs. "
+        f"Move it away to have it downloaded, or check out the commit in {file.url}"
+    )
