@@ -5,59 +5,16 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from planted_claims import CONFOUNDED, ITEMS, SCORING, always, geometry, item, learned, sure_of, verdict
 from scipy.spatial.distance import pdist
 from sklearn import metrics
 
 from claimbench.analysis import clusters, maps
-from claimbench.core import registry
 from claimbench.errors import NotApplicable
-from claimbench.measures import Key
 from claimbench.studies.tags.data import tags_file
-from claimbench.studies.tags.data.sentences import WORDS, TagItem
-from claimbench.studies.tags.geometry import Geometry
-from claimbench.studies.tags.prediction import Scoring, divide, uniform
-from claimbench.studies.tags.scores import Predictions, f1
+from claimbench.studies.tags.prediction import Scoring, divide, uniform, without_marks
+from claimbench.studies.tags.scores import Predictions, auc, f1
 from claimbench.studies.tags.tuning import answer, gap
-
-SPEC = registry.load().studies["tags"]
-PROTOCOL = {**SPEC.protocol, "starts": 1, "repeats": 2, "splits": 4}
-
-
-def item(text, word, **labels):
-    return TagItem(text, (text.rindex(word), text.rindex(word) + len(word)), word, **labels)
-
-
-def independent_items(count=400):
-    """Word, class, punctuation and the three properties, none of which says anything of another."""
-    draw = np.random.default_rng(0).integers
-    return [
-        item(
-            f"Satz {index} {WORDS[index % 4]}{'?.'[draw(2)]}",
-            WORDS[index % 4],
-            is_tag=bool(draw(2)),
-            **{name: str(draw(4)) for name in ("clause_type", "speech_act", "confirmation_target")},
-        )
-        for index in range(count)
-    ]
-
-
-ITEMS = independent_items()
-
-
-def geometry(follows, items=ITEMS):
-    rng, codes = (
-        np.random.default_rng(0),
-        np.unique([str(getattr(each, follows)) for each in items], return_inverse=True)[1],
-    )
-    return Geometry(6 * np.eye(8)[codes] + rng.normal(size=(len(items), 8)), items, PROTOCOL)
-
-
-def verdict(claim, found, **facts):
-    return SPEC.claims[claim].judge(Key(claim, "m", "d"), facts, found).verdict
-
-
-def sure_of(*answers):
-    return Predictions(np.stack(answers, axis=1), np.tile([0.97, 0.02, 0.01], (len(answers[0]), 1)))
 
 
 def test_the_papers_worked_example():
@@ -92,36 +49,48 @@ def test_k_is_the_highest_below_10_with_an_impure_cluster():
     assert found == (7, [Counter(ja=1, ne=1)])
 
 
-@pytest.mark.parametrize(
-    ("claim", "holds", "fails", "measure"),
-    [
-        ("tag-forms", "word", "speech_act", lambda found: found.forms(None)),
-        ("tag-classes", "is_tag", "punctuation", lambda found: found.within_word("tag-classes", None)),
-        ("punctuation", "punctuation", "is_tag", lambda found: found.within_word("punctuation", "ja")),
-        ("v-measure-order", "confirmation_target", "speech_act", lambda found: found.v_measure_order(None)),
-    ],
-)
-def test_each_claim_about_vectors_can_hold_and_fail(claim, holds, fails, measure):
-    assert verdict(claim, measure(geometry(holds))) == "holds"
-    assert verdict(claim, measure(geometry(fails))) == "fails"
+def test_pure_clusters_score_fully_however_a_word_is_cut_up():
+    words = ["ja"] * 100 + ["ne"] * 100
+    scores = clusters.agreement(np.arange(200)[None, None] // 20, words, list(map(str, range(200))))
+    assert scores["adjusted_homogeneity"].value == pytest.approx(1) and scores["ami"].value < 0.5
 
 
-def test_each_claim_about_predictions_can_hold_and_fail():
-    scoring = Scoring(ITEMS)
-    other, every = np.full(len(ITEMS), -1), scoring.rows(None)
-    right, wrong = sure_of(scoring.gold, other, other), sure_of((scoring.gold + 5) % 8, other, other)
-    for better, worse, expected in ((right, wrong, "holds"), (wrong, right, "fails")):
-        assert verdict("fine-tuned", scoring.fine_tuned(None, better, worse, worse)) == expected
-        assert verdict("fine-tuned", scoring.fine_tuned("ne", better, worse, worse), one_word=True) == expected
-        assert verdict("tag-class-certain", scoring.class_certain(None, better)) == expected
-        assert verdict("data-size", scoring.data_size(better, worse, every)) == expected
-        assert verdict("beyond-punctuation", scoring.beyond_punctuation(ITEMS, better, right)) == expected
-    assert (
-        verdict("beyond-punctuation", scoring.beyond_punctuation(ITEMS, right, sure_of(other + 1, other, other)))
-        == "fails"
+def test_layer_0_and_the_marks_of_impure_clusters_are_shown():
+    found = geometry("punctuation").forms(None, geometry("word"))
+    assert found.values["layer_0"].low > 0.9 and found.values["adjusted_homogeneity"].high < 0.1
+    assert {tuple(row[2:]) for row in found.details["tables"][0]["rows"]} == {("_?", 1.0), ("_.", 1.0)}
+
+
+def test_the_claims_that_a_confound_satisfies_are_those_with_a_control():
+    assert verdict("v-measure-order", geometry("word", CONFOUNDED).v_measure_order(None)) == "holds"
+    found = geometry("punctuation", CONFOUNDED).within_word("tag-classes", None)
+    assert verdict("tag-classes", found) == "holds" and found.values["marks_alone"].value == pytest.approx(
+        0.8, abs=0.05
     )
-    assert verdict("substitutes", scoring.substitutes(sure_of(scoring.gold, other + 1, other + 3))) == "holds"
-    assert verdict("substitutes", scoring.substitutes(sure_of(other + 2, other + 4, other + 1))) == "fails"
+    shuffled, silent = learned(ITEMS, shuffled=True), sure_of(always(-1))
+    assert verdict("fine-tuned", SCORING.fine_tuned(None, shuffled, silent, silent)) == "holds"
+
+
+def test_auc_and_the_null_are_scikit_learns():
+    rng = np.random.default_rng(0)
+    is_tag, texts = rng.random(80) < 0.4, list(map(str, range(80)))
+    scores = (is_tag + rng.normal(size=80)).round(1)
+    assert auc(scores, is_tag, texts).value == pytest.approx(metrics.roc_auc_score(is_tag, scores))
+    found = rng.integers(0, 4, 80)
+    theirs = [metrics.v_measure_score(rng.permutation(is_tag), found) for _ in range(300)]
+    assert clusters.permutation_null(found[None, None], is_tag).mean() == pytest.approx(np.mean(theirs), abs=0.003)
+
+
+def test_the_luck_of_trainings_widens_the_interval():
+    def right_on(count):
+        return sure_of(np.where(np.arange(len(ITEMS)) < count, SCORING.gold, -1))
+
+    one, alike, unlike = (
+        SCORING.accuracy(list(map(right_on, counts)), SCORING.rows(None)).interval()
+        for counts in ([200], [200, 200, 200], [160, 200, 240])
+    )
+    assert one == alike and unlike.value == one.value
+    assert unlike.margin == pytest.approx(np.hypot(one.margin, 4.30 * 0.1 / np.sqrt(3)), rel=0.1)
 
 
 @pytest.mark.parametrize(
@@ -162,3 +131,4 @@ def test_no_sentence_is_in_both_training_and_test(seed):
 def test_uniform_punctuation_hides_the_marks_around_the_word():
     marked = item("Du weißt es nicht, nicht?!", "nicht", is_tag=False)
     assert (marked.punctuation, uniform(marked), answer(marked)) == (",_?", ("Du weißt es nicht ", "."), 6)
+    assert gap(without_marks(marked)) == ("Du weißt es nicht ", "")

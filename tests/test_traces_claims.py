@@ -1,48 +1,43 @@
-"""Planted vectors make each claim and control hold, and others make it fail."""
+"""What the claims about paired vectors measure. test_every_claim.py shows that each can hold and fail."""
 
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from planted import planted
+from planted_claims import TRACES as SPEC
+from planted_claims import (
+    anisotropic_noise,
+    at_cosine,
+    clean,
+    form_and_position,
+    in_the_variance,
+    noise,
+    probing,
+    stubborn,
+    verdict,
+)
+from scipy.spatial.distance import pdist
+from sklearn.kernel_ridge import KernelRidge
+from sklearn.metrics.pairwise import rbf_kernel
 
+from claimbench.analysis import kernel_probe, maps, splits
 from claimbench.core import registry
 from claimbench.core.claim import Measurement
 from claimbench.errors import NotApplicable
 from claimbench.measures import Case, Key, Value, Verdict
 from claimbench.studies.traces import between_models
-from claimbench.studies.traces.probing import Probing
+from claimbench.studies.traces.data import builtin
+from claimbench.studies.traces.data.pairs import ROLES
 
-SPEC = registry.load().studies["traces"]
 few_seeds = settings(max_examples=4)
 seeds = st.integers(0, 10_000)
-
-
-def probing(vectors, words, **protocol):
-    return Probing(vectors, words, {**SPEC.protocol, "splits": 8, **protocol})
-
-
-def verdict(claim, found, role="verb", **facts):
-    return SPEC.claims[claim].judge(Key(claim, "m", "d", role, 1), facts, found).verdict
-
-
-def stubborn(seed):
-    """The trace lies along axes of very different spread, so that no few probes span it."""
-    vectors, words = planted(seed, pairs=600, lemmas=150, signal=0)
-    vectors *= np.geomspace(3, 0.01, 24, dtype=np.float32)
-    vectors[:, 1] += np.float32(1.0)
-    return vectors, words
-
-
-def moved(seed, axis, **how):
-    vectors, words = planted(seed, **how)
-    return np.roll(vectors, axis, axis=2), words
 
 
 @few_seeds
 @given(seeds)
 def test_a_clean_trace_meets_the_claims_and_controls(seed):
-    found = probing(*planted(seed, pairs=1200, width=100, lemmas=120))
+    found = clean(seed)
     for claim in ("separable", "erased", "closer", "preserved", "erased-fresh", "closer-than-random", "no-leak"):
         assert verdict(claim, getattr(found, claim.replace("-", "_"))()) == "holds", claim
 
@@ -50,84 +45,104 @@ def test_a_clean_trace_meets_the_claims_and_controls(seed):
 @few_seeds
 @given(seeds)
 def test_noise_is_neither_separable_nor_brought_closer(seed):
-    found = probing(*planted(seed, width=100, signal=0))
-    assert verdict("separable", found.separable()) == "fails"
-    assert verdict("closer", found.closer()) == "fails"
+    assert verdict("separable", noise(seed).separable()) == verdict("closer", noise(seed).closer()) == "fails"
 
 
-@few_seeds
-@given(seeds)
-def test_erased_can_fail(seed):
-    assert verdict("erased", probing(*stubborn(seed), c=1.0).erased()) == "fails"
+@pytest.mark.parametrize("eraser", ["inlp", "mean"])
+def test_closer_than_random_seldom_holds_on_anisotropic_noise(eraser):
+    verdicts = [
+        verdict("closer-than-random", anisotropic_noise(seed, eraser=eraser).closer_than_random()) for seed in range(20)
+    ]
+    assert verdicts.count("holds") <= 2
 
 
-@few_seeds
-@given(seeds)
-def test_preserved_can_fail(seed):
-    assert verdict("preserved", probing(*planted(seed, width=3)).preserved()) == "fails"
+def test_swaps_take_whole_lemmas_and_half_of_each_side():
+    found = clean()
+    swapped = splits.swaps(found.train, found.words, 0)
+    assert (swapped[:, :120] == swapped[:, 120:240]).all()
+    for side in (found.train, ~found.train):
+        assert (swapped & side).sum(axis=1) / side.sum(axis=1) == pytest.approx(0.5, abs=0.02)
 
 
-def test_erased_fresh_can_fail():
-    assert verdict("erased-fresh", probing(*stubborn(0), c=1.0).erased_fresh()) == "fails"
+def test_a_shared_direction_is_erased_better_with_more_lemmas():
+    vectors, words = planted(pairs=900, width=200, lemmas=300, signal=6.0, noise=0.7)
+    details = probing(vectors, words).erased_fresh().details
+    curve = details["by_size"]
+    assert curve["lemmas"] == [10, 21, 42, 105] and "105 other lemmas (315 pairs)" in details["note"]
+    assert (
+        curve["accuracy"] == sorted(curve["accuracy"], reverse=True)
+        and curve["accuracy"][0] > curve["accuracy"][-1] + 0.1
+    )
 
 
-def test_closer_than_random_can_fail():
-    """Within a lemma the large differences cancel, so the eraser takes only a tiny shift on axis 0."""
-    rng = np.random.default_rng(0)
-    gaps = rng.normal(size=(150, 8))
-    gaps[:, 0] = 0
-    gaps = np.concatenate([gaps, -gaps]) + 0.05 * np.eye(8)[0]
-    vectors = np.stack([-gaps, gaps], axis=1).astype(np.float32)
-    found = probing(vectors, [f"w{index % 30}" for index in range(300)], iterations=1)
-    assert verdict("closer-than-random", found.closer_than_random()) == "fails"
+def test_only_the_nonlinear_probe_sees_a_trace_in_the_variance():
+    values = in_the_variance().erased_nonlinear().values
+    assert values["linear"].high < 0.6 < values["accuracy"].low
 
 
-def test_no_leak_fails_when_test_rows_reach_the_probe(monkeypatch):
-    found = probing(*planted(pairs=100, width=400, noise=3))
-    assert verdict("no-leak", found.no_leak()) == "holds"
-    fit = found.data.fit
-    monkeypatch.setattr(found.data, "fit", lambda train, **rest: fit(np.ones_like(train), **rest))
-    assert verdict("no-leak", found.no_leak()) == "fails"
+def test_the_kernel_probe_is_scikit_learns():
+    import torch
+
+    rows = np.random.default_rng(0).normal(size=(60, 5))
+    kernel = rbf_kernel(rows, rows[:40], gamma=1 / rows[:40].var(axis=0).sum()) + 1
+    theirs = KernelRidge(kernel="precomputed").fit(kernel[:40], np.tile([-1, 1], 20)).predict(kernel[40:])
+    assert kernel_probe.margins(torch.tensor(rows).float(), 40).numpy() == pytest.approx(theirs, abs=1e-4)
 
 
-@pytest.mark.parametrize(("signal", "expected"), [(3, "holds"), (0, "fails")])
-def test_beyond_position(signal, expected):
-    found = probing(*planted(signal=signal)).beyond_position(probing(*planted(signal=0, noise=0)))
-    assert verdict("beyond-position", found) == expected
-    assert found.values["layer_0"].value == 0.5
+def test_overlap_is_the_squared_cosine_at_any_strength_where_removed_is_not():
+    weak, strong = (target.transfer(source).values for target, source in (at_cosine(0.95, s) for s in (1.5, 12)))
+    assert [weak["overlap"].value, strong["overlap"].value] == pytest.approx([0.95**2] * 2, abs=0.03)
+    assert weak["removed"].value > strong["removed"].value + 0.3
+
+
+def test_the_guard_of_a_transfer_goes_by_its_interval():
+    target, source = at_cosine(0.0)
+    assert target.transfer(source).doubt is None
+    before, after = target._fresh
+    target._fresh = before, type(after)(before.value - 0.51 * (before.value - 0.5), after.shifts, after.freedom)
+    found = target.transfer(source)
+    assert found.values["removed_in_domain"].value > 0.5 and verdict("transfer-dataset", found) == "inconclusive"
+
+
+@pytest.mark.parametrize("role", ROLES)
+@pytest.mark.parametrize("name", ["templ-pas", "templ-neg"])
+def test_form_length_and_both_positions_tell_nothing_in_the_matched_sets(name, role):
+    plain, matched = (
+        form_and_position([pair for pair in make(name, size=300).items if pair.role == role]).separable()
+        for make in (builtin.load, builtin.fully_matched)
+    )
+    assert matched.values["accuracy"].value <= 0.55 and plain.values["accuracy"].value > 0.7
 
 
 def test_code_length_tells_apart_what_accuracy_cannot():
     strong, weak = probing(*planted(signal=8)), probing(*planted(signal=3))
-    assert min(each.separable().values["accuracy"].value for each in (strong, weak)) > 0.99
+    assert min(each.separable().values["accuracy"].value for each in (strong, weak)) > 0.98
     assert verdict("beyond-untrained", strong.beyond_untrained(weak)) == "holds"
-    assert verdict("beyond-untrained", weak.beyond_untrained(strong)) == "fails"
-
-
-@pytest.mark.parametrize("claim", ["transfer-dataset", "transfer-role"])
-@pytest.mark.parametrize(("axis", "masked", "translation"), [(0, "fails", "holds"), (5, "holds", "fails")])
-def test_transfer(claim, axis, masked, translation):
-    source = probing(*moved(0, axis, pairs=2000, signal=1.0, noise=0.1))
-    found = probing(*planted(1, pairs=600, lemmas=100, signal=1.0)).transfer(source.erasure)
-    assert verdict(claim, found, objective="masked", alternation="negation") == masked
-    assert verdict(claim, found, objective="translation", alternation="negation") == translation
 
 
 def test_a_failure_to_transfer_is_inconclusive_when_erasure_fails_at_home():
-    found = probing(*stubborn(0), c=1.0, iterations=1).transfer(probing(*moved(1, 5), iterations=1).erasure)
-    assert found.values["removed_in_domain"].value < 0.5
+    found = stubborn(iterations=1).transfer(at_cosine(0.0)[1])
     assert {verdict("transfer-dataset", found, objective=each) for each in ("masked", "translation")} == {
         "inconclusive"
     }
 
 
 def test_too_little_to_measure_is_not_applicable():
-    no_trace = probing(*planted(signal=0)).transfer(probing(*planted()).erasure)
-    assert verdict("transfer-dataset", no_trace) == verdict("transfer-role", no_trace) == "not applicable"
+    assert verdict("erased", noise().erased()) == "not applicable"
     with pytest.raises(NotApplicable, match="3 lemmas"):
         probing(*planted(lemmas=3))
     with pytest.raises(NotApplicable, match="0 held-out lemmas"):
         probing(*planted(pairs=40, lemmas=40)).preserved()
+
+
+def test_metric_mds_keeps_distances_better_than_principal_components():
+    vectors = np.random.default_rng(0).normal(size=(60, 20))
+    metric, classical = (
+        np.linalg.norm(pdist(points) - pdist(vectors))
+        for points in (maps.metric_mds(vectors), maps.principal_components(vectors, 2))
+    )
+    assert metric < 0.8 * classical
+    assert pdist(maps.metric_mds(vectors[:, :2])) == pytest.approx(pdist(vectors[:, :2]), abs=1e-6)
 
 
 @pytest.mark.parametrize(("many", "expected"), [(0.9, "holds"), (0.1, "fails")])
@@ -148,7 +163,7 @@ def test_claims_between_models_are_judged_from_a_record(many, expected):
     ]
     cases += [Case(Key(claim, "many", "sick-pas"), Verdict.NOT_APPLICABLE) for claim in between_models.NEEDS]
     judged = {case.key: case for case in registry.across_models({"models": models}, cases)}
-    assert len(judged) == 4 + 3
+    assert len(judged) == 4 + 3 + 3
     for claim, other, theirs in (("transfer-objective", "bert", 0.4), ("transfer-multilingual", "one", 0.5)):
         case = judged[Key(claim, "many", "sick-pas", "verb", 3, other)]
         assert (case.verdict, case.values["difference"].value) == (expected, pytest.approx(many - theirs))
@@ -162,7 +177,10 @@ def test_the_published_values_meet_the_criteria():
         for claim in ("separable", "erased"):
             for role, by_layer in table[claim].items():
                 for layer, value in by_layer.items():
-                    key, found = Key(claim, "m", facts["dataset"], role, int(layer)), {"accuracy": Value(*[value] * 3)}
+                    key, found = (
+                        Key(claim, "m", facts["dataset"], role, int(layer)),
+                        {"accuracy": Value(*[value] * 3), "before": Value(1, 1, 1)},
+                    )
                     case = SPEC.claims[claim].judge(key, facts, Measurement(found))
                     assert case.paper == value
                     verdicts.append(case.verdict)

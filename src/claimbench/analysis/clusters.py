@@ -11,7 +11,7 @@ from sklearn.cluster import KMeans
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics.cluster import expected_mutual_information
 
-from claimbench.analysis.estimate import Estimate, jackknife
+from claimbench.analysis.estimate import Estimate, jackknife, over_fits
 
 SCORES = ("ami", "v_measure", "homogeneity", "completeness")
 _ALL_SCORES = (*SCORES, "adjusted_homogeneity")  # for chance, as AMI is; it does not mind a label cut into clusters
@@ -56,12 +56,12 @@ def _by_blocks(score: Callable[[np.ndarray], np.ndarray], texts: Sequence[str]) 
     blocks = np.array([zlib.crc32(text.encode()) % _BLOCKS for text in texts])
     by_repeat, present = score(blocks >= 0), np.unique(blocks)
     without = np.array([score(blocks != block).mean(axis=0) for block in present])
-    others = (by_repeat.sum(axis=0) - by_repeat) / max(len(by_repeat) - 1, 1)
+    runs = [f"k-means {run}" for run in range(len(by_repeat))]
     return [
         Estimate(
             float(value),
             jackknife(value, [f"block {block}" for block in present], without[:, index])
-            | jackknife(value, [f"k-means {run}" for run in range(len(others))], others[:, index]),
+            | over_fits(value, runs, by_repeat[:, index], is_whole=True),
             len(present) - 1,
         )
         for index, value in enumerate(by_repeat.mean(axis=0))

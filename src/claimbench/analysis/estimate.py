@@ -49,6 +49,18 @@ def jackknife(value: float, units: Sequence[str], without: np.ndarray) -> dict[s
     return dict(zip(units, scaled.tolist(), strict=True))
 
 
+def over_fits(value: float, units: Sequence[str], by_fit: np.ndarray, is_whole: bool = False) -> dict[str, float]:
+    """The shifts of a mean over several fits of the same data.
+
+    Leaving out a unit refits nothing. Where a fit depends much on its data, the spread between fits stands in for
+    that, and `is_whole`: more fits of the same data must not shrink it.
+    """
+    if len(by_fit) < 2:
+        return {}
+    others = (by_fit.sum() - by_fit) / (len(by_fit) - 1)
+    return jackknife(value, units, value + (others - value) * (np.sqrt(len(by_fit)) if is_whole else 1))
+
+
 def combine(formula: Callable[..., Any], *parts: Estimate) -> Estimate:
     """A function of estimates; those that share a unit move together."""
     units = list(dict.fromkeys(unit for part in parts for unit in part.shifts))
@@ -66,15 +78,14 @@ def over_trainings(parts: Sequence[Estimate]) -> Estimate:
     if len(parts) == 1:
         return parts[0]
     found, values = average(parts), np.array([part.value for part in parts])
-    others = (values.sum() - values) / (len(parts) - 1)
     # A few runs tell little about their own spread, so this part of the margin has its own Student's t.
     stretch = stdtrit(len(parts) - 1, 0.975) / stdtrit(max(found.freedom, 1), 0.975)
-    luck = jackknife(found.value, [f"training {index}" for index in range(len(parts))], others)
+    luck = over_fits(found.value, [f"training {index}" for index in range(len(parts))], values)
     shifts = found.shifts | {name: shift * float(stretch) for name, shift in luck.items()}
     return replace(found, shifts=shifts, trials=parts[0].trials)
 
 
-def mean(scores: np.ndarray, counted: np.ndarray, units: Sequence[str], seed: int = 0) -> Estimate:
+def mean(scores: np.ndarray, counted: np.ndarray, units: Sequence[str], seed: int = 0, whole_spread: bool = False) -> Estimate:
     """The mean over splits of each split's mean score on its counted rows; both arrays are (splits, rows).
 
     Splits of one data set share their rows, so most of the error comes from leaving out a unit everywhere at once.
@@ -92,9 +103,8 @@ def mean(scores: np.ndarray, counted: np.ndarray, units: Sequence[str], seed: in
     left = size - counts
     without = ((total - sums) / np.maximum(left, 1)).sum(axis=0) / np.maximum((left > 0).sum(axis=0), 1)
     shifts = jackknife(value, names.tolist(), without)
-    if len(by_split) > 1:
-        others = (by_split.sum() - by_split) / (len(by_split) - 1)
-        shifts |= jackknife(value, [f"split {index} of seed {seed}" for index in range(len(by_split))], others)
+    fits = [f"split {index} of seed {seed}" for index in range(len(by_split))]
+    shifts |= over_fits(value, fits, by_split, whole_spread)
     # A few frequent lemmas leave fewer degrees of freedom than there are lemmas (Kish's effective number).
     share = (counts / size).mean(axis=0)
     return Estimate(value, shifts, float(1 / (share**2).sum() - 1))

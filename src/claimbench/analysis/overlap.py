@@ -3,7 +3,7 @@
 import numpy as np
 import torch
 
-from claimbench.analysis.estimate import Estimate, combine, jackknife
+from claimbench.analysis.estimate import Estimate, combine, jackknife, over_fits
 from claimbench.analysis.paired import PairedVectors
 from claimbench.analysis.probe import Projection
 
@@ -26,10 +26,8 @@ def overlap(data: PairedVectors, erased: Projection, seed: int = 0) -> Estimate:
         value = float(each.sum() / (count * (count - 1)))
         without = (each.sum() - 2 * each) / ((count - 1) * (count - 2))
         shifts = jackknife(value, names.tolist(), without)
-        if len(products) > 1:
-            values = products.sum(axis=1) / (count * (count - 1))
-            units = [f"split {index} of seed {seed}" for index in range(len(values))]
-            shifts |= jackknife(value, units, (values.sum() - values) / (len(values) - 1))
+        fits = [f"split {index} of seed {seed}" for index in range(len(products))]
+        shifts |= over_fits(value, fits, products.sum(axis=1) / (count * (count - 1)))
         return Estimate(value, shifts, count - 1)
 
     return combine(lambda part, all_: part / np.maximum(all_, 1e-12), estimate(by_split), estimate(whole))

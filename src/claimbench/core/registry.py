@@ -76,8 +76,9 @@ def _spec(
     for id_, table in file.claims.items():
         added: dict[str, Any] = {"id": id_, "study": name, "published": file.published, "known": known, "own": ()}
         refuse_unknown(f"{path} [claims.{id_}]", table, [each.name for each in fields(Claim) if each.name not in added])
+        defaults: dict[str, Any] = {"tested": () if "qualifies" in table else heading.tested}
         with validating(f"{path} [claims.{id_}]"):
-            claims[id_] = Claim(**added, **{"tested": () if "qualifies" in table else heading.tested} | table)
+            claims[id_] = Claim(**added, **defaults | table)
     return Spec(
         name,
         **vars(heading),

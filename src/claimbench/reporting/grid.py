@@ -1,12 +1,12 @@
 """Claims by models: what each cell's many verdicts add up to."""
 
-from claimbench.results.findings import Answer, Finding, answer_of, caveat_of
 import math
 from collections import Counter
 from dataclasses import dataclass, replace
 
 from claimbench.measures import JUDGED, Case, Verdict
 from claimbench.reporting import lookups
+from claimbench.results.findings import Answer, Finding, answer_of, caveat_of
 from claimbench.results.record import Record
 
 _PLURAL = {Verdict.HOLDS: "hold", Verdict.FAILS: "fail", Verdict.ERROR: "errors"}

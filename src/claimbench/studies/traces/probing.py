@@ -209,7 +209,7 @@ class Probing:
 
     def _code_length(self) -> Estimate:
         bits = self.data.code_length(self.protocol.code_c, self.seed)
-        return estimate.mean(bits, np.ones(bits.shape, bool), self.words, self.seed)
+        return estimate.mean(bits, np.ones(bits.shape, bool), self.words, self.seed, whole_spread=True)
 
     def beyond_untrained(self, twin: "Probing") -> Measurement:
         trained, untrained = self._code_length(), twin._code_length()

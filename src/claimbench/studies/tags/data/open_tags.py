@@ -4,6 +4,7 @@ The index holds no text. tools/build_tags_index.py writes it: a header line, one
 one for each sentence. Its spans count bytes, so that no XML has to be parsed.
 """
 
+import functools
 import hashlib
 import html
 import json
@@ -46,6 +47,12 @@ def readable(raw: str) -> str:
 
 def sentence(content: bytes, spans: Iterable[Sequence[int]]) -> str:
     return tidy(readable(b"".join(content[start:end] for start, end in spans).decode(errors="replace")))
+
+
+@functools.cache
+def corpora() -> Counter[str]:
+    """Each one's size, without fetching anything."""
+    return Counter(line["corpus"] for line in map(json.loads, INDEX.read_bytes().splitlines()) if "spans" in line)
 
 
 def load(data_dir: Path | None) -> TagSet:
