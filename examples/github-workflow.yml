@@ -1,6 +1,6 @@
-# Gate a model on claimbench. Copy this file to .github/workflows/claimbench.yml and set the two values under `env`.
+# Gate a model on claimbench. Copy this file to .github/workflows/claimbench.yml and set the values under `env`.
 #
-# Make the baseline once, with the same options, and commit it:
+# Make the baseline once, with the same versions, and commit it:
 #   claimbench run --model=MODEL --profile=smoke
 #   cp claimbench-out/results.json claimbench-baseline.json
 name: claimbench
@@ -15,8 +15,10 @@ permissions:
   contents: read
 
 env:
-  # What pip installs. Pin it to a tag or commit: a newer protocol or data set cannot be compared with your baseline.
+  # Pin it to a tag or commit. After an upgrade the baseline still gates every claim that was not revised.
   CLAIMBENCH: git+https://github.com/OWNER/claimbench@COMMIT
+  # Pinned, so that a regression is your model's and not a library's.
+  LIBRARIES: torch==2.13.0 transformers==5.27.1
   # NAME[@REVISION] on the Hugging Face Hub, or a folder that an earlier step fills.
   MODEL: google-bert/bert-base-uncased
 
@@ -26,23 +28,30 @@ jobs:
     timeout-minutes: 30
     steps:
       - uses: actions/checkout@v5
-      - uses: actions/setup-python@v6
+      - uses: astral-sh/setup-uv@v6
         with:
           python-version: "3.12"
-      - name: Install claimbench
-        run: pip install "$CLAIMBENCH"
-      - name: Keep downloaded models
+          activate-environment: true
+          enable-cache: true
+          prune-cache: false
+          cache-dependency-glob: .github/workflows/claimbench.yml
+      - name: Install claimbench with torch's CPU build
+        run: xargs uv pip install --torch-backend=cpu "$CLAIMBENCH" <<< "$LIBRARIES"
+      - name: Keep the model and its measurements # entries are keyed by content, so an old one is never wrong
         uses: actions/cache@v4
         with:
-          path: ~/.cache/huggingface/hub
-          key: claimbench-${{ env.MODEL }}
-      - name: Compare with the baseline # the table appears in the job's summary
+          path: |
+            ~/.cache/huggingface/hub
+            ~/.cache/claimbench/measurements
+          key: claimbench-${{ env.MODEL }}-${{ github.sha }}
+          restore-keys: claimbench-${{ env.MODEL }}-
+      - name: Compare with the baseline # the comparison appears in the job's summary
         env:
           HF_TOKEN: ${{ secrets.HF_TOKEN }} # only for a private model; then remove the cache step, which forks can read
         run: >-
-          claimbench run --model="$MODEL" --profile=smoke
+          claimbench run -n auto --model="$MODEL" --profile=smoke
           --baseline=claimbench-baseline.json --junitxml=claimbench-out/junit.xml
-      - name: Keep the report
+      - name: Keep the report # its index.html opens with the comparison
         if: ${{ !cancelled() }}
         uses: actions/upload-artifact@v4
         with:

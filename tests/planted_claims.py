@@ -57,11 +57,9 @@ def in_the_variance(seed=0):
 
 def overridden():
     """The real eraser takes a small shared shift. Lemmas differ far more on axis 1, which swapped labels pick up."""
-    rng, member = np.random.default_rng(0), np.arange(600) % 60
-    gaps = np.zeros((600, 8))
-    gaps[:, 0], gaps[:, 1] = 0.3, np.where(np.arange(600) // 60 % 2, 1.0, -1.0) + 0.02 * rng.normal(size=600)
-    found = probing(np.float32(np.stack([-gaps, gaps], axis=1)), [f"w{each}" for each in member], iterations=1)
-    return found
+    member, gaps = np.arange(600) % 60, np.zeros((600, 8))
+    gaps[:, 0], gaps[:, 1] = 0.3, np.where(member % 2, 1, -1)
+    return probing(np.float32(np.stack([-gaps, gaps], axis=1)), [f"w{each}" for each in member], iterations=1)
 
 
 def lemma_coded(by_row):

@@ -21,7 +21,7 @@ def test_intervals_cover_the_truth_under_skewed_lemmas(c, least_after):
     """
 
     def trial(seed):
-        probing = Probing(*skewed(seed), {**PROTOCOL, 'c': c}, seed)
+        probing = Probing(*skewed(seed), {**PROTOCOL, "c": c}, seed)
         return [probing.accuracy(probing.erasure.scores[step]).interval() for step in (0, -1)]
 
     truths = np.mean([[found.value for found in trial(seed)] for seed in range(1000, 1200)], axis=0)

@@ -85,7 +85,9 @@ def over_trainings(parts: Sequence[Estimate]) -> Estimate:
     return replace(found, shifts=shifts, trials=parts[0].trials)
 
 
-def mean(scores: np.ndarray, counted: np.ndarray, units: Sequence[str], seed: int = 0, whole_spread: bool = False) -> Estimate:
+def mean(
+    scores: np.ndarray, counted: np.ndarray, units: Sequence[str], seed: int = 0, whole_spread: bool = False
+) -> Estimate:
     """The mean over splits of each split's mean score on its counted rows; both arrays are (splits, rows).
 
     Splits of one data set share their rows, so most of the error comes from leaving out a unit everywhere at once.
