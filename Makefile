@@ -30,13 +30,12 @@ perf: .venv/installed
 baseline: smoke
 	cp claimbench-out/results.json .ci/smoke-baseline.json
 
-# The published run: make report SICK=FOLDER TAGS=FILE
+# The published run. To work offline: make report ARGS="--data-dir=FOLDER"
 report: .venv/installed
-	$(BIN)/pytest bench -n auto -q --data-dir=$(SICK) --tags=$(TAGS) --no-report \
-		$(addprefix --dataset=,templ-pas templ-neg captions-pas captions-neg sick-pas sick-neg tags-standin) \
-		|| [ $$? = 1 ]  # a claim that fails is a result
+	$(BIN)/pytest bench -n auto -q --profile=report/published.toml --fail-on=errors --no-report $(ARGS)
 	cp claimbench-out/results.json report/results.json
 	$(BIN)/claimbench report report/results.json --report-dir=report
+	$(BIN)/python tools/readme_table.py
 
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv

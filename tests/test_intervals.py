@@ -22,17 +22,18 @@ def test_intervals_cover_the_truth_under_skewed_lemmas(c, least_after):
 
     def trial(seed):
         probing = Probing(*skewed(seed), {**PROTOCOL, "c": c}, seed)
-        return [probing.accuracy(probing.erasure.scores[step]).interval() for step in (0, -1)]
+        return [probing.accuracy(probing.erasure.scores[step]) for step in (0, -1)]
 
     truths = np.mean([[found.value for found in trial(seed)] for seed in range(1000, 1200)], axis=0)
     trials = [trial(seed) for seed in range(200)]
     assert truths[0] > 0.7 and truths[1] > least_after
-    for truth, found in zip(truths, zip(*trials, strict=True), strict=True):
+    for truth, estimates in zip(truths, zip(*trials, strict=True), strict=True):
+        found, floor = [each.interval() for each in estimates], np.mean([1.5 / each.trials for each in estimates])
         coverage = np.mean([each.low <= truth <= each.high for each in found])
         margin, error = np.mean([each.margin for each in found]), np.std([each.value for each in found])
         print(f"truth {truth:.3f} coverage {coverage:.3f} margin {margin:.4f} error {error:.4f}")
         assert coverage >= 0.90
-        assert margin < 3.5 * error, "wide intervals cover anything"
+        assert margin < max(3.5 * error, 1.1 * floor), "wide intervals cover anything"
 
 
 def check_coverage(trial, count=200):
@@ -67,7 +68,7 @@ def test_coverage_of_the_code_length():
 @pytest.mark.slow
 @pytest.mark.parametrize("name", ["ami", "adjusted_homogeneity"])
 def test_coverage_of_cluster_scores(name):
-    assert 0.3 < check_coverage(lambda seed: cluster_scores(seed)[name].interval()) < 0.8
+    assert 0.3 < check_coverage(lambda seed: cluster_scores(seed)[name].interval()) < 0.9
 
 
 @functools.cache

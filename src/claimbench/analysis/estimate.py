@@ -33,8 +33,10 @@ class Estimate:
         if self.trials:
             if 1e-6 < self.value < 1 - 1e-6:  # errors are rare near 1, so the interval is lopsided there
                 low, high = expit(logit(self.value) + np.array([-margin, margin]) / (self.value * (1 - self.value)))
-            # Even a perfect score leaves room for 3 errors in as many trials. A lemma's rows err together.
-            low, high = max(0, min(low, self.value - 3 / self.trials)), min(1, max(high, self.value + 3 / self.trials))
+            # The rule of three: a share 3/n of units can be unlike all n that were seen, and be all wrong or all right.
+            unseen = min(1, 3 / self.trials)
+            low = max(0, min(low, self.value * (1 - unseen)))
+            high = min(1, max(high, self.value + (1 - self.value) * unseen))
         noise = tuple(round(float(draw), 4) + 0.0 for draw in shifts @ _signs(list(self.shifts)))
         return Value(round(float(self.value), 5), round(float(low), 5), round(float(high), 5), noise)
 
