@@ -34,6 +34,8 @@ def lemmas(pairs, role):
         (builtin.load, "captions-neg", "504812ff6b32729d"),
         (builtin.position_matched, "templ-pas", "5f937fe402d4af39"),
         (builtin.position_matched, "templ-neg", "634216b7973c9ad5"),
+        (builtin.fully_matched, "templ-pas", "6066f89da93f9cea"),
+        (builtin.fully_matched, "templ-neg", "3a64665d926be844"),
     ],
 )
 def test_the_data_never_changes(make, name, digest):

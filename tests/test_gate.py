@@ -226,7 +226,7 @@ def test_a_baseline_outlives_a_new_setting_and_a_revised_claim(bench, gate, mode
 def test_the_released_baseline_pins_its_own_run():
     from claimbench.core import profiles
 
-    baseline = load(suite.ROOT / ".ci" / "smoke-baseline.json")
+    baseline = load(suite.ROOT / "tests" / "samples" / "smoke-baseline-0.1.0.json")
     for study, pinned in profiles.load("standard", registry.load(), {}, baseline).studies.items():
         assert baseline.run.protocol[study].items() <= dict(pinned.protocol).items()
         assert set(pinned.datasets) == {c.key.dataset for c in baseline.cases if baseline.study_of(c.key) == study}

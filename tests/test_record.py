@@ -1,3 +1,4 @@
+import json
 from pathlib import Path
 
 import pytest
@@ -12,7 +13,8 @@ def test_a_record_of_format_1_opens_whole(tmp_path):
     record = load(SAMPLE)
     assert all(len(case.values["accuracy"].noise) == 32 for case in record.cases if case.key.claim == "erased")
     save(record, tmp_path / "again.json")
-    assert (tmp_path / "again.json").read_bytes() == SAMPLE.read_bytes()
+    again = json.loads((tmp_path / "again.json").read_bytes())
+    assert again.pop("findings") and again == json.loads(SAMPLE.read_bytes())
 
 
 @pytest.mark.parametrize(

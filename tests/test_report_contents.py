@@ -27,15 +27,15 @@ def tallies(results, claim):
     [
         ([HOLDS, HOLDS], "holds", "2 hold"),
         ([HOLDS, NOT_APPLICABLE], "holds", "1 holds, 1 not applicable"),
-        ([HOLDS] * 9 + [FAILS], "mixed", "9 hold, 1 fails"),
-        ([HOLDS, INCONCLUSIVE], "mixed", "1 holds, 1 inconclusive"),
-        ([HOLDS, NOT_RUN], "incomplete", "1 holds, 1 not run"),
-        ([HOLDS, ERROR], "error", "1 holds, 1 error"),
+        ([HOLDS] * 9 + [FAILS], "partly", "9 hold, 1 fails"),
+        ([HOLDS, INCONCLUSIVE], "undecided", "1 holds, 1 inconclusive"),
+        ([HOLDS, NOT_RUN], "holds", "1 holds, 1 not run"),
+        ([HOLDS, ERROR], "holds", "1 holds, 1 error"),
         ([NOT_APPLICABLE], "not applicable", "1 not applicable"),
         ([NOT_RUN, NOT_APPLICABLE], "not run", "1 not applicable, 1 not run"),
     ],
 )
-def test_a_cell_holds_only_if_every_case_that_applies_does(verdicts, outcome, counted):
+def test_a_cell_gives_the_answer_and_counts_every_case(verdicts, outcome, counted):
     (tally,) = tallies(record(*(case(layer=i, verdict=v) for i, v in enumerate(verdicts))), "separable")
     assert (tally.outcome, tally.counted) == (outcome, counted)
 
@@ -43,7 +43,7 @@ def test_a_cell_holds_only_if_every_case_that_applies_does(verdicts, outcome, co
 def test_data_with_a_caveat_is_counted_apart():
     results = record(case(dataset="made-up"), case(dataset="real", verdict=FAILS), **STAND_IN)
     assert [(t.marks, t.outcome) for t in tallies(results, "separable")] == [("", "fails"), ("[1]", "holds")]
-    assert "1 fails; 1 holds [1]" in summary(results)
+    assert "fails; holds [1]" in summary(results)
     assert f"[1] made-up: {CAVEAT}" in summary(results)
 
 
@@ -64,31 +64,33 @@ def fresh(accuracy, **key):
 
 
 @pytest.mark.parametrize(
-    ("claim", "accuracy", "sentence"),
+    ("claim", "opening"),
     [
-        ([HOLDS], 0.83, "replicates, but a fresh probe reaches 0.83"),
-        ([HOLDS], 0.52, "replicates, and a fresh probe reaches 0.52"),
-        ([HOLDS], 0.61, "replicates; the control is inconclusive: a fresh probe reaches 0.61"),
-        ([HOLDS, FAILS, NOT_APPLICABLE], 0.83, "replicates in 1 of 2 judged cases, but a fresh probe reaches 0.83"),
-        ([FAILS], 0.83, "does not replicate; the control fails: a fresh probe reaches 0.83"),
-        ([INCONCLUSIVE], 0.52, "is inconclusive; the control holds: a fresh probe reaches 0.52"),
-        ([], 0.83, "was not judged; the control fails: a fresh probe reaches 0.83"),
+        ([HOLDS], "erased holds"),
+        ([HOLDS, FAILS, NOT_APPLICABLE], "erased holds in part"),
+        ([FAILS], "erased does not hold"),
+        ([INCONCLUSIVE], "erased is undecided"),
+        ([NOT_APPLICABLE], "erased was not judged"),
+        ([], "itself was not run"),
     ],
 )
-def test_a_controls_sentence_follows_both_verdicts(claim, accuracy, sentence):
-    results = record(*(case("erased", layer=i, verdict=v) for i, v in enumerate(claim)), fresh(accuracy))
-    assert tallies(results, "erased-fresh")[0].sentence == f"The claim {sentence}."
+def test_a_controls_sentence_names_the_claim_that_has_the_outcome(claim, opening):
+    results = record(*(case("erased", layer=i, verdict=v) for i, v in enumerate(claim)), fresh(0.83))
+    sentence = f"The claim {opening}. In this control, a fresh probe reaches 0.83."
+    assert tallies(results, "erased-fresh")[0].sentence == sentence
 
 
 def test_a_control_stands_after_its_claim_and_quotes_its_worst_case():
     results = record(case("erased"), case("closer"), fresh(0.7, layer=0), fresh(0.83, layer=6), fresh(0.5, layer=12))
     assert [row.claim for row in grids(results)[0].rows] == ["erased", "erased-fresh", "closer"]
-    assert tallies(results, "erased-fresh")[0].sentence.endswith("0.83. Worst of 3 cases: templ-pas, verb, layer 6.")
+    assert tallies(results, "erased-fresh")[0].sentence.endswith(
+        "3 cases (templ-pas, verb, layer 6), a fresh probe reaches 0.83."
+    )
 
 
 def test_a_stand_in_never_replicates():
     results = record(case("erased", dataset="made-up"), fresh(0.83, dataset="made-up"), **STAND_IN)
-    assert tallies(results, "erased-fresh")[0].sentence.startswith("The claim holds on this data, but")
+    assert tallies(results, "erased-fresh")[0].sentence.startswith("The claim erased holds on this data.")
 
 
 def test_table_1_puts_measured_beside_published():
@@ -153,6 +155,24 @@ def test_distances_and_transfers_reach_their_tables_and_figures_unchanged():
     ]
 
 
+def test_a_map_is_called_mds_only_if_it_is_one():
+    points = {"before": [[[0, 1], [1, 0]]], "after": [[[0, 1], [0, 1]]]}
+    earlier, metric = (
+        contents(record(case("erased", details={"mds": points | more}))) for more in ({}, {"metric": True})
+    )
+    assert "Principal components" in earlier.charts[0].title and "Metric MDS" in metric.charts[0].title
+
+
+def test_the_fresh_probes_curve_is_the_mean_over_layers():
+    sizes = {"lemmas": [10, 40], "pairs": [30, 120]}
+    cases = [
+        case("erased-fresh", layer=layer, details={"by_size": sizes | {"accuracy": accuracy}})
+        for layer, accuracy in ((1, [1.0, 0.5]), (6, [0.5, 0.75]))
+    ]
+    [[[panel]]] = (chart.rows for chart in contents(record(*cases)).charts)
+    assert [(s.label, s.x, s.y) for s in panel.series] == [("verb", [10, 40], [0.75, 0.625])]
+
+
 def test_every_table_and_figure_shows_its_caveats():
     report = contents(full_record())
     measured = {
@@ -206,7 +226,7 @@ def test_a_third_study_gets_its_own_grid_and_tables():
 
 def test_the_summary_of_many_models_runs_down_the_page():
     lines = summary(record(*(case(model=f"step-{i}") for i in range(3)))).splitlines()
-    assert [line.split() for line in lines[3:]] == [["separable", f"step-{i}", "1", "holds"] for i in range(3)]
+    assert [line.split() for line in lines[3:]] == [["separable", f"step-{i}", "holds"] for i in range(3)]
 
 
 def test_an_incomplete_run_says_so_first():

@@ -16,6 +16,7 @@ from claimbench.core.claim import Measurement
 from claimbench.errors import Unavailable
 from claimbench.measures import Key, Value
 from claimbench.plugin import workers
+from claimbench.studies.tags.data import open_tags
 from claimbench.studies.traces.data import sick
 
 QUICK = ("--claim=separable", "--dataset=templ-pas")
@@ -141,6 +142,42 @@ def test_what_cannot_be_downloaded_is_not_run_unless_it_was_named(bench, model, 
     assert run.code == 1 and {case.verdict for case in run.record.cases} == {"not run"}
 
 
+def test_the_stand_in_takes_the_place_of_real_german_and_the_run_says_so(bench, model, tmp_path, monkeypatch):
+    def offline(_):
+        raise Unavailable("put its source files here")
+
+    monkeypatch.setattr(open_tags, "load", offline)
+    (tmp_path / "own.toml").write_text("[tags]\nstarts = 1\nrepeats = 2")
+    options = model, "--claim=tag-forms", f"--profile={tmp_path / 'own.toml'}", "--fail-on=errors"
+    run, warning = bench(*options, report=True), "tags-open could not be downloaded, so this run used its stand-in"
+    assert run.code == 0 and {case.key.dataset for case in run.record.cases} == {"tags-standin"}
+    page = (tmp_path / "out" / "index.html").read_text()
+    assert all(
+        text.index(warning) < text.index("German question tags") for text in (run.text, page.partition("<h1")[2])
+    )
+    named = bench(*options, "--dataset=tags-open")
+    assert named.code == 4 and "put its source files here" in named.text
+
+
+def test_a_users_caveat_is_in_the_finding_the_tables_and_the_figures(bench, model, tmp_path):
+    pairs = f"--pairs={suite.ROOT / 'examples' / 'dative.csv'}"
+    run = bench(model, pairs, "--claim=erased", "--caveat=Labelled by a model.", report=True)
+    assert [finding.caveat for finding in run.record.findings] == ["Labelled by a model."]
+    for name in ("tables/claim-erased.md", "figures/curves.svg"):
+        assert "Labelled by a model." in (tmp_path / "out" / name).read_text()
+    assert "no file of yours" in bench(model, "--caveat=x").text
+
+
+def test_several_trainings_give_their_mean(bench, model, tiny_profile, tmp_path):
+    (tmp_path / "own.toml").write_text(tiny_profile.read_text() + "trainings = 3\n")
+    once, thrice = (
+        bench(model, "--claim=tag-class-certain", *more).record.cases[0]
+        for more in ([], [f"--profile={tmp_path / 'own.toml'}"])
+    )
+    assert "Trained 3 times" in thrice.details["note"] and once.values != thrice.values
+    assert len(list((tmp_path / "cache" / "tuned").iterdir())) == 3
+
+
 def test_a_comparison_with_a_model_that_could_not_be_fetched_is_not_run(bench, tiny_model, tmp_path):
     profile = f"[traces]\nmodels = ['no-one/mt', '{tiny_model()}']\n[models.'no-one/mt']\nobjective = 'translation'"
     (tmp_path / "own.toml").write_text(profile)
@@ -181,7 +218,8 @@ def test_known_non_replications_are_expected_and_stale_ones_warn(bench, model, m
 
 
 def test_known_non_replications_do_not_excuse_a_users_data():
-    claim, found = registry.load().claims["erased-fresh"], Measurement({"accuracy": Value(0.8, 0.75, 0.85)})
+    claim = registry.load().claims["erased-fresh"]
+    found = Measurement(dict.fromkeys(("accuracy", "before"), Value(0.8, 0.75, 0.85)))
     ours, theirs = (claim.judge(Key(claim.id, "google-t5/t5-small", name), {}, found) for name in ("sick-pas", "mine"))
     assert ours.known and not theirs.known and ours.verdict == theirs.verdict == "fails"
 

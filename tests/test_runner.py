@@ -35,7 +35,7 @@ sys.exit(outcome.status)
         ("erased", (models[1],), ("templ-pas",)),
     }
     forms = next(case for case in run.record.cases if case.key.claim == "tag-forms" and case.key.model == models[1])
-    assert forms.rests_on == Basis((models[1],), ("tags-standin",), {models[1]: (1, 2)})
+    assert forms.rests_on == Basis((models[1],), ("tags-standin",), {models[1]: (0, 1, 2)})
 
 
 @pytest.fixture

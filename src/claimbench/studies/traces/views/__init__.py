@@ -15,9 +15,14 @@ VIEWS = Views(
         "transfer-role": "eraser from",
         "transfer-objective": "against",
         "transfer-multilingual": "against",
+        "transfer-multilingual-negation": "against",
+        "beyond-ceiling": "eraser from",
     },
     files=[
         *(f"tables/{name}" for name in ("table-[12]", "accuracy-*", "distances", "transfers-between-*")),
-        *(f"figures/{name}" for name in ("mds-*", "distances-*", "transfer-*", "curves", "curves-[0-9]*")),
+        *(
+            f"figures/{name}"
+            for name in ("mds-*", "distances-*", "transfer-*", "curves", "curves-[0-9]*", "eraser-size*")
+        ),
     ],
 )

@@ -1,6 +1,7 @@
 """The figures of Celikkanat et al. (2020), from a record."""
 
 from collections.abc import Callable
+from statistics import fmean
 
 from claimbench.measures import Case
 from claimbench.reporting import lookups
@@ -76,12 +77,26 @@ def _curve_rows(cases: list[Case]) -> list[list[Panel]]:
     return [[panel("accuracy"), panel("distortion")]]
 
 
+def _eraser_size_rows(cases: list[Case]) -> list[list[Panel]]:
+    def line(role: str | None, own: list[Case]) -> Series:
+        curves = [case.details["by_size"] for case in own]
+        accuracy = [fmean(at_size) for at_size in zip(*(curve["accuracy"] for curve in curves), strict=True)]
+        return Series(role or "", curves[0]["lemmas"], accuracy)
+
+    panels = []
+    for dataset, own in lookups.grouped(cases, lambda case: case.key.dataset).items():
+        lines = [line(*each) for each in lookups.grouped(own, lambda case: case.key.role).items()]
+        panels.append(Panel(f"{own[0].key.model}\n{dataset}", lines, "the eraser's lemmas", "accuracy", chance=True))
+    return wrapped(panels)
+
+
 def figures(record: Record) -> list[Chart]:
     """Those for which the record holds data."""
-    eraser = erasure_words(record).eraser
+    eraser, mapped = erasure_words(record).eraser, lookups.cases_with(record, "mds", "erased")
+    is_metric = all(case.details["mds"].get("metric") for case in mapped)
     mds = Kind(
         "mds",
-        f"MDS before and after {eraser}",
+        f"{'Metric MDS' if is_metric else 'Principal components'} before and after {eraser}",
         "Each point is a word in one sentence. A panel and the one below it share a scale. "
         "Compare the paper's figures 1, 2, 6 and 7.",
         _mds_rows(record),
@@ -105,9 +120,15 @@ def figures(record: Record) -> list[Chart]:
         "One line for each role and layer.",
         _curve_rows,
     )
+    eraser_size = Kind(
+        "eraser-size",
+        f"A fresh probe's accuracy after {eraser} fitted on more and more lemmas",
+        "Means over the layers. The probe's own training data stays the same; the grey line is chance.",
+        _eraser_size_rows,
+    )
     transfers = lookups.cases_of(record, "transfer-dataset", "transfer-role")
     for_each_dataset = [
-        (mds, lookups.cases_with(record, "mds", "erased")),
+        (mds, mapped),
         (distances, lookups.cases_with(record, "distances", "closer", "preserved")),
         (transfer, [case for case in transfers if {"before", "after"} <= case.values.keys()]),
     ]
@@ -115,4 +136,5 @@ def figures(record: Record) -> list[Chart]:
     for kind, cases in for_each_dataset:
         for dataset, own in lookups.grouped(cases, lambda case: case.key.dataset).items():
             charts += lay_out(record, kind, own, [dataset])
-    return [*charts, *lay_out(record, curves, lookups.cases_with(record, "curve", "erased"))]
+    charts += lay_out(record, curves, lookups.cases_with(record, "curve", "erased"))
+    return [*charts, *lay_out(record, eraser_size, lookups.cases_with(record, "by_size", "erased-fresh"))]

@@ -1,0 +1,112 @@
+"""One answer for each claim and model."""
+
+import json
+import runpy
+from pathlib import Path
+
+import pytest
+from records import case, record, value
+from scipy import stats
+
+from claimbench.measures import Verdict
+from claimbench.results.correction import p_value, standing_after_holm
+from claimbench.results.record import load, save
+
+ROOT = Path(__file__).parents[1]
+HOLDS, FAILS, STRADDLES = 0.9, 0.5, 0.7
+BARELY_FAILS, BARELY_HOLDS = 0.689, 0.711  # the margin is 0.01, so p is 0.03
+TESTED = {"claims": {"separable": {"tested": ["m"], "statement": "It is there"}}}
+
+
+def finding(*accuracies, **run):
+    [found] = record(*(case(each, layer=layer) for layer, each in enumerate(accuracies)), **run).findings
+    return found
+
+
+@pytest.mark.parametrize(
+    ("accuracies", "answer"),
+    [
+        ([HOLDS, HOLDS, STRADDLES], "holds"),
+        ([HOLDS] * 3 + [STRADDLES] * 2, "undecided"),
+        ([HOLDS] * 20 + [FAILS], "partly"),
+        ([HOLDS] * 6 + [BARELY_FAILS, STRADDLES, STRADDLES], "holds"),
+        ([HOLDS] * 6 + [BARELY_FAILS], "partly"),
+        ([FAILS] * 6 + [BARELY_HOLDS, STRADDLES, STRADDLES], "fails"),
+        ([FAILS, FAILS, HOLDS], "partly"),
+        ([BARELY_HOLDS, BARELY_FAILS], "undecided"),
+        ([HOLDS, Verdict.NOT_APPLICABLE, Verdict.NOT_APPLICABLE], "holds"),
+        ([Verdict.NOT_APPLICABLE], "not applicable"),
+        ([Verdict.NOT_APPLICABLE, Verdict.NOT_RUN], "not run"),
+        ([Verdict.NOT_RUN, Verdict.ERROR], "error"),
+    ],
+)
+def test_the_answer(accuracies, answer):
+    assert finding(*accuracies).answer == answer
+
+
+def test_holm_steps_down_and_stops_at_the_first_miss():
+    def with_p(p):
+        return case(value(0.7 + 0.01 * stats.norm.isf(p / 2) / stats.norm.isf(0.025)))
+
+    cases = [with_p(p) for p in (0.012, 0.016, 0.03, 0.031)]
+    assert [p_value(each) for each in cases] == pytest.approx([0.012, 0.016, 0.03, 0.031])
+    assert standing_after_holm(cases[::-1]) == cases[:2]
+
+
+def test_it_says_where_a_claim_fails_and_what_was_not_run():
+    says = finding(HOLDS, HOLDS, FAILS, Verdict.NOT_RUN).says
+    assert "The clear failures are all in layer 2." in says and "Not run or in error: 1 more." in says
+
+
+@pytest.mark.parametrize(
+    ("run", "standing", "outcome"),
+    [
+        (TESTED, "replication", "replicates"),
+        ({"claims": {"separable": {"tested": ["other"]}}}, "extension", "holds"),
+        ({"claims": {"separable": {"tested": ["m"], "own": ["threshold"]}}}, "extension", "holds"),
+        (TESTED | {"datasets": {"d": {"own": True}}}, "extension", "holds"),
+        (TESTED | {"datasets": {"d": {"caveat": "Model-labelled."}}}, "replication", "holds"),
+    ],
+)
+def test_only_a_replication_replicates(run, standing, outcome):
+    found = finding(HOLDS, **run)
+    assert (found.standing, found.outcome, "replicat" in found.says) == (standing, outcome, outcome == "replicates")
+
+
+def test_a_whole_is_not_counted_with_its_parts():
+    parts, run = [case(FAILS, variant=part) for part in "ab"], {"claims": {"separable": {"main": {"variant": ""}}}}
+    [whole] = record(case(HOLDS), *parts, **run).findings
+    [without] = record(case(Verdict.NOT_APPLICABLE), *parts, **run).findings
+    assert (whole.counts, without.counts) == ({"holds": 1}, {"fails": 2})
+    assert "No main case was judged" in without.says
+
+
+def test_data_with_a_caveat_gets_its_own_finding_and_its_own_controls():
+    claims = {"separable": {}, "control": {"qualifies": "separable"}}
+    cases = [
+        case(HOLDS),
+        case(HOLDS, claim="control"),
+        case(HOLDS, dataset="e"),
+        case(FAILS, claim="control", dataset="e"),
+    ]
+    clean, marked, *_ = record(*cases, claims=claims, datasets={"e": {"caveat": "Made up."}}).findings
+    assert (clean.qualified_by, marked.qualified_by) == ([], ["control"])
+    assert "Made up." in marked.says and "Made up." not in clean.says
+
+
+def test_a_record_from_before_findings_gets_them(tmp_path):
+    old = load(ROOT / "tests" / "samples" / "smoke-baseline-0.1.0.json")
+    model = "sentence-transformers/all-MiniLM-L6-v2"
+    assert {each.standing for each in old.findings} == {"extension"}
+    assert old.finding("erased", model).qualified_by == ["erased-fresh"]
+    save(old, tmp_path / "new.json")
+    (tmp_path / "bert.json").write_text((tmp_path / "new.json").read_text().replace(model, "bert-base-uncased"))
+    assert load(tmp_path / "bert.json").finding("erased", "bert-base-uncased").standing == "replication"
+    assert json.loads((tmp_path / "new.json").read_text())["findings"] == [each.to_json() for each in old.findings]
+
+
+def test_the_readme_has_the_published_findings():
+    readme = (ROOT / "README.md").read_text(encoding="utf-8")
+    rewritten = runpy.run_path(str(ROOT / "tools" / "readme_table.py"))["rewritten"]
+    assert rewritten(readme) == readme, "run tools/readme_table.py"
+    assert rewritten(readme.replace("**replicates**", "**fails**")) == readme and "**replicates**" in readme

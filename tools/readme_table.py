@@ -1,0 +1,47 @@
+"""Write the findings of the published run into the README, between its two marks."""
+
+from pathlib import Path
+
+from claimbench.reporting.grid import Row, grids
+from claimbench.results.findings import Answer, Finding
+from claimbench.results.record import Record, load
+
+ROOT = Path(__file__).parents[1]
+START, END = "<!-- findings: written by tools/readme_table.py -->\n", "<!-- end of findings -->\n"
+_JUDGED = (Answer.HOLDS, Answer.FAILS, Answer.PARTLY, Answer.UNDECIDED)
+
+
+def judged(row: Row, model: str) -> Finding | None:
+    found = [tally.finding for tally in row.cells[model]]
+    return next((each for each in found if each and each.answer in _JUDGED), None)
+
+
+def cell(finding: Finding | None) -> str:
+    if not finding:
+        return "not judged"
+    doubts = " and ".join(f"`{control}`" for control in finding.qualified_by)
+    return f"**{finding.outcome}**" + (f", but see {doubts}" if doubts else "")
+
+
+def tables(record: Record) -> str:
+    lines = []
+    for grid in grids(record):
+        rows = [[grid.title, *(model.rpartition("/")[2] for model in grid.models)], ["---"] * (1 + len(grid.models))]
+        caveats = set()
+        for row in grid.rows:
+            found = [judged(row, model) for model in grid.models]
+            if not row.qualifies and any(found):
+                rows.append([row.statement, *map(cell, found)])
+                caveats |= {each.caveat for each in found if each and each.caveat}
+        lines += ["", *(f"| {' | '.join(row)} |" for row in rows), *(f"\n{caveat}" for caveat in sorted(caveats))]
+    return "\n".join(lines) + "\n\n"
+
+
+def rewritten(readme: str) -> str:
+    before, rest = readme.split(START)
+    return before + START + tables(load(ROOT / "report" / "results.json")) + END + rest.split(END)[1]
+
+
+if __name__ == "__main__":
+    path = ROOT / "README.md"
+    path.write_text(rewritten(path.read_text(encoding="utf-8")), encoding="utf-8")
