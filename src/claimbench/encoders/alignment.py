@@ -11,6 +11,7 @@ TOO_LONG = "sentence is past the model's length limit"
 UNKNOWN = "target becomes the unknown token"
 NO_PIECE = "target has no piece"
 SHARED = "target shares a piece with its neighbour"
+NO_EMBEDDING = "sentence has a token for which the model has no embedding"
 _SPACE_MARKS = "▁Ġ "
 
 
@@ -21,7 +22,16 @@ class Aligned:
     problems: dict[int, str]  # a target's index -> why it has no vector
 
 
-def align(tokenizer: Any, texts: Sequence[str], spans: Sequence[Span], limit: int, prefix: str = "") -> Aligned:
+def align(
+    tokenizer: Any,
+    texts: Sequence[str],
+    spans: Sequence[Span],
+    limit: int,
+    prefix: str = "",
+    start_ids: Sequence[int] = (),
+    embedded: int | None = None,
+) -> Aligned:
+    """`start_ids` go before each sentence's own. Only ids under `embedded` can be read by the model."""
     wanted: dict[str, list[int]] = {}
     for index, text in enumerate(texts):
         wanted.setdefault(prefix + text, []).append(index)
@@ -36,8 +46,11 @@ def align(tokenizer: Any, texts: Sequence[str], spans: Sequence[Span], limit: in
         ids, found = encoded["input_ids"][row], []
         for index in indexes:
             span = (spans[index][0] + len(prefix), spans[index][1] + len(prefix))
-            if len(ids) > limit:  # a cut sentence would be another context, even for a word before the cut
+            if len(start_ids) + len(ids) > limit:  # a cut sentence would be another context, even for a word before the cut
                 aligned.problems[index] = TOO_LONG
+                continue
+            if embedded is not None and max(ids, default=0) >= embedded:
+                aligned.problems[index] = NO_EMBEDDING
                 continue
             if has_offsets:
                 pieces = _by_offsets(text, span, encoded["offset_mapping"][row])
@@ -48,9 +61,9 @@ def align(tokenizer: Any, texts: Sequence[str], spans: Sequence[Span], limit: in
             if not own or any(ids[at] == unknown for at in own):
                 aligned.problems[index] = SHARED if pieces is None else UNKNOWN if own else NO_PIECE
             else:
-                found.append((index, own))
+                found.append((index, [len(start_ids) + at for at in own]))
         if found:
-            aligned.sentences.append(ids)
+            aligned.sentences.append([*start_ids, *ids])
             aligned.targets.append(found)
     return aligned
 

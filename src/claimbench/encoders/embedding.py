@@ -10,21 +10,20 @@ from pathlib import Path
 import numpy as np
 
 from claimbench.corpora.spans import Span
-from claimbench.encoders.alignment import align
+from claimbench.encoders import readings
+from claimbench.encoders.checkpoint import Checkpoint, stamp
 from claimbench.encoders.devices import DTYPES, devices
 from claimbench.encoders.forward import target_vectors
 from claimbench.encoders.model import POOLINGS
 from claimbench.encoders.resident import resident
-from claimbench.encoders.source import Source, describe, stamp
+from claimbench.encoders.source import Source, describe
 from claimbench.errors import InputError
 
 
-def _locate(model: str) -> tuple[Source, Path]:
-    source = describe(model)
-    return source, source.folder()
-
-
-_locate_on_hub = lru_cache(maxsize=1)(_locate)
+@lru_cache(maxsize=1)
+def _locate(model: str, tokenizer: str | None, _local_files: tuple[str, ...]) -> tuple[Source, Checkpoint]:
+    source = describe(model, tokenizer=tokenizer, for_run=False)
+    return source, source.checkpoint()
 
 
 def embed(
@@ -36,10 +35,14 @@ def embed(
     pooling: str = "mean",
     dtype: str = "float32",
     trust_remote_code: bool = False,
+    tokenizer: str | os.PathLike[str] | None = None,
+    start_token: bool = False,
+    echo: bool = False,
 ) -> np.ndarray:
     """A float32 array (len(texts), layers + 1, width): the word at (start, end) characters in each text.
 
-    `model` is NAME[@REVISION] or a folder. A target that the model cannot represent raises InputError.
+    `model` and `tokenizer` are NAME[@REVISION] or a folder. A target that the model cannot represent raises InputError.
+    `start_token` opens a causal model's texts with one. `echo` feeds each text twice, and reads the second copy.
     """
     if isinstance(texts, str) or len(texts) != len(spans):
         raise InputError("texts and spans must be two lists of the same length")
@@ -51,14 +54,16 @@ def embed(
             raise InputError(f"span {span} is not a (start, end) within text {index}, {text!r}")
     texts, spans = list(texts), list(spans)
 
-    model = os.fspath(model)
-    source, folder = (_locate if Path(model).expanduser().is_dir() else _locate_on_hub)(model)
-    loaded = resident(source.name, folder, stamp(folder), devices(device)[0], dtype, trust_remote_code, None)
+    names = os.fspath(model), os.fspath(tokenizer) if tokenizer else None
+    folders = [Path(name).expanduser().resolve() for name in names if name]
+    source, checkpoint = _locate(*names, tuple(stamp(folder) for folder in folders if folder.is_dir()))
+    loaded = resident(source.name, checkpoint, checkpoint.stamp(), devices(device)[0], dtype, trust_remote_code, None)
     layers = range(source.layers + 1)
-    vectors = np.empty((len(texts), len(layers), loaded.network.config.hidden_size), np.float32)
+    vectors = np.empty((len(texts), len(layers), loaded.behaviour.width), np.float32)
     if not texts:
         return vectors
-    aligned = align(loaded.tokenizer, texts, spans, loaded.limit)
+    reading = readings.echoed if echo else readings.plain
+    aligned = reading(loaded, texts, spans, "", start_token and source.objective == "causal")
     if aligned.problems:
         reasons = "; ".join(f"{reason} ({count})" for reason, count in Counter(aligned.problems.values()).items())
         first = min(aligned.problems)

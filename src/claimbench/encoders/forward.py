@@ -16,6 +16,7 @@ CPU_TOKENS, GPU_TOKENS = 1024, 32768
 def padded(loaded: Loaded, sentences: Sequence[list[int]]) -> dict[str, torch.Tensor]:
     """On the right, whatever the tokenizer was saved with: left padding would shift GPT-2's positions."""
     width, pad = max(map(len, sentences)), loaded.tokenizer.pad_token_id or 0
+    pad = pad if pad < loaded.pieces else 0  # it is masked, so any piece with an embedding will do
     device = next(loaded.network.parameters()).device
     return {
         "input_ids": torch.tensor([ids + [pad] * (width - len(ids)) for ids in sentences], device=device),
@@ -23,11 +24,11 @@ def padded(loaded: Loaded, sentences: Sequence[list[int]]) -> dict[str, torch.Te
     }
 
 
-def _batch_size(lengths: Sequence[int], tokens: int) -> int:
+def _batch_size(lengths: Sequence[int], tokens: int, may_pad: bool) -> int:
     """How many sentences to take, longest first. Lengths mix only to fill a batch that would be too small."""
     size = 1
     while size < len(lengths) and (size + 1) * lengths[0] <= tokens:
-        if lengths[size] != lengths[size - 1] and size * lengths[0] >= tokens // 4:
+        if lengths[size] != lengths[size - 1] and (not may_pad or size * lengths[0] >= tokens // 4):
             break
         size += 1
     return size
@@ -42,7 +43,8 @@ def target_vectors(
     tokens = CPU_TOKENS if next(loaded.network.parameters()).device.type == "cpu" else GPU_TOKENS
     progress = Progress(f"embedding with {loaded.name}", len(waiting), "sentences")
     while (start := progress.done) < len(waiting):
-        rows = waiting[start : start + _batch_size(lengths[start : start + tokens], tokens)]
+        size = _batch_size(lengths[start : start + tokens], tokens, loaded.behaviour.ignores_padding)
+        rows = waiting[start : start + size]
         try:
             vectors = _pooled(loaded, aligned, rows, layers, pooling)
         except torch.OutOfMemoryError:
@@ -57,7 +59,7 @@ def target_vectors(
 @torch.inference_mode()
 def _pooled(loaded: Loaded, aligned: Aligned, rows: list[int], layers: Sequence[int], pooling: str) -> np.ndarray:
     inputs = padded(loaded, [aligned.sentences[row] for row in rows])
-    states = loaded.network(**inputs, output_hidden_states=True).hidden_states
+    states = loaded.behaviour.states(inputs)
     if any(state.shape[:2] != inputs["input_ids"].shape for state in states):
         raise InputError(f"model {loaded.name} does not keep one vector for each piece in every layer")
 

@@ -2,12 +2,13 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from importlib.metadata import version
+from importlib.metadata import distributions, version
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, get_args
 
 from claimbench.cache import Cache
-from claimbench.encoders.source import Source, content_digests, stamp
+from claimbench.encoders.checkpoint import Checkpoint
+from claimbench.encoders.source import Source
 from claimbench.errors import InputError
 from claimbench.files import code_digest
 
@@ -32,27 +33,35 @@ class Model:
         self._failure: InputError | None = None
 
     @cached_property
-    def _files(self) -> tuple[Path, str, dict[str, str]]:
+    def _files(self) -> tuple[Checkpoint, str, dict[str, str]]:
         if self._failure:
             raise self._failure.with_traceback(None)
         try:
-            folder = self.source.folder()
+            checkpoint = self.source.checkpoint()
         except InputError as error:
             self._failure = error
             raise
-        return folder, stamp(folder), content_digests(folder, self.runtime.cache)
+        return checkpoint, checkpoint.stamp(), checkpoint.digests(self.runtime.cache)
+
+    @property
+    def checkpoint(self) -> Checkpoint:
+        checkpoint, files, _ = self._files
+        if checkpoint.stamp() != files:  # else new weights would be cached under the old ones' digest
+            raise InputError(f"the files of model {self.name} changed during the run")
+        return checkpoint
 
     @property
     def folder(self) -> Path:
-        folder, files, _ = self._files
-        if stamp(folder) != files:  # else new weights would be cached under the old ones' digest
-            raise InputError(f"the files of model {self.name} changed during the run")
-        return folder
+        """The model's own. To load it, take `checkpoint`: an adapter's base and the tokenizer may lie elsewhere."""
+        checkpoint = self.checkpoint
+        return checkpoint.adapter or checkpoint.base
 
     @cached_property
     def identity(self) -> list[Any]:
         """All that the model's outputs depend on, for cache keys. That includes the code of this package."""
         libraries = [version(name) for name in ("torch", "transformers", "tokenizers")]
+        if self._files[0].adapter:
+            libraries += [each.version for each in distributions(name="peft")]
         runtime = self.runtime
         setup = [runtime.dtype, runtime.device.partition(":")[0], runtime.trust_remote_code]
         return [self._files[2], self.source.prefix, setup, libraries, code_digest(Path(__file__).parent)]
@@ -61,7 +70,7 @@ class Model:
         from claimbench.encoders.resident import resident
 
         setup = (self.runtime.device, self.runtime.dtype, self.runtime.trust_remote_code)
-        return resident(self.name, self.folder, self._files[1], *setup, untrained_seed)
+        return resident(self.name, self.checkpoint, self._files[1], *setup, untrained_seed)
 
     def check(self) -> None:
         """Load it once, so that a broken checkpoint is one message and not an error in every case."""
@@ -69,11 +78,12 @@ class Model:
         def loads() -> bool:
             from claimbench.encoders.loading import load_encoder
 
-            return bool(load_encoder(self.name, self.folder, "cpu", self.runtime.dtype, self.runtime.trust_remote_code))
+            runtime = self.runtime
+            return bool(load_encoder(self.name, self.checkpoint, "cpu", runtime.dtype, runtime.trust_remote_code))
 
         self.runtime.cache.json("models", ["loads", self.identity], loads)
 
     def provenance(self) -> dict[str, Any]:
-        private = ("name", "location", "size", "unavailable")
+        private = ("name", "location", "size", "unavailable", "base", "tokenizer")
         facts = {key: value for key, value in vars(self.source).items() if key not in private}
         return facts | {"weights": self._files[2]["weights"] if "_files" in vars(self) else None}

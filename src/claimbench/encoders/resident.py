@@ -4,11 +4,14 @@ import gc
 from functools import lru_cache
 from pathlib import Path
 
+from claimbench.encoders.checkpoint import Checkpoint
 from claimbench.encoders.loading import Loaded, load_encoder
 
 
 @lru_cache(maxsize=1)
-def resident(name: str, folder: Path, files: str, device: str, dtype: str, trust: bool, twin: int | None) -> Loaded:
+def resident(
+    name: str, folder: Path | Checkpoint, files: str, device: str, dtype: str, trust: bool, twin: int | None
+) -> Loaded:
     """The model last used stays loaded, until `files` says that it changed on disk."""
     unload()
     return load_encoder(name, folder, device, dtype, trust, twin)

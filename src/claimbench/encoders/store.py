@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import accumulate
 from pathlib import Path
 from typing import BinaryIO
 
@@ -33,18 +32,35 @@ class VectorStore:
     layers: Sequence[int]  # all that the run wants, for one pass to serve them
     pooling: str = "mean"
     untrained_seed: int | None = None
+    start_token: bool = False  # before a causal model's sentences: its first position gets a huge vector
+    echo: bool = False  # feed each sentence twice, so that a causal model has seen all of it
+
+    @property
+    def _starts(self) -> bool:
+        return self.start_token and self.model.source.objective == "causal"
 
     def _entry(self, targets: Targets) -> Path:
-        key = [self.model.identity, self.pooling, self.untrained_seed, targets.digest]
+        key = [self.model.identity, self.pooling, self.untrained_seed, self._starts, self.echo, targets.digest]
         return self.model.runtime.cache.entry("vectors", key)
 
     def read(
-        self, targets: Targets, layer: int, rows: Sequence[int], companions: Sequence[Targets] = ()
+        self,
+        targets: Targets,
+        layer: int,
+        rows: Sequence[int],
+        companions: Sequence[Targets] = (),
+        *,
+        echoed: bool = False,
     ) -> tuple[np.ndarray, dict[int, str]]:
         """The rows' vectors, and the reason for each target that has none.
 
         `companions` are wanted later and may share sentences with these targets, so they join the same pass.
+        `echoed` reads the words in the sentences' second copy.
         """
+        if echoed and not self.echo:
+            raise ValueError("only a store with echo=True has the echoed reading")
+        count = len(targets.texts)
+        first = count if echoed else 0  # a file holds the plain rows, then the echoed ones
         entry = self._entry(targets)
         together = {self._entry(each): each for each in (targets, *companions)}
         with self.model.runtime.cache.holding(*together):
@@ -52,23 +68,30 @@ class VectorStore:
                 layers = sorted({layer, *self.layers})
                 self._write({path: each for path, each in together.items() if not _is_whole(path, layers)}, layers)
             problems = json.loads((entry / "problems.json").read_bytes())
-            vectors = np.load(entry / f"{layer}.npy", mmap_mode="r")[list(rows)]
-        return np.asarray(vectors), {int(index): reason for index, reason in problems.items()}
+            vectors = np.load(entry / f"{layer}.npy", mmap_mode="r")[first : first + count][list(rows)]
+        own = {int(row) - first: reason for row, reason in problems.items() if 0 <= int(row) - first < count}
+        return np.asarray(vectors), own
 
     def _write(self, entries: dict[Path, Targets], layers: Sequence[int]) -> None:
-        from claimbench.encoders.alignment import align
         from claimbench.encoders.forward import target_vectors
+        from claimbench.encoders.readings import echoed_too, plain
 
         loaded = self.model.encoder(self.untrained_seed)
-        width = loaded.network.config.hidden_size
+        width, readings = loaded.behaviour.width, 2 if self.echo else 1
         texts = [text for targets in entries.values() for text in targets.texts]
         spans = [span for targets in entries.values() for span in targets.spans]
-        places = [(entry, row) for entry, targets in entries.items() for row in range(len(targets.texts))]
-        aligned = align(loaded.tokenizer, texts, spans, loaded.limit, self.model.source.prefix)
+        counts = {entry: len(targets.texts) for entry, targets in entries.items()}
+        places = [
+            (entry, reading * count + row)
+            for reading in range(readings)
+            for entry, count in counts.items()
+            for row in range(count)
+        ]
+        aligned = (echoed_too if self.echo else plain)(loaded, texts, spans, self.model.source.prefix, self._starts)
         with ExitStack() as stack:
             files = {
-                entry: [_new_array(stack, entry / f"{layer}.npy", (len(targets.texts), width)) for layer in layers]
-                for entry, targets in entries.items()
+                entry: [_new_array(stack, entry / f"{layer}.npy", (readings * count, width)) for layer in layers]
+                for entry, count in counts.items()
             }
             for indexes, batch in target_vectors(loaded, aligned, layers, self.pooling):
                 for index, vectors in zip(indexes, batch, strict=True):
@@ -76,10 +99,8 @@ class VectorStore:
                     for (file, start), vector in zip(files[entry], vectors, strict=True):
                         file.seek(start + row * vector.nbytes)
                         file.write(vector.tobytes())
-        ends = accumulate(len(targets.texts) for targets in entries.values())
-        for (entry, targets), end in zip(entries.items(), ends, strict=True):
-            first = end - len(targets.texts)
-            problems = {index - first: reason for index, reason in aligned.problems.items() if first <= index < end}
+        for entry in entries:
+            problems = {places[index][1]: why for index, why in aligned.problems.items() if places[index][0] == entry}
             write_text(entry / "problems.json", json.dumps(problems))
             for name in ("problems.json", *(f"{layer}.npy" for layer in layers)):
                 seal(entry / name)

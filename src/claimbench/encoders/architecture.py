@@ -1,0 +1,108 @@
+"""What transformers makes of a model's config."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from types import SimpleNamespace
+from typing import Any
+
+import transformers
+from transformers.models.auto import modeling_auto
+
+from claimbench.encoders.checkpoint import CONFIG, read_json
+from claimbench.encoders.quiet import explained
+from claimbench.errors import InputError
+
+# Transformers gives its own configs the first name of each. The others are for models that bring their code.
+_LAYER_KEYS = ("num_hidden_layers", "encoder_layers", "n_layer", "n_layers", "num_layers")
+_WIDTH_KEYS = ("hidden_size", "d_model", "n_embd", "dim")
+_TRANSLATORS = ("marian", "m2m_100", "nllb-moe", "fsmt")  # it has no table of these
+_CAUSAL = modeling_auto.MODEL_FOR_CAUSAL_LM_MAPPING_NAMES
+_MASKED = modeling_auto.MODEL_FOR_MASKED_LM_MAPPING_NAMES
+_READS_IMAGES_TOO = modeling_auto.MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING_NAMES
+
+
+def read_config(name: str, folder: Path, trust_remote_code: bool = False) -> Any:
+    stated = read_json(name, folder / CONFIG)
+    with explained(name):
+        if stated.get("model_type") or "auto_map" in stated:
+            return transformers.AutoConfig.from_pretrained(folder, trust_remote_code=trust_remote_code)
+        return _untyped_class(name, stated).from_pretrained(folder)
+
+
+def _untyped_class(name: str, stated: Mapping[str, Any]) -> Any:
+    """For a config from before `model_type` existed. A wrong choice shows later, as missing weights."""
+    for architecture in stated.get("architectures") or []:
+        if hasattr(transformers, architecture):
+            return getattr(transformers, architecture).config_class
+    if "type_vocab_size" in stated:  # as BERT's first release wrote it
+        return transformers.BertConfig
+    raise InputError(f'model {name} does not say what it is: add a "model_type" to its {CONFIG}')
+
+
+def text_config(config: Any) -> Any:
+    """Of the stack that reads the sentence: an encoder, or the language model within a multimodal one."""
+    return (config.encoder if "encoder" in config.sub_configs else config).get_text_config()
+
+
+def headless_class(config: Any) -> Any:
+    """Two models joined as encoder and decoder have no class without a head."""
+    joined = "encoder" in config.sub_configs and type(config) not in transformers.MODEL_MAPPING
+    return transformers.AutoModelForSeq2SeqLM if joined else transformers.AutoModel
+
+
+def depth(text: Any) -> int:
+    return _first_number(text, _LAYER_KEYS)
+
+
+def outline(name: str, folder: Path) -> dict[str, Any]:
+    """The `layers`, `objective` and `size` of a Source. None of the model's own code runs."""
+    stated = read_json(name, folder / CONFIG)
+    if "auto_map" in stated and stated.get("model_type") not in transformers.CONFIG_MAPPING:
+        config = SimpleNamespace(**{"model_type": None} | stated)
+        text = SimpleNamespace(**{"model_type": None} | (stated.get("text_config") or stated))
+        reads_text = hasattr(text, "vocab_size")
+    else:
+        config = read_config(name, folder)
+        with explained(name):
+            text = text_config(config)
+            reads_text = _reads_text(config, text)
+    if not reads_text or not (layers := depth(text)):
+        raise InputError(f"model {name} is not a text model with layers (its type is {config.model_type})")
+    width, words = _first_number(text, _WIDTH_KEYS), _first_number(text, ["vocab_size"])
+    return {"layers": layers, "objective": _objective(config, text), "size": width * (12 * layers * width + words)}
+
+
+def _first_number(config: Any, keys: tuple[str, ...] | list[str]) -> int:
+    return next((value for key in keys if isinstance(value := getattr(config, key, None), int)), 0)
+
+
+def _reads_text(config: Any, text: Any) -> bool:
+    """The text tower of a model such as CLIP does not count: it is no language model."""
+    if text is not config:
+        models_language = text.model_type in _CAUSAL or text.model_type in _MASKED
+        return models_language or config.model_type in _READS_IMAGES_TOO or "encoder" in config.sub_configs
+    classes = transformers.MODEL_MAPPING.get(type(config), ())
+    networks = classes if isinstance(classes, tuple) else [classes]
+    return hasattr(config, "vocab_size") and all(network.main_input_name == "input_ids" for network in networks)
+
+
+def _objective(config: Any, text: Any) -> str:
+    if config.model_type in _TRANSLATORS:
+        return "translation"
+    if getattr(config, "is_encoder_decoder", False) or _told_to_look_ahead(text):
+        return "masked"
+    if getattr(text, "is_decoder", False) or getattr(text, "causal", False):
+        return "causal"
+    if text.model_type in _MASKED:  # such a model has a causal class too, which needs one of those two settings
+        return "masked"
+    generates = any(name.endswith(("CausalLM", "LMHeadModel")) for name in getattr(config, "architectures", None) or [])
+    return "causal" if generates or text.model_type in _CAUSAL or config.model_type in _READS_IMAGES_TOO else "masked"
+
+
+def _told_to_look_ahead(text: Any) -> bool:
+    """XLNet, and decoders that were turned into embedding models."""
+    return (
+        getattr(text, "attn_type", None) == "bi"
+        or getattr(text, "use_bidirectional_attention", None) in (True, "all")
+        or getattr(text, "is_causal", None) is False
+    )

@@ -1,0 +1,108 @@
+"""The files on disk that make up a model, and what tells whether they have changed."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from claimbench.cache import Cache
+from claimbench.errors import InputError
+from claimbench.files import digest, file_digest
+
+CONFIG, ADAPTER_CONFIG, TOKENIZER_CONFIG = "config.json", "adapter_config.json", "tokenizer_config.json"
+SMALL_FILES = ("*.json", "*.txt", "*.model", "*.spm", "*.codes", "*.tiktoken", "*.py")
+WEIGHTS = ("model*.safetensors", "pytorch_model*.bin")
+ADAPTER_WEIGHTS = ("adapter_model.safetensors", "adapter_model.bin")
+_VOCABULARIES = ("tokenizer.json", "tekken.json", "*vocab*", "*.model", "*.spm", "*.tiktoken")
+_TRAINING_LOGS = ("trainer_state.json", "all_results.json", "train_results.json", "eval_results.json")
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    """Three folders, which are mostly one."""
+
+    base: Path  # the config and the whole network's weights
+    adapter: Path | None
+    tokenizer: Path
+
+    @classmethod
+    def of(cls, folder: Path, base: Path | None = None, tokenizer: Path | None = None) -> "Checkpoint":
+        """An adapter that was saved without a tokenizer uses that of its `base`."""
+        own = folder if has_vocabulary(folder) else base or folder
+        return cls(base or folder, folder if has_adapter(folder) else None, tokenizer or own)
+
+    @property
+    def _weighted(self) -> list[Path]:
+        return list(dict.fromkeys([self.base, self.adapter or self.base]))
+
+    def stamp(self) -> str:
+        return digest([*map(stamp, self._weighted), _stamp(_setting_files(self.tokenizer))])
+
+    def digests(self, cache: Cache) -> dict[str, str]:
+        """As `content_digests`, over all of its folders."""
+        parts = [content_digests(folder, cache) for folder in self._weighted]
+        settings = [part["settings"] for part in parts]
+        if self.tokenizer not in self._weighted:
+            settings.append(_settings_digest(self.tokenizer))
+        return {"weights": _joined([part["weights"] for part in parts]), "settings": _joined(settings)}
+
+
+def read_json(name: str, path: Path) -> dict[str, Any]:
+    try:
+        return dict(json.loads(path.read_bytes()))
+    except (OSError, ValueError, TypeError) as error:
+        raise InputError(f"model {name} has no readable {path.name} ({error})") from error
+
+
+def has_weights(folder: Path) -> bool:
+    return bool(_first_found(folder, WEIGHTS))
+
+
+def has_adapter(folder: Path) -> bool:
+    """Half of one counts, so that it is refused and not passed over."""
+    return bool(_first_found(folder, [ADAPTER_CONFIG, *ADAPTER_WEIGHTS]))
+
+
+def has_vocabulary(folder: Path) -> bool:
+    return bool(_first_found(folder, _VOCABULARIES))
+
+
+def _first_found(folder: Path, patterns: Sequence[str]) -> list[Path]:
+    return next((files for pattern in patterns if (files := sorted(folder.glob(pattern)))), [])
+
+
+def _weight_files(folder: Path) -> list[Path]:
+    return _first_found(folder, WEIGHTS) + _first_found(folder, ADAPTER_WEIGHTS)
+
+
+def _setting_files(folder: Path) -> list[Path]:
+    return sorted(path for pattern in SMALL_FILES for path in folder.glob(pattern) if path.name not in _TRAINING_LOGS)
+
+
+def _settings_digest(folder: Path) -> str:
+    return digest({path.name: file_digest(path) for path in _setting_files(folder)})
+
+
+def _joined(digests: list[str]) -> str:
+    return digests[0] if len(digests) == 1 else digest(digests)
+
+
+def _stamp(paths: Sequence[Path]) -> str:
+    stats = {str(path): path.stat() for path in paths}
+    return digest({path: [s.st_size, s.st_mtime_ns, s.st_ctime_ns, s.st_ino] for path, s in stats.items()})
+
+
+def stamp(folder: Path) -> str:
+    """Changes whenever a file of the model does: unlike the modification time, ctime cannot be set back."""
+    return _stamp(_weight_files(folder) + _setting_files(folder))
+
+
+def content_digests(folder: Path, cache: Cache) -> dict[str, str]:
+    """Of the `weights`, an adapter's among them, and of the `settings` (config, tokenizer and code)."""
+
+    def compute() -> dict[str, str]:
+        weights = [file_digest(path) for path in _weight_files(folder)]
+        return {"weights": _joined(weights), "settings": _settings_digest(folder)}
+
+    return dict(cache.json("models", stamp(folder), compute))
