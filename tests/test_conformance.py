@@ -7,9 +7,11 @@ import numpy as np
 import pytest
 import torch
 import transformers
-from tiny import FAMILIES
+from tiny import CAUSAL, FAMILIES, MASKED, REFUSED
 
 import claimbench
+from claimbench.encoders import forward
+from claimbench.encoders.source import describe
 
 # Each is the text before the target, the target, and the text after it.
 SENTENCES = [
@@ -42,13 +44,19 @@ def own_pieces(tokenizer, ids, word, occurrence):
 
 def plain_forward(model, pool):
     tokenizer = transformers.AutoTokenizer.from_pretrained(model)
-    network = transformers.AutoModel.from_pretrained(model, dtype=torch.float32).eval()
+    kind = transformers.AutoConfig.from_pretrained(model).model_type
+    auto = transformers.AutoModelForSeq2SeqLM if kind == "encoder-decoder" else transformers.AutoModel
+    network = auto.from_pretrained(model, dtype=torch.float32).eval()
     network = network.get_encoder() if network.config.is_encoder_decoder else network
+    if kind == "opt":
+        network.decoder.project_out = None
     for (before, word, _), text in zip(SENTENCES, TEXTS, strict=True):
         ids = tokenizer(text)["input_ids"]
         with torch.no_grad():
-            states = torch.cat(network(input_ids=torch.tensor([ids]), output_hidden_states=True).hidden_states)
-        yield pool(states[:, own_pieces(tokenizer, ids, word, before.count(word))]).numpy()
+            states = network(input_ids=torch.tensor([ids]), output_hidden_states=True).hidden_states
+            if kind in ("mamba", "rwkv"):  # they leave out the embeddings, and give the last block twice
+                states = (network.embeddings(torch.tensor([ids])), *states[:-2], states[-1])
+        yield pool(torch.cat(states)[:, own_pieces(tokenizer, ids, word, before.count(word))]).numpy()
 
 
 def assert_conforms(model, pooling="mean"):
@@ -62,12 +70,28 @@ def assert_conforms(model, pooling="mean"):
     return found
 
 
-@pytest.mark.parametrize("family", FAMILIES)
+@pytest.mark.parametrize("family", [*FAMILIES, *MASKED, *CAUSAL])
 def test_family_conforms(tiny_model, family):
     together = assert_conforms(tiny_model(family))
     alone = claimbench.embed(tiny_model(family), TEXTS[2:3], SPANS[2:3], device="cpu")
     np.testing.assert_allclose(alone[0], together[2], atol=1e-4)
     assert together.shape[1] == (4 if family in ("t5", "bart", "marian", "m2m100") else 3)
+    assert (describe(str(tiny_model(family))).objective == "causal") == (family in ("gpt2", "llama", *CAUSAL))
+
+
+@pytest.mark.parametrize("family", REFUSED)
+def test_family_is_refused_by_name(tiny_model, family):
+    with pytest.raises(claimbench.InputError, match=rf"{family}-0 (is not a text model|does not keep one vector)"):
+        claimbench.embed(tiny_model(family), TEXTS, SPANS, device="cpu")
+
+
+@pytest.mark.parametrize("dtype", ["float32", "bfloat16"])
+@pytest.mark.parametrize(("family", "is_padded"), [("bert", True), ("gpt2", True), ("convbert", False)])
+def test_lengths_mix_only_where_padding_is_ignored(tiny_model, monkeypatch, family, is_padded, dtype):
+    batches, padded = [], forward.padded
+    monkeypatch.setattr(forward, "padded", lambda loaded, batch: batches.append(batch) or padded(loaded, batch))
+    claimbench.embed(tiny_model(family), TEXTS, SPANS, device="cpu", dtype=dtype)
+    assert any(len(set(map(len, batch))) > 1 for batch in batches) == is_padded
 
 
 @pytest.mark.parametrize("pooling", ["first", "last"])

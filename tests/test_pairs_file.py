@@ -99,7 +99,9 @@ def test_locate_refuses(word, cell, message):
         ([HEADER, f"{BIT},,dogs"], "line 2: nothing under role"),
         ([HEADER, f"{BIT},s,dogs,,,passive", f"{BIT},o,him,he,,negation"], "line 3: .*'passive' in line 2"),
         ([HEADER, f"{'x ' * 1001}y,y,verb,y"], "line 2: a has 2,003 characters"),
-        (["a,b", BIT], "no header with the columns a,b,role,word_a or active,passive or affirmative,negated"),
+        (["x,y", BIT], "no header with the columns a,b,word_a or active,passive or affirmative,negated"),
+        (["My pairs", "a;b;word", "x;y;z"], "the header has no column word_a, only 'a', 'b', 'word'"),
+        (["active,pasive", BIT], "has no column passive, .* --column=passive=THEIRS"),
         (["active,passive", "Dogs bit him.,"], "line 2: nothing under passive"),
         (["active,passive,affirmative,negated", f"{BIT},{BIT}"], "both passive and negation"),
     ],
@@ -114,3 +116,53 @@ def test_dative_example():
     assert (len({(pair.a, pair.b) for pair in pairs.items}), len(pairs.items), pairs.dropped) == (200, 600, {})
     assert pairs.roles == ("verb", "recipient", "theme")
     assert all(len({pair.lemma for pair in pairs.items if pair.role == role}) >= 40 for role in pairs.roles)
+
+
+def test_a_renamed_column_that_is_missing_is_named(read):
+    with pytest.raises(InputError, match=r"has no column 'wort' \(for word_a\), only 'bad', 'good', 'word'"):
+        read("bad,good,word", f"{BIT},dogs", columns={"a": "bad", "b": "good", "word_a": "wort"})
+
+
+def test_a_file_without_roles_has_one(read):
+    assert read("a,b,word_a", f"{BIT},dogs").roles == ("target",)
+
+
+def test_all_bad_rows_come_at_once_and_in_order(read):
+    with pytest.raises(InputError) as raised:
+        read("a,b,word_a", f"{BIT},cats", f"{BIT},dogs", f"{BIT},dogs,more", f"{BIT},")
+    heading, *rows = str(raised.value).splitlines()
+    assert heading == "3 rows cannot be read:"
+    assert [row.partition("line ")[2][:9] for row in rows] == ["2: word_a", "4: 4 cell", "5: nothin"]
+
+
+def test_only_the_first_twenty_bad_rows_are_shown(read):
+    with pytest.raises(InputError, match="30 rows cannot be read; these are the first 20") as raised:
+        read("active,passive", *["Dogs bit him.,"] * 30)
+    assert len(str(raised.value).splitlines()) == 21
+
+
+@pytest.mark.parametrize(
+    ("cells", "option", "language"),
+    [
+        (["", ""], None, None),
+        (["", ""], "de", "de"),
+        (["de-CH", "German"], "en", "de"),
+        (["de", ""], None, "de"),
+        (["de", "en"], "de", None),
+        (["formal", "formal"], None, None),
+    ],
+)
+def test_a_file_has_its_own_language_which_is_not_in_its_digest(read, cells, option, language):
+    rows = [f"{BIT},dogs,,{cells[0]}", f"{BIT},him,he,{cells[1]}"]
+    pairs = read("a,b,word_a,word_b,language", *rows, data_language=option, language="fr")
+    assert (pairs.language, pairs.digest) == (language, read("a,b,word_a,word_b,note", *rows).digest)
+
+
+@pytest.mark.parametrize(("cell", "option", "parsed_in"), [("de", "fr", "de"), ("", "fr", "fr"), ("", None, "en")])
+def test_sentences_are_parsed_in_the_files_language(read, monkeypatch, cell, option, parsed_in):
+    def parse(_texts, reading):
+        raise LookupError(reading.language)
+
+    monkeypatch.setattr("claimbench.corpora.parsing.parse", parse)
+    with pytest.raises(LookupError, match=parsed_in):
+        read("active,passive,language", f"{BIT},{cell}", data_language=option, language="en")

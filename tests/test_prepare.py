@@ -111,3 +111,23 @@ def test_wrong_usage(arguments, message):
     with pytest.raises(InputError, match=message):
         run(*arguments)
     assert not Path("out.csv").exists()
+
+
+def prepared(tmp_path, name, text, *options):
+    (tmp_path / name).write_text(text, encoding="utf-8")
+    parser = argparse.ArgumentParser()
+    prepare.add_arguments(parser)
+    prepare.run(parser.parse_args([str(tmp_path / name), f"--out={tmp_path / 'out.csv'}", *options]))
+    return str(tmp_path / "out.csv")
+
+
+def test_the_language_is_written_into_the_file(tmp_path):
+    assert read_pairs(prepared(tmp_path, "in.csv", PAIRS, "--data-language=German"), Reading()).language == "de"
+    with pytest.raises(InputError, match="no language code"):
+        prepared(tmp_path, "in.csv", PAIRS, "--data-language=Low Saxon")
+
+
+def test_faults_of_form_and_of_content_come_together(tmp_path):
+    lines = ['{"text": "Das ist gut, ne?", "label": "TQ"}', "{", '{"text": ["Gut, ja?"]}', '{"text": "So ist es, ja?"}']
+    with pytest.raises(InputError, match=r"(?s)3 rows .*line 1: the label.*line 2: not JSON.*line 3: text holds"):
+        prepared(tmp_path, "in.jsonl", "\n".join(lines))

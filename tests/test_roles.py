@@ -173,3 +173,29 @@ def test_real_treebank(real_data):
         assert {word.deprel for word in roles.candidates(tree)["subject"]} <= {"obl:agent", "obl"}
     agents = Counter(bool(roles.candidates(tree)["subject"]) for tree in filter(roles.is_passive, trees))
     assert agents == {True: 13, False: 80}
+
+
+FETCHES = "Uwe/Uwe/PROPN/2/nsubj holt/holen/VERB/0/root Ina/Ina/PROPN/2/obj ab/ab/ADP/2/compound:prt"
+FETCHED = "Ina/Ina/PROPN/3/nsubj:pass wird/werden/AUX/3/aux:pass abgeholt/abholen/VERB/0/root"
+
+
+def verb_lemmas(pairs):
+    return [pair.lemma for pair in pairs.items if pair.role == "verb"]
+
+
+def test_a_separable_verb_is_one_lemma_in_all_pairs(read):
+    often = f"{FETCHES} oft/oft/ADV/2/advmod"
+    overtaken = FETCHED.replace("abgeholt/abholen", "eingeholt/einholen")
+    pairs = read(conllu(FETCHES, FETCHES, often), conllu(FETCHED, often, overtaken))
+    assert (targets(pairs)[0], verb_lemmas(pairs)) == (("verb", "holt", "abgeholt"), ["abholen", "abholen"])
+    assert pairs.dropped["the main verbs differ"] == 1
+
+
+def test_an_english_particle_stays_apart(read):
+    pairs = read(conllu(f"{ACTIVE} off/off/ADP/2/compound:prt"), conllu(f"{PASSIVE} off/off/ADP/3/compound:prt"))
+    assert verb_lemmas(pairs) == ["chase"]
+
+
+def test_all_bad_sentences_come_at_once(read):
+    with pytest.raises(InputError, match=r"(?s)2 rows .*line 1: a head .*line 9: a head"):
+        read(conllu(ACTIVE.replace("/2/", "/7/"), ACTIVE, ACTIVE.replace("/2/", "/8/")), conllu(*[PASSIVE] * 3))

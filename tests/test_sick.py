@@ -179,3 +179,14 @@ def test_the_real_corpus(real_data, name, digest):
     first = builtin.load(name, size=50, data_dir=real_data / "sick").items
     assert first == pairs.items[: len(first)]
     assert sum(pair.role == "verb" for pair in first) == 50
+
+
+def test_the_three_semeval_files_are_the_corpus(folder, server):
+    server.status = 503
+    _, *rows = CORPUS.splitlines(keepends=True)
+    (folder / "SICK_train.txt").write_text(HEADER + rows[0])
+    (folder / "SICK_trial.txt").write_text(HEADER)
+    with pytest.raises(Unavailable, match=r"lacks SICK_test_annotated\.txt"):
+        builtin.load("sick-pas", data_dir=folder)
+    (folder / "SICK_test_annotated.txt").write_text(HEADER + rows[1])
+    assert builtin.load("sick-pas", data_dir=folder).items == EXPECTED

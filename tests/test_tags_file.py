@@ -80,3 +80,8 @@ def test_real_file(real_data):
     tags = read_tags(real_data / "german" / "tags.csv", Reading())
     assert (len(tags.items), sum(item.is_tag for item in tags.items), tags.dropped) == (1254, 506, {})
     assert all(item.text[slice(*item.span)].lower() == item.word for item in tags.items)
+
+
+def test_all_bad_rows_come_at_once(read):
+    with pytest.raises(InputError, match=r"(?s)3 rows .*line 2: the label 'TQ'.*line 3: word is.*line 5: text has"):
+        read("text,label,word", "Gut ne?,TQ,", "Gut ja?,tag,ne", "Gut oder?,tag,", f"{'x ' * 1001}ja,tag,")

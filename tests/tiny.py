@@ -1,5 +1,6 @@
 """Tiny models of every family, built from configs with the real tokenizer classes. Nothing is downloaded."""
 
+import copy
 import functools
 import io
 import json
@@ -127,8 +128,84 @@ def _parts(family, folder):
 FAMILIES = "bert distilbert roberta xlm-roberta mpnet deberta modernbert gpt2 llama t5 bart marian m2m100".split()  # noqa: SIM905
 
 
+DECODER = ENCODER | {"num_key_value_heads": 2, "head_dim": 8}
+EXPERTS = DECODER | {"num_local_experts": 2, "num_experts_per_tok": 1}
+VISION = ENCODER | {"num_hidden_layers": 1, "image_size": 28, "patch_size": 14}
+OPT = {"hidden_size": WIDTH, "num_hidden_layers": 2, "num_attention_heads": 2, "ffn_dim": 32}
+MAMBA = {"hidden_size": WIDTH, "num_hidden_layers": 2, "state_size": 4, "initializer_range": 0.5}
+LINEAR_ATTENTION = {"linear_key_head_dim": 4, "linear_value_head_dim": 4, "linear_num_key_heads": 2}
+LINEAR_ATTENTION |= {"linear_num_value_heads": 2, "layer_types": ["linear_attention", "full_attention"]}
+# Families by their model type, all with one tokenizer. A tuple holds the shapes of a config's nested parts.
+MASKED = {
+    "albert": ENCODER | {"embedding_size": 8},
+    "big_bird": ENCODER,
+    "convbert": ENCODER | {"embedding_size": WIDTH},
+    "electra": ENCODER | {"embedding_size": 8},
+    "fnet": ENCODER,
+    "longformer": ENCODER | {"attention_window": 8},
+    "mobilebert": ENCODER | {"embedding_size": 8, "intra_bottleneck_size": 8},
+    "xlm": {"emb_dim": WIDTH, "n_layers": 2, "n_heads": 2, "pad_index": 1},
+    "xlnet": {"d_model": WIDTH, "n_layer": 2, "n_head": 2, "d_inner": 32, "initializer_range": 0.2},
+    "t5gemma": ({"encoder": DECODER, "decoder": DECODER | {"num_hidden_layers": 1}}, {}),
+    "encoder-decoder": (
+        {
+            "encoder": ENCODER | {"model_type": "bert"},
+            "decoder": ENCODER | {"model_type": "bert", "num_hidden_layers": 1, "is_decoder": True},
+        },
+        {},
+    ),
+}
+CAUSAL = {
+    **dict.fromkeys(["gemma2", "gemma3_text", "mistral", "olmo2", "phi3", "qwen2", "qwen3"], DECODER),
+    "bloom": {"hidden_size": WIDTH, "n_layer": 2, "n_head": 2, "initializer_range": 0.2},
+    "falcon": ENCODER,
+    "gpt_neox": ENCODER,
+    "mamba": MAMBA,
+    "mixtral": EXPERTS,
+    "opt": OPT,
+    "opt/narrow": OPT | {"word_embed_proj_dim": 8, "do_layer_norm_before": False},
+    "rwkv": {"hidden_size": WIDTH, "num_hidden_layers": 2},
+    "gemma3": ({"text_config": DECODER}, {"vision_config": VISION, "mm_tokens_per_image": 4}),
+    "llama4": (
+        {"text_config": EXPERTS | {"intermediate_size_mlp": 32}},
+        {"vision_config": VISION | {"projector_input_dim": 16, "projector_output_dim": 16, "vision_output_dim": 16}},
+    ),
+    "mistral3": ({"text_config": DECODER}, {"vision_config": VISION}),
+    "qwen3_5": (
+        {"text_config": DECODER | LINEAR_ATTENTION},
+        {"vision_config": {"depth": 1, "hidden_size": 16, "intermediate_size": 32, "out_hidden_size": 16}},
+    ),
+}
+REFUSED = {
+    "canine": ENCODER | {"num_hash_buckets": 64},
+    "clip": ({"text_config": ENCODER}, {"vision_config": VISION}),
+    "funnel": {"d_model": WIDTH, "block_sizes": [1, 1], "n_head": 2, "d_head": 8, "architectures": ["FunnelModel"]},
+    "whisper": SEQ2SEQ,
+}
+BY_TYPE = MASKED | CAUSAL | REFUSED
+
+
+def from_config(family, folder, seed=0, auto=None, **changes):
+    """A family of BY_TYPE, with no head unless the class `auto` adds one."""
+    tokenizer = tf.GPT2Tokenizer(**byte_pairs(), pad_token="<pad>")
+    ids = {"vocab_size": len(tokenizer), "bos_token_id": 0, "pad_token_id": 1, "eos_token_id": 2}
+    shape = BY_TYPE[family]
+    if isinstance(shape, tuple):
+        shape = {part: ids | own for part, own in shape[0].items()} | copy.deepcopy(shape[1])
+    else:
+        shape = ids | shape
+    config = tf.AutoConfig.for_model(family.partition("/")[0], **shape | changes)
+    torch.manual_seed(seed)
+    auto = auto or (tf.AutoModelForSeq2SeqLM if family == "encoder-decoder" else tf.AutoModel)
+    auto.from_config(config).save_pretrained(folder)
+    tokenizer.save_pretrained(folder)
+    return folder
+
+
 def build(family, folder, seed=0, **changes):
     folder.mkdir(parents=True, exist_ok=True)
+    if family in BY_TYPE:
+        return from_config(family, folder, seed, **changes)
     tokenizer, network, shape = _parts(family, folder)
     ids = {f"{role}_token_id": getattr(tokenizer, f"{role}_token_id") for role in ("pad", "bos", "eos")}
     size = {"vocab_size": len(tokenizer) + (120 if family == "m2m100" else 0)}  # its language flags lie past the end

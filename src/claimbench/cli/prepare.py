@@ -4,6 +4,7 @@ import argparse
 from pathlib import Path
 from pkgutil import resolve_name
 
+from claimbench.corpora.bad_rows import BadRows
 from claimbench.corpora.preparing import Preparer
 from claimbench.corpora.reading import ARGUMENTS, Reading
 from claimbench.corpora.table_file import read_table
@@ -25,7 +26,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         source.add_argument(flag, metavar="FILE", help=preparer.help)
     parser.add_argument("--out", required=True, metavar="FILE", help=f"the file to write: {', '.join(SUFFIXES)}")
     parser.add_argument("--overwrite", action="store_true", help="replace --out if it exists")
-    parser.add_argument("--language", help="the language in which Stanza parses (default: en)")
+    parser.add_argument("--language", help="in which Stanza parses a file that states none (default: en)")
     for flag, settings in ARGUMENTS:
         parser.add_argument(flag, **settings)
 
@@ -60,7 +61,9 @@ def _kind_of(path: Path, preparers: dict[str, Preparer], reading: Reading) -> st
         if path.name.lower().endswith(preparer.suffixes):
             return flag
     forms = {form: flag for flag, preparer in preparers.items() for form in preparer.forms}
-    columns = read_table(path, reading, list(forms), (), prose=True).columns
+    with BadRows() as bad:
+        columns = read_table(path, reading, list(forms), (), prose=True, bad=bad).columns
+        bad.forget()  # the preparer meets them again, along with those that only it can find
     fitting = list(dict.fromkeys(flag for form, flag in forms.items() if columns.keys() >= set(form)))
     if len(fitting) > 1:
         kinds = " and ".join(preparers[flag].takes for flag in fitting)

@@ -10,6 +10,7 @@ from pathlib import Path
 import conllu
 from conllu.exceptions import ParseException
 
+from claimbench.corpora.bad_rows import BadRow, BadRows
 from claimbench.corpora.text_files import MAX_ROWS, MAX_SENTENCE, read_text, tidy
 from claimbench.corpora.trees import Tree, Word, plain, word_spans
 from claimbench.errors import InputError
@@ -23,11 +24,12 @@ def read_trees(path: Path, encoding: str) -> list[Tree]:
     if len(blocks) > MAX_ROWS:
         raise InputError(f"{path}: over the limit of {MAX_ROWS:,} sentences")
     trees = []
-    for block in blocks:
-        try:
-            trees.append(_tree(block))
-        except InputError as error:
-            raise InputError(f"{path}, {error}") from None
+    with BadRows() as bad:
+        for block in blocks:
+            try:
+                trees.append(_tree(block))
+            except InputError as error:
+                bad.note(BadRow(f"{path}, {error}", min(block)))
     return trees
 
 

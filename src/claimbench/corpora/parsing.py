@@ -24,7 +24,7 @@ def parse(texts: Iterable[str], reading: Reading) -> dict[str, Tree]:
     except importlib.metadata.PackageNotFoundError:
         raise InputError(
             "Finding roles in raw sentences needs Stanza: pip install stanza. "
-            "Or name the targets yourself, in the columns a,b,role,word_a"
+            "Or name the targets yourself, in the columns a,b,word_a"
         ) from None
     models = reading.stanza_dir or _published_models(reading.language)
     parser = files.digest([_FORMAT, version, reading.language, _content(models, reading.language)])

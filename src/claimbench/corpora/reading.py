@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from claimbench.corpora.languages import is_code, language_code
 from claimbench.errors import InputError
 from claimbench.packages import own_data_kinds
 
@@ -32,6 +33,7 @@ ARGUMENTS: list[tuple[str, dict[str, Any]]] = [
             "help": "take a label from another value, as in --label=tag=TQ; repeatable",
         },
     ),
+    ("--data-language", {"metavar": "CODE", "help": "of your pairs, such as de, unless a column `language` says it"}),
     ("--stanza-dir", {"metavar": "DIR", "help": "folder of local Stanza models; nothing is then downloaded"}),
 ]
 
@@ -42,7 +44,8 @@ class Reading:
     columns: Mapping[str, str] = field(default_factory=dict)  # our column -> the file's heading
     labels: Mapping[str, str] = field(default_factory=dict)  # the file's value -> ours; many may share one
     stanza_dir: Path | None = None
-    language: str = "en"
+    language: str = "en"  # in which sentences are parsed if nothing says what they are in
+    data_language: str | None = None
 
     @classmethod
     def from_options(cls, options: argparse.Namespace) -> "Reading":
@@ -59,7 +62,11 @@ class Reading:
         stanza_dir = Path(options.stanza_dir).expanduser().resolve() if options.stanza_dir else None
         if stanza_dir and not stanza_dir.is_dir():
             raise InputError(f"--stanza-dir={options.stanza_dir} is not a folder")
-        return cls(encoding, columns, labels, stanza_dir, getattr(options, "language", None) or "en")
+        stated = getattr(options, "data_language", None)
+        if stated and not is_code(language_code(stated)):
+            raise InputError(f"--data-language={stated} is no language code, such as en or de")
+        parsed_in = getattr(options, "language", None) or "en"
+        return cls(encoding, columns, labels, stanza_dir, parsed_in, language_code(stated) if stated else None)
 
 
 def folded(name: str) -> str:

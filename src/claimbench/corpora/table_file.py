@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from claimbench.corpora import table_formats
+from claimbench.corpora.bad_rows import BadRow, BadRows
 from claimbench.corpora.reading import Reading, folded
 from claimbench.corpora.table_formats import HEADER_WITHIN, Line
 from claimbench.corpora.text_files import MAX_ROWS, MAX_SENTENCE, read_text, tidy
@@ -27,8 +28,8 @@ class Row:
             raise self.error(f"{column} has {len(text):,} characters, over the limit of {MAX_SENTENCE:,}")
         return text
 
-    def error(self, cause: str) -> InputError:
-        return InputError(f"{self.path}, line {self.line}: {cause}")
+    def error(self, cause: str) -> BadRow:
+        return BadRow.at(self.path, self.line, cause)
 
 
 @dataclass(frozen=True)
@@ -64,29 +65,55 @@ class _Layout:
 
 
 def read_table(
-    path: Path, reading: Reading, forms: Sequence[tuple[str, ...]], optional: Sequence[str], *, prose: bool = False
+    path: Path,
+    reading: Reading,
+    forms: Sequence[tuple[str, ...]],
+    optional: Sequence[str],
+    *,
+    prose: bool = False,
+    bad: BadRows | None = None,
 ) -> FileTable:
-    """Read the rows under the first header that has one of `forms`. With `prose`, cells may hold many lines."""
+    """Read the rows under the first header that has one of `forms`. With `prose`, cells may hold many lines.
+
+    A caller that checks the rows further passes its `bad`, to report all faults together.
+    """
+    if bad is None:
+        with BadRows() as own:
+            return read_table(path, reading, forms, optional, prose=prose, bad=own)
     layout = _Layout(forms, optional, reading)
-    lines = _lines(path, layout, prose)
+    lines = _lines(path, layout, prose, bad)
     above = []
     for number, header in itertools.islice(lines, HEADER_WITHIN):
         if form := layout.form(header):
             places = _checked_places(Row(path, number, {}), header, form, layout)
-            if not (rows := list(_rows(path, lines, header, places))):
+            if not (rows := list(_rows(path, lines, header, places, bad))):
                 raise InputError(f"{path}: no rows under the header in line {number}")
             return FileTable(form, {name: folded(header[i]) for name, i in places.items()}, rows)
         above.append([tidy(cell)[:40] for cell in header if tidy(cell)])
     if not any(above):
         raise InputError(f"{path}: the file is empty")
-    raise InputError(
-        f"{path}: no header with the columns {' or '.join(','.join(form) for form in forms)} in the first "
-        f"{HEADER_WITHIN} lines, only {', '.join(map(repr, max(above[:5], key=len)[:20] or ['']))}. "
-        "Name your own headings with --column=OURS=THEIRS"
+    raise _no_header(path, above, layout)
+
+
+def _no_header(path: Path, lines: list[list[str]], layout: _Layout) -> InputError:
+    """Names what is missing from the line that comes closest to being one."""
+    tries = [(cells, form, layout.places(cells).keys() & set(form)) for cells in lines for form in layout.forms]
+    cells, form, found = max(tries, key=lambda each: len(each[2]))
+    headings = ", ".join(map(repr, (cells if 2 * len(found) >= len(form) else max(lines[:5], key=len))[:20] or [""]))
+    missing, renamed = [name for name in form if name not in found], layout.reading.columns
+    if len(found) < len(missing) and not renamed.keys() & set(form):
+        return InputError(
+            f"{path}: no header with the columns {' or '.join(','.join(form) for form in layout.forms)} in the first "
+            f"{HEADER_WITHIN} lines, only {headings}. Name your own headings with --column=OURS=THEIRS"
+        )
+    names = " and no column ".join(f"{renamed[name]!r} (for {name})" if name in renamed else name for name in missing)
+    return InputError(
+        f"{path}: the header has no column {names}, only {headings}. "
+        f"Add what is missing, or name your own heading with --column={missing[0]}=THEIRS"
     )
 
 
-def _lines(path: Path, layout: _Layout, prose: bool) -> Iterator[Line]:
+def _lines(path: Path, layout: _Layout, prose: bool, bad: BadRows) -> Iterator[Line]:
     suffix = path.suffix.lower()
     if suffix in (".xls", ".ods", ".numbers", ".parquet", ".json", ".gz", ".zip"):
         raise InputError(f"{path}: {suffix} files are not read; save it as .csv, .tsv, .jsonl or .xlsx")
@@ -94,7 +121,7 @@ def _lines(path: Path, layout: _Layout, prose: bool) -> Iterator[Line]:
         return table_formats.workbook(path, layout.header_score)
     text = read_text(path, layout.reading.encoding)
     if suffix in (".jsonl", ".ndjson"):
-        return table_formats.json_lines(path, text, lambda key: bool(layout.places([key])))
+        return table_formats.json_lines(path, text, lambda key: bool(layout.places([key])), bad)
     return table_formats.delimited(path, text, layout.header_score, prose)
 
 
@@ -109,7 +136,7 @@ def _checked_places(at: Row, header: list[str], form: tuple[str, ...], layout: _
     return {name: found[0] for name, found in places.items()}
 
 
-def _rows(path: Path, lines: Iterable[Line], header: list[str], places: dict[str, int]) -> Iterator[Row]:
+def _rows(path: Path, lines: Iterable[Line], header: list[str], places: dict[str, int], bad: BadRows) -> Iterator[Row]:
     headings = [tidy(cell) for cell in header]
     count = 0
     for number, cells in lines:
@@ -117,8 +144,10 @@ def _rows(path: Path, lines: Iterable[Line], header: list[str], places: dict[str
         if not any(tidied) or tidied == headings:  # files that were joined repeat the header
             continue
         row = Row(path, number, {name: cells[i] if i < len(cells) else "" for name, i in places.items()})
-        if any(tidied[len(header) :]):
-            raise row.error(f"{len(cells)} cells under {len(header)} headings; a cell with a separator needs quotes")
         if (count := count + 1) > MAX_ROWS:
             raise row.error(f"over the limit of {MAX_ROWS:,} rows")
-        yield row
+        if any(tidied[len(header) :]):
+            cause = f"{len(cells)} cells under {len(header)} headings; a cell with a separator needs quotes"
+            bad.note(row.error(cause))
+        else:
+            yield row

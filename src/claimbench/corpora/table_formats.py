@@ -11,6 +11,7 @@ import zipfile
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
+from claimbench.corpora.bad_rows import BadRow, BadRows
 from claimbench.corpora.text_files import MAX_BYTES, MAX_ROWS, check_size
 from claimbench.errors import InputError
 
@@ -84,28 +85,33 @@ def _unquoted(cell: str) -> str:
     return quoted[1].replace('""', '"') if (quoted := _QUOTED.fullmatch(cell)) else cell
 
 
-def json_lines(path: Path, text: str, is_ours: Callable[[str], bool]) -> Iterator[Line]:
+def json_lines(path: Path, text: str, is_ours: Callable[[str], bool], bad: BadRows) -> Iterator[Line]:
     """All keys as a header, then one line for each object."""
     objects: dict[int, dict[str, object]] = {}
-    for number, line in enumerate(io.StringIO(text, newline=None), 1):
-        if not line.strip():
-            continue
-        try:
-            objects[number] = json.loads(line)
-            json.dumps(objects[number], ensure_ascii=False).encode()  # JSON can escape half of a character
-        except (ValueError, RecursionError) as error:
-            raise InputError(f"{path}, line {number}: not JSON ({getattr(error, 'msg', error)})") from None
-        if not isinstance(objects[number], dict):
-            raise InputError(f"{path}, line {number}: each line must be one JSON object")
-        if len(objects) > MAX_ROWS:
-            raise InputError(f"{path}, line {number}: over the limit of {MAX_ROWS:,} rows")
+    filled = ((number, line) for number, line in enumerate(io.StringIO(text, newline=None), 1) if line.strip())
+    for count, (number, line) in enumerate(filled, 1):
+        if count > MAX_ROWS:
+            raise BadRow.at(path, number, f"over the limit of {MAX_ROWS:,} rows")
+        with bad.noting():
+            objects[number] = _json_object(path, number, line, is_ours)
     keys = list(dict.fromkeys(itertools.chain(*objects.values())))
     yield 1, keys
     for number, cells in objects.items():
-        for key, value in cells.items():
-            if isinstance(value, list | dict) and is_ours(key):
-                raise InputError(f"{path}, line {number}: {key} holds a list or an object where text belongs")
         yield number, [_text(cells.get(key)) for key in keys]
+
+
+def _json_object(path: Path, number: int, line: str, is_ours: Callable[[str], bool]) -> dict[str, object]:
+    try:
+        found = json.loads(line)
+        json.dumps(found, ensure_ascii=False).encode()  # JSON can escape half of a character
+    except (ValueError, RecursionError) as error:
+        raise BadRow.at(path, number, f"not JSON ({getattr(error, 'msg', error)})") from None
+    if not isinstance(found, dict):
+        raise BadRow.at(path, number, "each line must be one JSON object")
+    for key, value in found.items():
+        if isinstance(value, list | dict) and is_ours(key):
+            raise BadRow.at(path, number, f"{key} holds a list or an object where text belongs")
+    return found
 
 
 def workbook(path: Path, header_score: HeaderScore) -> Iterator[Line]:

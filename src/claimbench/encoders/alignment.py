@@ -46,7 +46,9 @@ def align(
         ids, found = encoded["input_ids"][row], []
         for index in indexes:
             span = (spans[index][0] + len(prefix), spans[index][1] + len(prefix))
-            if len(start_ids) + len(ids) > limit:  # a cut sentence would be another context, even for a word before the cut
+            if (
+                len(start_ids) + len(ids) > limit
+            ):  # a cut sentence would be another context, even for a word before the cut
                 aligned.problems[index] = TOO_LONG
                 continue
             if embedded is not None and max(ids, default=0) >= embedded:

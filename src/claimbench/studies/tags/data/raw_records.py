@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
+from claimbench.corpora.bad_rows import BadRows
 from claimbench.corpora.reading import Reading
 from claimbench.corpora.table_file import Row, read_table
 from claimbench.corpora.text_files import MAX_SENTENCE, tidy
@@ -40,22 +41,22 @@ _LINK = re.compile(r"(?:https?://|www\.)\S*$")
 
 def read_records(path: Path, reading: Reading) -> tuple[TagSet, dict[str, str]]:
     """The set, and the `id` of the record that each sentence came from."""
-    rows = read_table(path, reading, [("text",)], (*TAG_COLUMNS[1:], "id"), prose=True).rows
     dropped = Counter(dict.fromkeys([NO_SENTENCE, TOO_SHORT, "duplicate"], 0))
     kept: list[tuple[Row, str]] = []
-    for row in rows:
-        if len(record := row.raw["text"]) > MAX_RECORD:
-            raise row.error(f"text has {len(record):,} characters, over the limit of {MAX_RECORD:,}")
-        sentence = first_sentence(record)
-        if not sentence:
-            dropped[NO_SENTENCE] += 1
-        elif len(re.findall(r"\w+(?:['’-]\w+)*", sentence)) < MIN_TOKENS:
-            dropped[TOO_SHORT] += 1
-        elif len(sentence) > MAX_SENTENCE:
-            dropped[f"over {MAX_SENTENCE:,} characters"] += 1
-        else:
-            kept.append((row, sentence))
-    if not (items := tag_items(kept, reading, dropped)):
+    with BadRows() as bad:
+        for row in read_table(path, reading, [("text",)], (*TAG_COLUMNS[1:], "id"), prose=True, bad=bad).rows:
+            if len(record := row.raw["text"]) > MAX_RECORD:
+                bad.note(row.error(f"text has {len(record):,} characters, over the limit of {MAX_RECORD:,}"))
+            elif not (sentence := first_sentence(record)):
+                dropped[NO_SENTENCE] += 1
+            elif len(re.findall(r"\w+(?:['’-]\w+)*", sentence)) < MIN_TOKENS:
+                dropped[TOO_SHORT] += 1
+            elif len(sentence) > MAX_SENTENCE:
+                dropped[f"over {MAX_SENTENCE:,} characters"] += 1
+            else:
+                kept.append((row, sentence))
+        items = tag_items(kept, reading, dropped, bad)
+    if not items:
         reasons = "; ".join(f"{reason}: {count}" for reason, count in (+dropped).items())
         raise InputError(f"{path}: no record is left ({reasons})")
     ids = {sentence: row["id"] for row, sentence in reversed(kept)}

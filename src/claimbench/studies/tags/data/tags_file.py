@@ -3,10 +3,12 @@
 import re
 from collections import Counter
 from collections.abc import Iterable
+from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 
 from claimbench import suite
+from claimbench.corpora.bad_rows import BadRows
 from claimbench.corpora.reading import Reading, folded
 from claimbench.corpora.spans import Span
 from claimbench.corpora.table_file import Row, read_table
@@ -23,9 +25,13 @@ _MISSING = ("na", "n/a", "#n/a", "nan", "null")  # in a column of categories; a 
 
 def read_tags(path: Path | str, reading: Reading) -> TagSet:
     path = Path(path).expanduser()
-    rows = read_table(path, reading, [("text",)], TAG_COLUMNS[1:]).rows
     dropped: Counter[str] = Counter()
-    items = tag_items(((row, row.sentence("text")) for row in rows), reading, dropped)
+    sentences = []
+    with BadRows() as bad:
+        for row in read_table(path, reading, [("text",)], TAG_COLUMNS[1:], bad=bad).rows:
+            with bad.noting():
+                sentences.append((row, row.sentence("text")))
+        items = tag_items(sentences, reading, dropped, bad)
     if not items:
         raise InputError(f"{path}: no sentence ends in ja, ne, nicht or oder. `claimbench prepare` takes raw records")
     return TagSet(path.stem, items, f"The user's file {path.name}.", dict(dropped))
@@ -44,26 +50,30 @@ def final_word(text: str) -> Span | None:
     return match.span(1) if (match := _FINAL_WORD.search(text)) else None
 
 
-def tag_items(sentences: Iterable[tuple[Row, str]], reading: Reading, dropped: Counter[str]) -> tuple[TagItem, ...]:
+def tag_items(
+    sentences: Iterable[tuple[Row, str]], reading: Reading, dropped: Counter[str], bad: BadRows | None = None
+) -> tuple[TagItem, ...]:
     """One item for each different sentence, labelled from its row. What is left out is counted in `dropped`."""
     labels = {folded(theirs): folded(ours) for theirs, ours in reading.labels.items()}
     corpora: dict[str, str] = {}
     seen: dict[str, tuple[int, TagItem]] = {}
     for row, text in sentences:
-        is_tag = _is_tag(row, labels)  # first, because a row whose cells have shifted shows here
-        if not (span := final_word(text)):
-            dropped[NO_FINAL_WORD if text else "no text"] += 1
-            continue
-        word = text[span[0] : span[1]].lower()
-        if row["word"] and row["word"].lower() != word:
-            raise row.error(f"word is {row['word']!r}, but the sentence ends in {word!r}")
-        corpus = corpora.setdefault(row["corpus"].casefold(), row["corpus"]) or None
-        item = TagItem(text, span, word, is_tag, corpus, **{name: _category(row[name], labels) for name in PROPERTIES})
-        if text in seen:
-            dropped["duplicate"] += 1
-            seen[text] = seen[text][0], _merged(*seen[text], item, row)
-        else:
-            seen[text] = row.line, item
+        with bad.noting() if bad else nullcontext():
+            is_tag = _is_tag(row, labels)  # first, because a row whose cells have shifted shows here
+            if not (span := final_word(text)):
+                dropped[NO_FINAL_WORD if text else "no text"] += 1
+                continue
+            word = text[span[0] : span[1]].lower()
+            if row["word"] and row["word"].lower() != word:
+                raise row.error(f"word is {row['word']!r}, but the sentence ends in {word!r}")
+            corpus = corpora.setdefault(row["corpus"].casefold(), row["corpus"]) or None
+            categories = {name: _category(row[name], labels) for name in PROPERTIES}
+            item = TagItem(text, span, word, is_tag, corpus, **categories)
+            if text in seen:
+                dropped["duplicate"] += 1
+                seen[text] = seen[text][0], _merged(*seen[text], item, row)
+            else:
+                seen[text] = row.line, item
     return tuple(item for _, item in seen.values())
 
 

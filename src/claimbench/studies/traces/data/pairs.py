@@ -8,7 +8,7 @@ from claimbench.corpora.spans import Span
 from claimbench.files import digest
 
 ROLES = ("verb", "subject", "object")
-PAIR_COLUMNS = ("a", "b", "role", "word_a", "word_b", "lemma", "alternation")
+PAIR_COLUMNS = ("a", "b", "role", "word_a", "word_b", "lemma", "alternation", "language")
 SENTENCE_COLUMNS = {"passive": ("active", "passive"), "negation": ("affirmative", "negated")}
 
 
@@ -32,6 +32,7 @@ class PairSet:
     origin: str  # who made it, in one sentence
     dropped: Mapping[str, int] = field(default_factory=dict)  # reason -> count
     caveat: str | None = None  # shown with every table made from it
+    language: str | None = None  # as the user states it. It decides which models apply, and changes no number
 
     @cached_property
     def roles(self) -> tuple[str, ...]:

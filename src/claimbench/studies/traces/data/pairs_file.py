@@ -4,10 +4,13 @@ import itertools
 import re
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from claimbench.corpora import parsing, spans
+from claimbench.corpora.bad_rows import BadRows
 from claimbench.corpora.conllu_file import read_trees
+from claimbench.corpora.languages import language_code
 from claimbench.corpora.reading import Reading, folded
 from claimbench.corpora.spans import Span
 from claimbench.corpora.table_file import FileTable, Row, read_table
@@ -17,8 +20,9 @@ from claimbench.errors import InputError
 from claimbench.studies.traces.data import roles
 from claimbench.studies.traces.data.pairs import SENTENCE_COLUMNS, Pair, PairSet
 
-TARGET_COLUMNS = ("a", "b", "role", "word_a")
-OPTIONAL_COLUMNS = ("word_b", "lemma", "alternation")
+TARGET_COLUMNS = ("a", "b", "word_a")
+OPTIONAL_COLUMNS = ("role", "word_b", "lemma", "alternation", "language")
+DEFAULT_ROLE = "target"
 FORMS = (TARGET_COLUMNS, *SENTENCE_COLUMNS.values())
 CONLLU = (".conllu", ".conll")
 
@@ -26,17 +30,29 @@ CONLLU = (".conllu", ".conll")
 def read_pairs(source: str, reading: Reading) -> PairSet:
     """Read one table, or two aligned CoNLL-U files given as "A.conllu,B.conllu"."""
     if both := re.fullmatch(r"(.+\.conllu?)\s*,\s*(.+\.conllu?)", source, re.IGNORECASE):
-        return _from_conllu(Path(both[1]).expanduser(), Path(both[2]).expanduser(), reading)
+        found = _from_conllu(Path(both[1]).expanduser(), Path(both[2]).expanduser(), reading)
+        return replace(found, language=reading.data_language)
     path = Path(source).expanduser()
     if is_conllu(source):
         raise InputError(f"{path}: CoNLL-U files come as two, sentence for sentence: --pairs=A.conllu,B.conllu")
-    table = read_table(path, reading, FORMS, OPTIONAL_COLUMNS)
+    pairs = []
+    with BadRows() as bad:
+        table = read_table(path, reading, FORMS, OPTIONAL_COLUMNS, bad=bad)
+        for row in table.rows:
+            with bad.noting():
+                if table.form == TARGET_COLUMNS:
+                    pairs.append(_pair(row))
+                else:
+                    _sentences(row, table.form)  # checked before the parser's long work
+        alternation = _alternation(table.rows, bad) if table.form == TARGET_COLUMNS else None
+    language = _language(table.rows, reading)
     if table.form != TARGET_COLUMNS:
-        return _from_sentences(path, table, reading)
-    pairs = [_pair(row) for row in table.rows]
-    headed = (name for name, columns in SENTENCE_COLUMNS.items() if columns == (table.columns["a"], table.columns["b"]))
-    alternation = _alternation(table.rows) or next(headed, None)
-    return _pair_set(path, alternation, pairs, f"The user's file {path.name}.", Counter())
+        found = _from_sentences(path, table, replace(reading, language=language or reading.language))
+    else:
+        headed = (name for name, both in SENTENCE_COLUMNS.items() if both == (table.columns["a"], table.columns["b"]))
+        origin = f"The user's file {path.name}."
+        found = _pair_set(path, alternation or next(headed, None), pairs, origin, Counter())
+    return replace(found, language=language)
 
 
 def is_conllu(source: str) -> bool:
@@ -66,9 +82,7 @@ def _from_sentences(path: Path, table: FileTable, reading: Reading) -> PairSet:
             f"{path}: with {', '.join(named)}, the columns must be {','.join(TARGET_COLUMNS)}. Add "
             f"--column=a={table.form[0]} --column=b={table.form[1]}, or remove {', '.join(named)} to have roles found"
         )
-    for row in table.rows:
-        _require(row, table.form)
-    sentences = [[row.sentence(column) for column in table.form] for row in table.rows]
+    sentences = [_sentences(row, table.form) for row in table.rows]
     parsed = parsing.parse(itertools.chain(*sentences), reading)
     origin = f"The user's file {path.name}, with roles found by Stanza."
     return _from_trees(path, [(parsed[a], parsed[b]) for a, b in sentences], alternation, origin)
@@ -96,8 +110,13 @@ def _require(row: Row, columns: Sequence[str]) -> None:
         raise row.error(f"nothing under {', '.join(empty)}")
 
 
+def _sentences(row: Row, columns: Sequence[str]) -> list[str]:
+    _require(row, columns)
+    return [row.sentence(column) for column in columns]
+
+
 def _pair(row: Row) -> Pair:
-    _require(row, TARGET_COLUMNS)
+    _require(row, [column for column in (*TARGET_COLUMNS, "role") if column in row.raw])
     a, b = row.sentence("a"), row.sentence("b")
     span_a = _span(row, "word_a", row["word_a"], "a")
     word = a[span_a[0] : span_a[1]]
@@ -105,7 +124,7 @@ def _pair(row: Row) -> Pair:
         span_b = _span(row, "word_b", row["word_b"], "b")
     else:
         span_b = _span(row, "word_b (by default word_a)", word, "b")
-    return Pair(a, b, row["role"].lower(), span_a, span_b, tidy((row["lemma"] or word).lower()))
+    return Pair(a, b, row["role"].lower() or DEFAULT_ROLE, span_a, span_b, tidy((row["lemma"] or word).lower()))
 
 
 def _span(row: Row, column: str, word: str, sentence: str) -> Span:
@@ -115,13 +134,22 @@ def _span(row: Row, column: str, word: str, sentence: str) -> Span:
         raise row.error(f"{column}: {error}") from None
 
 
-def _alternation(rows: Sequence[Row]) -> str | None:
+def _language(rows: Sequence[Row], reading: Reading) -> str | None:
+    """None for a file in several. The column may be there for another purpose, so only two-letter codes count."""
+    codes = {language_code(row["language"]) for row in rows} - {"", "na"}
+    if len(codes) > 1:
+        return None
+    return next((code for code in codes if re.fullmatch("[a-z]{2}", code)), reading.data_language)
+
+
+def _alternation(rows: Sequence[Row], bad: BadRows) -> str | None:
     named = [row for row in rows if row["alternation"]]
     for row in named:
         if folded(row["alternation"]) != folded(named[0]["alternation"]):
-            raise row.error(
-                f"the alternation is {row['alternation']!r}, but {named[0]['alternation']!r} in line "
-                f"{named[0].line}; give each its own file"
+            cause = (
+                f"the alternation is {row['alternation']!r}, but {named[0]['alternation']!r} in line {named[0].line}"
             )
+            bad.note(row.error(f"{cause}; give each its own file"))
+            break  # the file's fault, and not that of each further row
     name = folded(named[0]["alternation"]) if named else None
     return name if name in SENTENCE_COLUMNS else None

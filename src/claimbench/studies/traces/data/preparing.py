@@ -23,6 +23,7 @@ def _pair_rows(pairs: PairSet) -> list[dict[str, str]]:
             "word_b": spans.name(pair.span_b, pair.b),
             "lemma": pair.lemma,
             "alternation": pairs.alternation or "",
+            "language": pairs.language or "",
         }
         for pair in pairs.items
     ]

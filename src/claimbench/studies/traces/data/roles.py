@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 
 from claimbench.corpora.spans import is_word
 from claimbench.corpora.trees import Tree, Word
@@ -12,6 +13,7 @@ _OBJECT = ("obj", "dobj")
 _PASSIVE_SUBJECT = ("nsubj:pass", "nsubjpass")
 _PASSIVE = (*_PASSIVE_SUBJECT, "aux:pass", "auxpass", "csubj:pass", "csubjpass")
 _AGENT = ("obl:agent", "nmod:agent", "agent")
+_PARTICLE = ("compound:prt", "prt")
 _BY = ("by", "von", "durch")
 _NEGATORS = ("not", "n't", "n’t", "never", "no", "nobody", "nothing", "none", "nicht", "nie", "kein")
 
@@ -19,7 +21,7 @@ _NEGATORS = ("not", "n't", "n’t", "never", "no", "nobody", "nothing", "none", 
 def find_pairs(trees: Iterable[tuple[Tree, Tree]], alternation: str | None, dropped: Counter[str]) -> list[Pair]:
     """A pair for each role that has the same lemma in both trees. What is left out is counted in `dropped`."""
     pairs: list[Pair] = []
-    for a, b in trees:
+    for a, b in _with_whole_verbs(list(trees)):
         if reason := _unusable(a, b, alternation):
             dropped[reason] += 1
         else:
@@ -55,6 +57,32 @@ def candidates(tree: Tree) -> dict[str, list[Word]]:
         subject, patient = _agents(tree, verb), tree.children(verb.id, *_PASSIVE_SUBJECT, "nsubj")
         return {"verb": [verb], "subject": subject, "object": patient}
     return {"verb": [verb], "subject": tree.children(verb.id, "nsubj"), "object": tree.children(verb.id, *_OBJECT)}
+
+
+def _with_whole_verbs(trees: Sequence[tuple[Tree, Tree]]) -> list[tuple[Tree, Tree]]:
+    """German "holt ... ab" gets the lemma of "abgeholt", in all pairs if one pair has both forms.
+
+    Without such a pair the particle stays apart, as in English, where "set up" is not "upset".
+    """
+    separable = {
+        verb.lemma
+        for pair in trees
+        for one, other in (pair, pair[::-1])
+        if (verb := main_verb(other)) and verb.lemma == _with_particle(one)
+    }
+
+    def whole(tree: Tree) -> Tree:
+        if not (lemma := _with_particle(tree)) or lemma not in separable:
+            return tree
+        return Tree(tree.text, tuple(replace(word, lemma=lemma) if word.head == 0 else word for word in tree.words))
+
+    return [(whole(a), whole(b)) for a, b in trees]
+
+
+def _with_particle(tree: Tree) -> str | None:
+    verb = main_verb(tree)
+    particles = tree.children(verb.id, *_PARTICLE) if verb else []
+    return "".join(word.lemma for word in [*particles, verb]) if verb and particles else None
 
 
 def _agents(tree: Tree, verb: Word) -> list[Word]:

@@ -10,18 +10,27 @@ from claimbench.suite import cache_folder
 URL = "https://zenodo.org/record/2787612/files/SICK.zip?download=1"
 SHA256 = "da272af924399fc2de4889ed55383e38822c10d16c4a949a89d597d09a0b7912"
 TIMEOUT_SECONDS = 5
+SEMEVAL_FILES = ("SICK_train.txt", "SICK_trial.txt", "SICK_test_annotated.txt")
 _COLUMNS = ("pair_ID", "sentence_A", "sentence_B")
 
 
 def locate(data_dir: Path | None) -> Path:
-    """SICK.txt or SICK.zip in the folder, downloaded if neither is there."""
+    """SICK.txt or SICK.zip in the folder, or the folder if it has SemEval's three parts. Else it is downloaded."""
     folder = cache_folder() / "data" if data_dir is None else data_dir.expanduser()
     if folder.is_file():
         raise InputError(f"--data-dir names the folder that holds SICK.txt or SICK.zip, but {folder} is a file")
     for name in ("SICK.txt", "SICK.zip"):
         if (folder / name).is_file():
             return folder / name
-    return _download(folder)
+    lacking = [name for name in SEMEVAL_FILES if not (folder / name).is_file()]
+    if not lacking:
+        return folder
+    try:
+        return _download(folder)
+    except Unavailable as error:
+        if len(lacking) == len(SEMEVAL_FILES):
+            raise
+        raise Unavailable(f"Of SemEval's three files, {folder} lacks {' and '.join(lacking)}. {error}") from error
 
 
 def _download(folder: Path) -> Path:
@@ -43,6 +52,8 @@ def _download(folder: Path) -> Path:
 
 def read(path: Path) -> dict[str, tuple[str, str]]:
     """Each pair's two sentences by its id, with runs of white space made single."""
+    if path.is_dir():
+        return {id_: pair for name in SEMEVAL_FILES for id_, pair in read(path / name).items()}
     try:
         text = (_unzipped(path) if path.suffix == ".zip" else path.read_bytes()).decode("utf-8-sig")
         rows = [line.split("\t") for line in text.splitlines() if line.strip()]  # SICK has no quoting
