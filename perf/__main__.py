@@ -16,6 +16,7 @@ import claimbench
 from claimbench.corpora.spans import Span
 from claimbench.encoders import training
 from claimbench.encoders.loading import Loaded, load_encoder, load_masked_lm
+from claimbench.encoders.masking import mask
 from claimbench.encoders.onednn import accelerate
 from claimbench.encoders.source import describe
 from claimbench.results.record import load
@@ -108,7 +109,7 @@ def tuning(_: Path) -> Iterator[str]:
         loaded = load_masked_lm(GERMAN, describe(GERMAN).folder())
         masked_lm.add_no_tags(loaded, ["ja", "ne", "nicht"])
         ids = masked_lm.answer_ids(loaded)
-        examples = training.Examples(masked_lm.mask(loaded, list(map(gap, items))), [ids[answer(i)] for i in items])
+        examples = training.Examples(mask(loaded, list(map(gap, items))), [ids[answer(i)] for i in items])
         if name == "stock":
             times[name].append(seconds(baselines.stock_trainer(loaded, examples, schedule).train))
         else:

@@ -55,7 +55,7 @@ def stock_trainer(loaded: Loaded, examples: Examples, schedule: Schedule) -> Any
         inputs = padded(loaded, [examples.items[row].ids for row in rows])
         labels = torch.full_like(inputs["input_ids"], -100)
         for line, row in enumerate(rows):
-            labels[line, examples.items[row].position] = examples.labels[row]
+            labels[line, examples.items[row].position] = torch.tensor(examples.labels[row])
         return inputs | {"labels": labels}
 
     arguments = transformers.TrainingArguments(

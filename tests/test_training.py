@@ -1,17 +1,22 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import tiny
 import torch
 import transformers
+from safetensors.torch import load_file
 
 from claimbench.cache import Cache
-from claimbench.encoders import training
+from claimbench.encoders import capacity, lora, masking, training
+from claimbench.encoders.heads import load_with_head
 from claimbench.encoders.loading import load_masked_lm
 from claimbench.encoders.model import Model, Runtime
 from claimbench.encoders.source import describe
 from claimbench.errors import NotApplicable
 from claimbench.studies.tags import masked_lm
 from claimbench.studies.tags.data import tags_file
+from claimbench.studies.tags.data.sentences import WORDS, TagItem
 from claimbench.studies.tags.tuning import Tuning, answer, gap
 
 ITEMS = tags_file.standin().items[::25]
@@ -28,8 +33,8 @@ def tuning(folder, cache, **changes):
 def test_the_head_at_the_mask_alone_equals_the_whole_model(tiny_model, family):
     loaded = load_masked_lm(family, tiny_model(family))
     masked_lm.add_no_tags(loaded, NO_TAGS)
-    items = masked_lm.mask(loaded, GAPS[:5])
-    for item, found in zip(items, masked_lm.logits(loaded, items), strict=True):
+    items = masking.mask(loaded, GAPS[:5])
+    for item, found in zip(items, masking.logits(loaded, items), strict=True):
         expected = loaded.network(input_ids=torch.tensor([item.ids])).logits[0, item.position]
         torch.testing.assert_close(found, expected, atol=1e-4, rtol=0)
     assert all(0 <= id_ < len(found) for id_ in masked_lm.answer_ids(loaded)[:7])
@@ -58,9 +63,15 @@ def test_training_learns_and_leaves_the_baseline_untouched(tiny_model, tmp_path)
     assert fill.tokenizer.tokenize("[ntja]") == ["[ntja]"]
 
 
-def test_training_is_seeded_and_resumes(tiny_model, tmp_path, monkeypatch):
-    unbroken = tuning(tiny_model(), tmp_path / "a").predict(GAPS)
-    assert not np.array_equal(tuning(tiny_model(), tmp_path / "a", seed=1).predict(GAPS)["losses"], unbroken["losses"])
+@pytest.mark.parametrize(
+    ("family", "method"), [("bert", "auto"), ("gpt2", "full"), ("gpt2", "lora"), ("llama", "lora")]
+)
+def test_training_is_seeded_and_resumes(tiny_model, tmp_path, monkeypatch, family, method):
+    def run(cache, gaps=GAPS, seed=0):
+        return tuning(tiny_model(family), tmp_path / cache, method=method, seed=seed).predict(gaps)
+
+    unbroken = run("a")
+    assert not np.array_equal(run("a", seed=1)["losses"], unbroken["losses"])
     steps = []
 
     def interrupt_once(self, count):
@@ -70,14 +81,14 @@ def test_training_is_seeded_and_resumes(tiny_model, tmp_path, monkeypatch):
 
     monkeypatch.setattr(training.Progress, "advance", interrupt_once)
     with pytest.raises(KeyboardInterrupt):
-        tuning(tiny_model(), tmp_path / "b").predict(GAPS)
-    resumed = tuning(tiny_model(), tmp_path / "b").predict(GAPS)
+        run("b")
+    resumed = run("b")
     assert len(steps) == 11 + 8, "only the second epoch is done again"
     np.testing.assert_array_equal(resumed["probability"], unbroken["probability"])
 
     [checkpoint] = (tmp_path / "b").glob("tuned/*/checkpoint.safetensors")
     checkpoint.write_bytes(checkpoint.read_bytes()[:-100])
-    np.testing.assert_array_equal(tuning(tiny_model(), tmp_path / "b").predict(GAPS[:3])["losses"], unbroken["losses"])
+    np.testing.assert_array_equal(run("b", GAPS[:3])["losses"], unbroken["losses"])
 
 
 @pytest.mark.parametrize("family", ["gpt2", "bart"])
@@ -93,12 +104,114 @@ def test_a_checkpoint_without_its_head_is_not_applicable(tiny_model, tmp_path):
         load_masked_lm("bare", tmp_path)
 
 
-def test_a_tag_word_of_several_pieces_is_refused_by_name(tiny_model, tmp_path):
-    folder = tiny.build("bert", tmp_path / "model")
-    vocab = {"zzz" if piece == "ne" else piece: index for piece, index in tiny.word_pieces().items()}
-    transformers.BertTokenizer(vocab=vocab).save_pretrained(folder)
+def planted(count, seed, shuffled=False):
+    """The word before the gap decides the answer."""
+    rng, cues = np.random.default_rng(seed), ["ich", "du", "das", "ist", "und", "die", "so"]
+    causes = rng.integers(len(cues), size=count)
+    items = []
+    for cause, label in zip(causes, rng.permutation(causes) if shuffled else causes, strict=True):
+        before, word = " ".join([*rng.choice(["the", "was"], rng.integers(1, 5)), cues[cause], ""]), WORDS[label % 4]
+        items.append(TagItem(f"{before}{word}.", (len(before), len(before + word)), word, bool(label < 4)))
+    return items
+
+
+def in_pieces(family, folder, **changes):
+    """A tiny model that needs several pieces for "ne", and not for "ja"."""
+    tiny.build(family, folder, **changes)
+    if family == "bert":
+        vocab = {"zzz" if piece == "ne" else piece: index for piece, index in tiny.word_pieces().items()}
+        tokenizer = transformers.BertTokenizer(vocab=vocab)
+    else:
+        merges = [merge for merge in tiny.byte_pairs()["merges"] if "".join(merge) != "Ġne"]
+        tokenizer = transformers.GPT2Tokenizer(vocab=tiny.byte_pairs()["vocab"], merges=merges)
+        for stale in folder.glob("tokenizer*"):
+            stale.unlink()
+    assert len(tokenizer.tokenize(" ne")) > len(tokenizer.tokenize(" ja")) == 1
+    tokenizer.save_pretrained(folder)
+    return folder
+
+
+def on_planted(folder, cache, method, shuffled=False):
+    rate = 0.005 / (lora.LEARNING_RATE_FACTOR if method == "lora" else 1)
+    model = Model(describe(str(folder)), Runtime(Cache(cache)))
+    return Tuning(model, planted(320, 0, shuffled), planted(16, 1), NO_TAGS, 8, 16, rate, method=method)
+
+
+@pytest.mark.parametrize("method", ["full", "lora"])
+@pytest.mark.parametrize(("family", "tied"), [("gpt2", True), ("gpt2", False), ("bert", True)])
+def test_a_planted_rule_is_learnt_and_saved_and_shuffled_labels_teach_nothing(tmp_path, family, tied, method):
+    # Frozen rows of the usual size, in so narrow a model, would cap every logit near zero.
+    folder = in_pieces(family, tmp_path / "model", tie_word_embeddings=tied, initializer_range=0.3, hidden_size=32)
+    test = planted(140, 2)
+    gaps, gold = list(map(gap, test)), np.array(list(map(answer, test)))
+    tuned = on_planted(folder, tmp_path / "cache", method)
+    found = tuned.predict(gaps)
+    assert tuned.uses_lora == (method == "lora") and (found["top"][:, 0] == gold).mean() > 0.9
+
+    guessed = on_planted(folder, tmp_path / "cache", method, shuffled=True).predict(gaps)
+    assert (guessed["top"][:, 0] == gold).mean() < 0.35
+    # A word that gave its length away would be certain everywhere.
+    assert guessed["answers"][:, WORDS.index("ne")].mean() < 0.3 and guessed["answers"].sum(axis=1).max() < 1.0001
+
+    tuned.save(saved := tmp_path / "saved")
+    auto_class = transformers.AutoModelForMaskedLM if family == "bert" else transformers.AutoModelForCausalLM
+    network, report = auto_class.from_pretrained(saved, output_loading_info=True)
+    assert not any(report.values()) and not list(saved.glob("adapter*"))
+    tokenizer = transformers.AutoTokenizer.from_pretrained(saved)
+    row = int(np.argmax(gold == 4))
+    text = "[MASK]".join(gaps[row]) if family == "bert" else tokenizer.bos_token + gaps[row][0].rstrip()
+    scores = network(**tokenizer(text, return_tensors="pt")).logits[0, -3 if family == "bert" else -1].softmax(0)
+    assert scores[tokenizer.convert_tokens_to_ids("[ntja]")].item() == pytest.approx(found["answers"][row, 4], abs=1e-4)
+    again = Tuning(Model(describe(str(saved)), tuned.model.runtime)).predict(gaps)
+    np.testing.assert_allclose(again["answers"], found["answers"], atol=1e-4)
+
+
+@pytest.mark.parametrize("tied", [True, False])
+def test_lora_trains_the_new_rows_and_stores_nothing_frozen(tmp_path, tied):
+    folder = tiny.build("llama", tmp_path / "model", tie_word_embeddings=tied)
+    start = load_with_head("start", folder)
+    new = masked_lm.add_no_tags(start, NO_TAGS)
+    tuning(folder, tmp_path / "cache", method="lora").save(tmp_path / "saved")
+    ends = load_with_head("end", tmp_path / "saved").network
+    assert (ends.lm_head.weight != start.network.lm_head.weight).any(1).nonzero().flatten().tolist() == new
+    assert not torch.equal(*(each.model.layers[0].mlp.up_proj.weight for each in (ends, start.network)))
+    [checkpoint] = (tmp_path / "cache").glob("tuned/*/checkpoint.safetensors")
+    assert {"lora_" in name or "trainable_tokens" in name for name in load_file(checkpoint)} == {True}
+
+
+def test_lora_is_chosen_where_full_training_does_not_fit_and_is_cached_apart(tiny_model, tmp_path, monkeypatch):
+    roomy = tuning(tiny_model("gpt2"), tmp_path)
+    full = roomy.predict(GAPS)["losses"]
+    assert not roomy.uses_lora
+    monkeypatch.setattr(capacity, "memory", lambda device: 100_000)
+    tight = replace(roomy)
+    assert tight.uses_lora and not replace(tight, method="full").uses_lora and not Tuning(tight.model).uses_lora
+    assert not np.array_equal(tight.predict(GAPS)["losses"], full)
+    np.testing.assert_array_equal(tight.predict(GAPS)["losses"], replace(tight, method="lora").predict(GAPS)["losses"])
+    assert len(list(tmp_path.glob("tuned/*/checkpoint.safetensors"))) == 2
+
+
+def test_lora_keeps_frozen_weights_in_bfloat16_and_trains_in_float32(tiny_model, tmp_path):
+    model = Model(describe(str(tiny_model("llama"))), Runtime(Cache(tmp_path), dtype="bfloat16"))
+    tuned = Tuning(model, ITEMS, ITEMS, NO_TAGS, 2, 8, 0.002, method="lora")
+    first, second = tuned.predict(GAPS)["losses"]
+    tuned.save(tmp_path / "saved")
+    [checkpoint] = tmp_path.glob("tuned/*/checkpoint.safetensors")
+    kinds = [
+        {each.dtype for each in load_file(path).values()} for path in (checkpoint, tmp_path / "saved/model.safetensors")
+    ]
+    assert second < first and kinds == [{torch.float32}, {torch.bfloat16}]
+
+
+def test_the_released_names_still_predict(tiny_model, tmp_path):
+    from claimbench.encoders.masked_lm import Masked, answer_ids, logits, mask, predict
+
+    loaded = load_masked_lm("released", tiny_model())
+    [item] = mask(loaded, GAPS[:1])
+    words = logits(loaded, [Masked(item.ids, item.position)])[:, answer_ids(loaded)[:4]].softmax(1)
+    np.testing.assert_allclose(predict(loaded, GAPS[:1])["words"], words.detach(), atol=1e-6)
     with pytest.raises(NotApplicable, match=r"tag word 'ne' \(it has n \+ ##e\)"):
-        tuning(folder, tmp_path / "cache").predict(GAPS)
+        answer_ids(load_masked_lm("pieces", in_pieces("bert", tmp_path)))
 
 
 @pytest.mark.parametrize("tied", [True, False])
@@ -107,7 +220,7 @@ def test_the_fast_path_trains_as_plain_torch_does(tmp_path, tied):
     folder = tiny.build("bert", tmp_path, **still)
     ours, plain = load_masked_lm("ours", folder), load_masked_lm("plain", folder)
     ids = masked_lm.answer_ids(ours)
-    examples = training.Examples(masked_lm.mask(ours, GAPS), [ids[answer(item) % 4] for item in ITEMS])
+    examples = training.Examples(masking.mask(ours, GAPS), [ids[answer(item) % 4] for item in ITEMS])
     [loss] = training.train(ours, examples, examples, training.Schedule(1, 8, 0.01, seed=0))
 
     optimizer = torch.optim.AdamW(plain.network.parameters(), 0.01, weight_decay=0.0)
@@ -120,6 +233,4 @@ def test_the_fast_path_trains_as_plain_torch_does(tmp_path, tied):
         optimizer.zero_grad()
     with torch.no_grad():
         assert loss == pytest.approx(float(examples.loss(plain, range(len(ITEMS)))), abs=1e-4)
-        torch.testing.assert_close(
-            *(masked_lm.logits(each, examples.items) for each in (ours, plain)), atol=1e-3, rtol=0
-        )
+        torch.testing.assert_close(*(masking.logits(each, examples.items) for each in (ours, plain)), atol=1e-3, rtol=0)

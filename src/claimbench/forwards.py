@@ -53,6 +53,11 @@ NAMES = {
     },
     "corpora.tables": {"Table": "corpora.table_file:FileTable"},
     "encoders.embedding": {"unload": "encoders.resident:unload"},
+    "encoders.masked_lm": {
+        "Masked": "encoders.prediction:Prompt",
+        "mask": "encoders.masking:mask",
+        "logits": "encoders.masking:logits",
+    },
     "reporting.charts": {"Rows": "reporting.chart_layout:Rows", "charts": "forwards:charts"},
     "reporting.reading": {"erasure": "studies.traces.views.paper_tables:erasure_words"}
     | {name: f"forwards:{name}" for name in ("entries", "about", "study_of", "incomplete")},

@@ -1,4 +1,4 @@
-"""Masked-word training: seeded, and resumed from the last finished epoch."""
+"""Training to predict words: seeded, and resumed from the last finished epoch."""
 
 import errno
 import json
@@ -13,9 +13,10 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import save_file
 
 from claimbench.checksums import is_sound, seal
+from claimbench.encoders.heads import predictor
 from claimbench.encoders.loading import Loaded
-from claimbench.encoders.masking import Masked, logits
 from claimbench.encoders.onednn import accelerate
+from claimbench.encoders.prediction import Pieces, Prompt
 from claimbench.files import replacing
 from claimbench.progress import Progress
 
@@ -32,13 +33,13 @@ class Schedule:
 
 @dataclass(frozen=True)
 class Examples:
-    items: Sequence[Masked]
-    labels: Sequence[int]  # token ids
+    items: Sequence[Prompt]
+    labels: Sequence[Pieces | int]  # the word of each item: its pieces, or its one token
 
     def loss(self, loaded: Loaded, rows: Sequence[int]) -> torch.Tensor:
-        scores = logits(loaded, [self.items[row] for row in rows])
-        labels = torch.tensor([self.labels[row] for row in rows], device=scores.device)
-        return torch.nn.functional.cross_entropy(scores, labels)
+        labels = (self.labels[row] for row in rows)
+        words = [label if isinstance(label, tuple) else (label,) for label in labels]
+        return predictor(loaded).loss([self.items[row] for row in rows], words)
 
     def batches(self, size: int, rng: np.random.Generator) -> list[list[int]]:
         shuffled, batches = rng.permutation(len(self.items)).tolist(), []
@@ -51,17 +52,18 @@ class Examples:
 def train(
     loaded: Loaded, training: Examples, evaluation: Examples, schedule: Schedule, checkpoint: Path | None = None
 ) -> list[float]:
-    """Train in place, and give the evaluation loss after each epoch.
+    """Train the weights that are not frozen, in place, and give the evaluation loss after each epoch.
 
     The settings are those of transformers' Trainer: AdamW with no decay, a linear fall, and clipping at 1.
     """
-    weights = dict(loaded.network.named_parameters())
+    weights = {name: weight for name, weight in loaded.network.named_parameters() if weight.requires_grad}
     optimizer = torch.optim.AdamW(weights.values(), schedule.learning_rate, weight_decay=0.0, fused=True)
-    accelerate(loaded.network)
     for weight in weights.values():
         weight.grad = torch.zeros_like(weight)
-    table = loaded.network.get_input_embeddings()
-    table.sparse = table.weight.is_cpu  # a batch touches few rows, and only those are added to the gradient
+    if all(weight.requires_grad for weight in loaded.network.parameters()):  # both shortcuts add to a weight's gradient
+        accelerate(loaded.network)
+        table = loaded.network.get_input_embeddings()
+        table.sparse = table.weight.is_cpu  # a batch touches few rows, and only those are added to the gradient
     losses = _restore(checkpoint, weights, optimizer) if checkpoint else []
     steps = math.ceil(len(training.items) / schedule.batch_size)
     progress = Progress(f"training {loaded.name}", (schedule.epochs - len(losses)) * len(training.items), "sentences")

@@ -2,12 +2,14 @@
 
 import functools
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from importlib.metadata import version
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
+from claimbench.encoders.capacity import fits_full_training
 from claimbench.encoders.model import Model
 from claimbench.files import code_digest
 from claimbench.studies.tags.data.sentences import WORDS, TagItem
@@ -42,34 +44,70 @@ class Tuning:
     batch_size: int = 0
     learning_rate: float = 0.0
     seed: int = 0
+    method: Literal["auto", "full", "lora"] = "auto"  # auto: LoRA only if full training does not fit the device
+
+    @property
+    def uses_lora(self) -> bool:
+        return bool(self.epochs) and self._saves_memory
+
+    @functools.cached_property
+    def _saves_memory(self) -> bool:
+        if self.method != "auto":
+            return self.method == "lora"
+        model, runtime = self.model, self.model.runtime
+
+        def count() -> int:
+            from claimbench.encoders.heads import count_parameters
+
+            return count_parameters(model.name, model.folder, runtime.trust_remote_code)
+
+        parameters = runtime.cache.json("models", ["parameters", model.identity], count)
+        return not fits_full_training(parameters, runtime.device)
+
+    @property
+    def _dtype(self) -> str:
+        """Only frozen weights are halved, and never to float16, in which gradients vanish without loss scaling."""
+        return "bfloat16" if self.model.runtime.dtype == "bfloat16" and self._saves_memory else "float32"
 
     @property
     def _key(self) -> list[Any]:
         data = [[(*gap(item), answer(item)) for item in part] for part in (self.training, self.evaluation)]
         schedule = [self.epochs, self.batch_size, self.learning_rate, self.seed]
-        return [self.model.identity, data, self.no_tags, schedule, _code()]
+        method = ["lora", version("peft")] if self.uses_lora else ["full"]
+        return [self.model.identity, data, self.no_tags, schedule, method, self._dtype, _code()]
 
     def _load(self) -> tuple["Loaded", list[float]]:
-        from claimbench.encoders import training
-        from claimbench.encoders.loading import load_masked_lm
+        from claimbench.encoders.heads import load_with_head
         from claimbench.encoders.resident import unload
-        from claimbench.studies.tags import masked_lm
 
         unload()  # training needs the memory
-        runtime = self.model.runtime
+        model, runtime = self.model, self.model.runtime
         entry = runtime.cache.entry("tuned", self._key)
         with runtime.cache.holding(entry):
-            loaded = load_masked_lm(self.model.name, self.model.folder, runtime.device, runtime.trust_remote_code)
-            if not self.epochs:
-                return loaded, []
-            masked_lm.add_no_tags(loaded, self.no_tags, self.seed)
-            ids = masked_lm.answer_ids(loaded)
-            learn, check = (
-                training.Examples(masked_lm.mask(loaded, list(map(gap, part))), [ids[answer(item)] for item in part])
-                for part in (self.training, self.evaluation)
-            )
-            schedule = training.Schedule(self.epochs, self.batch_size, self.learning_rate, self.seed)
-            return loaded, training.train(loaded, learn, check, schedule, entry / "checkpoint.safetensors")
+            loaded = load_with_head(model.name, model.folder, runtime.device, self._dtype, runtime.trust_remote_code)
+            return loaded, self._train(loaded, entry / "checkpoint.safetensors") if self.epochs else []
+
+    def _train(self, loaded: "Loaded", checkpoint: Path) -> list[float]:
+        from claimbench.encoders.heads import predictor
+        from claimbench.encoders.prediction import spell
+        from claimbench.encoders.training import Examples, Schedule, train
+        from claimbench.studies.tags.masked_lm import add_no_tags, known_answers
+
+        new_tokens = add_no_tags(loaded, self.no_tags, self.seed)
+        pieces = {number: spell(loaded, text) for number, text in known_answers(loaded).items()}
+        longest = max(map(len, pieces.values()))
+        learn, check = (
+            Examples(predictor(loaded).prompts(list(map(gap, part)), longest), [pieces[answer(item)] for item in part])
+            for part in (self.training, self.evaluation)
+        )
+        schedule = Schedule(self.epochs, self.batch_size, self.learning_rate, self.seed)
+        if not self.uses_lora:
+            return train(loaded, learn, check, schedule, checkpoint)
+        from claimbench.encoders import lora
+
+        faster = replace(schedule, learning_rate=self.learning_rate * lora.LEARNING_RATE_FACTOR)
+        with lora.adapters(loaded, new_tokens, self.seed):
+            return train(loaded, learn, check, faster, checkpoint)
 
     def predict(self, gaps: Sequence[tuple[str, str]]) -> dict[str, np.ndarray]:
         """What `masked_lm.predict` gives, and the evaluation `losses`."""

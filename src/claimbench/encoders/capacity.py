@@ -1,0 +1,27 @@
+"""What fits on a device. It goes by all of its memory and not by what is free, so that every run decides alike."""
+
+from contextlib import suppress
+from pathlib import Path
+
+_TRAINING_BYTES = 16  # a weight, its gradient and AdamW's two moments, in float32
+_USABLE = 0.75  # the rest is for activations, and for whatever else is running
+
+
+def memory(device: str) -> int:
+    """In bytes."""
+    if device == "cpu":
+        import psutil
+
+        total = psutil.virtual_memory().total
+        with suppress(OSError, ValueError):  # in a container, psutil reports the host's memory
+            total = min(total, int(Path("/sys/fs/cgroup/memory.max").read_text()))
+        return total
+    import torch
+
+    return (
+        torch.mps.recommended_max_memory() if device == "mps" else torch.cuda.get_device_properties(device).total_memory
+    )
+
+
+def fits_full_training(parameters: int, device: str) -> bool:
+    return _TRAINING_BYTES * parameters <= _USABLE * memory(device)
