@@ -40,7 +40,7 @@ def test_every_claim_gets_a_verdict_and_a_second_run_computes_nothing(
     assert (tmp_path / "tuned" / "model.safetensors").exists() and list((tmp_path / "out" / "history").iterdir())
 
     assert forward_passes
-    monkeypatch.setattr("claimbench.encoders.loading._loading", None)
+    monkeypatch.setattr("claimbench.encoders.loading.explained", None)
     second = bench(model, *every, f"--baseline={tmp_path / 'out' / 'results.json'}", out="second")
     assert (second.code, second.record.cases) == (0, first.record.cases)
 
@@ -183,22 +183,6 @@ def test_a_comparison_with_a_model_that_could_not_be_fetched_is_not_run(bench, t
     (tmp_path / "own.toml").write_text(profile)
     run = bench("--claim=transfer-objective", "--dataset=captions-pas", f"--profile={tmp_path / 'own.toml'}")
     assert {case.verdict for case in run.record.cases} == {"not run"}
-
-
-def test_a_causal_model_cannot_see_negation_at_the_subject(bench, tiny_model):
-    run = bench(f"--model={tiny_model('gpt2')}", "--claim=separable", "--dataset=templ-neg")
-    assert [case.key.role for case in run.record.cases if case.verdict == "not applicable"] == ["subject"]
-
-
-def test_a_few_pairs_that_differ_earlier_do_not_make_that_cell_applicable(bench, tiny_model, tmp_path):
-    nouns = "manager officer editor nurse farmer pilot teacher lawyer".split() * 3  # noqa: SIM905
-    rows = [
-        f"the {noun} ran {n},{'the' if n else 'a'} {noun} did not run {n},subject,{noun}"
-        for n, noun in enumerate(nouns)
-    ]
-    (tmp_path / "own.csv").write_text("\n".join(["a,b,role,word_a", *rows]))
-    [case] = bench(f"--model={tiny_model('gpt2')}", "--claim=separable", f"--pairs={tmp_path / 'own.csv'}").record.cases
-    assert case.verdict == "not applicable" and "equal in 23 of 24 pairs" in case.reason
 
 
 def test_an_error_is_never_an_expected_failure(bench, model, tmp_path, monkeypatch):

@@ -20,6 +20,7 @@ class Verdict(StrEnum):
 
 
 JUDGED = (Verdict.HOLDS, Verdict.INCONCLUSIVE, Verdict.FAILS)  # best first
+ECHO = "echo reading"  # ends the variant of a case whose sentences were fed twice
 
 
 class Key(NamedTuple):
@@ -35,6 +36,18 @@ class Key(NamedTuple):
         """All but the claim and the model, in words."""
         layer = None if self.layer is None else f"layer {self.layer}"
         return ", ".join(filter(None, [self.dataset, self.role, layer, self.variant]))
+
+    @property
+    def is_echo(self) -> bool:
+        return (self.variant or "").rpartition(", ")[2] == ECHO
+
+    @property
+    def plain(self) -> "Key":
+        """The same case in the plain reading."""
+        return self._replace(variant=str(self.variant).rpartition(", ")[0] or None) if self.is_echo else self
+
+    def read_as(self, echo: bool) -> "Key":
+        return self._replace(variant=", ".join(filter(None, [self.plain.variant, ECHO]))) if echo else self.plain
 
 
 def order(key: Key) -> tuple[str, str, str, str, int, str]:

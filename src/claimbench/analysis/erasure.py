@@ -1,7 +1,7 @@
 """Remove what tells a pair's two vectors apart: INLP, the mean difference, or LEACE."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Integral
 
 import numpy as np
@@ -35,6 +35,12 @@ class Erasure:
 
     def eraser(self, split: int = 0) -> Eraser:
         return Eraser(self.method, self.directions[split], self.reads[split], self.centres[split])
+
+    def rescaled(self, factors: np.ndarray) -> "Erasure":
+        """The same erasers, for vectors whose dimensions have each been multiplied by its factor."""
+        basis, mix = np.linalg.qr((self.directions * factors).transpose(0, 2, 1))
+        directions = basis.transpose(0, 2, 1) * self.directions.any(axis=2, keepdims=True)
+        return replace(self, directions=directions, reads=mix @ (self.reads / factors), centres=self.centres * factors)
 
     def projection(self, data: PairedVectors) -> Projection:
         return Projection(data.rows.tensor(self.reads), data.rows.tensor(self.directions))

@@ -35,6 +35,7 @@ COMMON = [
     _option("--layers", metavar="LIST", help="as in 1,6,-1 or all; 0 is the embedding output"),
     _option("--language", metavar="CODE", help="of the named models, such as en"),
     _option("--objective", choices=OBJECTIVES, help="of the named models"),
+    _option("--tokenizer", metavar="NAME[@REVISION]", help="or a folder, for named models that were saved without one"),
     _option("--trust-remote-code", action="store_true", help="let a model run code of its own"),
     _option("--device", default="auto", help="auto, cpu, cuda, cuda:N or mps"),
     _option("--dtype", choices=DTYPES, help="precision of the embedding passes (default: float32)"),
@@ -87,6 +88,7 @@ class Options:
     reading: Reading = field(default_factory=Reading)
     own_data: Mapping[str, Sequence[str]] = field(default_factory=dict)  # flag -> the user's files
     of_studies: Mapping[str, Any] = field(default_factory=dict)  # the studies' own options, by name
+    tokenizer: str | None = None
 
     @classmethod
     def parsed(cls, given: argparse.Namespace) -> "Options":

@@ -137,11 +137,12 @@ class Plan:
         refuse_unknown("--claim", options.claim, self.catalog.claims)
         refuse_unknown("--dataset", options.dataset, datasets)
         languages = dict.fromkeys(spec.language for spec in self.catalog.studies.values())
+        languages |= {code: None for data in self.context.own_data.values() if (code := getattr(data, "language", ""))}
         refuse_unknown("--language", filter(None, [options.language]), languages)
         if options.layers is not None:
             layer_numbers(options.layers.split(","), 1)
-        if (options.language or options.objective) and not options.model:
-            raise InputError("--language and --objective describe the models that --model names")
+        if (options.language or options.objective or options.tokenizer) and not options.model:
+            raise InputError("--language, --objective and --tokenizer describe the models that --model names")
 
     def _claims(self, spec: Spec) -> list[str]:
         if self.options.claim:
@@ -179,20 +180,28 @@ class Plan:
         given = next((spelling for spelling in self.sources if same_folder(spelling, given)), given)
         if given not in self.sources:
             try:
-                source = describe(given, self.profile.models)
+                source = describe(given, self.profile.models, tokenizer=self.options.tokenizer)
             except Unavailable as error:
                 if self.options.model:
                     raise
                 name, revision = split_revision(given)
                 source = Source(name, name, revision, unavailable=str(error), **self.profile.models.get(name, {}))
             self.sources[given] = replace(
-                source,
+                self._with_language(source),
                 name=given if with_revision else source.name,
-                language=[self.options.language] if self.options.language else source.language,
                 objective=self.options.objective or source.objective,
             )
         source = self.sources[given]
         return self.models.setdefault(source.name, Model(source, self.runtime))
+
+    def _with_language(self, source: Source) -> Source:
+        if self.options.language:
+            return replace(source, language=[self.options.language], language_from="option")
+        # A baseline's model of unknown language ran every study, and all of those cases must go on being compared.
+        was = self._baseline.run.models.values() if self._baseline else ()
+        if source.language_from == "tokenizer" and any(model.weights and not model.language for model in was):
+            return replace(source, language=None, language_from=None)
+        return source
 
     def _check_layers(self) -> None:
         """A layer that only some of the models have is not applicable to the others."""

@@ -11,7 +11,7 @@ from claimbench.core.plan import Plan
 from claimbench.core.study import Study
 from claimbench.errors import InputError, NotApplicable, Unavailable
 from claimbench.measures import Key, order
-from claimbench.results.run import DatasetInfo, Filters, ModelInfo, Run, StudyInfo
+from claimbench.results.run import UNKNOWN, DatasetInfo, Filters, ModelInfo, Run, StudyInfo
 
 PACKAGES = ("claimbench", "torch", "transformers", "tokenizers", "scikit-learn", "numpy", "scipy", "pytest")
 
@@ -73,6 +73,7 @@ def _fetch_datasets(plan: Plan, study: Study, cells: Collection[Key]) -> dict[st
             dropped=dict(data.dropped),
             alternation=getattr(data, "alternation", None),
             own=name in plan.context.own_data,
+            language=study.language_of(name) or UNKNOWN,
         )
     return described
 
@@ -103,6 +104,8 @@ def fetch_models(plan: Plan, cells: Collection[Key]) -> dict[str, ModelInfo]:
             with suppress(Unavailable):
                 _ = plan.models[name].folder
     described = {name: plan.models[name].provenance() for name in _models_of(plan, cells)}
+    for facts in described.values():
+        facts["language_from"] = facts["language_from"] or UNKNOWN
     for name, study in sorted({(cell.model, plan.study_of(cell).spec.name) for cell in applying}):
         if note := plan.catalog.studies[study].model_note:
             described[name]["notes"] = {study: note} | described[name]["notes"]

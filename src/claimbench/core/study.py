@@ -108,13 +108,18 @@ class Study(ABC):
         """Cells of one model and group go to one worker; a lower number starts earlier."""
         return 1, cell.dataset
 
+    def language_of(self, dataset: str) -> str | None:
+        """None for a file of the user's that could say its language, and does not. Any model may read it."""
+        return getattr(self.context.own_data.get(dataset), "language", self.spec.language)
+
     def require(self, cell: Key) -> None:
         """Whether the model can bear on the cell, decided before anything is measured."""
-        source = self.models[cell.model].source
-        if source.language and self.spec.language not in source.language:
+        source, language = self.models[cell.model].source, self.language_of(cell.dataset)
+        if language and source.lacks(language):
+            what = cell.dataset if cell.dataset in self.context.own_data else "the study"
             raise NotApplicable(
-                f"the study is in {self.spec.language} and the model in {', '.join(source.language)}; "
-                f"--language={self.spec.language} runs it anyway"
+                f"{what} is in {language} and the model in {', '.join(source.language or ())}; "
+                f"--language={language} runs it anyway"
             )
         if source.unavailable:
             raise Unavailable(source.unavailable)

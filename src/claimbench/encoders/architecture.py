@@ -50,6 +50,16 @@ def headless_class(config: Any) -> Any:
     return transformers.AutoModelForSeq2SeqLM if joined else transformers.AutoModel
 
 
+def offers(config: Any, auto_class: str, mapping: Any) -> bool:
+    return type(config) in mapping or auto_class in getattr(config, "auto_map", {})
+
+
+def is_masked(config: Any) -> bool:
+    """BERT and its kin have both heads, and say which they were built for."""
+    has_class = offers(config, "AutoModelForMaskedLM", transformers.MODEL_FOR_MASKED_LM_MAPPING)
+    return has_class and not getattr(config, "is_decoder", False)
+
+
 def depth(text: Any) -> int:
     return _first_number(text, _LAYER_KEYS)
 

@@ -3,8 +3,15 @@
 from contextlib import suppress
 from pathlib import Path
 
-_TRAINING_BYTES = 16  # a weight, its gradient and AdamW's two moments, in float32
+TRAINING_BYTES = 16  # a weight, its gradient and AdamW's two moments, in float32
 _USABLE = 0.75  # the rest is for activations, and for whatever else is running
+
+
+def within_container(host_bytes: int) -> int:
+    """In a container, psutil reports the host's memory."""
+    with suppress(OSError, ValueError):
+        return min(host_bytes, int(Path("/sys/fs/cgroup/memory.max").read_text()))
+    return host_bytes
 
 
 def memory(device: str) -> int:
@@ -12,10 +19,7 @@ def memory(device: str) -> int:
     if device == "cpu":
         import psutil
 
-        total = psutil.virtual_memory().total
-        with suppress(OSError, ValueError):  # in a container, psutil reports the host's memory
-            total = min(total, int(Path("/sys/fs/cgroup/memory.max").read_text()))
-        return total
+        return within_container(psutil.virtual_memory().total)
     import torch
 
     return (
@@ -24,4 +28,4 @@ def memory(device: str) -> int:
 
 
 def fits_full_training(parameters: int, device: str) -> bool:
-    return _TRAINING_BYTES * parameters <= _USABLE * memory(device)
+    return TRAINING_BYTES * parameters <= _USABLE * memory(device)

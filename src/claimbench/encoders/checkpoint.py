@@ -32,6 +32,10 @@ class Checkpoint:
         own = folder if has_vocabulary(folder) else base or folder
         return cls(base or folder, folder if has_adapter(folder) else None, tokenizer or own)
 
+    @classmethod
+    def given(cls, files: "Path | Checkpoint") -> "Checkpoint":
+        return files if isinstance(files, Checkpoint) else cls.of(Path(files))
+
     @property
     def _weighted(self) -> list[Path]:
         return list(dict.fromkeys([self.base, self.adapter or self.base]))

@@ -6,21 +6,15 @@ from typing import Any
 import torch
 import transformers
 
+from claimbench.encoders.architecture import is_masked, offers, read_config
+from claimbench.encoders.checkpoint import Checkpoint
 from claimbench.encoders.continuing import CausalPredictor
-from claimbench.encoders.loading import Loaded, _loading, _tokenizer
+from claimbench.encoders.loading import Loaded, load_network
 from claimbench.encoders.masking import MaskedPredictor
 from claimbench.encoders.prediction import Predictor, anchor
+from claimbench.encoders.quiet import explained
+from claimbench.encoders.tokenizing import load_tokenizer
 from claimbench.errors import NotApplicable
-
-
-def _offers(config: Any, auto_class: str, mapping: Any) -> bool:
-    return type(config) in mapping or auto_class in getattr(config, "auto_map", {})
-
-
-def is_masked(config: Any) -> bool:
-    """BERT and its kin have both heads, and say which they were built for."""
-    has_class = _offers(config, "AutoModelForMaskedLM", transformers.MODEL_FOR_MASKED_LM_MAPPING)
-    return has_class and not getattr(config, "is_decoder", False)
 
 
 def predictor(loaded: Loaded) -> Predictor:
@@ -32,31 +26,29 @@ def _auto_class(name: str, config: Any) -> Any:
         raise NotApplicable(f"{name} is an encoder-decoder, whose encoder has no head that predicts words")
     if is_masked(config):
         return transformers.AutoModelForMaskedLM
-    if _offers(config, "AutoModelForCausalLM", transformers.MODEL_FOR_CAUSAL_LM_MAPPING):
+    if offers(config, "AutoModelForCausalLM", transformers.MODEL_FOR_CAUSAL_LM_MAPPING):
         return transformers.AutoModelForCausalLM
     raise NotApplicable(f"{name} has no head that predicts words: its type is {config.model_type}")
 
 
-def count_parameters(name: str, folder: Path, trust_remote_code: bool = False) -> int:
+def count_parameters(name: str, files: Path | Checkpoint, trust_remote_code: bool = False) -> int:
     """With the head, from the config alone."""
-    with _loading(name), torch.device("meta"):
-        config = transformers.AutoConfig.from_pretrained(folder, trust_remote_code=trust_remote_code)
+    config = read_config(name, Checkpoint.given(files).base, trust_remote_code)
+    with explained(name), torch.device("meta"):
         return int(_auto_class(name, config).from_config(config, trust_remote_code=trust_remote_code).num_parameters())
 
 
 def load_with_head(
-    name: str, folder: Path, device: str = "cpu", dtype: str = "float32", trust_remote_code: bool = False
+    name: str, files: Path | Checkpoint, device: str = "cpu", dtype: str = "float32", trust_remote_code: bool = False
 ) -> Loaded:
     """Always a fresh copy, since the caller may train it."""
-    with _loading(name):
-        config = transformers.AutoConfig.from_pretrained(folder, trust_remote_code=trust_remote_code)
-        auto_class, tokenizer = _auto_class(name, config), _tokenizer(name, folder, trust_remote_code)
-        if is_masked(config) and tokenizer.mask_token is None:
-            raise NotApplicable(f"{name} has no mask token")
-        network, report = auto_class.from_pretrained(
-            folder, output_loading_info=True, dtype=getattr(torch, dtype), trust_remote_code=trust_remote_code
-        )
-    if missing := report["missing_keys"]:
+    checkpoint = Checkpoint.given(files)
+    config = read_config(name, checkpoint.base, trust_remote_code)
+    auto_class, tokenizer = _auto_class(name, config), load_tokenizer(name, checkpoint, trust_remote_code)
+    if is_masked(config) and tokenizer.mask_token is None:
+        raise NotApplicable(f"{name} has no mask token")
+    network, missing = load_network(name, checkpoint, auto_class, dtype, trust_remote_code)
+    if missing:
         raise NotApplicable(f"{name} has no head that predicts words: its checkpoint lacks {min(missing)}")
     loaded = Loaded(name, tokenizer, network.eval().to(device))
     if not is_masked(config) and _looks_ahead(loaded):

@@ -10,11 +10,11 @@ import torch
 import transformers
 
 from claimbench.encoders.adapters import merge_adapter, without_adapter
-from claimbench.encoders.architecture import headless_class, read_config, text_config
+from claimbench.encoders.architecture import headless_class, is_masked, read_config, text_config
 from claimbench.encoders.behaviour import Behaviour, examine
 from claimbench.encoders.checkpoint import Checkpoint
 from claimbench.encoders.onednn import accelerate
-from claimbench.encoders.quiet import explained as _loading
+from claimbench.encoders.quiet import explained
 from claimbench.encoders.quiet import quietly as quietly
 from claimbench.encoders.tokenizing import load_tokenizer
 from claimbench.errors import InputError, NotApplicable
@@ -58,17 +58,13 @@ class Loaded:
         return examine(self.name, self.network, min(self.pieces, len(self.tokenizer)))
 
 
-def _tokenizer(name: str, folder: Path, trust_remote_code: bool) -> Any:
-    return load_tokenizer(name, Checkpoint.of(folder), trust_remote_code)
-
-
 def load_network(
     name: str, checkpoint: Checkpoint, auto_class: Any, dtype: str = "float32", trust_remote_code: bool = False
 ) -> tuple[Any, set[str]]:
     """The model as one of transformers' Auto classes builds it, with any adapter merged; and the weights it lacks."""
     config = read_config(name, checkpoint.base, trust_remote_code)
     settings = {"config": config, "dtype": getattr(torch, dtype), "trust_remote_code": trust_remote_code}
-    with _loading(name), without_adapter(checkpoint.base) as folder:
+    with explained(name), without_adapter(checkpoint.base) as folder:
         model, report = auto_class.from_pretrained(folder, output_loading_info=True, **settings)
     if checkpoint.adapter:
         merge_adapter(name, model, checkpoint.adapter)
@@ -84,7 +80,7 @@ def load_encoder(
     untrained_seed: int | None = None,
 ) -> Loaded:
     """The encoder of an encoder-decoder, or else the whole language model without its head."""
-    checkpoint = folder if isinstance(folder, Checkpoint) else Checkpoint.of(Path(folder))
+    checkpoint = Checkpoint.given(folder)
     tokenizer = load_tokenizer(name, checkpoint, trust_remote_code)
     config = read_config(name, checkpoint.base, trust_remote_code)
     if untrained_seed is None:
@@ -92,7 +88,7 @@ def load_encoder(
     else:
         # init_weights() changes nothing on a loaded model, so the twin is built from the config.
         settings = {"dtype": getattr(torch, dtype), "trust_remote_code": trust_remote_code}
-        with _loading(name), torch.random.fork_rng(devices=[]):
+        with explained(name), torch.random.fork_rng(devices=[]):
             torch.manual_seed(untrained_seed)
             model, missing = headless_class(config).from_config(config, **settings), set()
     if model.main_input_name != "input_ids":
@@ -133,18 +129,13 @@ def _require_weights(name: str, model: Any, network: Any, missing: set[str]) -> 
 
 
 def load_masked_lm(name: str, folder: Path, device: str = "cpu", trust_remote_code: bool = False) -> Loaded:
-    """Always a fresh copy in float32, since the caller may train it."""
-    with _loading(name):
-        config = transformers.AutoConfig.from_pretrained(folder, trust_remote_code=trust_remote_code)
-        tokenizer = _tokenizer(name, folder, trust_remote_code)
-        has_class = type(config) in transformers.MODEL_FOR_MASKED_LM_MAPPING or "AutoModelForMaskedLM" in getattr(
-            config, "auto_map", {}
-        )
-        if not has_class or config.is_encoder_decoder or tokenizer.mask_token is None:
-            raise NotApplicable(f"{name} has no masked-LM head")
-        network, report = transformers.AutoModelForMaskedLM.from_pretrained(
-            folder, output_loading_info=True, dtype=torch.float32, trust_remote_code=trust_remote_code
-        )
-    if report["missing_keys"]:
-        raise NotApplicable(f"{name} has no masked-LM head: its checkpoint lacks {min(report['missing_keys'])}")
+    """Always a fresh copy in float32, since the caller may train it. `heads.load_with_head` takes causal models too."""
+    checkpoint = Checkpoint.given(folder)
+    config = read_config(name, checkpoint.base, trust_remote_code)
+    tokenizer = load_tokenizer(name, checkpoint, trust_remote_code)
+    if not is_masked(config) or config.is_encoder_decoder or tokenizer.mask_token is None:
+        raise NotApplicable(f"{name} has no masked-LM head")
+    network, missing = load_network(name, checkpoint, transformers.AutoModelForMaskedLM, "float32", trust_remote_code)
+    if missing:
+        raise NotApplicable(f"{name} has no masked-LM head: its checkpoint lacks {min(missing)}")
     return Loaded(name, tokenizer, network.eval().to(device))

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import torch
 
-from claimbench.encoders.heads import is_masked
+from claimbench.encoders.architecture import is_masked
 from claimbench.encoders.loading import Loaded, quietly
 
 

@@ -107,7 +107,7 @@ def describe(
         facts |= {"language": codes, "language_from": "card"}
     for spelling, stated in (listed or {}).items():
         if spelling == name or same_folder(spelling, name):
-            facts |= {**stated, "language_from": "listed"} if stated.get("language") else stated
+            facts |= {**stated, "language_from": "listed"} if stated.get("language") else dict(stated)
     is_unstated = not (facts.get("language") or card.get("language"))
     if for_run and is_unstated and (codes := _vocabulary_language(name, model, base, named)):
         facts |= {"language": codes, "language_from": "tokenizer"}

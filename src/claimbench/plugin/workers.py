@@ -1,8 +1,8 @@
 """How many xdist workers the machine can bear, and how many threads each gets."""
 
 import os
-from contextlib import suppress
-from pathlib import Path
+
+from claimbench.encoders.capacity import TRAINING_BYTES, within_container
 
 GIB = 2**30
 _THREAD_SETTINGS = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "RAYON_NUM_THREADS")
@@ -17,15 +17,11 @@ def cores() -> int:
 def free_memory() -> int:
     import psutil
 
-    free = psutil.virtual_memory().available
-    with suppress(OSError, ValueError):  # in a container, psutil reports the host's memory
-        free = min(free, int(Path("/sys/fs/cgroup/memory.max").read_text()))
-    return free
+    return within_container(psutil.virtual_memory().available)
 
 
 def worker_count(devices: list[str], cores: int, memory: int, parameters: int, groups: int) -> int:
-    # Training holds the weights, their gradients and two moments, in float32.
-    each = max(4 * GIB, GIB + 16 * parameters)
+    each = max(4 * GIB, GIB + TRAINING_BYTES * parameters)
     return max(1, min(cores if devices == ["cpu"] else len(devices), memory // each, groups))
 
 

@@ -8,7 +8,7 @@ from typing import TypeVar
 from claimbench.measures import Case, Verdict
 from claimbench.reporting.views import installed_views
 from claimbench.results.record import Record
-from claimbench.results.run import OWN_EXPECTATION
+from claimbench.results.run import OWN_EXPECTATION, UNKNOWN
 
 K = TypeVar("K", bound=Hashable)
 
@@ -96,7 +96,31 @@ def warning(record: Record) -> list[str]:
         for study in record.run.studies.values()
         for wanted, used in study.stand_ins.items()
     ]
-    return replaced if record.run.complete else [INCOMPLETE, *replaced]
+    return [*([] if record.run.complete else [INCOMPLETE]), *replaced, *_assumed_languages(record)]
+
+
+_LANGUAGE_FROM = {
+    "option": "The language is {}, because --language says so.",
+    "tokenizer": "No card names the language, so {} was assumed from the vocabulary. --language sets another.",
+    UNKNOWN: "No single language is known, so no study was left out for its language. --language sets one.",
+}
+_NAMED = 3  # models in one such line
+
+
+def _assumed_languages(record: Record) -> list[str]:
+    found = defaultdict(list)
+    for name, model in record.run.models.items():
+        if sentence := _LANGUAGE_FROM.get(model.language_from or ""):
+            found[sentence.format(", ".join(model.language or ()))].append(name)
+    lines = []
+    for sentence, models in found.items():
+        more = f" and {len(models) - _NAMED} more" if len(models) > _NAMED else ""
+        lines.append(f"{', '.join(models[:_NAMED])}{more}: {sentence}")
+    if unstated := [name for name, data in record.run.datasets.items() if data.language == UNKNOWN]:
+        lines.append(
+            f"{', '.join(unstated)}: The data was assumed to be in the models' language. --data-language names its own."
+        )
+    return lines
 
 
 def notes(record: Record, cases: list[Case]) -> list[str]:

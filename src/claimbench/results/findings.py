@@ -8,13 +8,13 @@ from fractions import Fraction
 from statistics import median
 from typing import Any, Literal
 
-from claimbench.measures import JUDGED, Case, Verdict
+from claimbench.measures import JUDGED, Case, Key, Verdict
 from claimbench.packages import installed
 from claimbench.results.correction import standing_after_holm
 from claimbench.results.run import ClaimInfo, DatasetInfo, Run
 
 MOST = Fraction(2, 3)
-_PLACES = {"layer": "layer", "role": "role", "dataset": "data set", "variant": "variant"}
+_PLACES = {"layer": "layer", "role": "role", "dataset": "data set", "variant": "variant", "reading": "reading"}
 
 
 class Answer(StrEnum):
@@ -127,7 +127,7 @@ def _counted(about: ClaimInfo, cases: Sequence[Case]) -> tuple[Sequence[Case], b
     """The main cases, or the others if only they were judged; never a whole together with its parts."""
     main, others = list[Case](), list[Case]()
     for case in cases:
-        parts = {name: "" if part is None else part for name, part in case.key._asdict().items()}
+        parts = {name: "" if part is None else part for name, part in case.key.plain._asdict().items()}
         (main if about.main.items() <= parts.items() else others).append(case)
     only_others = not any(case.verdict in JUDGED for case in main) and any(case.verdict in JUDGED for case in others)
     return (others, False) if only_others else (main or others, True)
@@ -179,7 +179,7 @@ def _where_it_fails(judged: Sequence[Case]) -> str:
     failing = [case for case in standing_after_holm(judged) if case.verdict is Verdict.FAILS]
     only, most = [], []
     for part, word in _PLACES.items():
-        cases, failures = (Counter(getattr(case.key, part) for case in some) for some in (judged, failing))
+        cases, failures = (Counter(_place(case.key, part) for case in some) for some in (judged, failing))
         if len(failures) < len(cases) and None not in failures:
             only.append(f"{word}{'s' * (len(failures) > 1)} {', '.join(map(str, sorted(failures)))}")
         elif len(cases) > 1 and None not in cases:
@@ -188,6 +188,10 @@ def _where_it_fails(judged: Sequence[Case]) -> str:
     if only:
         return f"The clear failures are all in {' and in '.join(only)}."
     return f"The clear failures are spread out, and most frequent in {max(most)[1]}." if most else "Its cases differ."
+
+
+def _place(key: Key, part: str) -> Any:
+    return ("echo" if key.is_echo else "plain") if part == "reading" else getattr(key.plain, part)
 
 
 def _why_not(answer: Answer, cases: Sequence[Case]) -> str:

@@ -10,7 +10,7 @@ from claimbench.files import same_folder
 from claimbench.measures import JUDGED, Basis, Case, Key, Verdict
 from claimbench.results.differences import datasets_by_study
 from claimbench.results.record import Record
-from claimbench.results.run import Run
+from claimbench.results.run import UNKNOWN, Run
 
 
 def by_key(record: Record) -> dict[Key, Case]:
@@ -31,7 +31,7 @@ def models_of(record: Record) -> set[str]:
 
 def under_names(case: Case, basis: Basis, models: Mapping[str, str], datasets: Mapping[str, str]) -> Case:
     """A variant is renamed only where it is a further model or data set that the case rests on."""
-    key, variant = case.key, case.key.variant
+    key, variant = case.key, case.key.plain.variant
     if variant in basis.models[1:]:
         variant = models.get(str(variant), variant)
     elif variant in basis.datasets[1:]:
@@ -40,7 +40,7 @@ def under_names(case: Case, basis: Basis, models: Mapping[str, str], datasets: M
         case,
         key=key._replace(
             model=models.get(key.model, key.model), dataset=datasets.get(key.dataset, key.dataset), variant=variant
-        ),
+        ).read_as(key.is_echo),
         rests_on=Basis(
             tuple(models.get(name, name) for name in basis.models),
             tuple(datasets.get(name, name) for name in basis.datasets),
@@ -109,9 +109,9 @@ def _location(run: Run, model: str) -> Hashable:
 
 def _fits(record: Record, case: Case) -> bool:
     """Whether the case's model is one for its study. By language if that is known: damage can hide a model's cases."""
-    wanted, spoken = record.run.study(record.study_of(case.key)).language, record.run.model(case.key.model).language
-    if wanted:
-        return not spoken or wanted in spoken
+    study, spoken = record.study_of(case.key), record.run.model(case.key.model).language
+    if wanted := record.run.dataset(study, case.key.dataset).language or record.run.study(study).language:
+        return not spoken or wanted in (*spoken, UNKNOWN)
     return case.verdict is not Verdict.NOT_APPLICABLE
 
 

@@ -8,6 +8,7 @@ from claimbench.measures import Key
 from claimbench.schema import Stored
 
 DEFAULT_TOLERANCE = 0.02
+UNKNOWN = "unknown"  # of a language
 OWN_EXPECTATION = "expected by the user's profile: "  # opens the `known` of such a case
 
 
@@ -17,6 +18,7 @@ class ModelInfo(Stored):
     layers: int | None = None
     objective: str | None = None
     language: list[str] | None = None
+    language_from: str | None = None  # card, listed, tokenizer, option or unknown; None in earlier records
     targets: int | None = None
     prefix: str | None = None
     stands_for: str | None = None
@@ -32,6 +34,7 @@ class DatasetInfo(Stored):
     dropped: dict[str, int] = Field(default_factory=dict)
     alternation: str | None = None  # in paired data, what differs within a pair
     own: bool | None = None
+    language: str | None = None  # in earlier records, that of its study
 
     @property
     def is_users(self) -> bool:

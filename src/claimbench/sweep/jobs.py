@@ -14,6 +14,7 @@ from claimbench.cache import Cache
 from claimbench.core import registry
 from claimbench.core.fingerprint import PACKAGE, measuring_code
 from claimbench.core.provenance import PACKAGES
+from claimbench.encoders.checkpoint import ADAPTER_CONFIG, read_json
 from claimbench.encoders.source import content_digests, distinct, split_revision
 from claimbench.errors import InputError
 from claimbench.files import code_digest, digest, file_digest
@@ -105,22 +106,30 @@ def _suite_digest() -> str:
     return digest([files, studies, [version(name) for name in PACKAGES]])
 
 
-def _weights(model: str) -> dict[str, str] | None:
+def _weights(model: str) -> list[dict[str, str]]:
+    """Of a folder, and of the folder that it names as its base if it holds an adapter."""
+    if not _is_folder(model):
+        return []
+    adapter = Path(model, ADAPTER_CONFIG).expanduser()
+    base = read_json(model, adapter).get("base_model_name_or_path") if adapter.exists() else None
     try:
-        return content_digests(Path(model), Cache(cache_folder())) if _is_folder(model) else None
+        folders = [Path(name).expanduser() for name in (model, base) if name and _is_folder(name)]
+        return [content_digests(folder, Cache(cache_folder())) for folder in folders]
     except OSError as error:
         raise InputError(f"cannot read {error.filename}: {error.strerror}") from error
 
 
-def _input_digests(options: Sequence[str]) -> list[str]:
+def _input_digests(options: Sequence[str]) -> list[object]:
     parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
     flags = ["--profile", "--settings-from", *(kind.flag for kind in own_data_kinds())]
     parser.add_argument(*flags, dest="files", action="append", nargs="?", default=[])
-    named = filter(None, parser.parse_known_args(options)[0].files)
+    parser.add_argument("--tokenizer", nargs="?")
+    given = parser.parse_known_args(options)[0]
+    named = filter(None, given.files)
     # Aligned files come as A,B.
     files = [Path(part.strip()).expanduser() for name in named for part in dict.fromkeys([name, *name.split(",")])]
     files += [file / "results.json" for file in files]  # a folder stands for its record
-    return [file_digest(file) for file in files if file.is_file()]
+    return [*(file_digest(file) for file in files if file.is_file()), *_weights(given.tokenizer or "")]
 
 
 def gather(jobs: Sequence[Job]) -> Record | None:

@@ -1,11 +1,14 @@
 """The settings that shape the study's numbers. cases/tags.toml has their values, and the reasons for them."""
 
-from claimbench.encoders.model import Pooling
-from claimbench.schema import Count, Positive, Typed
+from typing import Literal
+
+from claimbench.core.causal import VectorProtocol
+from claimbench.schema import Count, Positive
+
+TuningMethod = Literal["auto", "full", "lora"]
 
 
-class TagsProtocol(Typed):
-    pooling: Pooling
+class TagsProtocol(VectorProtocol):
     starts: Count
     repeats: Count
     splits: Count
@@ -16,3 +19,4 @@ class TagsProtocol(Typed):
     learning_rate: Positive
     most_training: Count
     trainings: Count = 1
+    tuning: TuningMethod = "full"

@@ -10,9 +10,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from claimbench.analysis import dimensions
 from claimbench.core.claim import Facts, Measurement
 from claimbench.core.study import Study, measured
-from claimbench.encoders.store import Targets, VectorStore
+from claimbench.encoders.store import Targets
 from claimbench.errors import NotApplicable
 from claimbench.files import digest
 from claimbench.measures import Basis, Key
@@ -98,10 +99,12 @@ class Tags(Study):
     def cells(self, claim: str) -> Iterator[Key]:
         for model in self.models:
             for dataset in self.settings.datasets:
-                yield from (Key(claim, model, dataset, variant=variant) for variant in self._variants(claim, dataset))
+                for variant in self._variants(claim, dataset):
+                    cell = Key(claim, model, dataset, variant=variant)
+                    yield from self.protocol.readings(self.models[model], cell) if claim in _FROM_VECTORS else [cell]
 
     def facts(self, cell: Key) -> Facts:
-        return {**super().facts(cell), "one_word": cell.variant in WORDS}
+        return {**super().facts(cell), "one_word": cell.plain.variant in WORDS}
 
     def group(self, cell: Key) -> tuple[int, str]:
         if cell.claim in _FROM_VECTORS:
@@ -109,48 +112,55 @@ class Tags(Study):
         own_training = {"data-size": cell.variant, "beyond-punctuation": "without marks"}
         return 0, f"{cell.dataset} tuned {own_training.get(cell.claim, '')}"
 
-    @lru_cache(maxsize=2)  # noqa: B019 - a study lives as long as its process
-    def _geometry(self, model: str, dataset: str, layer_0: bool = False) -> tuple["Geometry", dict[str, int]]:
+    @lru_cache(maxsize=4)  # noqa: B019 - a study lives as long as its process
+    def _read(self, model: str, dataset: str, echo: bool, layer_0: bool) -> tuple["Geometry", dict[str, int]]:
         from claimbench.studies.tags.geometry import Geometry
 
         items, layers = self.data(dataset).items, [0] if layer_0 else self._last_four(model)
-        store = VectorStore(self.models[model], [0, *self._last_four(model)], self.protocol.pooling)
+        store = self.protocol.store(self.models[model], [0, *self._last_four(model)])
         targets = Targets([item.text for item in items], [item.span for item in items])
-        problems = store.read(targets, layers[-1], [])[1]
+        problems = store.read(targets, layers[-1], [], echoed=echo)[1]
         rows = [row for row in range(len(items)) if row not in problems]
-        vectors = np.concatenate([store.read(targets, layer, rows)[0] for layer in layers], axis=1)
+        vectors = np.concatenate([store.read(targets, layer, rows, echoed=echo)[0] for layer in layers], axis=1)
+        if rows and self.protocol.standardizes(self.models[model]):
+            vectors /= dimensions.spreads(vectors)
         geometry = Geometry(vectors, [items[row] for row in rows], self.protocol, self.seed)
         return geometry, dict(Counter(problems.values()))
 
+    def _geometry(self, cell: Key, layer_0: bool = False) -> "Geometry":
+        return self._read(cell.model, cell.dataset, cell.is_echo, layer_0)[0]
+
     @measured
     def forms(self, cell: Key) -> Measurement:
-        geometry, dropped = self._geometry(cell.model, cell.dataset)
-        found = geometry.forms(cell.variant, self._geometry(cell.model, cell.dataset, layer_0=True)[0])
-        return replace(found, details=found.details | ({"dropped": dropped} if dropped and not cell.variant else {}))
+        corpus, dropped = cell.plain.variant, self._read(cell.model, cell.dataset, cell.is_echo, False)[1]
+        found = self._geometry(cell).forms(corpus, self._geometry(cell, layer_0=True))
+        return replace(found, details=found.details | ({"dropped": dropped} if dropped and not corpus else {}))
 
     @measured
     def furthest_apart(self, cell: Key) -> Measurement:
         from claimbench.studies.tags import separation
 
-        return separation.furthest_apart(self._geometry(cell.model, cell.dataset)[0])
+        return separation.furthest_apart(self._geometry(cell))
 
     @measured
     def classes_beyond_punctuation(self, cell: Key) -> Measurement:
         from claimbench.studies.tags import separation
 
-        return separation.beyond_punctuation(self._geometry(cell.model, cell.dataset)[0])
+        return separation.beyond_punctuation(self._geometry(cell))
 
     @measured
     def beyond_word(self, cell: Key) -> Measurement:
-        return self._geometry(cell.model, cell.dataset)[0].beyond_word(cell.variant)
+        return self._geometry(cell).beyond_word(cell.plain.variant)
 
     @measured
     def within_word(self, cell: Key) -> Measurement:
-        return self._geometry(cell.model, cell.dataset)[0].within_word(cell.claim, cell.variant)
+        if cell.claim == "punctuation" and self.protocol.echoes(self.models[cell.model]) and not cell.is_echo:
+            raise NotApplicable("a causal model cannot see the mark after the word; see the echo reading")
+        return self._geometry(cell).within_word(cell.claim, cell.plain.variant)
 
     @measured
     def v_measure_order(self, cell: Key) -> Measurement:
-        return self._geometry(cell.model, cell.dataset)[0].v_measure_order(cell.variant)
+        return self._geometry(cell).v_measure_order(cell.plain.variant)
 
     @lru_cache  # noqa: B019
     def _division(self, dataset: str) -> Division:
@@ -173,9 +183,8 @@ class Tags(Study):
         has_oder = any(item.word == "oder" and item.is_tag is False for item in self.data(cell.dataset).items)
         no_tags = [word for word in WORDS if word != "oder" or has_oder]
         schedule = self.protocol.epochs, self.protocol.batch_size, self.protocol.learning_rate
-        return Tuning(
-            self.models[cell.model], training, chosen(division.evaluation), no_tags, *schedule, seed=self.seed
-        )
+        data = training, chosen(division.evaluation), no_tags
+        return Tuning(self.models[cell.model], *data, *schedule, seed=self.seed, method=self.protocol.tuning)
 
     def _held_out(self, cell: Key) -> Scoring:
         """The test sentences, and then the evaluation sentences."""
@@ -187,11 +196,14 @@ class Tags(Study):
         count = self.protocol.trainings
         trainings = [replace(tuning, seed=(tuning.seed + _SEED_STEP * index) % 2**32) for index in range(count)]
         found = [each.predict([gap(item) for item in items]) for each in trainings]
+        how = f" {count} times" * (count > 1) + " with LoRA" * tuning.uses_lora
         note = (
-            f"Trained{f' {count} times' * (count > 1)} for {tuning.epochs} epoch{'s' * (tuning.epochs > 1)} "
-            f"(the paper: 10) on {len(tuning.training)} sentences; "
+            f"Trained{how} for {tuning.epochs} epoch{'s' * (tuning.epochs > 1)} (the paper: 10) "
+            f"on {len(tuning.training)} sentences; "
             f"evaluation loss {np.mean([each['losses'][-1] for each in found]):.2f}."
         )
+        if tuning.model.source.objective == "causal":
+            note += " A causal model predicts the word from those before it, and cannot see the mark after it."
         return [Predictions(each["top"], each["probability"], each["answers"]) for each in found], note
 
     def _tested(self, cell: Key, corpora: set[str] | None = None) -> tuple[list[Predictions], str]:
@@ -200,7 +212,8 @@ class Tags(Study):
 
     def _untouched(self, cell: Key) -> tuple[Predictions, Predictions]:
         """As it is, and renormalized over the four words."""
-        found = Tuning(self.models[cell.model]).predict([gap(item) for item in self._division(cell.dataset).test])
+        untouched = Tuning(self.models[cell.model], method=self.protocol.tuning)
+        found = untouched.predict([gap(item) for item in self._division(cell.dataset).test])
         return Predictions(found["top"], found["probability"]), Predictions.renormalized(found["words"])
 
     @measured

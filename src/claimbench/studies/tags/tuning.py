@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from importlib.metadata import version
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from claimbench.encoders.capacity import fits_full_training
 from claimbench.encoders.model import Model
 from claimbench.files import code_digest
 from claimbench.studies.tags.data.sentences import WORDS, TagItem
+from claimbench.studies.tags.protocol import TuningMethod
 
 if TYPE_CHECKING:
     from claimbench.encoders.loading import Loaded
@@ -44,7 +45,7 @@ class Tuning:
     batch_size: int = 0
     learning_rate: float = 0.0
     seed: int = 0
-    method: Literal["auto", "full", "lora"] = "auto"  # auto: LoRA only if full training does not fit the device
+    method: TuningMethod = "auto"
 
     @property
     def uses_lora(self) -> bool:
@@ -59,7 +60,7 @@ class Tuning:
         def count() -> int:
             from claimbench.encoders.heads import count_parameters
 
-            return count_parameters(model.name, model.folder, runtime.trust_remote_code)
+            return count_parameters(model.name, model.checkpoint, runtime.trust_remote_code)
 
         parameters = runtime.cache.json("models", ["parameters", model.identity], count)
         return not fits_full_training(parameters, runtime.device)
@@ -84,7 +85,9 @@ class Tuning:
         model, runtime = self.model, self.model.runtime
         entry = runtime.cache.entry("tuned", self._key)
         with runtime.cache.holding(entry):
-            loaded = load_with_head(model.name, model.folder, runtime.device, self._dtype, runtime.trust_remote_code)
+            loaded = load_with_head(
+                model.name, model.checkpoint, runtime.device, self._dtype, runtime.trust_remote_code
+            )
             return loaded, self._train(loaded, entry / "checkpoint.safetensors") if self.epochs else []
 
     def _train(self, loaded: "Loaded", checkpoint: Path) -> list[float]:

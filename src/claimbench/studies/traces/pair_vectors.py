@@ -3,16 +3,18 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from claimbench.analysis import dimensions
 from claimbench.encoders.store import Targets, VectorStore
 from claimbench.errors import NotApplicable
 from claimbench.measures import Key
-from claimbench.studies.traces.data.pairs import PairSet
+from claimbench.studies.traces.data.pairs import Pair, PairSet
 
 _ROUNDING = 1e-4  # of a vector's length: what another batch can change
+_NOTABLE_SHARE, _NAMED = 0.25, 6
 
 
 class Site(NamedTuple):
@@ -22,10 +24,11 @@ class Site(NamedTuple):
     dataset: str
     role: str | None
     layer: int | None
+    is_echo: bool = False
 
     @classmethod
     def of(cls, cell: Key) -> "Site":
-        return cls(cell.model, cell.dataset, cell.role, cell.layer)
+        return cls(cell.model, cell.dataset, cell.role, cell.layer, cell.is_echo)
 
 
 @dataclass(frozen=True)
@@ -42,13 +45,14 @@ class PairVectors:
         """With a `count`, the same pairs as `first_pairs` keeps."""
         indexes = _sample(data, str(cell.role), count)
         rows = [2 * index + side for index in indexes for side in (0, 1)]
-        vectors, problems = store.read(_targets(data), cell.layer or 0, rows, [_targets(each) for each in kin])
+        companions = [_targets(each) for each in kin]
+        vectors, problems = store.read(_targets(data), cell.layer or 0, rows, companions, echoed=cell.is_echo)
         reasons = [problems.get(2 * index) or problems.get(2 * index + 1) for index in indexes]
         pairs = [data.items[index] for index, reason in zip(indexes, reasons, strict=True) if not reason]
         dropped = dict(Counter(filter(None, reasons)))
         if not pairs:
             raise NotApplicable("; ".join(f"{reason} ({number} pairs)" for reason, number in dropped.items()))
-        causal = store.model.source.objective == "causal"
+        causal = store.model.source.objective == "causal" and not cell.is_echo
         unseen = np.array([causal and pair.a[: pair.span_a[1]] == pair.b[: pair.span_b[1]] for pair in pairs])
         array = vectors.reshape(len(indexes), 2, -1)[[not reason for reason in reasons]]
         return cls(array, [pair.lemma for pair in pairs], dropped, unseen)
@@ -66,6 +70,36 @@ class PairVectors:
             )
             raise NotApplicable(f"the word's two vectors are equal in {equal.sum()} of {len(equal)} pairs: {cause}")
         return self
+
+    def details(self, standardized: bool) -> dict[str, Any]:
+        """What a reader should know of these vectors before trusting a distance between them."""
+        share, far, notes = dimensions.top_share(self.array), dimensions.outlying(self.array), []
+        if share > max(_NOTABLE_SHARE, 30 / self.array.shape[2]):
+            remedy = "Each was standardized" if standardized else "The setting `standardize` evens them out"
+            notes.append(f"Three of {self.array.shape[2]} dimensions carry {share:.0%} of the variance. {remedy}.")
+        if far.any():
+            lemmas = list(dict.fromkeys(np.asarray(self.words)[far.any(axis=1)]))
+            notes.append(
+                f"{far.sum()} of {far.size} vectors are over {dimensions.OUTLYING} times as long as the median, "
+                f"at: {', '.join(lemmas[:_NAMED])}{', ...' * (len(lemmas) > _NAMED)}."
+            )
+        found = {"dropped": self.dropped, "note": " ".join(notes), "top_3_share": round(share, 4)}
+        return {name: each for name, each in found.items() if each}
+
+
+def require_cue(data: PairSet, role: str) -> None:
+    """For the plain reading of a causal model, which has seen only the words up to the target."""
+
+    def precedes_cue(pair: Pair) -> bool:
+        """In one sentence, all those words lead up to the target in the other one too."""
+        a, b = (f" {text[: span[1]]}".casefold() for text, span in ((pair.a, pair.span_a), (pair.b, pair.span_b)))
+        return a.endswith(b) or b.endswith(a)
+
+    early = [precedes_cue(pair) for pair in data.items if pair.role == role]
+    if sum(early) > len(early) / 2:
+        raise NotApplicable(
+            f"in {sum(early)} of {len(early)} pairs, a causal model reads the word before any cue; see the echo reading"
+        )
 
 
 def _sample(data: PairSet, role: str, count: int | None) -> list[int]:

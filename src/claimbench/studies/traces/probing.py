@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from claimbench.analysis import estimate, maps, splits
+from claimbench.analysis import dimensions, estimate, maps, splits
 from claimbench.analysis.distances import Distance, distances, distortion
 from claimbench.analysis.erasure import Erasure, fit_erasure
 from claimbench.analysis.estimate import Estimate
@@ -36,11 +36,14 @@ class Probing:
         seed: int = 0,
         device: str = "cpu",
         keep: Callable[[Callable[[], Arrays]], Arrays] = lambda compute: compute(),
+        standardize: bool = False,
     ) -> None:
         if len(set(words)) < FEWEST_LEMMAS:
             raise NotApplicable(f"{len(set(words))} lemmas are too few to split; {FEWEST_LEMMAS} are needed")
         self.protocol = protocol = TracesProtocol.model_validate(protocol)
         self.words, self.seed, self._keep = words, seed, keep
+        self.spreads = dimensions.spreads(vectors) if standardize else None
+        vectors = vectors if self.spreads is None else vectors / self.spreads
         self.data = PairedVectors(vectors, words, protocol.c, protocol.scale if protocol.rescale else None, device)
         self.train = splits.by_group(words, protocol.splits, seed)
 
@@ -53,6 +56,12 @@ class Probing:
             return {name: array for name, array in vars(self._erase(self.train)).items() if name != "method"}
 
         return Erasure(self.protocol.eraser, **self._keep(compute))
+
+    def erasure_for(self, other: "Probing") -> Erasure:
+        """Each standardizes by its own vectors, so the eraser must change coordinates."""
+        if self.spreads is None or other.spreads is None:
+            return self.erasure
+        return self.erasure.rescaled(self.spreads / other.spreads)
 
     def accuracy(self, scores: np.ndarray) -> Estimate:
         return estimate.proportion(scores, ~self.train, self.words, self.seed)

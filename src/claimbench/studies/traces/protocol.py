@@ -5,14 +5,13 @@ from typing import Annotated
 from pydantic import Field
 
 from claimbench.analysis.methods import MAX_RANK, UNTIL_CHANCE, Method, UntilChance
-from claimbench.encoders.model import Pooling
-from claimbench.schema import Count, Positive, Typed, must_be
+from claimbench.core.causal import VectorProtocol
+from claimbench.schema import Count, Positive, must_be
 
 _Steps = Annotated[int, Field(ge=1, le=MAX_RANK)]
 
 
-class TracesProtocol(Typed):
-    pooling: Pooling
+class TracesProtocol(VectorProtocol):
     pairs: Count
     control_pairs: Count
     splits: Count

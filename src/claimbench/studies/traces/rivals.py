@@ -8,7 +8,7 @@ from claimbench.results.run import Run
 
 Facts = Mapping[str, Any]
 NEEDS = {
-    "transfer-objective": "it needs a translation encoder and a masked LM in one run, at matching depths",
+    "transfer-objective": "it needs a translation encoder and a language model in one run, at matching depths",
     "transfer-multilingual": "it needs a multi-target and a bilingual translation encoder in one run, on passives",
     "transfer-multilingual-negation": "it needs a multi-target and a bilingual translation encoder in one run",
 }
@@ -18,7 +18,7 @@ def _rivals(claim: str, transfer: Key, first: Facts, second: Facts) -> bool:
     if first.get("objective") != "translation":
         return False
     if claim == "transfer-objective":
-        return second.get("objective") == "masked"
+        return second.get("objective") in ("masked", "causal")
     in_scope = transfer.variant == "templ-neg"
     if claim == "transfer-multilingual":
         in_scope = transfer.variant == "templ-pas" and transfer.role in ("verb", "subject")
@@ -42,14 +42,15 @@ def pairings(claim: str, models: Mapping[str, Facts], transfers: Iterable[Key]) 
             if _rivals(claim, transfer, models[transfer.model], models[other]):
                 # A model that could not be fetched has no layers to match: its case is then "not run", like its own.
                 match = transfer if transfer.layer is None else _matching(transfer, other, models)
-                if match in present:
-                    found.setdefault(transfer._replace(claim=claim, variant=other), (transfer, match))
+                for read in filter(present.__contains__, [match, match.read_as(echo=True)]):
+                    case = transfer._replace(claim=claim, variant=other).read_as(read.is_echo)
+                    found.setdefault(case, (transfer, read))
     first_dataset = {transfer.model: transfer.dataset for transfer in reversed(transfers)}
     return found or {Key(claim, model, dataset): () for model, dataset in first_dataset.items()}
 
 
 def basis(case: Key, transfers: Sequence[Key]) -> Basis:
-    return Basis.of(transfers or [case], [str(transfer.variant) for transfer in transfers])
+    return Basis.of(transfers or [case], [str(transfer.plain.variant) for transfer in transfers])
 
 
 def earlier_basis(case: Key, run: Run) -> Basis:

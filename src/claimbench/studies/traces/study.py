@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property, lru_cache, partial
+from itertools import product
 from typing import TYPE_CHECKING, Any
 
 from claimbench.core.claim import Facts, Measurement
@@ -14,7 +15,7 @@ from claimbench.measures import Basis, Case, Key, Value
 from claimbench.studies.traces import between_models, rivals
 from claimbench.studies.traces.data import builtin
 from claimbench.studies.traces.data.pairs import ROLES, PairSet
-from claimbench.studies.traces.pair_vectors import PairVectors, Site, first_pairs
+from claimbench.studies.traces.pair_vectors import PairVectors, Site, first_pairs, require_cue
 from claimbench.studies.traces.protocol import TracesProtocol
 
 if TYPE_CHECKING:
@@ -68,7 +69,9 @@ class Traces(Study):
                 for role in self._roles(dataset):
                     variants = self._variants(claim, dataset, role)
                     layers: Sequence[int | None] = self.layers(model) or [None]
-                    yield from (Key(claim, model, dataset, role, layer, each) for layer in layers for each in variants)
+                    for layer, variant in product(layers, variants):
+                        cell = Key(claim, model, dataset, role, layer, variant)
+                        yield from self.protocol.readings(self.models[model], cell)
 
     @cached_property
     def _pairings(self) -> dict[str, dict[Key, tuple[Key, ...]]]:
@@ -79,7 +82,7 @@ class Traces(Study):
     def datasets_of(self, cell: Key) -> list[str]:
         if cell.claim in rivals.NEEDS:
             return [name for transfer in self._pairings[cell.claim][cell] for name in self.datasets_of(transfer)]
-        return [cell.dataset, str(cell.variant)] if _is_between_datasets(cell) else [cell.dataset]
+        return [cell.dataset, str(cell.plain.variant)] if _is_between_datasets(cell) else [cell.dataset]
 
     def rests_on(self, cell: Key) -> Basis:
         if cell.claim in rivals.NEEDS:
@@ -99,36 +102,44 @@ class Traces(Study):
 
     def _store(self, model: str, also: Sequence[int] = (), twin: int | None = None) -> VectorStore:
         layers = [layer for layer in self.layers(model) if 0 <= layer <= self.models[model].source.layers]
-        return VectorStore(self.models[model], [*layers, *also], self.protocol.pooling, twin)
+        return self.protocol.store(self.models[model], [*layers, *also], twin)
 
     def _kin(self, name: str) -> list[str]:
         """The other data sets of this run that share sentences with this one."""
         return [other for other in self.settings.datasets if other != name and _family(other) == _family(name)]
 
+    def _require_cue(self, cell: Key | Site) -> None:
+        if self.protocol.echoes(self.models[cell.model]) and not cell.is_echo:
+            require_cue(self.data(cell.dataset), str(cell.role))
+
     def _vectors(self, cell: Key | Site, count: int | None = None) -> PairVectors:
+        self._require_cue(cell)
         kin = [self.data(name) for name in self._kin(cell.dataset)]
         return PairVectors.read(self._store(cell.model), self.data(cell.dataset), cell, kin, count)
 
     def _probing(self, vectors: PairVectors, cell: Key | Site, **options: Any) -> "Probing":
         from claimbench.studies.traces.probing import Probing
 
-        device = self.models[cell.model].runtime.device
-        return Probing(vectors.array, vectors.words, self.protocol, self.seed, device, **options)
+        model = self.models[cell.model]
+        options["standardize"] = self.protocol.standardizes(model)
+        return Probing(vectors.array, vectors.words, self.protocol, self.seed, model.runtime.device, **options)
 
     @lru_cache(maxsize=4)  # noqa: B019 - a study lives as long as its process
-    def _shared(self, site: Site) -> tuple["Probing", dict[str, int]]:
+    def _shared(self, site: Site) -> tuple["Probing", dict[str, Any]]:
         vectors = self._vectors(site).require_contrast()
-        key = [site.role, site.layer, self.inputs([site.model], [site.dataset])]
+        key = [site.role, site.layer, site.is_echo, self.inputs([site.model], [site.dataset])]
         keep = partial(self.models[site.model].runtime.cache.arrays, "fits", key)
-        return self._probing(vectors, site, keep=keep), vectors.dropped
+        return self._probing(vectors, site, keep=keep), vectors.details(
+            self.protocol.standardizes(self.models[site.model])
+        )
 
     def _at(self, cell: Key) -> "Probing":
         return self._shared(Site.of(cell))[0]
 
     @measured
     def separable(self, cell: Key) -> Measurement:
-        probing, dropped = self._shared(Site.of(cell))
-        return replace(probing.separable(), details={"dropped": dropped} if dropped else {})
+        probing, details = self._shared(Site.of(cell))
+        return replace(probing.separable(), details=details)
 
     @measured
     def erased(self, cell: Key) -> Measurement:
@@ -138,19 +149,23 @@ class Traces(Study):
 
     @measured
     def closer(self, cell: Key) -> Measurement:
-        return self._at(cell).closer()
+        return self._noted(cell, self._at(cell).closer())
 
     @measured
     def preserved(self, cell: Key) -> Measurement:
-        return self._at(cell).preserved()
+        return self._noted(cell, self._at(cell).preserved())
+
+    def _noted(self, cell: Key, found: Measurement) -> Measurement:
+        note = self._shared(Site.of(cell))[1].get("note")
+        return replace(found, details=found.details | {"note": note}) if note else found
 
     def _from_elsewhere(self, cell: Key) -> "Erasure":
-        other = str(cell.variant)
+        other, here = str(cell.plain.variant), self._at(cell)
         elsewhere = cell._replace(dataset=other) if _is_between_datasets(cell) else cell._replace(role=other)
         try:
-            return self._at(elsewhere).erasure
+            return self._at(elsewhere).erasure_for(here)
         except NotApplicable as reason:
-            raise NotApplicable(f"in the source, {cell.variant}, {reason}") from reason
+            raise NotApplicable(f"in the source, {other}, {reason}") from reason
 
     @measured
     def transfer(self, cell: Key) -> Measurement:
@@ -196,6 +211,7 @@ class Traces(Study):
 
     @measured
     def beyond_position(self, cell: Key) -> Measurement:
+        self._require_cue(cell)
         store, data = self._store(cell.model, also=[0]), self._matched(cell.dataset)
         kin = [self._matched(name) for name in self._kin(cell.dataset)]
         here, below = (PairVectors.read(store, data, at, kin) for at in (cell, cell._replace(layer=0)))

@@ -4,10 +4,11 @@ from claimbench.reporting.views import Views
 from claimbench.studies.traces.data.pairs import ROLES
 from claimbench.studies.traces.views.figures import figures
 from claimbench.studies.traces.views.paper_tables import paper_tables
+from claimbench.studies.traces.views.readings import as_models
 
 VIEWS = Views(
-    tables=paper_tables,
-    charts=figures,
+    tables=lambda record: paper_tables(as_models(record)),
+    charts=lambda record: figures(as_models(record)),
     heading="Accuracies, distances and transfers",
     roles=ROLES,
     variants={
