@@ -206,3 +206,12 @@ def test_other_files_are_refused(tmp_path, metadata, message):
 def test_bad_arguments_are_named(change, message):
     with pytest.raises(claimbench.InputError, match=message):
         claimbench.erase(**dict(zip(("vectors", "words"), planted(), strict=True)) | change)
+
+
+def test_a_probe_stops_where_rounding_keeps_it_from_its_goal(monkeypatch):
+    vectors, words = planted(signal=1)
+    data, train = PairedVectors(vectors, words, 1e-4, 15.0), splits.by_group(words, 4, 0)
+    expected = data.fit(train).margins
+    monkeypatch.setattr("claimbench.analysis.probe.TOLERANCE", 0)
+    monkeypatch.setattr("claimbench.analysis.probe._STILL", 0)
+    assert data.fit(train).margins.numpy() == pytest.approx(expected.numpy(), abs=1e-4)

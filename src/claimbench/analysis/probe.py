@@ -105,9 +105,10 @@ class Rows:
                 pace = torch.where(overshot, pace / 2, pace)
             point, margins = point + pace * step, margins + pace * moves
             gradient = shrink + backward(residuals)
-            length = gradient.norm(dim=1, keepdim=True)
-            # Where the goal lies below float32's rounding, the margins have stopped moving.
-            unfinished &= (length > goal) & ((pace * moves).norm(dim=1) > _STILL * margins.norm(dim=1))[:, None]
+            before, length = length, gradient.norm(dim=1, keepdim=True)
+            # Where the goal lies below float32's rounding, the margins stop moving, or the gradient stops falling.
+            moving = ((pace * moves).norm(dim=1) > _STILL * margins.norm(dim=1))[:, None]
+            unfinished &= (length > goal) & moving & ((length < before) | (length > _ROUNDING * rows))
         raise ArithmeticError("a probe did not converge; rescale the vectors or lower C")
 
 

@@ -224,7 +224,10 @@ class Probing:
         trained, untrained = self._code_length(), twin._code_length()
         says = f"a label costs {trained.value:.2f} bits, against {untrained.value:.2f} with an untrained twin"
         values = estimate.intervals(
-            difference=untrained - trained, code_length=trained, untrained_code_length=untrained
+            difference=untrained - trained,
+            code_length=trained,
+            untrained_code_length=untrained,
+            untrained_accuracy=twin.accuracy(twin.data.probe(twin.train)),
         )
         return Measurement(values, {"says": says})
 
