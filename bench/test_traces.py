@@ -8,7 +8,9 @@ def test_separable(traces, cell, claim):
 
 def test_erased(traces, cell, claim):
     """After two INLP steps a probe is at chance (section 4.2, It-2)."""
-    claim.judge(traces.erased(cell))
+    found = traces.erased(cell)
+    traces.save_eraser(cell)
+    claim.judge(found)
 
 
 def test_closer(traces, cell, claim):

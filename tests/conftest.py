@@ -53,7 +53,7 @@ def bench(tmp_path, tiny_profile, capfd):
     from claimbench.results.record import load
 
     def run(*options, out="out", report=False):
-        fixed = [f"--profile={tiny_profile}", f"--report-dir={tmp_path / out}", "--device=cpu", "-q"]
+        fixed = [f"--profile={tiny_profile}", f"--report-dir={tmp_path / out}", "--device=cpu", "-q", "-n0"]
         code = main(["run", *fixed, *["--no-report"] * (not report), *options])
         results = tmp_path / out / "results.json"
         return SimpleNamespace(code=code, text="".join(capfd.readouterr()), record=results.exists() and load(results))

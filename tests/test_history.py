@@ -4,6 +4,7 @@ import pytest
 from records import case, record
 
 from claimbench.cli import history as command
+from claimbench.cli import main
 from claimbench.errors import InputError
 from claimbench.measures import Verdict
 from claimbench.reporting.trend_views import table
@@ -103,3 +104,36 @@ def test_command(tmp_path, capsys):
     assert "=&lt;b&gt;$x$" in (tmp_path / "history.svg").read_text()
     assert "'=<b>$x$" in (tmp_path / "history.csv").read_text()
     assert "<b>" not in (tmp_path / "history.md").read_text()
+
+
+@pytest.mark.parametrize(
+    ("names", "numbers"),
+    [
+        (["v2/checkpoint-90", "v2/checkpoint-1000"], [90, 1000]),
+        (["v1/checkpoint-90", "v2/checkpoint-1000"], None),
+        (["first", "step-2"], None),
+        (["a-1", "b-1"], None),
+    ],
+)
+def test_steps_are_numbers_where_the_names_differ_in_only_one(names, numbers):
+    assert follow({"one": record(*(case(0.9, model=name) for name in names))}).numbers == numbers
+
+
+def test_a_claim_is_plotted_by_step_layer_and_data_set_beside_its_input(tmp_path, monkeypatch):
+    from matplotlib.figure import Figure
+
+    places = [(step, dataset, layer) for step in (10, 1000) for dataset in "de" for layer in (1, 6)]
+    cases = [
+        case(0.8 + layer / 100, model=f"step-{step}", dataset=dataset, layer=layer) for step, dataset, layer in places
+    ]
+    save(record(*cases), tmp_path / "sweep" / "results.json")
+    monkeypatch.chdir(tmp_path)
+    figures, savefig = [], Figure.savefig
+    monkeypatch.setattr(Figure, "savefig", lambda self, *a, **k: figures.append(self) or savefig(self, *a, **k))
+    assert main(["history", "sweep"]) == 0
+    assert (tmp_path / "sweep" / "history-separable.png").exists() and not (tmp_path / "claimbench-out").exists()
+    assert [axes.get_title() for axes in figures[-1].axes] == ["d", "e"]
+    lines = [(list(line.get_xdata()), line.get_ydata()[0]) for line in figures[-1].axes[0].lines]
+    assert lines == [([10, 1000], pytest.approx(0.81)), ([10, 1000], pytest.approx(0.86)), ([0, 1], 0.7)]
+    (tmp_path / "claimbench-out").mkdir()
+    assert main(["history", "sweep"]) == 0 and (tmp_path / "claimbench-out" / "history.md").exists()

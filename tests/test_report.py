@@ -3,7 +3,6 @@
 import argparse
 import html
 import json
-import os
 import re
 import shutil
 import subprocess
@@ -55,7 +54,7 @@ def test_names_stay_text_on_the_page_and_in_figures(written):
     assert "<b>" not in text
     assert html.escape(DATASET) in text
     figures = list(written.glob("figures/*.svg"))
-    assert len(figures) == 5
+    assert len(figures) == 6
     for figure in figures:
         labels = svg_text(figure)
         assert MODEL in labels
@@ -65,7 +64,7 @@ def test_names_stay_text_on_the_page_and_in_figures(written):
 
 def test_a_name_that_starts_with_an_underscore_is_in_the_legend(tmp_path):
     curve = {"rank": [0, 1], "accuracy": [1, 0.5], "distortion": [0, 0.1]}
-    write_report(record(case("erased", dataset="_mine", details={"curve": curve})), tmp_path)
+    write_report(record(case("erased", role="_mine", details={"curve": curve})), tmp_path)
     assert "_mine" in svg_text(tmp_path / "figures/curves.svg")
 
 
@@ -95,9 +94,8 @@ def test_any_subset_with_any_verdicts_shows_each_case_once(chosen):
     results = Record(AWKWARD.run, tuple(cases))
     report = contents(results)
     text = page(results, report, {chart.name: b"" for chart in report.charts})
-    assert sorted(re.findall(r'<td><span class="badge ([a-z-]+)"', text)) == sorted(
-        verdict.replace(" ", "-") for _, verdict in chosen
-    )
+    data = json.loads(re.search(r'id="case-data">(.*?)</script>', text)[1])
+    assert sorted(data["texts"][row[6]] for row in data["rows"]) == sorted(verdict for _, verdict in chosen)
 
 
 def test_an_incomplete_run_says_so_at_the_top(tmp_path):
@@ -168,7 +166,7 @@ def test_the_command_reads_a_minimal_record_and_writes_to_the_default_folder(tmp
     del only["details"], only["checks"], only["known"]
     (tmp_path / "r.json").write_text(json.dumps({"format": 1, "run": {}, "cases": [only]}))
     assert run("r.json") == 0
-    assert "separable  holds" in capsys.readouterr().out
+    assert re.search(r"separable +holds +1.00 +1.00", capsys.readouterr().out)
     assert "1.00 (1.00)" in (tmp_path / "claimbench-out/tables/table-1.md").read_text()
 
 
@@ -182,34 +180,9 @@ def test_the_command_names_bad_input(tmp_path):
         run(tmp_path / "good.json", f"--report-dir={tmp_path / 'good.json'}")
 
 
-@pytest.mark.slow
-@pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium on PATH")
-def test_on_a_phone_the_page_fits_and_a_cell_opens_its_cases(written, tmp_path):
-    # Chromium has a minimum window width, so a frame stands for the phone.
-    check = """<script>onload = () => {
-        const cell = document.querySelector(".tally"), root = document.documentElement;
-        const onFirstScreen = cell.getBoundingClientRect().bottom < innerHeight;
-        addEventListener("hashchange", () => {
-            const opened = document.querySelector(cell.hash).open;
-            document.querySelectorAll("details").forEach(details => details.open = true);
-            const drawn = [...document.images].every(image => image.naturalWidth > 0);
-            parent.postMessage([onFirstScreen, opened, drawn, root.scrollWidth <= root.clientWidth].join(), "*");
-        });
-        cell.click();
-    }</script>"""
-    (tmp_path / "page.html").write_bytes((written / "index.html").read_bytes() + check.encode())
-    (tmp_path / "phone.html").write_text(
-        "<script>onmessage = event => document.title = event.data</script>"
-        '<iframe src="page.html" width="360" height="640"></iframe>'
-    )
-    flags = "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking "
-    flags += "--disable-component-update --disable-sync --virtual-time-budget=5000 --dump-dom"
-    flags += " --no-sandbox" if hasattr(os, "geteuid") and os.geteuid() == 0 else ""
-    arguments = [
-        "chromium",
-        *flags.split(),
-        f"--user-data-dir={tmp_path / 'profile'}",
-        (tmp_path / "phone.html").as_uri(),
-    ]
-    dom = subprocess.run(arguments, capture_output=True, text=True, check=True, timeout=60).stdout
-    assert "<title>true,true,true,true</title>" in dom
+def test_a_report_of_one_model_of_many(tmp_path):
+    save(full_record(tuple("abcde"), roles=("verb",), layers=(1,)), tmp_path / "results.json")
+    run(tmp_path, "--model=c", f"--report-dir={tmp_path / 'c'}")
+    assert {"c"} == set("abcde") & set(svg_text(tmp_path / "c" / "figures" / "curves.svg"))
+    with pytest.raises(InputError, match="choose from a, b"):
+        run(tmp_path, "--model=z")

@@ -1,14 +1,18 @@
 """What the report says, before any file is written."""
 
+import re
+from collections import defaultdict
+
 import pytest
 from test_report_records import CAVEAT, MODEL_NOTE, case, full_record, record
 
 from claimbench.measures import Check, Verdict
-from claimbench.reporting import lookups
+from claimbench.reporting import lookups, plotting
 from claimbench.reporting.contents import contents
 from claimbench.reporting.grid import grids
+from claimbench.reporting.page import page
 from claimbench.reporting.summary import summary
-from claimbench.reporting.tables import shown
+from claimbench.reporting.tables import csv, markdown, shown
 
 HOLDS, INCONCLUSIVE, FAILS, NOT_APPLICABLE, NOT_RUN, ERROR = Verdict
 STAND_IN = {"datasets": {"made-up": {"caveat": CAVEAT}}}
@@ -43,8 +47,8 @@ def test_a_cell_gives_the_answer_and_counts_every_case(verdicts, outcome, counte
 def test_data_with_a_caveat_is_counted_apart():
     results = record(case(dataset="made-up"), case(dataset="real", verdict=FAILS), **STAND_IN)
     assert [(t.marks, t.outcome) for t in tallies(results, "separable")] == [("", "fails"), ("[1]", "holds")]
-    assert "fails; holds [1]" in summary(results)
-    assert f"[1] made-up: {CAVEAT}" in summary(results)
+    assert re.search(r"does not hold.*\n-- bert, on made-up -*\nseparable .* holds", summary(results))
+    assert f"made-up: {CAVEAT}" in summary(results)
 
 
 def test_a_transfer_carries_the_caveat_of_its_source():
@@ -63,34 +67,20 @@ def fresh(accuracy, **key):
     return case("erased-fresh", **key, accuracy=accuracy, checks=(Check("accuracy", 0.4, 0.6),), details=says)
 
 
-@pytest.mark.parametrize(
-    ("claim", "opening"),
-    [
-        ([HOLDS], "erased holds"),
-        ([HOLDS, FAILS, NOT_APPLICABLE], "erased holds in part"),
-        ([FAILS], "erased does not hold"),
-        ([INCONCLUSIVE], "erased is undecided"),
-        ([NOT_APPLICABLE], "erased was not judged"),
-        ([], "itself was not run"),
-    ],
-)
-def test_a_controls_sentence_names_the_claim_that_has_the_outcome(claim, opening):
-    results = record(*(case("erased", layer=i, verdict=v) for i, v in enumerate(claim)), fresh(0.83))
-    sentence = f"The claim {opening}. In this control, a fresh probe reaches 0.83."
-    assert tallies(results, "erased-fresh")[0].sentence == sentence
+@pytest.mark.parametrize(("accuracy", "ending"), [(0.83, " So it qualifies the claim erased."), (0.52, "")])
+def test_a_controls_sentence_never_says_that_anything_replicates(accuracy, ending):
+    claims = {"erased": {"tested": ["bert"]}, "erased-fresh": {"qualifies": "erased"}}
+    results = record(case("erased"), fresh(accuracy), claims=claims)
+    assert results.findings[0].outcome == "replicates"
+    assert tallies(results, "erased-fresh")[0].sentence == f"In this control, a fresh probe reaches {accuracy}.{ending}"
 
 
 def test_a_control_stands_after_its_claim_and_quotes_its_worst_case():
     results = record(case("erased"), case("closer"), fresh(0.7, layer=0), fresh(0.83, layer=6), fresh(0.5, layer=12))
     assert [row.claim for row in grids(results)[0].rows] == ["erased", "erased-fresh", "closer"]
-    assert tallies(results, "erased-fresh")[0].sentence.endswith(
-        "3 cases (templ-pas, verb, layer 6), a fresh probe reaches 0.83."
+    assert (
+        "3 cases (templ-pas, verb, layer 6), a fresh probe reaches 0.83" in tallies(results, "erased-fresh")[0].sentence
     )
-
-
-def test_a_stand_in_never_replicates():
-    results = record(case("erased", dataset="made-up"), fresh(0.83, dataset="made-up"), **STAND_IN)
-    assert tallies(results, "erased-fresh")[0].sentence.startswith("The claim erased holds on this data.")
 
 
 def test_table_1_puts_measured_beside_published():
@@ -181,7 +171,7 @@ def test_every_table_and_figure_shows_its_caveats():
         **{n: t for group in report.claims.values() for n, t in group.items()},
     }
     measured |= {chart.name: chart for chart in report.charts}
-    assert len(report.charts) == 5
+    assert len(report.charts) == 6
     for name, item in measured.items():
         assert CAVEAT in " ".join(item.notes), name
         assert (MODEL_NOTE in " ".join(item.notes)) == any(part in name for part in ("tag", "tuned", "pca")), name
@@ -224,9 +214,68 @@ def test_a_third_study_gets_its_own_grid_and_tables():
     assert text_of(report.tables["details-analogy-1"])[1] == ["bert", "templ-pas", "cat", "1, 2"]
 
 
-def test_the_summary_of_many_models_runs_down_the_page():
-    lines = summary(record(*(case(model=f"step-{i}") for i in range(3)))).splitlines()
-    assert [line.split() for line in lines[3:]] == [["separable", f"step-{i}", "holds"] for i in range(3)]
+def test_the_summary_of_many_models_counts_their_answers():
+    results = record(*(case(model=f"step-{i}", verdict=FAILS if i < 2 else HOLDS) for i in range(30)))
+    assert summary(results).splitlines()[1:] == ["separable  holds 28, fails 2"]
+
+
+def test_the_summary_puts_the_untrained_score_and_the_control_beside_the_claim():
+    at_least = {"checks": (Check("accuracy", 0.7),)}
+    claims = {"separable": {"study": "traces"}, "beyond-untrained": {"study": "traces", "qualifies": "separable"}}
+    cases = [case(layer=layer, accuracy=value, **at_least) for layer, value in enumerate((0.8, 0.9, 0.99))]
+    control = case("beyond-untrained", verdict=FAILS, difference=-0.1, untrained_accuracy=0.97)
+    lines = summary(record(*cases, control, claims=claims)).splitlines()
+    assert lines[2].split()[-5:] == ["holds", "0.90", ">=", "0.7", "0.69-1.00"]
+    assert lines[3].strip() == "Untrained, the model scores 0.97. Qualified by beyond-untrained (does not hold)."
+
+
+@pytest.mark.parametrize(("check", "words"), [(Check("a", at_most=0.7), "mix with"), (Check("a", 0.7), "apart from")])
+def test_the_plain_words_follow_what_is_expected_of_the_model(check, words):
+    results = record(case("tag-classes", a=0.9, checks=(check,)), claims={"tag-classes": {"study": "tags"}})
+    assert words in summary(results)
+
+
+def test_the_summary_tells_where_failures_cluster():
+    cases = [
+        case(claim, role=role, layer=layer, verdict=FAILS if layer == 12 else HOLDS)
+        for claim in ("separable", "closer")
+        for role in ("verb", "subject")
+        for layer in (1, 6, 12)
+    ]
+    assert "Of the claims' 12 judged cases, 4 fail: 4 at layer 12." in summary(record(*cases))
+
+
+def test_a_reason_is_given_once():
+    results = record(case(accuracy=0.9), *(case(layer=n, verdict=NOT_RUN, reason="no network") for n in range(2, 9)))
+    report = contents(results)
+    for text in (
+        summary(results),
+        markdown(report.tables["claim-separable"]),
+        page(results, report, defaultdict(bytes)),
+    ):
+        assert text.count("no network") == 1
+
+
+def test_the_whole_is_called_pooled_and_no_zero_is_negative():
+    results = record(case("fine-tuned", gain=-0.0001), case("fine-tuned", variant="ja", gain=-0.0))
+    table = contents(results).tables["claim-fine-tuned"]
+    assert [row[4] for row in table.rows] == ["pooled", "ja"]
+    assert "-0.000" not in markdown(table) and "-0.0," not in csv(table) and "-0.00" not in summary(results)
+
+
+def test_a_colour_keeps_its_meaning_and_no_panel_is_crowded():
+    charts = contents(full_record(("a", "b"), ("templ-pas", "captions-pas"), layers=(1, 2, 3))).charts
+    assert len({tuple(chart.palette) for chart in charts}) == 1
+    assert len(charts[0].palette) <= len(plotting.COLOURS)
+    verbs = {chart.meanings[label] for chart in charts for label in chart.meanings if "verb" in label}
+    assert verbs == {"verb"} and charts[0].name == "accuracy-templ-pas"
+    assert [panel.title for panel in charts[0].rows[0]] == ["a", "b"]
+    assert max(len(panel.series) for chart in charts for row in chart.rows for panel in row) <= 8
+
+
+def test_many_models_get_only_the_figures_that_compare_them():
+    charts = contents(full_record(tuple("abcde"), ("templ-pas", "captions-pas"), ("verb",))).charts
+    assert [chart.name for chart in charts] == ["accuracy-templ-pas", "accuracy-captions-pas"]
 
 
 def test_an_incomplete_run_says_so_first():

@@ -164,3 +164,17 @@ def test_gate_and_history_take_the_merged_record(tmp_path, capsys):
     assert sweep(*options, f"--baseline={tmp_path / 'same.json'}") == 0
     assert sweep(*options, f"--baseline={tmp_path / 'better.json'}") == 1
     assert "submitted" not in capsys.readouterr().out
+
+
+def test_a_trainers_folder_and_a_pattern_stand_for_their_checkpoints(tmp_path, monkeypatch):
+    from claimbench.sweep.jobs import expanded, read_models
+
+    monkeypatch.chdir(tmp_path)
+    for name in ("checkpoint-1000", "checkpoint-90", "logs"):
+        (tmp_path / "run" / name).mkdir(parents=True)
+    by_step = ["run/checkpoint-90", "run/checkpoint-1000"]
+    assert expanded("run") == expanded("run/check*") == by_step and expanded("owner/name@v1") == ["owner/name@v1"]
+    (tmp_path / "run" / "config.json").write_text("{}")
+    assert expanded("run") == ["run"] and read_models(tmp_path.joinpath("run").relative_to(tmp_path)) == by_step
+    with pytest.raises(InputError, match="no folder matches"):
+        expanded("run/epoch-*")

@@ -25,7 +25,7 @@ def smoke(folder: Path, model: str, *options: str) -> Record:
             "-m",
             "claimbench",
             "run",
-            "-q",
+            "-n0",
             "--profile=smoke",
             "--no-report",
             "--fail-on=errors",

@@ -3,17 +3,16 @@
 from pathlib import Path
 
 from claimbench.reporting.grid import Row, grids
-from claimbench.results.findings import Answer, Finding
+from claimbench.results.findings import Finding
 from claimbench.results.record import Record, load
 
 ROOT = Path(__file__).parents[1]
 START, END = "<!-- findings: written by tools/readme_table.py -->\n", "<!-- end of findings -->\n"
-_JUDGED = (Answer.HOLDS, Answer.FAILS, Answer.PARTLY, Answer.UNDECIDED)
 
 
 def judged(row: Row, model: str) -> Finding | None:
     found = [tally.finding for tally in row.cells[model]]
-    return next((each for each in found if each and each.answer in _JUDGED), None)
+    return next((each for each in found if each and each.is_judged), None)
 
 
 def cell(finding: Finding | None) -> str:

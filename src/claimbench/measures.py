@@ -99,7 +99,7 @@ class Value:
         return math.dist(self.noise, other.noise) / math.sqrt(len(self.noise))
 
     def __str__(self) -> str:
-        return f"{self.value:.3f} [{self.low:.3f}, {self.high:.3f}]"
+        return f"{self.value:z.3f} [{self.low:z.3f}, {self.high:z.3f}]"
 
 
 @dataclass(frozen=True)
@@ -141,6 +141,12 @@ class Case:
     details: dict[str, Any] = field(default_factory=dict)  # plain JSON for tables and figures
     known: str | None = None  # why cases/ lists this as a known non-replication
     rests_on: Basis | None = None  # earlier records lack it: ask Record.rests_on
+
+    def row(self) -> dict[str, Any]:
+        flat = {**self.key._asdict(), "verdict": self.verdict.value, "reason": self.reason, "paper": self.paper}
+        for name, value in self.values.items():
+            flat |= {name: value.value, f"{name}_low": value.low, f"{name}_high": value.high}
+        return flat
 
     def to_json(self) -> dict[str, Any]:
         """Exact builtin types only: xdist cannot carry a subclass such as numpy.float64."""

@@ -1,12 +1,16 @@
 """Progress of long work, as whole lines, so that several workers can share one terminal or log."""
 
+import os
 import sys
 import time
+from contextlib import suppress
+from pathlib import Path
 from typing import TextIO
 
 from tqdm import tqdm
 
 stream: TextIO | None = None  # the plugin points this past pytest's capture
+board: Path | None = None  # under one display: a folder where each process posts what it is doing
 _FIRST, _EVERY = 3.0, 15.0  # seconds
 
 
@@ -23,7 +27,11 @@ class Progress:
     def advance(self, count: int) -> None:
         self.done += count
         now = time.monotonic()
-        if now >= self._due:
+        if board:
+            with suppress(OSError):
+                doing = f"{self.label} {self.done / self.total:.0%}" if self.done < self.total else ""
+                (board / str(os.getpid())).write_text(doing, encoding="utf-8")
+        elif now >= self._due:
             self._due = now + _EVERY
             meter = tqdm.format_meter(self.done, self.total, now - self._started, ncols=0, unit=f" {self.unit}")
             say(f"{self.label}: {meter.strip()}")

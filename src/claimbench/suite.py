@@ -12,3 +12,8 @@ FIXTURES = ROOT / "fixtures"
 
 def cache_folder() -> Path:
     return Path(os.environ.get("CLAIMBENCH_CACHE") or platformdirs.user_cache_dir("claimbench")).expanduser()
+
+
+def data_folder(named: Path | None) -> Path:
+    """Where public corpora are, or are downloaded to."""
+    return cache_folder() / "data" if named is None else named.expanduser()

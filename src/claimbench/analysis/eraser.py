@@ -1,8 +1,13 @@
 """A fitted eraser that can be applied to new vectors, saved and loaded."""
 
-from dataclasses import dataclass
+import json
+import sys
+from collections.abc import Mapping
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field
 from os import PathLike
 from pathlib import Path
+from typing import TYPE_CHECKING, Any, overload
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,6 +16,9 @@ from safetensors.numpy import save_file
 
 from claimbench.errors import InputError
 from claimbench.files import replacing
+
+if TYPE_CHECKING:
+    from torch import Tensor
 
 FORMAT = "1"
 
@@ -23,26 +31,60 @@ class Eraser:
     directions: np.ndarray  # (rank, width), orthonormal
     reads: np.ndarray  # (rank, width)
     centre: np.ndarray  # (width,)
+    about: Mapping[str, Any] = field(default_factory=dict)  # where it comes from, as plain JSON
 
-    def __call__(self, vectors: ArrayLike) -> np.ndarray:
-        vectors = np.asarray(vectors)
+    @overload
+    def __call__(self, vectors: "Tensor") -> "Tensor": ...
+    @overload
+    def __call__(self, vectors: ArrayLike) -> np.ndarray: ...
+    def __call__(self, vectors: Any) -> Any:
+        """An array gives an array. A tensor gives a tensor of its precision and device, and keeps its gradient."""
+        is_tensor = "torch" in sys.modules and isinstance(vectors, sys.modules["torch"].Tensor)
+        vectors = vectors if is_tensor else np.asarray(vectors)
         if vectors.shape[-1:] != self.centre.shape:
-            raise InputError(f"this eraser is for vectors of width {len(self.centre)}, not of shape {vectors.shape}")
-        return vectors - (vectors - self.centre) @ self.reads.T @ self.directions
+            shape = tuple(vectors.shape)
+            raise InputError(f"this eraser is for vectors of width {len(self.centre)}, not of shape {shape}")
+        return self._on_tensor(vectors) if is_tensor else _erased(vectors, self.centre, self.reads, self.directions)
+
+    def _on_tensor(self, vectors: "Tensor") -> "Tensor":
+        import torch
+
+        # In half precision, the rounding of the product would leave part of the trace.
+        exact = vectors.to(torch.promote_types(vectors.dtype, torch.float32))
+        with torch.autocast(vectors.device.type, enabled=False):
+            erased = _erased(exact, *map(exact.new_tensor, (self.centre, self.reads, self.directions)))
+        return erased.to(vectors.dtype) if vectors.is_floating_point() else erased
+
+    def attached(self, model: Any, layer: int | None = None) -> AbstractContextManager[None]:
+        """Inside the block, every piece's vector at that layer of a loaded model is erased.
+
+        An eraser that was exported from a run knows its layer.
+        """
+        from claimbench.encoders.intervening import tap
+
+        if (layer := self.about.get("layer") if layer is None else layer) is None:
+            raise InputError("this eraser does not say which layer it is for: pass layer=")
+        return tap(model, layer).editing(self)
 
     def save(self, path: str | PathLike[str]) -> None:
         arrays = {name: np.ascontiguousarray(getattr(self, name)) for name in ("directions", "reads", "centre")}
+        metadata = {"claimbench_eraser": FORMAT, "method": self.method}
         with replacing(Path(path)) as scratch:
-            save_file(arrays, scratch, metadata={"claimbench_eraser": FORMAT, "method": self.method})
+            save_file(arrays, scratch, metadata | ({"about": json.dumps(dict(self.about))} if self.about else {}))
 
     @classmethod
     def load(cls, path: str | PathLike[str]) -> "Eraser":
         try:
             with safe_open(path, framework="numpy") as stored:
-                about = stored.metadata() or {}
-                if about["claimbench_eraser"] != FORMAT:
-                    found = about["claimbench_eraser"]
+                metadata = stored.metadata() or {}
+                if metadata["claimbench_eraser"] != FORMAT:
+                    found = metadata["claimbench_eraser"]
                     raise InputError(f"{path} has eraser format {found}; this claimbench reads format {FORMAT}")
-                return cls(about["method"], *map(stored.get_tensor, ("directions", "reads", "centre")))
-        except (OSError, SafetensorError, KeyError) as error:
+                directions, reads, centre = map(stored.get_tensor, ("directions", "reads", "centre"))
+                return cls(metadata["method"], directions, reads, centre, json.loads(metadata.get("about", "{}")))
+        except (OSError, SafetensorError, KeyError, json.JSONDecodeError) as error:
             raise InputError(f"{path} is not a readable claimbench eraser ({error})") from error
+
+
+def _erased(vectors: Any, centre: Any, reads: Any, directions: Any) -> Any:
+    return vectors - (vectors - centre) @ reads.T @ directions

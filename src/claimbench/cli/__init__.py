@@ -5,13 +5,16 @@ import io
 import sys
 from collections.abc import Sequence
 from importlib import import_module
+from importlib.metadata import version
 from typing import NoReturn
 
 from claimbench.errors import InputError
 from claimbench.packages import unloadable
 
 COMMANDS = {
-    "run": "check the claims: `pytest bench` from any folder",
+    "run": "check the claims on a model",
+    "list": "name the claims, data sets and profiles",
+    "show": "explain one of them, or a term",
     "report": "rebuild the page, tables and figures from a results file",
     "compare": "list regressions between two results files",
     "history": "follow each claim across saved runs or checkpoints",
@@ -33,6 +36,7 @@ class _Parser(argparse.ArgumentParser):
 def _dispatch(argv: Sequence[str]) -> int:
     if not argv or argv[0] not in COMMANDS:
         parser = _Parser(prog="claimbench", description="Check two papers' findings on any model.")
+        parser.add_argument("--version", action="version", version=f"claimbench {version('claimbench')}")
         commands = parser.add_subparsers(required=True, metavar="COMMAND")
         for name, purpose in COMMANDS.items():
             commands.add_parser(name, help=purpose)

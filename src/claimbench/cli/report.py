@@ -1,9 +1,14 @@
 """Rebuild the page, tables and figures from a results file."""
 
 import argparse
+from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from claimbench.errors import InputError
+
+if TYPE_CHECKING:
+    from claimbench.results.record import Record
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -11,6 +16,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--report-dir", type=Path, default="claimbench-out", metavar="DIR", help="where to write (default: %(default)s)"
     )
+    parser.add_argument("--model", action="append", default=[], metavar="NAME", help="only this model; repeatable")
 
 
 def run(args: argparse.Namespace) -> int:
@@ -23,9 +29,23 @@ def run(args: argparse.Namespace) -> int:
     path = args.results.expanduser()
     record = load(path)
     changes = comparison.stored_with(record, path if path.is_dir() else path.parent)
+    if models := getattr(args, "model", None):
+        record, changes = _only(record, models), None
     try:
         page = write_report(record, args.report_dir.expanduser(), changes)
     except InputError as error:
         raise InputError(str(error).replace("this record", str(path))) from error
     print(f"{summary(record)}\n\nReport: {page}")
     return 0
+
+
+def _only(record: "Record", models: list[str]) -> "Record":
+    from claimbench.schema import refuse_unknown
+
+    refuse_unknown("--model", models, dict.fromkeys(case.key.model for case in record.cases))
+    cases = tuple(case for case in record.cases if case.key.model in models)
+    used = {name for case in cases for name in record.rests_on(case).models}
+    described = {name: model for name, model in record.run.models.items() if name in used}
+    return replace(
+        record, run=record.run.but(models=described, filters=record.run.filters.but(models=models)), cases=cases
+    )

@@ -1,14 +1,87 @@
-"""`pytest bench` on the shipped suite, from any folder."""
+"""Check the claims on a model. It is `pytest bench` on the shipped suite, from any folder."""
 
-from collections.abc import Sequence
+import argparse
+import io
+import os
+import re
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import redirect_stdout
+from typing import TextIO
 
 import pytest
 
 from claimbench import suite
+from claimbench.core.options import COMMON, of_studies
+from claimbench.plugin.display import Display
+
+# With one of these, the user has asked for pytest's own output.
+_PYTESTS_OUTPUT = re.compile(
+    r"-[xlqvs]*[qvsr]\w*|--(quiet|verbos\w+|co|collect-?only|tb|pdb|trace|capture|durations|fixtures|markers|version"
+    r"|setup-\w+|no-header|no-summary|color)(=.*)?"
+)
+_EPILOG = """\
+From pytest: -n N sets the workers (default: as many as the machine can bear), -m STUDY or
+-m controls and -k WORDS select cases, and --junitxml=FILE writes JUnit. With -q or -v, the
+output is pytest's. `claimbench list` names the claims, data sets and profiles."""
 
 
 def run(arguments: Sequence[str]) -> int:
+    if {"-h", "--help"} & set(arguments):
+        print(_help())
+        return 0
     # Left alone, pytest would keep its cache beside the suite, in site-packages.
     cache = f"cache_dir={suite.cache_folder().resolve() / 'pytest'}"
     shipped = [str(suite.ROOT / "bench"), f"--config-file={suite.ROOT / 'pytest.ini'}", f"--rootdir={suite.ROOT}"]
-    return int(pytest.main([*shipped, "-o", cache, *arguments]))
+    given = list(_joined(arguments))
+    everything = [*shipped, "-o", cache, "--workers-by-default", *given]
+    return int(pytest.main(everything)) if any(map(_PYTESTS_OUTPUT.fullmatch, given)) else _displayed(everything)
+
+
+def _joined(arguments: Sequence[str]) -> Iterator[str]:
+    """After a space, pytest would take a folder for a test path before it knows our options."""
+    with_value = {each.flag for each in (*COMMON, *of_studies()) if each.arguments.get("action") != "store_true"}
+    waiting = list(arguments)
+    while waiting:
+        argument = waiting.pop(0)
+        has_value = argument in with_value and waiting and not re.match(r"-\D", waiting[0])
+        yield f"{argument}={waiting.pop(0)}" if has_value else argument
+
+
+def _past_capture() -> TextIO:
+    """pytest captures the process's own output, so the display needs another handle on it."""
+    try:
+        return open(os.dup(sys.stdout.fileno()), "w", encoding=sys.stdout.encoding, errors="backslashreplace")  # noqa: PTH123
+    except io.UnsupportedOperation:
+        return sys.stdout
+
+
+def _displayed(arguments: list[str]) -> int:
+    display, theirs = Display(_past_capture()), io.StringIO()
+    try:
+        with redirect_stdout(theirs):
+            status = int(pytest.main(arguments, plugins=[display]))
+    finally:
+        display.stop()
+    if display.needs_pytests_text or not (display.closing or display.refusal):
+        print(theirs.getvalue(), end="")
+    if display.closing:
+        print(display.closing)
+    if display.refusal:
+        print(f"claimbench: {display.refusal}", file=sys.stderr)
+    return status
+
+
+def _help() -> str:
+    options = [*COMMON, *of_studies()]
+    parser = argparse.ArgumentParser(
+        "claimbench run",
+        "claimbench run [--model NAME] [OPTIONS]",
+        __doc__,
+        _EPILOG,
+        formatter_class=lambda prog: argparse.RawDescriptionHelpFormatter(prog, max_help_position=32, width=100),
+        add_help=False,
+    )
+    for option in options:
+        parser.add_argument(option.flag, **option.arguments)
+    return parser.format_help().rstrip()

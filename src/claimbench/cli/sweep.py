@@ -30,8 +30,15 @@ def _positive(text: str) -> int:
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.allow_abbrev = False  # an option of `run` must not be taken for the start of one of these
     add = parser.add_argument
-    add("--model", action="append", default=[], metavar="NAME[@REVISION]", help="or a folder; repeatable")
-    add("--models", action="append", default=[], type=user_path, metavar="FILE", help="a file with one model a line")
+    add("--model", action="extend", nargs="+", default=[], metavar="NAME", help="or a folder or pattern; repeatable")
+    add(
+        "--models",
+        action="append",
+        default=[],
+        type=user_path,
+        metavar="FILE",
+        help="a file with one model a line, or a Trainer's output folder",
+    )
     add("--report-dir", type=user_path, default=Path("claimbench-out"), metavar="DIR")
     add("--executor", choices=("auto", "slurm", "local"), default="auto", help="auto: Slurm where it is installed")
     add("--parallel", type=_positive, metavar="N", help="jobs at once (default: all on Slurm, 1 locally)")
@@ -52,10 +59,13 @@ def run(args: argparse.Namespace) -> int:
     from filelock import FileLock, Timeout
 
     from claimbench.sweep.executors import exit_status
-    from claimbench.sweep.jobs import gather, plan, read_models
+    from claimbench.sweep.jobs import expanded, gather, plan, read_models
     from claimbench.sweep.scheduling import complete
 
-    models = [*args.model, *(model for path in args.models for model in read_models(path))]
+    models = [
+        *(each for model in args.model for each in expanded(model)),
+        *(model for path in args.models for model in read_models(path)),
+    ]
     if not models:
         raise InputError("name the models with --model=NAME or --models=FILE")
     passed = {option.partition("=")[0] for option in args.passthrough}

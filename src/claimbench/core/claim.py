@@ -135,7 +135,7 @@ class Claim:
         for need in self.needs:
             if (value := found.values[need.name]).value < need.at_least:
                 wanted = Check(need.name, need.at_least)
-                unmet = f"{need.name} is {value.value:.3f}, and the claim needs {wanted}"
+                unmet = f"{need.name} is {value.value:z.3f}, and the claim needs {wanted}"
                 return Case(key, Verdict.NOT_APPLICABLE, unmet, paper, {need.name: value}, (wanted,))
 
         checks = tuple(threshold.check for threshold in rule.checks or self.checks)
@@ -148,7 +148,7 @@ class Claim:
                 for check in checks
                 if found.doubt or verdicts[check] != Verdict.HOLDS
             ]
-            parts += filter(None, [found.doubt, self.in_paper if paper is None else f"the paper has {paper:.2f}"])
+            parts += filter(None, [found.doubt, self.in_paper if paper is None else f"the paper has {paper:z.2f}"])
             reason = "; ".join(parts)
         known = next((entry.reason for entry in self.known if matches(entry.when, facts)), None)
         return Case(key, verdict, reason, paper, found.values, checks, found.details, known if reason else None)

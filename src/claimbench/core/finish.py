@@ -1,6 +1,5 @@
 """How a run, a merge and a sweep all end: save the record, gate it, report it, and give the status."""
 
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -12,7 +11,7 @@ from claimbench.measures import Case, Verdict
 from claimbench.reporting import comparison
 from claimbench.reporting.folder import check_folder
 from claimbench.reporting.report import write_report, write_without_report
-from claimbench.reporting.summary import summary
+from claimbench.reporting.summary import summary, wrapped
 from claimbench.reporting.tables import one_line
 from claimbench.results import kept_runs
 from claimbench.results.compare import Comparison, check_baseline, check_tolerance, compare
@@ -22,7 +21,7 @@ from claimbench.results.record import Record, load
 
 PASSED, FAILED, WRONG_INPUT = 0, 1, 4
 GATED = "gated"  # the folder for a run whose baseline lies where its record would go
-_CAUSES, _CHANGES, _FAILURES = 5, 10, 20  # lines at most
+_CHANGES, _FAILURES = 10, 20  # lines at most
 
 
 @dataclass(frozen=True)
@@ -70,11 +69,13 @@ class Outcome:
     text: str  # for the terminal
     failures: str  # the cases that gave the status, for a front that has not listed them yet
     comparison: Comparison | None = None
+    why: str = ""  # the status, in one line
+    errors: Sequence[str] = ()  # what went wrong in saving, gating or reporting
 
 
 def finish(record: Record, ending: Ending, remarks: Sequence[str] = ()) -> Outcome:
     """Whatever goes wrong in one step, the others are still done and shown."""
-    lines = [summary(record), *_unmeasured(record), *map(one_line, remarks)]
+    lines = [summary(record), *(line for remark in remarks for line in wrapped(remark))]
     errors: list[str] = []
     changes = None
     if ending.baseline and record.run.complete:
@@ -97,7 +98,23 @@ def finish(record: Record, ending: Ending, remarks: Sequence[str] = ()) -> Outco
     failing = failures(record, ending.baseline is not None, ending.fail_on)
     failed = (changes and changes.regressions) or failing or shortfalls(record)
     status = FAILED if failed else WRONG_INPUT if errors else PASSED
-    return Outcome(record, status, "\n".join([*lines, *errors]), _listed(failing), changes)
+    return Outcome(
+        record, status, "\n".join([*lines, *errors]), _listed(failing), changes, _why(status, failing, changes), errors
+    )
+
+
+def _why(status: int, failing: Sequence[Case], changes: Comparison | None) -> str:
+    errors = sum(case.verdict is Verdict.ERROR for case in failing)
+    counts = {
+        "regressions": len(changes.regressions) if changes else 0,
+        "cases in error": errors,
+        "cases that fail and are not known to": len(failing) - errors,
+    }
+    causes = "; ".join(f"{what}: {count}" for what, count in counts.items() if count)
+    if status == PASSED:
+        return "Status 0."
+    is_only_a_result = len(failing) > errors == 0
+    return f"Status {status}, FAILED ({causes or 'see above'}).{' --fail-on=errors would pass.' * is_only_a_result}"
 
 
 @contextmanager
@@ -141,15 +158,6 @@ def shortfalls(record: Record) -> list[str]:
 
 def _measured(record: Record) -> bool:
     return any(case.values for case in record.cases)
-
-
-def _unmeasured(record: Record) -> list[str]:
-    """Each cause once. Why cases were not applicable matters here only when all of them were."""
-    shown = {Verdict.NOT_RUN, Verdict.ERROR}
-    if not _measured(record):
-        shown.add(Verdict.NOT_APPLICABLE)
-    causes = Counter((case.verdict, case.reason) for case in record.cases if case.verdict in shown)
-    return [one_line(f"{count} {verdict}: {reason}") for (verdict, reason), count in causes.most_common(_CAUSES)]
 
 
 def _listed(cases: Sequence[Case]) -> str:

@@ -44,6 +44,7 @@ COMMON = [
     _option("--data-dir", metavar="DIR", help="where public corpora are, or are downloaded to (or CLAIMBENCH_DATA)"),
     *(Option(flag, arguments) for flag, arguments in reading.ARGUMENTS),
     _option("--caveat", metavar="TEXT", help="a warning about your own data, shown wherever its results are"),
+    _option("--dry-run", action="store_true", help="tell the cases, downloads, memory and time, and stop"),
     _option("--report-dir", default="claimbench-out", metavar="DIR", help="for results.json and the report"),
     _option("--no-report", action="store_true", help="write results.json only"),
     _option("--baseline", metavar="FILE", help="fail on regressions against these results, and on errors only"),
@@ -89,6 +90,8 @@ class Options:
     own_data: Mapping[str, Sequence[str]] = field(default_factory=dict)  # flag -> the user's files
     of_studies: Mapping[str, Any] = field(default_factory=dict)  # the studies' own options, by name
     tokenizer: str | None = None
+    copy_of: str | None = None  # the one `model` is a scratch copy of a model that was loaded from here
+    name: str | None = None  # for the one `model`, in the record
 
     @classmethod
     def parsed(cls, given: argparse.Namespace) -> "Options":

@@ -180,7 +180,7 @@ class Plan:
         given = next((spelling for spelling in self.sources if same_folder(spelling, given)), given)
         if given not in self.sources:
             try:
-                source = describe(given, self.profile.models, tokenizer=self.options.tokenizer)
+                source = describe(given, self._listed(given), tokenizer=self.options.tokenizer)
             except Unavailable as error:
                 if self.options.model:
                     raise
@@ -188,11 +188,20 @@ class Plan:
                 source = Source(name, name, revision, unavailable=str(error), **self.profile.models.get(name, {}))
             self.sources[given] = replace(
                 self._with_language(source),
-                name=given if with_revision else source.name,
+                name=self.options.name or (given if with_revision else source.name),
                 objective=self.options.objective or source.objective,
             )
         source = self.sources[given]
         return self.models.setdefault(source.name, Model(source, self.runtime))
+
+    def _listed(self, given: str) -> Mapping[str, Mapping[str, Any]]:
+        """A loaded model reads as the one that it came from, but its weights may no longer be the paper's."""
+        listed, origin = self.profile.models, self.options.copy_of
+        if origin is None:
+            return listed
+        inherited = (facts for name, facts in listed.items() if name == origin or same_folder(name, origin))
+        facts = {key: each for key, each in next(inherited, {}).items() if key not in ("stands_for", "notes")}
+        return {given: facts | dict(listed.get(self.options.name or "", {}))}
 
     def _with_language(self, source: Source) -> Source:
         if self.options.language:

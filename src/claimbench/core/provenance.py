@@ -21,7 +21,7 @@ def describe_run(plan: Plan, cells: Collection[Key], deliberate: bool = True) ->
     selected = {cell.claim for cell in cells}
     claims = [claim for id_, claim in plan.catalog.claims.items() if id_ in selected]
     studies = {claim.study: plan.studies[claim.study] for claim in claims}
-    applying = [cell for cell in cells if _applies(plan, cell)]
+    applying = [cell for cell in cells if applies(plan, cell)]
     datasets = {name: _fetch_datasets(plan, study, applying) for name, study in studies.items()}
     by_name = {name: info for own in reversed(datasets.values()) for name, info in own.items()}
     return Run(
@@ -96,7 +96,7 @@ def _filters(plan: Plan, cells: Collection[Key]) -> Filters:
 
 
 def fetch_models(plan: Plan, cells: Collection[Key]) -> dict[str, ModelInfo]:
-    applying = [cell for cell in cells if _applies(plan, cell)]
+    applying = [cell for cell in cells if applies(plan, cell)]
     for name in _models_of(plan, applying):
         if plan.options.model:
             plan.models[name].check()
@@ -116,7 +116,7 @@ def _models_of(plan: Plan, cells: Collection[Key]) -> list[str]:
     return sorted({name for cell in cells for name in plan.study_of(cell).rests_on(cell).models})
 
 
-def _applies(plan: Plan, cell: Key) -> bool:
+def applies(plan: Plan, cell: Key) -> bool:
     try:
         plan.study_of(cell).require(cell)
     except (NotApplicable, Unavailable):

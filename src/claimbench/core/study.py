@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any, ClassVar, TypeVar
+from typing import Any, ClassVar, NamedTuple, TypeVar
 
 from pydantic import Field, create_model
 
@@ -44,6 +44,14 @@ class Context:
         if name not in vars(self).get("options", ()):
             raise AttributeError(f"no installed study has the option --{name.replace('_', '-')}")
         return self.options[name]
+
+
+class Work(NamedTuple):
+    """Roughly what one model's cells take, with nothing cached."""
+
+    read: int = 0  # pieces that go through the network
+    trained: int = 0  # pieces that it is trained on
+    seconds: float = 0.0  # of one core, for all the rest
 
 
 class Study(ABC):
@@ -107,6 +115,14 @@ class Study(ABC):
     def group(self, cell: Key) -> tuple[int, str]:
         """Cells of one model and group go to one worker; a lower number starts earlier."""
         return 1, cell.dataset
+
+    def work(self, model: Model, cells: Sequence[Key]) -> Work:
+        """For --dry-run, so it must fetch nothing."""
+        return Work(seconds=0.3 * len(cells))
+
+    def download(self, dataset: str) -> str | None:
+        """In words, what a run would first fetch for this built-in data set."""
+        return None
 
     def language_of(self, dataset: str) -> str | None:
         """None for a file of the user's that could say its language, and does not. Any model may read it."""

@@ -29,3 +29,8 @@ def memory(device: str) -> int:
 
 def fits_full_training(parameters: int, device: str) -> bool:
     return TRAINING_BYTES * parameters <= _USABLE * memory(device)
+
+
+def process_bytes(parameters: int, trains: bool) -> int:
+    """Roughly. Python and torch take a gigabyte, and a model and its untrained twin may both be in memory."""
+    return 2**30 + (TRAINING_BYTES if trains else 8) * parameters

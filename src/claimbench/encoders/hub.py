@@ -5,7 +5,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from claimbench.encoders.checkpoint import ADAPTER_CONFIG, ADAPTER_WEIGHTS, SMALL_FILES, WEIGHTS
+from claimbench.encoders.checkpoint import ADAPTER_CONFIG, ADAPTER_WEIGHTS, CONFIG, SMALL_FILES, WEIGHTS, has_weights
 from claimbench.errors import Unavailable
 
 
@@ -43,6 +43,13 @@ def fetch_description(name: str, revision: str | None, marks: Sequence[str]) -> 
             with suppress(EntryNotFoundError):
                 hf_hub_download(name, optional, revision=folder.name)
     return folder
+
+
+def has_downloaded(name: str, commit: str) -> bool:
+    from huggingface_hub import try_to_load_from_cache
+
+    config = try_to_load_from_cache(name, CONFIG, revision=commit)
+    return isinstance(config, str) and has_weights(Path(config).parent)
 
 
 def download(name: str, commit: str, with_weights: bool = True) -> Path:

@@ -93,7 +93,7 @@ def load_encoder(
             model, missing = headless_class(config).from_config(config, **settings), set()
     if model.main_input_name != "input_ids":
         raise InputError(f"model {name} is not a text model: its input is {model.main_input_name}")
-    network = _text_stack(model)
+    network = text_stack(model)
     _require_weights(name, model, network, missing)
     network.config.use_cache = False
     if getattr(network, "pooler", None) is not None and network.config.model_type in ("bert", "roberta", "xlm-roberta"):
@@ -110,7 +110,7 @@ def load_encoder(
     return loaded
 
 
-def _text_stack(model: Any) -> Any:
+def text_stack(model: Any) -> Any:
     stack = model.get_encoder() if model.config.is_encoder_decoder or hasattr(model, "decoder") else model
     text = text_config(model.config)
     if text is model.config:

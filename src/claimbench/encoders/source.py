@@ -12,7 +12,7 @@ from typing import Any, Literal, get_args
 
 from claimbench import suite
 from claimbench.cache import Cache
-from claimbench.encoders import language
+from claimbench.encoders import hub, language
 from claimbench.encoders.checkpoint import CONFIG, Checkpoint, content_digests, has_weights, read_json, stamp
 from claimbench.encoders.places import Place, fetch, find_base, find_model, find_tokenizer, split_revision
 from claimbench.errors import InputError, Unavailable
@@ -50,6 +50,11 @@ class Source:
         """Whether it is known not to be a model of that language. A vocabulary is searched for a few only."""
         looked_for = self.language_from != "tokenizer" or code in language.COMMON_WORDS
         return bool(self.language and code not in self.language and looked_for)
+
+    def is_present(self) -> bool:
+        """Whether its weights are on this machine."""
+        location, commit = split_revision(self.base) if self.base else (self.location, self.commit)
+        return commit is None or hub.has_downloaded(location, commit)
 
     def folder(self) -> Path:
         """The model's own folder. Downloads what is missing."""

@@ -1,23 +1,29 @@
 """The pytest plugin. It does nothing unless bench/ is among the paths, and loads torch only to measure."""
 
+import argparse
 import json
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal
 
 import pytest
 
+from claimbench import progress
 from claimbench.core.options import COMMON, Options, of_studies
 from claimbench.errors import InputError
 from claimbench.files import user_path
 from claimbench.packages import unloadable
-from claimbench.plugin import selecting, workers
+from claimbench.plugin import display, selecting, workers
 
 if TYPE_CHECKING:
     from claimbench.core.plan import Plan
 
+pytest_plugins = ["claimbench.plugin.vectors"]
+
+_WORTH_WORKERS = 30  # seconds of work on one core: a worker takes several to start
 _SETUP = pytest.StashKey[tuple["Plan", list[str]]]()
 
 
@@ -26,6 +32,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     with _as_usage_error():
         for option in (*COMMON, *of_studies()):
             group.addoption(option.flag, **option.arguments)
+    group.addoption("--workers-by-default", action="store_true", help=argparse.SUPPRESS)
 
 
 def _runs_bench(config: pytest.Config) -> bool:
@@ -33,7 +40,7 @@ def _runs_bench(config: pytest.Config) -> bool:
         return False
     bench = (config.rootpath / "bench").resolve()
     paths = [(config.invocation_params.dir / arg.partition("::")[0]).resolve() for arg in config.args]
-    return any(path.is_relative_to(bench) or bench.is_relative_to(path) for path in paths)
+    return bench.is_dir() and any(path.is_relative_to(bench) or bench.is_relative_to(path) for path in paths)
 
 
 @contextmanager
@@ -66,21 +73,43 @@ def _setup(config: pytest.Config) -> tuple["Plan", list[str]]:
     return config.stash[_SETUP]
 
 
-@pytest.hookimpl(tryfirst=True)
-def pytest_cmdline_main(config: pytest.Config) -> None:
-    """Before xdist reads -n: a GPU gets one worker, since each would load its own copy of the model."""
-    if _runs_bench(config) and config.option.numprocesses and (devices := _setup(config)[1]) != ["cpu"]:
-        config.option.maxprocesses = min(len(devices), config.option.maxprocesses or len(devices))
+@pytest.hookimpl(wrapper=True)
+def pytest_cmdline_main(config: pytest.Config) -> Generator[None, object, object]:
+    """Before xdist reads -n."""
+    option = config.option
+    if _runs_bench(config) and not hasattr(config, "workerinput"):
+        if option.workers_by_default and option.numprocesses is None and not option.collectonly:
+            option.numprocesses = _default_workers(config)
+        if option.numprocesses and (devices := _setup(config)[1]) != ["cpu"]:
+            # A GPU gets one worker, since each would load its own copy of the model.
+            option.maxprocesses = min(len(devices), option.maxprocesses or len(devices))
+        if option.dry_run:
+            from claimbench.plugin.dry_run import DryRun
+
+            count = option.numprocesses if isinstance(option.numprocesses, int | None) else _bearable_workers(config)
+            config.pluginmanager.register(DryRun(_setup(config)[0], count or 1), "claimbench-dry-run")
+            option.numprocesses = 0
+    return (yield)
 
 
-@pytest.hookimpl(optionalhook=True)
-def pytest_xdist_auto_num_workers(config: pytest.Config) -> int | None:
-    if not _runs_bench(config) or "PYTEST_XDIST_AUTO_NUM_WORKERS" in os.environ:
-        return None
+def _bearable_workers(config: pytest.Config) -> int:
     plan, devices = _setup(config)
     groups = {(cell.model, plan.study_of(cell).group(cell)) for cell in plan.every_cell}
     largest = max(model.source.size for model in plan.models.values())
     return workers.worker_count(devices, workers.cores(), workers.free_memory(), largest, len(groups))
+
+
+def _default_workers(config: pytest.Config) -> Literal["auto", 0]:
+    from claimbench.core.forecast import core_seconds
+
+    plan = _setup(config)[0]
+    return "auto" if _bearable_workers(config) > 1 and core_seconds(plan, plan.every_cell) > _WORTH_WORKERS else 0
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_xdist_auto_num_workers(config: pytest.Config) -> int | None:
+    is_ours = _runs_bench(config) and "PYTEST_XDIST_AUTO_NUM_WORKERS" not in os.environ
+    return _bearable_workers(config) if is_ours else None
 
 
 @pytest.hookimpl(optionalhook=True)
@@ -88,6 +117,7 @@ def pytest_configure_node(node: Any) -> None:
     if _SETUP in node.config.stash:
         plan, devices = node.config.stash[_SETUP]
         sources = {given: vars(source) for given, source in plan.sources.items()}
+        node.workerinput["claimbench_board"] = str(progress.board or "")
         node.workerinput["claimbench"] = json.dumps(
             {"devices": devices, "sources": sources, "stand_ins": plan.stand_ins}
         )
@@ -96,12 +126,16 @@ def pytest_configure_node(node: Any) -> None:
 def pytest_configure(config: pytest.Config) -> None:
     if not _runs_bench(config):
         return
-    from claimbench import progress
+    from claimbench.plugin import vectors
     from claimbench.plugin.collecting import Collecting, study_fixture
     from claimbench.plugin.judging import Judging
 
     # Capture is off at this moment, so this is the terminal, in workers too.
     progress.stream = os.fdopen(os.dup(sys.__stderr__.fileno()), "w") if sys.__stderr__ else None
+    shown = config.pluginmanager.get_plugin(display.NAME)
+    board = shown.board if shown else getattr(config, "workerinput", {}).get("claimbench_board")
+    progress.board = Path(board) if board else None
+    config.add_cleanup(lambda: setattr(progress, "board", None))
     for problem in () if hasattr(config, "workerinput") else unloadable():
         progress.say(problem)
     selecting.accept_printed_ids(config)
@@ -112,7 +146,8 @@ def pytest_configure(config: pytest.Config) -> None:
     config.pluginmanager.register(Judging(plan), "claimbench-judging")
     for name, study in plan.studies.items():
         config.pluginmanager.register(study_fixture(name, study), f"claimbench-study-{name}")
-    if hasattr(config, "workerinput") or config.option.collectonly:
+    config.stash[vectors.RUN] = plan.runtime, plan.models
+    if hasattr(config, "workerinput") or config.option.collectonly or config.option.dry_run:
         return
     from claimbench.core.finish import Ending
     from claimbench.plugin.recording import Recording

@@ -82,7 +82,5 @@ class Judging:
 
 
 def _junit_properties(case: Case) -> list[tuple[str, object]]:
-    fields = {**case.key._asdict(), "verdict": case.verdict.value}
-    for name, value in case.values.items():
-        fields |= {name: value.value, f"{name}_low": value.low, f"{name}_high": value.high}
+    fields = case.row() | {"reason": None, "paper": None}
     return [(name, str(content)) for name, content in fields.items() if content is not None]

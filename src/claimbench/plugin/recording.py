@@ -4,16 +4,17 @@ import json
 import signal
 import threading
 from collections.abc import Generator, Iterable, Sequence
-from typing import Any
+from typing import Any, NoReturn
 
 import pytest
 
+from claimbench.core import forecast
 from claimbench.core.finish import Ending
 from claimbench.core.plan import Plan
 from claimbench.core.recorder import Recorder
 from claimbench.errors import InputError
-from claimbench.measures import Case
-from claimbench.plugin import selecting
+from claimbench.measures import Case, Key
+from claimbench.plugin import display, selecting
 from claimbench.plugin.gating import Regressions
 from claimbench.plugin.ids import Ids
 
@@ -25,6 +26,7 @@ class Recording:
         self._recorder: Recorder | None = None
         self._regressions = Regressions()
         self._text = ""
+        self._config, self._display = config, config.pluginmanager.get_plugin(display.NAME)
         config.pluginmanager.register(self._regressions, "claimbench-regressions")
         if threading.current_thread() is threading.main_thread():
             # CI and Slurm stop a job with SIGTERM. As an interrupt, it lets the run write what it has measured.
@@ -33,10 +35,25 @@ class Recording:
 
     def _start(self, nodeids: Iterable[str]) -> None:
         if not self._recorder and (selected := list(filter(None, map(self._ids.cell, nodeids)))):
+            self._announce(selected)
             try:
                 self._recorder = Recorder(self._plan, selected, self._ending, self._deliberate)
             except InputError as error:
-                pytest.exit(str(error), returncode=pytest.ExitCode.USAGE_ERROR)
+                self._exit(error, pytest.ExitCode.USAGE_ERROR)
+
+    def _exit(self, error: InputError, status: pytest.ExitCode) -> NoReturn:
+        if self._display:
+            self._display.refusal = str(error)
+        pytest.exit(str(error), returncode=status)
+
+    def _announce(self, cells: Sequence[Key]) -> None:
+        header = forecast.header(self._plan, cells, len(self._config.getoption("tx", None) or ()))
+        if self._display:
+            self._display.begin(header, len(cells))
+        elif self._config.get_verbosity() >= 0 and (
+            terminal := self._config.pluginmanager.get_plugin("terminalreporter")
+        ):
+            terminal.write_line("\n".join(header))
 
     def pytest_collection_finish(self, session: pytest.Session) -> None:
         self._start(item.nodeid for item in session.items)
@@ -50,10 +67,12 @@ class Recording:
         """Before the terminal and JUnit see the report, which a regression turns into a failure."""
         if self._recorder and (text := getattr(report, "claimbench_case", None)):
             case = Case.from_json(json.loads(text))
+            if self._display:
+                self._display.advance()
             try:
                 self._recorder.add(case)
             except InputError as error:
-                pytest.exit(str(error), returncode=pytest.ExitCode.TESTS_FAILED)
+                self._exit(error, pytest.ExitCode.TESTS_FAILED)
             if change := self._recorder.regression(case):
                 self._regressions.fail(report, change)
         elif self._recorder and report.failed and (cell := self._ids.cell(report.nodeid)):
@@ -73,9 +92,12 @@ class Recording:
             outcome = self._recorder.finish()
             self._text = outcome.text
             session.exitstatus = session.exitstatus or outcome.status
+            if self._display:
+                why = outcome.why if session.exitstatus == outcome.status else f"Status {int(session.exitstatus)}."
+                self._display.closing = f"{outcome.text}\n{why}"
 
     def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
-        if self._text:
+        if self._text and not self._display:
             terminalreporter.section("claimbench")
             terminalreporter.write_line(self._text)
 

@@ -31,7 +31,8 @@ def is_deliberate(config: pytest.Config) -> bool:
 def idle_studies(config: pytest.Config, studies: Collection[str]) -> list[str]:
     """Those that plainly will not run, so that their data need not be fetched before pytest has selected."""
     chosen = config.option.markexpr
-    return [study for study in studies if config.option.collectonly or (chosen in studies and chosen != study)]
+    is_idle = config.option.collectonly or config.option.dry_run
+    return [study for study in studies if is_idle or (chosen in studies and chosen != study)]
 
 
 def accept_printed_ids(config: pytest.Config) -> None:

@@ -2,7 +2,7 @@
 
 import os
 
-from claimbench.encoders.capacity import TRAINING_BYTES, within_container
+from claimbench.encoders.capacity import process_bytes, within_container
 
 GIB = 2**30
 _THREAD_SETTINGS = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "RAYON_NUM_THREADS")
@@ -21,7 +21,7 @@ def free_memory() -> int:
 
 
 def worker_count(devices: list[str], cores: int, memory: int, parameters: int, groups: int) -> int:
-    each = max(4 * GIB, GIB + TRAINING_BYTES * parameters)
+    each = max(4 * GIB, process_bytes(parameters, trains=True))
     return max(1, min(cores if devices == ["cpu"] else len(devices), memory // each, groups))
 
 

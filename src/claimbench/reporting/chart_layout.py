@@ -9,6 +9,7 @@ from claimbench.reporting.charts import Chart, Panel
 from claimbench.results.record import Record
 
 _ACROSS = 3  # panels in a row
+MOST_IN_DETAIL = 4  # models; with more, a report has only the figures that set them side by side
 _ROWS = 6  # rows in a figure; more go to a further one
 
 Rows = Callable[[list[Case]], list[list[Panel]]]
@@ -25,10 +26,19 @@ def wrapped(panels: list[Panel]) -> list[list[Panel]]:
     return [panels[start : start + _ACROSS] for start in range(0, len(panels), _ACROSS)]
 
 
-def lay_out(record: Record, kind: Kind, cases: list[Case], of: Sequence[str] = ()) -> Iterator[Chart]:
-    """Each model's rows under the last one's, in as many figures as that takes. `of` goes into name and title."""
+def is_detailed(record: Record) -> bool:
+    return len({record.rests_on(case).models[0] for case in record.cases if case.values}) <= MOST_IN_DETAIL
+
+
+def lay_out(
+    record: Record, kind: Kind, cases: list[Case], of: Sequence[str] = (), side_by_side: bool = False
+) -> Iterator[Chart]:
+    """Each model's rows under the last one's, in as many figures as that takes. `of` goes into name and title.
+
+    With `side_by_side`, `kind.rows` gets all models' cases at once.
+    """
     parts: list[list[tuple[list[Panel], list[Case]]]] = []
-    for own in lookups.grouped(cases, lambda case: case.key.model).values():
+    for own in lookups.grouped(cases, lambda case: side_by_side or case.key.model).values():
         rows = [(row, own) for row in kind.rows(own)]
         if parts and len(parts[-1]) + len(rows) <= _ROWS:
             parts[-1] += rows

@@ -13,6 +13,7 @@ class Series:
     style: Literal["solid", "dashed", "thin", "points"] = "solid"
     error: Sequence[float] = ()
     colour: str = ""  # the label of the series whose colour this one takes
+    meaning: str = ""  # what its colour stands for in every figure of a report; by default, its label
 
 
 @dataclass(frozen=True)
@@ -33,3 +34,11 @@ class Chart:
     caption: str
     rows: list[list[Panel]]
     notes: list[str] = field(default_factory=list)
+    palette: Sequence[str] = ()  # the meanings of the whole report, in the order of their colours
+
+    @property
+    def meanings(self) -> dict[str, str]:
+        """By label."""
+        every = [series for row in self.rows for panel in row for series in panel.series]
+        own = {series.label: series.meaning or series.label for series in every}
+        return {each.label: each.meaning or own.get(each.colour, each.colour) or each.label for each in every}

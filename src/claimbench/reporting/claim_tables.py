@@ -1,11 +1,12 @@
 """Tables that any study gets: its verdicts, each claim's cases, and what the run was made with."""
 
 import json
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from claimbench.measures import Case, Verdict
+from claimbench.measures import JUDGED, Case, Key, Verdict
 from claimbench.reporting import lookups
 from claimbench.reporting.grid import Grid
 from claimbench.reporting.tables import Cell, Table
@@ -13,6 +14,8 @@ from claimbench.reporting.views import installed_views
 from claimbench.results.record import Record
 from claimbench.results.run import DatasetInfo
 from claimbench.schema import Stored
+
+POOLED = "pooled"
 
 
 def without_empty_columns(table: Table) -> Table:
@@ -32,9 +35,10 @@ def verdicts(record: Record, grid: Grid) -> Table:
     return without_empty_columns(Table(f"Verdicts: {grid.title}", columns, rows, notes))
 
 
-def _remark(case: Case, shared_note: bool) -> str:
+def _remark(case: Case, shared_note: bool, repeated: Mapping[str | None, str]) -> str:
     note = None if shared_note else case.details.get("note")
-    return "; ".join(dict.fromkeys(filter(None, [case.reason, case.known and f"known: {case.known}", note])))
+    reason = f"see {repeated[case.reason]}" if case.reason in repeated else case.reason
+    return "; ".join(dict.fromkeys(filter(None, [reason, case.known and f"known: {case.known}", note])))
 
 
 def _measurements(cases: list[Case]) -> dict[str, list[Cell]]:
@@ -50,9 +54,21 @@ def _measurements(cases: list[Case]) -> dict[str, list[Cell]]:
     return columns
 
 
-def _place(case: Case) -> list[Cell]:
-    key = case.key
-    return [key.model, key.dataset, key.role, key.layer, key.variant]
+def places(cases: Sequence[Case]) -> list[list[Cell]]:
+    """Of one claim's cases. Where some have a variant, those without one are the whole of them."""
+    whole = POOLED if any(case.key.plain.variant for case in cases) else None
+
+    def variant(key: Key) -> str | None:
+        return key._replace(variant=key.plain.variant or whole).read_as(key.is_echo).variant
+
+    return [[key.model, key.dataset, key.role, key.layer, variant(key)] for key in (case.key for case in cases)]
+
+
+def _repeated_reasons(cases: Sequence[Case]) -> dict[str | None, str]:
+    """Each with the name under which a note gives it once."""
+    counts = Counter(case.reason for case in cases if case.verdict not in JUDGED and case.reason)
+    repeated = [reason for reason, count in counts.items() if count > 2]
+    return {reason: f"reason {number}" for number, reason in enumerate(repeated, 1)}
 
 
 def _variant_heading(claim: str) -> str:
@@ -66,13 +82,15 @@ def case_table(record: Record, claim: str, cases: list[Case]) -> Table:
     criteria = set(filter(None, wanted))
     own_notes = {case.details.get("note") for case in cases}
     rows: list[list[Cell]] = []
-    for case, criterion, *numbers in zip(cases, wanted, *measurements.values(), strict=True):
-        words = [criterion if len(criteria) > 1 else None, _remark(case, len(own_notes) == 1)]
-        rows.append([*_place(case), case.verdict.value, *numbers, *words])
+    repeated = _repeated_reasons(cases)
+    for case, place, criterion, *numbers in zip(cases, places(cases), wanted, *measurements.values(), strict=True):
+        words = [criterion if len(criteria) > 1 else None, _remark(case, len(own_notes) == 1, repeated)]
+        rows.append([*place, case.verdict.value, *numbers, *words])
     columns = ["model", "data set", "role", "layer", _variant_heading(claim), "verdict"]
     columns += [*measurements, "wanted", "remark"]
     notes = [f"Wanted: {criterion}." for criterion in criteria if len(criteria) == 1]
     notes += [note for note in own_notes if note and len(own_notes) == 1]
+    notes += [f"{name.capitalize()}: {reason}" for reason, name in repeated.items()]
     statement = record.run.claim(claim).statement
     title = f"{claim}: {statement}" if statement else claim
     return without_empty_columns(Table(title, columns, rows, notes + lookups.notes(record, cases)))
@@ -97,11 +115,12 @@ def detail_tables(record: Record, claim: str) -> list[Table]:
     """The tables that a claim's cases brought along; those with one title and shape become one."""
     rows: dict[tuple[str, ...], list[list[Cell]]] = {}
     sources: dict[tuple[str, ...], list[Case]] = {}
-    for case in lookups.cases_of(record, claim):
+    every = lookups.cases_of(record, claim)
+    for case, place in zip(every, places(every), strict=True):
         for table in case.details.get("tables", ()):
             shape = (table["title"], *map(str, table["columns"]))
             sources.setdefault(shape, []).append(case)
-            rows.setdefault(shape, []).extend([*_place(case), *map(_cell, row)] for row in table["rows"])
+            rows.setdefault(shape, []).extend([*place, *map(_cell, row)] for row in table["rows"])
     tables = []
     for shape, cases in sources.items():
         title, columns = f"{claim}: {shape[0]}", ["model", "data set", "role", "layer", "variant", *shape[1:]]

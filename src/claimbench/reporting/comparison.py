@@ -166,7 +166,7 @@ def _verdicts(change: Change) -> str:
 
 def _what(change: Change) -> str | None:
     if move := change.move:
-        return f"{move.name} {move.old.value:.3f} -> {move.new.value:.3f} (allowed {move.allowed:.3f})"
+        return f"{move.name} {move.old.value:z.3f} -> {move.new.value:z.3f} (allowed {move.allowed:z.3f})"
     return _clip(change.reason, 120) if change.reason else None
 
 

@@ -49,7 +49,9 @@ def contents(record: Record) -> Contents:
             charts[name] = replace(chart, name=name)
         if tables:
             headings.append(views.heading)
-    return Contents(studies, verdicts, paper, list(charts.values()), claims, provenance, "; ".join(headings))
+    palette = list(dict.fromkeys(meaning for chart in charts.values() for meaning in chart.meanings.values()))
+    coloured = [replace(chart, palette=palette) for chart in charts.values()]
+    return Contents(studies, verdicts, paper, coloured, claims, provenance, "; ".join(headings))
 
 
 def _free(name: str, taken: Container[str]) -> str:

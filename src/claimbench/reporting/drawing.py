@@ -32,10 +32,10 @@ def _wrap(text: str, inches: float) -> list[str]:
 
 def _looks(chart: Chart) -> dict[str, dict[str, Any]]:
     every = [series for row in chart.rows for panel in row for series in panel.series]
-    leaders = list(dict.fromkeys(series.colour or series.label for series in every))
-    looks = {}
+    meanings, looks = chart.meanings, {}
+    palette = list(dict.fromkeys([*chart.palette, *meanings.values()]))
     for series in every:
-        look = plotting.look(leaders.index(series.colour or series.label))
+        look = plotting.look(palette.index(meanings[series.label]))
         hollow = series.colour or series.style == "dashed"
         looks[series.label] = look | ({"markerfacecolor": "none"} if hollow else {})
     return looks

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from claimbench.measures import JUDGED, Case, Verdict
 from claimbench.reporting import lookups
-from claimbench.results.findings import Answer, Finding, answer_of, caveat_of
+from claimbench.results.findings import Finding, answer_of, caveat_of
 from claimbench.results.record import Record
 
 _PLURAL = {Verdict.HOLDS: "hold", Verdict.FAILS: "fail", Verdict.ERROR: "errors"}
@@ -83,32 +83,25 @@ def worst_first(cases: list[Case]) -> list[Case]:
     return sorted(cases, key=lambda case: (_WORST_FIRST.index(case.verdict), _slack(case)))
 
 
-def _standing(claim: Tally) -> str:
-    """The opening of a control's sentence. It names the claim, or it would read as if it were about the control."""
-    if not (finding := claim.finding):
-        return "The claim itself was not run"
-    verb = {Answer.UNDECIDED: "is undecided"}.get(finding.answer, finding.outcome)
-    if not any(case.verdict in JUDGED for case in claim.cases):
-        verb = "was not judged"
-    return f"The claim {finding.claim} {verb}{' on this data' * bool(finding.caveat)}"
-
-
 def control_sentence(claim: Tally, control: Tally) -> str:
-    """The claim's outcome, and then what the control's worst case says."""
+    """What the control's worst case says. The claim's own outcome is not in it, or it would read as the control's."""
     judged = [case for case in control.cases if case.verdict in JUDGED]
     if not judged:
-        return f"{_standing(claim)}. This control was not judged."
+        return "This control was not judged."
     worst = worst_first(judged)[0]
     says = worst.details.get("says") or ", ".join(f"{name} is {value}" for name, value in worst.values.items())
     which = f"In the worst of this control's {len(judged)} cases ({lookups.where(worst)}),"
-    return f"{_standing(claim)}. {which if len(judged) > 1 else 'In this control,'} {says}."
+    sentence = f"{which if len(judged) > 1 else 'In this control,'} {says}."
+    if claim.finding and worst.key.claim in claim.finding.qualified_by:
+        return f"{sentence} So it qualifies the claim {claim.finding.claim}."
+    return sentence
 
 
-def _tallies(record: Record, claim: str, model: str, marks: dict[str, str]) -> dict[str, Tally]:
-    cases = [case for case in lookups.cases_of(record, claim) if case.key.model == model]
+def _tallies(record: Record, cases: list[Case], marks: dict[str, str]) -> dict[str, Tally]:
+    """Of one claim and model."""
     groups = lookups.grouped(cases, lambda case: "".join(sorted(marks[c] for c in lookups.caveats(record, [case]))))
     return {
-        mark: Tally(own, mark, finding=record.finding(claim, model, caveat_of(record.datasets_of(own[0]))))
+        mark: Tally(own, mark, finding=record.finding(*own[0].key[:2], caveat_of(record.datasets_of(own[0]))))
         for mark, own in sorted(groups.items())
     }
 
@@ -116,10 +109,14 @@ def _tallies(record: Record, claim: str, model: str, marks: dict[str, str]) -> d
 def _row(record: Record, claim: str, models: list[str], marks: dict[str, str]) -> Row:
     info = record.run.claim(claim)
     qualifies, cells = info.qualifies, {}
+    own, of_claim = (
+        lookups.grouped(lookups.cases_of(record, name or ""), lambda case: case.key.model)
+        for name in (claim, qualifies)
+    )
     for model in models:
-        tallies = _tallies(record, claim, model, marks)
+        tallies = _tallies(record, own.get(model, []), marks)
         if qualifies:
-            qualified = _tallies(record, qualifies, model, marks)
+            qualified = _tallies(record, of_claim.get(model, []), marks)
             tallies = {
                 mark: replace(tally, sentence=control_sentence(qualified.get(mark, Tally([], mark)), tally))
                 for mark, tally in tallies.items()
@@ -128,7 +125,7 @@ def _row(record: Record, claim: str, models: list[str], marks: dict[str, str]) -
     return Row(claim, info.statement, qualifies, cells)
 
 
-def _left_out(record: Record, cases: list[Case]) -> list[str]:
+def left_out(record: Record, cases: list[Case]) -> list[str]:
     parts = []
     for dataset, own in sorted(lookups.grouped(cases, lambda case: case.key.dataset).items()):
         if count := sum(record.datasets_of(own[0])[dataset].dropped.values()):
@@ -148,7 +145,7 @@ def grids(record: Record) -> list[Grid]:
         footnotes = [f"{marks[c]} {', '.join(names)}: {c}" for c, names in lookups.caveats(record, cases).items()]
         info = record.run.study(study)
         rows = [_row(record, claim, models, marks) for claim in claims]
-        notes = [*sorted(footnotes), *lookups.model_notes(record, cases), *_left_out(record, cases)]
+        notes = [*sorted(footnotes), *lookups.model_notes(record, cases), *left_out(record, cases)]
         notes += lookups.own_rule_notes(record, cases)
         result.append(Grid(study, info.title or study or "Claims", info.paper, models, rows, notes))
     return result

@@ -22,8 +22,21 @@ from PIL import Image
 from claimbench.files import replacing
 from claimbench.reporting.tables import one_line
 
-# Okabe and Ito's colours. A series gets a marker too, so that colour never carries meaning alone.
-COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#777777")
+# Okabe and Ito's colours, then Paul Tol's. A series gets a marker too, so that colour never carries meaning alone.
+COLOURS: tuple[str, ...] = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#777777")
+COLOURS += (
+    "#882255",
+    "#44AA99",
+    "#999933",
+    "#332288",
+    "#EE3377",
+    "#117733",
+    "#663333",
+    "#AA4499",
+    "#33BBEE",
+    "#EE7733",
+)
+COLOURS += ("#225555", "#CC3311", "#BBCC33", "#6699CC", "#997700")
 MARKERS = ("o", "^", "s", "D", "v", "P", "X", "*", "<", ">", "h")
 
 _STYLE = {
@@ -53,6 +66,12 @@ def styled() -> Iterator[None]:
 def look(index: int) -> dict[str, Any]:
     """The colour and marker of a figure's n-th series."""
     return {"color": COLOURS[index % len(COLOURS)], "marker": MARKERS[index % len(MARKERS)]}
+
+
+def shade(index: int, count: int) -> dict[str, Any]:
+    """For series that have an order, such as layers: from light to dark."""
+    darkness = 0.35 + 0.65 * (index + 1) / count
+    return {"color": matplotlib.colormaps["Blues"](darkness), "marker": MARKERS[index % len(MARKERS)]}
 
 
 def legend(owner: Axes | Figure, entries: Mapping[str, Artist], **options: Any) -> None:

@@ -1,37 +1,97 @@
-"""The verdicts in a few lines, for a terminal."""
+"""The closing table, for a terminal."""
 
 import textwrap
+from collections import Counter, defaultdict
 
 from claimbench.measures import Verdict
 from claimbench.reporting import lookups
-from claimbench.reporting.grid import Grid, Tally, grids
-from claimbench.reporting.tables import Table, plain
+from claimbench.reporting.answers import Answered, answers, failure_cluster
+from claimbench.reporting.gaps import gaps, listed
+from claimbench.reporting.grid import left_out
+from claimbench.reporting.tables import one_line, shown
 from claimbench.results.record import Record
 
-_WIDTH = 120
-_MODELS_ACROSS = 2  # more do not fit a terminal
+WIDTH = 100
+_COLUMNS = ("claim", "in plain words", "answer", "value", "wanted", "paper")
+_MODELS, _CAUSES = 4, 4  # at most: models that get rows of their own; reasons of each kind
 
 
-def _answer(tally: Tally) -> str:
-    return tally.outcome if len(tally.counts) == 1 else f"{tally.outcome} ({tally.counted})"
-
-
-def _counts(tallies: list[Tally]) -> str:
-    counts = "; ".join(f"{_answer(tally)} {tally.marks}".strip() for tally in tallies)
-    return counts.replace(Verdict.NOT_APPLICABLE, "n/a") or "-"
-
-
-def _table(grid: Grid) -> Table:
-    names = {row.claim: f"{row.claim} (control)" if row.qualifies else row.claim for row in grid.rows}
-    notes = [line for note in grid.notes for line in textwrap.wrap(note, _WIDTH, break_on_hyphens=False)]
-    if len(grid.models) <= _MODELS_ACROSS:
-        across = [[names[row.claim], *map(_counts, row.cells.values())] for row in grid.rows]
-        return Table(grid.title, ["claim", *grid.models], across, notes)
-    down = [[names[row.claim], model, _counts(cell)] for row in grid.rows for model, cell in row.cells.items() if cell]
-    return Table(grid.title, ["claim", "model", "cases"], down, notes)
+def wrapped(text: str, indent: str = "") -> list[str]:
+    """A path or an address is never broken, so that it can be copied."""
+    options = {"break_on_hyphens": False, "break_long_words": False}
+    return textwrap.wrap(one_line(text), WIDTH, initial_indent=indent, subsequent_indent=indent or "  ", **options)  # type: ignore[arg-type]
 
 
 def summary(record: Record) -> str:
-    """For each study, claims by models with the count of each verdict, and the caveats of its data and models."""
-    parts = [plain(_table(grid)) for grid in grids(record)] or ["No cases.\n"]
-    return "\n".join([*(f"{warning}\n" for warning in lookups.warning(record)), *parts]).rstrip("\n")
+    """Each claim's answer, the caveats, where failures cluster, and what was not measured."""
+    every = answers(record)
+    judged = [each for each in every if each.finding.is_judged]
+    models = {each.finding.model for each in judged}
+    table = _by_claim(judged) if len(models) > _MODELS else _by_model(judged)
+    measured = [case for case in record.cases if case.values]
+    notes = [
+        *(f"{', '.join(datasets)}: {caveat}" for caveat, datasets in lookups.caveats(record, measured).items()),
+        *lookups.model_notes(record, measured),
+        *lookups.own_rule_notes(record, measured),
+        *left_out(record, measured),
+        failure_cluster(record),
+        *_unmeasured(record, {each.finding.claim for each in every} - {each.finding.claim for each in judged}),
+    ]
+    before, after = (
+        [line for note in part if note for line in wrapped(note)] for part in (lookups.warning(record), notes)
+    )
+    return "\n".join([*before, *table, *after]) or "No cases."
+
+
+def _by_model(judged: list[Answered]) -> list[str]:
+    if not judged:
+        return []
+    rows = [list(map(shown, each.cells)) for each in judged]
+    widths = [max(map(len, column)) for column in zip(_COLUMNS, *rows, strict=True)]
+    widths[1] = max(len(_COLUMNS[1]), min(widths[1], WIDTH - sum(widths) + widths[1] - 2 * (len(widths) - 1)))
+
+    def laid_out(row: list[str]) -> list[str]:
+        first, *more = textwrap.wrap(row[1], widths[1]) or [""]
+        padded = (cell.ljust(width) for cell, width in zip([row[0], first, *row[2:]], widths, strict=True))
+        return ["  ".join(padded).rstrip(), *(" " * (widths[0] + 2) + line for line in more)]
+
+    sections: defaultdict[str, list[str]] = defaultdict(list)
+    for each, row in zip(judged, rows, strict=True):
+        finding = each.finding
+        heading = f"{finding.model}, on {listed(finding.datasets)}" if finding.caveat else finding.model
+        sections[heading] += [*laid_out(row), *wrapped(each.remarks, "    ")]
+    lines = laid_out(list(_COLUMNS))
+    for heading, own in sections.items():
+        lines += [f"-- {one_line(heading)} ".ljust(max(map(len, lines)), "-"), *own]
+    starred = "; * marks a claim whose threshold differs by case" * any("*" in each.wanted for each in judged)
+    return [*lines, f"A value is the median over the claim's cases{starred}."]
+
+
+def _by_claim(judged: list[Answered]) -> list[str]:
+    """For many models: how many give each answer."""
+    counts: defaultdict[str, Counter[str]] = defaultdict(Counter)
+    for each in judged:
+        counts[each.finding.claim][each.finding.answer] += 1
+    width = max(map(len, counts))
+    lines = [f"{'claim':{width}}  models by answer"]
+    for claim, own in counts.items():
+        lines.append(one_line(f"{claim:{width}}  {', '.join(f'{answer} {n}' for answer, n in own.most_common())}"))
+    return lines
+
+
+def _unmeasured(record: Record, unjudged: set[str]) -> list[str]:
+    """Why cases do not apply matters here only where it leaves a claim without any answer."""
+    every = gaps(record)
+    lines = [gap.sentence for gap in every if gap.verdict is not Verdict.NOT_APPLICABLE][:_CAUSES]
+    unjudged = unjudged - {
+        case.key.claim for gap in every if gap.verdict is not Verdict.NOT_APPLICABLE for case in gap.cases
+    }
+    reasons = defaultdict(list)
+    for claim, cases in lookups.grouped(record.cases, lambda case: case.key.claim).items():
+        if claim in unjudged:
+            reasons[Counter(case.reason for case in cases).most_common(1)[0][0]].append(claim)
+    ranked = sorted(reasons.items(), key=lambda entry: -len(entry[1]))
+    lines += [f"{listed(claims)}: not applicable: {reason}." for reason, claims in ranked[:_CAUSES]]
+    if others := [claim for _, claims in ranked[_CAUSES:] for claim in claims]:
+        lines.append(f"Also not applicable: {', '.join(others)}.")
+    return lines

@@ -19,7 +19,7 @@ class Beside:
     paper: float | None
 
     def __str__(self) -> str:
-        return f"{self.measured:.2f}" + ("" if self.paper is None else f" ({self.paper:.2f})")
+        return f"{self.measured:z.2f}" + ("" if self.paper is None else f" ({self.paper:z.2f})")
 
 
 Cell = str | int | float | Value | Beside | None
@@ -74,7 +74,7 @@ def one_line(text: str) -> str:
 def shown(cell: Cell) -> str:
     if cell is None:
         return ""
-    return f"{cell:.3f}" if isinstance(cell, float) else one_line(str(cell))
+    return f"{cell:z.3f}" if isinstance(cell, float) else one_line(str(cell))
 
 
 def markdown_text(text: str) -> str:
@@ -141,7 +141,7 @@ def latex(table: Table) -> str:
 
 def _csv_field(cell: Cell) -> Cell:
     if not isinstance(cell, str):
-        return cell
+        return cell + 0.0 if isinstance(cell, float) else cell  # which turns -0.0 into 0.0
     text = one_line(cell)
     return "'" + text if _FORMULA.match(text) and not _DECIMAL.fullmatch(text) else text
 

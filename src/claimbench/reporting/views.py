@@ -6,10 +6,24 @@ from dataclasses import dataclass, field
 from pkgutil import resolve_name
 
 from claimbench.errors import InputError
+from claimbench.measures import Check
 from claimbench.packages import installed
 from claimbench.reporting.charts import Chart
 from claimbench.reporting.tables import Table
 from claimbench.results.record import Record
+
+
+@dataclass(frozen=True)
+class Brief:
+    """A claim in one line of the closing table."""
+
+    words: str  # at most 36 characters
+    paper: str = ""  # the paper's key number, for a model that it has no figure of its own for
+    beside: Mapping[str, str] = field(default_factory=dict)  # of a control: a value -> the words before its median
+    either_way: tuple[str, str] | None = None  # where it depends on the model: the words for a low and a high value
+
+    def words_for(self, wanted: Check | None) -> str:
+        return self.either_way[wanted.at_most is None] if self.either_way and wanted else self.words
 
 
 @dataclass(frozen=True)
@@ -22,6 +36,9 @@ class Views:
     roles: Sequence[str] = ()  # in the order in which they are read
     variants: Mapping[str, str] = field(default_factory=dict)  # claim -> the heading of its variants' column
     files: Sequence[str] = ()  # patterns such as "figures/map-*", so that a clash is found before a run
+    briefs: Mapping[str, Brief] = field(default_factory=dict)  # by claim
+    terms: Mapping[str, str] = field(default_factory=dict)  # its words, values and data sets, each explained
+    examples: Callable[[str], Sequence[str]] = lambda dataset: ()  # only of data that the study may show
 
 
 @functools.cache
@@ -43,3 +60,8 @@ def views_in(record: Record) -> list[tuple[Views, Record]]:
         if study in views and cases:
             parts.append((views[study], Record(record.run, cases)))
     return parts
+
+
+def brief(record: Record, claim: str) -> Brief:
+    about = record.run.claim(claim)
+    return installed_views().get(about.study, Views()).briefs.get(claim, Brief(about.statement))

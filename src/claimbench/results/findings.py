@@ -8,7 +8,7 @@ from fractions import Fraction
 from statistics import median
 from typing import Any, Literal
 
-from claimbench.measures import JUDGED, Case, Key, Verdict
+from claimbench.measures import JUDGED, Case, Check, Key, Verdict
 from claimbench.packages import installed
 from claimbench.results.correction import standing_after_holm
 from claimbench.results.run import ClaimInfo, DatasetInfo, Run
@@ -42,6 +42,13 @@ class Finding:
     measure: str | None = None  # the name of its key number
     value: float | None = None  # that number's median over the judged cases
     paper: float | None = None  # the median of the paper's figures for those cases
+    wanted: Check | None = None  # the commonest threshold of that number
+    other_thresholds: bool = False  # whether some of those cases have another
+    where: str | None = None  # for the answer "partly": the sentence of `says` on where it fails
+
+    @property
+    def is_judged(self) -> bool:
+        return any(verdict in self.counts for verdict in JUDGED)
 
     def to_json(self) -> dict[str, Any]:
         return asdict(self) | {"answer": self.answer.value}
@@ -103,7 +110,8 @@ def _finding(run: Run, cases: Sequence[Case], caveat: str | None, on_users_data:
         outcome,
         datasets,
         caveat,
-        *_key_number(judged),
+        **_key_number(judged),
+        where=_where_it_fails(judged) if answer is Answer.PARTLY else None,
     )
 
 
@@ -147,20 +155,32 @@ def answer_of(cases: Sequence[Case]) -> Answer:
     return Answer.PARTLY if firm == {Verdict.HOLDS, Verdict.FAILS} else Answer.UNDECIDED
 
 
-def _key_number(judged: Sequence[Case]) -> tuple[str | None, float | None, float | None]:
-    """The first value that the claim checks. A paper's figure is for a case's first value."""
-    names = Counter(name for case in judged if (name := _first_checked(case)) in case.values)
-    if not names:
-        return None, None, None
-    [(name, _)] = names.most_common(1)
-    cases = [case for case in judged if _first_checked(case) == name and name in case.values]
-    papers = [case.paper for case in cases if case.paper is not None and next(iter(case.values)) == name]
-    value = round(median(case.values[name].value for case in cases), 5)
-    return name, value, round(median(papers), 5) if papers else None
+def _key_number(judged: Sequence[Case]) -> dict[str, Any]:
+    """The first value that the claim checks, in the cases that want it on the same side of a threshold.
+
+    A paper's figure is for a case's first value.
+    """
+    firsts = [(case, check) for case in judged if (check := _first_check(case)).name in case.values]
+    if not firsts:
+        return {}
+    [(wanted, _)] = Counter(check for _, check in firsts).most_common(1)
+    alike = [(case, check) for case, check in firsts if _side(check) == _side(wanted)]
+    papers = [case.paper for case, _ in alike if case.paper is not None and next(iter(case.values)) == wanted.name]
+    return {
+        "measure": wanted.name,
+        "value": round(median(case.values[wanted.name].value for case, _ in alike), 5) + 0.0,
+        "paper": round(median(papers), 5) if papers else None,
+        "wanted": None if wanted == Check(wanted.name) else wanted,
+        "other_thresholds": any(check != wanted for _, check in firsts),
+    }
 
 
-def _first_checked(case: Case) -> str:
-    return case.checks[0].name if case.checks else next(iter(case.values), "")
+def _side(check: Check) -> tuple[str, bool, bool]:
+    return check.name, check.at_least is None, check.at_most is None
+
+
+def _first_check(case: Case) -> Check:
+    return case.checks[0] if case.checks else Check(next(iter(case.values), ""))
 
 
 def _evidence(answer: Answer, judged: Sequence[Case]) -> list[str]:
@@ -186,7 +206,7 @@ def _where_it_fails(judged: Sequence[Case]) -> str:
             worst = max(sorted(cases), key=lambda name: failures[name] / cases[name])
             most.append((failures[worst] / cases[worst], f"{word} {worst}"))
     if only:
-        return f"The clear failures are all in {' and in '.join(only)}."
+        return f"The clear failures are all in {'; '.join(only)}."
     return f"The clear failures are spread out, and most frequent in {max(most)[1]}." if most else "Its cases differ."
 
 

@@ -2,6 +2,7 @@
 
 import functools
 import json
+import os
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -40,6 +41,17 @@ class Record:
     @functools.cached_property
     def _findings_by_place(self) -> dict[tuple[str, str, str | None], Finding]:
         return {(each.claim, each.model, each.caveat): each for each in self.findings}
+
+    def rows(self) -> list[dict[str, Any]]:
+        """A flat dict for each case, ready for a data frame. A value's interval is under NAME_low and NAME_high."""
+        return [case.row() for case in self.cases]
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        save(self, Path(path).expanduser())
+
+    def __repr__(self) -> str:
+        """Every case would fill a notebook."""
+        return f"<Record of {len(self.cases)} cases on {', '.join(dict.fromkeys(c.key.model for c in self.cases))}>"
 
     def study_of(self, key: Key) -> str:
         """Empty if the record does not say."""

@@ -22,6 +22,7 @@ class Point:
     measured: int  # cases that have the value
     values: tuple[float, ...]  # of the cases that every point of this stretch shares
     stretch: int  # points can be compared only within one stretch
+    keys: tuple[Key, ...] = ()  # of those cases, in the order of the values
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,7 @@ class Trend:
     value: str
     model: str | None  # None when the points may have different models
     points: tuple[Point, ...]
+    thresholds: tuple[float, ...] = ()  # that its cases have for the value
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,16 @@ class History:
     steps: tuple[str, ...]
     trends: tuple[Trend, ...]
     notes: tuple[str, ...]
+
+    @property
+    def numbers(self) -> list[int] | None:
+        """The training steps, if the names differ only in one number, as checkpoint-500 and checkpoint-1000 do."""
+        parts = [natural(step) for step in self.steps]
+        if len(set(map(len, parts))) != 1:
+            return None
+        differing = [column for column in zip(*parts, strict=True) if len(set(column)) > 1]
+        numbers = [each for column in differing for each in column if isinstance(each, int)]
+        return numbers if len(differing) == 1 and len(set(numbers)) == len(self.steps) else None
 
 
 class _Stop(NamedTuple):
@@ -80,7 +92,7 @@ def follow(runs: Mapping[str, Record], claims: Sequence[str] = (), models: Seque
         for model_name, line in _lines(stops[claim]):
             names = (_headline(case) for stop in line for case in stop.cases if case.verdict in JUDGED)
             for value in dict.fromkeys(filter(None, names)) or [""]:
-                trends.append(Trend(claim, value, model_name, tuple(_points(line, value))))
+                trends.append(Trend(claim, value, model_name, tuple(_points(line, value)), _thresholds(line, value)))
     for (before, first), (after, second) in itertools.pairwise(runs.items()):
         notes += [f"From {before} to {after}, {difference}." for difference in _changes(first, second)]
     notes += [f"{name} is incomplete." for name, record in runs.items() if not record.run.complete]
@@ -96,6 +108,11 @@ def _lines(stops: list[_Stop]) -> list[tuple[str | None, list[_Stop]]]:
     if stops and len({stop.step for stop in stops}) == len(stops):
         return [(None, stops)]
     return [(model, [stop for stop in stops if stop.model == model]) for model in sorted(relevant, key=natural)]
+
+
+def _thresholds(line: list[_Stop], value: str) -> tuple[float, ...]:
+    checks = {check for stop in line for case in stop.cases for check in case.checks if check.name == value}
+    return tuple(sorted({bound for check in checks for bound in (check.at_least, check.at_most) if bound is not None}))
 
 
 def _headline(case: Case) -> str | None:
@@ -132,8 +149,9 @@ def _points(line: list[_Stop], value: str) -> Iterator[Point]:
             shared.append(set(found))
         stretches.append(max(len(shared) - 1, 0))
     for stop, found, stretch in zip(line, measured, stretches, strict=True):
-        values = tuple(number for case, number in found.items() if case in shared[stretch])
-        yield Point(stop.step, stop.model, Counter(case.verdict for case in stop.cases), len(found), values, stretch)
+        values = {case.key: number for case, number in found.items() if case in shared[stretch]}
+        verdicts = Counter(case.verdict for case in stop.cases)
+        yield Point(stop.step, stop.model, verdicts, len(found), tuple(values.values()), stretch, tuple(values))
 
 
 def _changes(first: Record, second: Record) -> list[str]:

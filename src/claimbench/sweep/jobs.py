@@ -1,6 +1,7 @@
 """What a sweep has to do, what it has done, and the record that its jobs add up to."""
 
 import argparse
+import glob
 import os
 import re
 import sys
@@ -14,7 +15,7 @@ from claimbench.cache import Cache
 from claimbench.core import registry
 from claimbench.core.fingerprint import PACKAGE, measuring_code
 from claimbench.core.provenance import PACKAGES
-from claimbench.encoders.checkpoint import ADAPTER_CONFIG, read_json
+from claimbench.encoders.checkpoint import ADAPTER_CONFIG, CONFIG, read_json
 from claimbench.encoders.source import content_digests, distinct, split_revision
 from claimbench.errors import InputError
 from claimbench.files import code_digest, digest, file_digest
@@ -23,6 +24,7 @@ from claimbench.packages import own_data_kinds
 from claimbench.results.matching import with_models_named
 from claimbench.results.merge import merge
 from claimbench.results.record import Record, load
+from claimbench.results.trends import natural
 from claimbench.suite import FIXTURES, cache_folder
 
 _HUB_NAME = re.compile(r"\w[\w.-]*(/[\w.-]+)?(@[\w./+-]+)?", re.ASCII)
@@ -38,7 +40,7 @@ class Job:
     @property
     def command(self) -> list[str]:
         run = [sys.executable, "-m", "claimbench", "run"]
-        return [*run, f"--model={self.model}", f"--report-dir={self.folder}", *self.options]
+        return [*run, f"--model={self.model}", f"--report-dir={self.folder}", "-n0", *self.options]
 
     def results(self) -> Record | None:
         try:
@@ -58,7 +60,9 @@ class Job:
 
 
 def read_models(path: Path) -> list[str]:
-    """One NAME[@REVISION] or folder a line. Blank lines and # comments are skipped."""
+    """One NAME[@REVISION] or folder a line; blank lines and # comments are skipped. Or a Trainer's output folder."""
+    if path.is_dir():
+        return checkpoints(str(path))
     try:
         lines = path.read_text(encoding="utf-8-sig").splitlines()
     except OSError as error:
@@ -69,8 +73,33 @@ def read_models(path: Path) -> list[str]:
     for number, line in enumerate(lines, 1):
         text = line.strip()
         if model := text if _is_folder(text) else re.sub(r"(^|\s+)#.*", "", text):
-            models.append(_checked(model, f"{path}, line {number}"))
+            models += [_checked(each, f"{path}, line {number}") for each in expanded(model)]
     return models
+
+
+def checkpoints(folder: str) -> list[str]:
+    """Of a Trainer's output folder, by step."""
+    found = matching_folders(os.path.join(glob.escape(folder), "checkpoint-[0-9]*"))  # noqa: PTH118 - Path would respell it
+    if not found:
+        raise InputError(f"{folder} has no checkpoint-STEP folders")
+    return found
+
+
+def matching_folders(pattern: str) -> list[str]:
+    return sorted(filter(_is_folder, glob.glob(os.path.expanduser(pattern))), key=natural)  # noqa: PTH111, PTH207
+
+
+def expanded(model: str) -> list[str]:
+    """A pattern stands for the folders that it matches, and a folder that is no model itself for its checkpoints."""
+    if _is_folder(model):
+        folder = Path(model).expanduser()
+        is_model = (folder / CONFIG).exists() or (folder / ADAPTER_CONFIG).exists()
+        return [model] if is_model or not any(folder.glob("checkpoint-*")) else checkpoints(model)
+    if glob.escape(model) == model:
+        return [model]
+    if found := matching_folders(model):
+        return found
+    raise InputError(f"no folder matches {model}")
 
 
 def _is_folder(name: str) -> bool:

@@ -123,7 +123,7 @@ class Geometry:
         target, *others = excess.values()
         values = {"lead": estimate.least([target - other for other in others])} | estimate.intervals(**excess)
         best = max(other.value for other in others)
-        says = f"beyond the word, the target's V-measure is {target.value:.2f} and the better other's {best:.2f}"
+        says = f"beyond the word, the target's V-measure is {target.value:z.2f} and the better other's {best:z.2f}"
         return Measurement(values, {"says": says})
 
     def v_measure_order(self, corpus: str | None) -> Measurement:

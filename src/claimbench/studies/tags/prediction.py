@@ -190,8 +190,8 @@ class Scoring:
             renormalized_word_accuracy=their_word,
         )
         says = (
-            f"the tuned model is right on {ours.value:.2f} and the commonest answer on {prior.value:.2f}; "
-            f"it finds the word in {our_word.value:.2f} and the untouched model in {their_word.value:.2f}"
+            f"the tuned model is right on {ours.value:z.2f} and the commonest answer on {prior.value:z.2f}; "
+            f"it finds the word in {our_word.value:z.2f} and the untouched model in {their_word.value:z.2f}"
         )
         return Measurement(values, {"says": says})
 
@@ -209,7 +209,7 @@ class Scoring:
             auc=bare, gain=ours - theirs, accuracy=ours, table_accuracy=theirs, auc_with_marks=marked, table_auc=marks
         )
         says = (
-            f"the tuned model is right on {ours.value:.2f} and punctuation alone on {theirs.value:.2f}; "
-            f"one trained without the marks tells tag from no-tag with an AUC of {bare.value:.2f}"
+            f"the tuned model is right on {ours.value:z.2f} and punctuation alone on {theirs.value:z.2f}; "
+            f"one trained without the marks tells tag from no-tag with an AUC of {bare.value:z.2f}"
         )
         return Measurement(values, {"says": says})

@@ -60,7 +60,7 @@ def beyond_punctuation(geometry: Geometry) -> Measurement:
         )
         for name, view in (("accuracy", vectors), ("accuracy_pca", vectors[:, :, :3]))
     }
-    says = f"among {len(pairs)} pairs with the same word and marks, a probe reaches {found['accuracy'].value:.2f}"
+    says = f"among {len(pairs)} pairs with the same word and marks, a probe reaches {found['accuracy'].value:z.2f}"
     return Measurement(estimate.intervals(**found), {"says": says, "note": f"On {len(pairs)} matched pairs."})
 
 

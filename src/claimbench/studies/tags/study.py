@@ -12,7 +12,8 @@ import numpy as np
 
 from claimbench.analysis import dimensions
 from claimbench.core.claim import Facts, Measurement
-from claimbench.core.study import Study, measured
+from claimbench.core.study import Study, Work, measured
+from claimbench.encoders.model import Model
 from claimbench.encoders.store import Targets
 from claimbench.errors import NotApplicable
 from claimbench.files import digest
@@ -30,6 +31,7 @@ if TYPE_CHECKING:
 
 _BY_CORPUS = ("tag-forms", "v-measure-order", "beyond-word")
 _FROM_VECTORS = (*_BY_CORPUS, "tag-classes", "punctuation", "furthest-apart", "classes-beyond-punctuation")
+_PIECES, _KMEANS_SECONDS = 14, 0.05  # for the forecast: in a sentence; for one start in one case
 _SEED_STEP = 1_000_003  # between trainings, so that --seed=1 repeats no training of --seed=0
 
 
@@ -111,6 +113,24 @@ class Tags(Study):
             return 1, cell.dataset
         own_training = {"data-size": cell.variant, "beyond-punctuation": "without marks"}
         return 0, f"{cell.dataset} tuned {own_training.get(cell.claim, '')}"
+
+    def work(self, model: Model, cells: Sequence[Key]) -> Work:
+        read, trained, protocol = 0, 0, self.protocol
+        for dataset, (order, name) in {(cell.dataset, self.group(cell)) for cell in cells}:
+            size = self._corpora(dataset).total() or len(self.data(dataset).items)
+            if order:
+                read += size * (1 + protocol.echoes(model))
+            else:
+                share = 0.4 if name.endswith(tuple(self._regimes(dataset))) else 1
+                trained += (
+                    round(min(0.64 * size, protocol.most_training) * share) * protocol.epochs * protocol.trainings
+                )
+        clustering = sum(cell.claim in _FROM_VECTORS for cell in cells) * protocol.starts * protocol.repeats
+        return Work(read * _PIECES, trained * _PIECES, clustering * _KMEANS_SECONDS)
+
+    def download(self, dataset: str) -> str | None:
+        is_missing = dataset == open_tags.NAME and not open_tags.is_present(self.context.data_dir)
+        return f"the sources of {dataset} (78 MB)" if is_missing else None
 
     @lru_cache(maxsize=4)  # noqa: B019 - a study lives as long as its process
     def _read(self, model: str, dataset: str, echo: bool, layer_0: bool) -> tuple["Geometry", dict[str, int]]:
@@ -200,7 +220,7 @@ class Tags(Study):
         note = (
             f"Trained{how} for {tuning.epochs} epoch{'s' * (tuning.epochs > 1)} (the paper: 10) "
             f"on {len(tuning.training)} sentences; "
-            f"evaluation loss {np.mean([each['losses'][-1] for each in found]):.2f}."
+            f"evaluation loss {np.mean([each['losses'][-1] for each in found]):z.2f}."
         )
         if tuning.model.source.objective == "causal":
             note += " A causal model predicts the word from those before it, and cannot see the mark after it."

@@ -2,19 +2,22 @@
 
 from claimbench.measures import Case
 from claimbench.reporting import lookups
-from claimbench.reporting.chart_layout import Kind, lay_out
+from claimbench.reporting.chart_layout import Kind, is_detailed, lay_out
 from claimbench.reporting.charts import Chart, Panel, Series
 from claimbench.reporting.views import Views
 from claimbench.results.record import Record
+from claimbench.studies.tags import words
 
 
 def _pca_rows(cases: list[Case]) -> list[list[Panel]]:
     rows = []
     for case in cases:
         pca = case.details["pca"]
-        words = [f"{word} ({'tag' if tag else 'no-tag'})" for word, tag in zip(pca["word"], pca["is_tag"], strict=True)]
+        classes = [
+            f"{word} ({'tag' if tag else 'no-tag'})" for word, tag in zip(pca["word"], pca["is_tag"], strict=True)
+        ]
         clusters = [None if cluster is None else f"cluster {cluster}" for cluster in pca["cluster"]]
-        for by, labels in (("word", words), (f"cluster, k = {pca['k']}", clusters)):
+        for by, labels in (("word", classes), (f"cluster, k = {pca['k']}", clusters)):
             row = []
             for axis in (1, 2):
                 series = []
@@ -34,9 +37,9 @@ def figures(record: Record) -> list[Chart]:
         "Above: every item, by word and class. Below: the tags, by k-means cluster of the full vectors.",
         _pca_rows,
     )
-    cases = lookups.cases_with(record, "pca", "tag-forms")
+    cases = lookups.cases_with(record, "pca", "tag-forms") if is_detailed(record) else []
     by_corpus = lookups.grouped(cases, lambda case: (case.key.dataset, case.key.variant))
     return [chart for of, own in by_corpus.items() for chart in lay_out(record, kind, own, list(filter(None, of)))]
 
 
-VIEWS = Views(charts=figures, files=["figures/pca-*"])
+VIEWS = Views(charts=figures, files=["figures/pca-*"], briefs=words.BRIEFS, terms=words.TERMS, examples=words.examples)

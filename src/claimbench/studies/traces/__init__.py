@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from claimbench.analysis.methods import METHODS, UNTIL_CHANCE
+from claimbench.files import user_path
 from claimbench.packages import Option, OwnData, StudyPackage
 from claimbench.studies.traces.data.pairs import PAIR_COLUMNS, SENTENCE_COLUMNS
 
@@ -20,6 +21,11 @@ PACKAGE = StudyPackage(
         Option("--eraser", {"metavar": "|".join(METHODS), "help": "default: inlp"}),
         Option(
             "--iterations", {"type": _iterations, "metavar": f"N|{UNTIL_CHANCE}", "help": "INLP steps (default: 2)"}
+        ),
+        Option(
+            "--save-erasers",
+            {"type": user_path, "metavar": "DIR", "help": "write the fitted erasers to this folder"},
+            needs_claim="erased",
         ),
     ],
     own_data=OwnData(

@@ -161,14 +161,14 @@ class Probing:
 
     def beyond_ceiling(self, source: Erasure) -> Measurement:
         found = overlap(self.data, source.projection(self.data), self.seed)
-        says = f"{found.value:.2f} of the mean difference lies in the erased subspace"
+        says = f"{found.value:z.2f} of the mean difference lies in the erased subspace"
         values = estimate.intervals(overlap=found, before=self.accuracy(self.erasure.scores[0]))
         return Measurement(values, {"says": says})
 
     def erased_fresh(self) -> Measurement:
         before, after = self._fresh
         details = {
-            "says": f"a fresh probe reaches {after.value:.2f} after {self._eraser_size()}",
+            "says": f"a fresh probe reaches {after.value:z.2f} after {self._eraser_size()}",
             "note": f"After {self._eraser_size()}.",
             "by_size": self._by_eraser_size(),
         }
@@ -188,7 +188,7 @@ class Probing:
         _, for_probe, erased = self._halves
         before, after = (self.accuracy(kernel_scores(self.data, for_probe, ~self.train, by)) for by in (None, erased))
         details = {
-            "says": f"a nonlinear probe reaches {after.value:.2f}, and a linear one {self._fresh[1].value:.2f}",
+            "says": f"a nonlinear probe reaches {after.value:z.2f}, and a linear one {self._fresh[1].value:z.2f}",
             "note": f"After {self._eraser_size()}.",
         }
         return Measurement(estimate.intervals(accuracy=after, before=before, linear=self._fresh[1]), details)
@@ -202,18 +202,18 @@ class Probing:
         rival = self._erase(self.train, self._swaps).projection(self.data)
         random, _ = self._ratio(distances(self.data, self.train, rival)["pairwise"])
         fitted, _ = self._ratio(self._distances["pairwise"])
-        says = f"pairs keep {fitted.value:.2f} of their distance, against {random.value:.2f} with swapped labels"
+        says = f"pairs keep {fitted.value:z.2f} of their distance, against {random.value:z.2f} with swapped labels"
         values = estimate.intervals(difference=random - fitted, pairwise_ratio=fitted, random_ratio=random)
         return Measurement(values, {"says": says})
 
     def no_leak(self) -> Measurement:
         accuracy = self.accuracy(self.data.probe_swapped(self.train, self._swaps))
-        return Measurement({"accuracy": accuracy.interval()}, {"says": f"swapped labels give {accuracy.value:.2f}"})
+        return Measurement({"accuracy": accuracy.interval()}, {"says": f"swapped labels give {accuracy.value:z.2f}"})
 
     def beyond_position(self, embedding_layer: "Probing") -> Measurement:
         """On matched sentences. Layer 0 sees only the word's form and position."""
         accuracy, floor = (each.accuracy(each.data.probe(each.train)) for each in (self, embedding_layer))
-        says = f"on matched sentences accuracy is {accuracy.value:.2f} (layer 0: {floor.value:.2f})"
+        says = f"on matched sentences accuracy is {accuracy.value:z.2f} (layer 0: {floor.value:z.2f})"
         return Measurement(estimate.intervals(gain=accuracy - floor, accuracy=accuracy, layer_0=floor), {"says": says})
 
     def _code_length(self) -> Estimate:
@@ -222,7 +222,7 @@ class Probing:
 
     def beyond_untrained(self, twin: "Probing") -> Measurement:
         trained, untrained = self._code_length(), twin._code_length()
-        says = f"a label costs {trained.value:.2f} bits, against {untrained.value:.2f} with an untrained twin"
+        says = f"a label costs {trained.value:z.2f} bits, against {untrained.value:z.2f} with an untrained twin"
         values = estimate.intervals(
             difference=untrained - trained,
             code_length=trained,

@@ -8,12 +8,13 @@ from typing import TYPE_CHECKING, Any
 
 from claimbench.core.claim import Facts, Measurement
 from claimbench.core.spec import Spec
-from claimbench.core.study import Study, measured
+from claimbench.core.study import Study, Work, measured
+from claimbench.encoders.model import Model
 from claimbench.encoders.store import VectorStore
 from claimbench.errors import NotApplicable
 from claimbench.measures import Basis, Case, Key, Value
-from claimbench.studies.traces import between_models, rivals
-from claimbench.studies.traces.data import builtin
+from claimbench.studies.traces import between_models, exporting, rivals
+from claimbench.studies.traces.data import builtin, sick_file
 from claimbench.studies.traces.data.pairs import ROLES, PairSet
 from claimbench.studies.traces.pair_vectors import PairVectors, Site, first_pairs, require_cue
 from claimbench.studies.traces.protocol import TracesProtocol
@@ -24,6 +25,8 @@ if TYPE_CHECKING:
 
 TEMPLATES = {"passive": "templ-pas", "negation": "templ-neg"}
 _ROLE_TRANSFER, _ROLE_SOURCE = ("templ-neg", "subject"), "verb"  # the one that the paper shows
+# For the forecast: pairs in a set, pieces in a sentence, and a case of 1,000 pairs on a model of BERT-base's size.
+_BUILT_IN_PAIRS, _PIECES, _CASE_SECONDS, _BASE_SIZE = {"templ": 1000, "captions": 300, "sick": 300}, 12, 0.9, 1e8
 _TWIN_SEED = 0  # the twin is part of the benchmark, like the data: --seed does not change it
 
 
@@ -100,6 +103,25 @@ class Traces(Study):
             return 3, cell.claim
         return 1 if cell.dataset in TEMPLATES.values() else 2, _family(cell.dataset)
 
+    def work(self, model: Model, cells: Sequence[Key]) -> Work:
+        def pairs(name: str) -> int:
+            if name in builtin.NAMES:
+                return min(self.protocol.pairs, _BUILT_IN_PAIRS.get(_family(name), self.protocol.pairs))
+            return len({(pair.a, pair.b) for pair in self.data(name).items})
+
+        read = {(cell.dataset, cell.claim if self.group(cell)[0] == 3 else "") for cell in cells}
+        sentences = sum(
+            2 * pairs(name) if not again else 3 * min(pairs(name), self.protocol.control_pairs) for name, again in read
+        )
+        width = min(1.0, model.source.size / _BASE_SIZE) ** 0.5
+        seconds = sum(_CASE_SECONDS * width * pairs(cell.dataset) / 1000 for cell in cells)
+        return Work(sentences * _PIECES * (1 + self.protocol.echoes(model)), seconds=seconds)
+
+    def download(self, dataset: str) -> str | None:
+        if dataset in builtin.NAMES and _family(dataset) == "sick" and not sick_file.present(self.context.data_dir):
+            return "SICK (2 MB unpacked)"
+        return None
+
     def _store(self, model: str, also: Sequence[int] = (), twin: int | None = None) -> VectorStore:
         layers = [layer for layer in self.layers(model) if 0 <= layer <= self.models[model].source.layers]
         return self.protocol.store(self.models[model], [*layers, *also], twin)
@@ -146,6 +168,19 @@ class Traces(Study):
         depth = self.models[cell.model].source.layers
         in_figures = cell.dataset in TEMPLATES.values() or cell.dataset not in builtin.NAMES
         return self._at(cell).erased(with_map=in_figures and cell.layer in (1, depth // 2, depth))
+
+    def check_options(self) -> None:
+        if folder := self.context.options.get("save_erasers"):
+            for cell in self.cells("erased"):
+                exporting.check_free(folder, cell)
+
+    def save_eraser(self, cell: Key) -> None:
+        """If the user asked for it."""
+        if folder := self.context.options.get("save_erasers"):
+            model = self.models[cell.model]
+            about = {"weights": model.identity[0]["weights"], "commit": model.source.commit, "seed": self.seed}
+            about |= {"data": self.data(cell.dataset).digest, "protocol": dict(self.protocol)}
+            exporting.export(folder, cell, self._at(cell), about)
 
     @measured
     def closer(self, cell: Key) -> Measurement:

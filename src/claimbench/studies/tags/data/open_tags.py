@@ -22,7 +22,7 @@ from claimbench.errors import InputError, Unavailable
 from claimbench.files import digest
 from claimbench.studies.tags.data.sentences import PROPERTIES, TagSet
 from claimbench.studies.tags.data.tags_file import tag_items
-from claimbench.suite import FIXTURES, cache_folder
+from claimbench.suite import FIXTURES, data_folder
 
 NAME = "tags-open"
 INDEX = FIXTURES / f"{NAME}.jsonl"
@@ -56,7 +56,7 @@ def corpora() -> Counter[str]:
 
 
 def load(data_dir: Path | None) -> TagSet:
-    root = cache_folder() / "data" if data_dir is None else data_dir.expanduser()
+    root = data_folder(data_dir)
     if root.is_file():
         raise InputError(f"--data-dir names the folder that holds the folder {NAME}, but {root} is a file")
     header, *lines = map(json.loads, INDEX.read_text(encoding="utf-8").splitlines())
@@ -80,12 +80,21 @@ def load(data_dir: Path | None) -> TagSet:
     return TagSet(NAME, items, ORIGIN, dict(dropped), CAVEAT)
 
 
+def _place(root: Path, path: str) -> Path | None:
+    """A path begins with its repository's name, so the second place is a plain clone."""
+    return next(filter(os.path.lexists, (root / NAME / path, root / path)), None)
+
+
+def is_present(data_dir: Path | None) -> bool:
+    lines = map(json.loads, INDEX.read_bytes().splitlines())
+    return all(_place(data_folder(data_dir), line["path"]) for line in lines if "url" in line)
+
+
 def _located(files: Sequence[RemoteFile], root: Path) -> Iterable[tuple[RemoteFile, Path]]:
     """Those that are there come first, so that a wrong one is reported before anything is downloaded."""
     folder, missing = root / NAME, []
     for file in files:
-        # A path begins with its repository's name, so the second place is a plain clone.
-        if path := next(filter(os.path.lexists, (folder / file.path, root / file.path)), None):
+        if path := _place(root, file.path):
             yield file, path
         else:
             missing.append(file)

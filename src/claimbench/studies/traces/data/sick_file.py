@@ -5,7 +5,7 @@ import zlib
 from pathlib import Path, PurePosixPath
 
 from claimbench.errors import InputError, Unavailable
-from claimbench.suite import cache_folder
+from claimbench.suite import data_folder
 
 URL = "https://zenodo.org/record/2787612/files/SICK.zip?download=1"
 SHA256 = "da272af924399fc2de4889ed55383e38822c10d16c4a949a89d597d09a0b7912"
@@ -14,17 +14,21 @@ SEMEVAL_FILES = ("SICK_train.txt", "SICK_trial.txt", "SICK_test_annotated.txt")
 _COLUMNS = ("pair_ID", "sentence_A", "sentence_B")
 
 
+def present(data_dir: Path | None) -> Path | None:
+    """SICK.txt or SICK.zip in the folder, or the folder if it has SemEval's three parts."""
+    folder = data_folder(data_dir)
+    whole = next((folder / name for name in ("SICK.txt", "SICK.zip") if (folder / name).is_file()), None)
+    return whole or (folder if all((folder / name).is_file() for name in SEMEVAL_FILES) else None)
+
+
 def locate(data_dir: Path | None) -> Path:
-    """SICK.txt or SICK.zip in the folder, or the folder if it has SemEval's three parts. Else it is downloaded."""
-    folder = cache_folder() / "data" if data_dir is None else data_dir.expanduser()
+    """Downloads it unless it is present."""
+    folder = data_folder(data_dir)
     if folder.is_file():
         raise InputError(f"--data-dir names the folder that holds SICK.txt or SICK.zip, but {folder} is a file")
-    for name in ("SICK.txt", "SICK.zip"):
-        if (folder / name).is_file():
-            return folder / name
+    if found := present(data_dir):
+        return found
     lacking = [name for name in SEMEVAL_FILES if not (folder / name).is_file()]
-    if not lacking:
-        return folder
     try:
         return _download(folder)
     except Unavailable as error:
@@ -36,6 +40,7 @@ def locate(data_dir: Path | None) -> Path:
 def _download(folder: Path) -> Path:
     import filelock
     import pooch
+    import requests
 
     try:
         folder.mkdir(parents=True, exist_ok=True)
@@ -44,9 +49,11 @@ def _download(folder: Path) -> Path:
             downloader = pooch.HTTPDownloader(timeout=TIMEOUT_SECONDS)
             return Path(pooch.retrieve(URL, f"sha256:{SHA256}", fname="SICK.zip", path=folder, downloader=downloader))
     except (OSError, ValueError) as error:  # network errors are OSErrors, a wrong checksum is a ValueError
+        # The text of a connection error is all about urllib3's insides.
+        cause = "its server cannot be reached" if isinstance(error, requests.ConnectionError) else error
         raise Unavailable(
             f"SICK could not be downloaded. Get it from {URL} and put SICK.zip or SICK.txt in {folder}, "
-            f"or name its folder with --data-dir=DIR. The cause: {error}"
+            f"or name its folder with --data-dir=DIR. The cause: {cause}"
         ) from error
 
 

@@ -2,6 +2,7 @@
 
 from claimbench.reporting.views import Views
 from claimbench.studies.traces.data.pairs import ROLES
+from claimbench.studies.traces.views import words
 from claimbench.studies.traces.views.figures import figures
 from claimbench.studies.traces.views.paper_tables import paper_tables
 from claimbench.studies.traces.views.readings import as_models
@@ -11,6 +12,9 @@ VIEWS = Views(
     charts=lambda record: figures(as_models(record)),
     heading="Accuracies, distances and transfers",
     roles=ROLES,
+    briefs=words.BRIEFS,
+    terms=words.TERMS,
+    examples=words.examples,
     variants={
         "transfer-dataset": "eraser from",
         "transfer-role": "eraser from",
@@ -23,7 +27,7 @@ VIEWS = Views(
         *(f"tables/{name}" for name in ("table-[12]", "accuracy-*", "distances", "transfers-between-*")),
         *(
             f"figures/{name}"
-            for name in ("mds-*", "distances-*", "transfer-*", "curves", "curves-[0-9]*", "eraser-size*")
+            for name in ("accuracy-*", "mds-*", "distances-*", "transfer-*", "curves", "curves-[0-9]*", "eraser-size*")
         ),
     ],
 )

@@ -2,10 +2,11 @@
 
 from collections.abc import Callable
 from statistics import fmean
+from typing import Any
 
 from claimbench.measures import Case
 from claimbench.reporting import lookups
-from claimbench.reporting.chart_layout import Kind, Rows, lay_out, wrapped
+from claimbench.reporting.chart_layout import Kind, Rows, is_detailed, lay_out, wrapped
 from claimbench.reporting.charts import Chart, Panel, Series
 from claimbench.results.record import Record
 from claimbench.studies.traces.data.pairs import SENTENCE_COLUMNS
@@ -36,19 +37,41 @@ def _distance_series(cases: list[Case]) -> list[Series]:
 
 
 def _transfer_series(cases: list[Case]) -> list[Series]:
+    def line(label: str, own: list[Case], when: str, meaning: str) -> Series:
+        accuracy = [case.values[when].value for case in own]
+        spread = [case.details.get("spread", {}).get(when, 0.0) for case in own]
+        return Series(label, _layers(own), accuracy, "dashed" if when == "before" else "solid", spread, meaning=meaning)
+
     series: list[Series] = []
     for (claim, source), own in lookups.grouped(cases, lambda case: (case.key.claim, case.key.variant)).items():
-        origin = f"from role {source}" if claim == "transfer-role" else f"from {source}"
-        for when, label in (("before", "no eraser"), ("after", f"eraser {origin}")):
-            accuracy = [case.values[when].value for case in own]
-            spread = [case.details.get("spread", {}).get(when, 0.0) for case in own]
-            line = Series(label, _layers(own), accuracy, "dashed" if when == "before" else "solid", spread)
-            if line not in series:
-                series.append(line)
+        # The templates are the one source of each built-in set, so they share a colour.
+        meaning = "templates" if str(source).startswith("templ-") else str(source)
+        origin = f"role {source}" if claim == "transfer-role" else source
+        both = line("no eraser", own, "before", ""), line(f"eraser from {origin}", own, "after", meaning)
+        series += [each for each in both if each not in series]
     return series
 
 
+def _accuracy_rows(cases: list[Case]) -> list[list[Panel]]:
+    def line(claim: str, role: str | None, own: list[Case]) -> Series:
+        accuracy, name = [case.values["accuracy"].value for case in own], role or "word"
+        if claim == "separable":
+            return Series(f"{name}, before", _layers(own), accuracy, meaning=name)
+        return Series(f"{name}, after", _layers(own), accuracy, "dashed", meaning=name)
+
+    panels = []
+    for model, of_model in lookups.grouped(cases, lambda case: case.key.model).items():
+        lines = lookups.grouped(of_model, lambda case: (case.key.claim, case.key.role))
+        panels.append(
+            Panel(model, [line(*place, own) for place, own in lines.items()], "layer", "accuracy", chance=True)
+        )
+    return wrapped(panels)
+
+
 def _mds_rows(record: Record) -> Rows:
+    def coordinates(pairs: list[Any], side: int) -> tuple[list[float], list[float]]:
+        return [pair[side][0] for pair in pairs], [pair[side][1] for pair in pairs]
+
     def rows(cases: list[Case]) -> list[list[Panel]]:
         alternation = record.datasets_of(cases[0])[cases[0].key.dataset].alternation
         sides = SENTENCE_COLUMNS.get(alternation or "", ("sentence a", "sentence b"))
@@ -59,7 +82,7 @@ def _mds_rows(record: Record) -> Rows:
             extent = max((abs(c) for when in panels for pair in mds[when] for point in pair for c in point), default=1)
             for when in panels:
                 series = [
-                    Series(side, [pair[i][0] for pair in mds[when]], [pair[i][1] for pair in mds[when]], "points")
+                    Series(side, *coordinates(mds[when], i), "points", meaning=f"side {i}")
                     for i, side in enumerate(sides)
                 ]
                 title = f"{case.key.model}\n{case.key.role}, layer {case.key.layer}, {when}"
@@ -71,7 +94,11 @@ def _mds_rows(record: Record) -> Rows:
 
 def _curve_rows(cases: list[Case]) -> list[list[Panel]]:
     def panel(name: str) -> Panel:
-        lines = [Series(c.key.dataset, c.details["curve"]["rank"], c.details["curve"][name], "thin") for c in cases]
+        lines = []
+        for role, own in lookups.grouped(cases, lambda case: case.key.role).items():
+            # Curves that stop at chance differ in length, and a mean must be over the same ones at every rank.
+            means = [fmean(at_rank) for at_rank in zip(*(case.details["curve"][name] for case in own), strict=False)]
+            lines.append(Series(role or "word", own[0].details["curve"]["rank"][: len(means)], means))
         return Panel(cases[0].key.model, lines, "rank removed", name, chance=name == "accuracy")
 
     return [[panel("accuracy"), panel("distortion")]]
@@ -81,7 +108,7 @@ def _eraser_size_rows(cases: list[Case]) -> list[list[Panel]]:
     def line(role: str | None, own: list[Case]) -> Series:
         curves = [case.details["by_size"] for case in own]
         accuracy = [fmean(at_size) for at_size in zip(*(curve["accuracy"] for curve in curves), strict=True)]
-        return Series(role or "", curves[0]["lemmas"], accuracy)
+        return Series(role or "word", curves[0]["lemmas"], accuracy)
 
     panels = []
     for dataset, own in lookups.grouped(cases, lambda case: case.key.dataset).items():
@@ -117,7 +144,7 @@ def figures(record: Record) -> list[Chart]:
     curves = Kind(
         "curves",
         f"Accuracy and distortion against rank removed ({eraser})",
-        "One line for each role and layer.",
+        "Means over the data sets and layers.",
         _curve_rows,
     )
     eraser_size = Kind(
@@ -126,13 +153,28 @@ def figures(record: Record) -> list[Chart]:
         "Means over the layers. The probe's own training data stays the same; the grey line is chance.",
         _eraser_size_rows,
     )
+    accuracy = Kind(
+        "accuracy",
+        f"Accuracy by layer, before and after {eraser}",
+        "A panel for each model. Solid: before; dashed: after. The grey line is chance.",
+        _accuracy_rows,
+    )
+    probed = [case for case in lookups.cases_of(record, "separable", "erased") if "accuracy" in case.values]
+    by_dataset = lookups.grouped(probed, lambda case: case.key.dataset)
+    templates_first = sorted(by_dataset, key=lambda dataset: not dataset.startswith("templ-"))
+    charts = [
+        chart
+        for dataset in templates_first[: None if is_detailed(record) else 2]
+        for chart in lay_out(record, accuracy, by_dataset[dataset], [dataset], side_by_side=True)
+    ]
+    if not is_detailed(record):
+        return charts
     transfers = lookups.cases_of(record, "transfer-dataset", "transfer-role")
     for_each_dataset = [
         (mds, mapped),
         (distances, lookups.cases_with(record, "distances", "closer", "preserved")),
         (transfer, [case for case in transfers if {"before", "after"} <= case.values.keys()]),
     ]
-    charts: list[Chart] = []
     for kind, cases in for_each_dataset:
         for dataset, own in lookups.grouped(cases, lambda case: case.key.dataset).items():
             charts += lay_out(record, kind, own, [dataset])

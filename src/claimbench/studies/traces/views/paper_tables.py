@@ -72,7 +72,7 @@ def _accuracy(record: Record, family: str, cases: list[Case]) -> Table:
     notes = ["In parentheses: the paper's figure."] if published else []
     for (model, claim), group in published.items():
         mean = fmean(abs(c.values["accuracy"].value - c.paper) for c in group if c.paper is not None)
-        notes.append(f"{model}, {step[claim]}: mean absolute difference from the paper {mean:.3f} (n = {len(group)}).")
+        notes.append(f"{model}, {step[claim]}: mean absolute difference from the paper {mean:z.3f} (n = {len(group)}).")
     title = f"Accuracy on {family} before (It-0) and after ({after}) {eraser}"
     title += f", as in the paper's table {_NUMBERED[family]}" if family in _NUMBERED else ""
     return _pivot(record, title, cases, ["data set", "model", "layer"], _by_layer, cells, notes)

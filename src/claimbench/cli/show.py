@@ -1,0 +1,79 @@
+"""Explain a claim, a data set, a profile or a term."""
+
+import argparse
+
+from claimbench.core import profiles, registry
+from claimbench.core.claim import Claim
+from claimbench.core.registry import Catalog
+from claimbench.reporting.glossary import COMMON
+from claimbench.reporting.summary import wrapped
+from claimbench.reporting.views import Views, installed_views
+from claimbench.schema import refuse_unknown
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("name", metavar="NAME", help="as `claimbench list` prints it, or a term such as INLP")
+
+
+def run(args: argparse.Namespace) -> int:
+    catalog, name = registry.load(), args.name
+    terms = _terms(catalog)
+    if name in catalog.claims:
+        lines = _claim(catalog, catalog.claims[name])
+    elif name in profiles.NAMES:
+        lines = _profile(catalog, name)
+    elif name.casefold() in terms:
+        lines = terms[name.casefold()]
+    else:
+        refuse_unknown("show", [name], [*catalog.claims, *profiles.NAMES, *terms])
+    print("\n".join(part for line in lines for part in wrapped(line)))
+    return 0
+
+
+def _views(study: str) -> Views:
+    return installed_views().get(study, Views())
+
+
+def _examples(study: str, dataset: str) -> list[str]:
+    return [f"Example from {dataset}: {text}" for text in _views(study).examples(dataset)]
+
+
+def _terms(catalog: Catalog) -> dict[str, list[str]]:
+    """An entry such as "It-0, It-2" is found under each of its names."""
+    found = {term: [f"{term}: {meaning}"] for term, meaning in COMMON.items()}
+    for study, spec in catalog.studies.items():
+        found[study] = [f"{study}: {spec.title}, by {spec.paper}.", f"Claims: {', '.join(spec.claims)}."]
+        meanings = dict.fromkeys(spec.datasets, f"A data set of the study {study}.") | dict(_views(study).terms)
+        for term, meaning in meanings.items():
+            lines = [f"{term}: {meaning}", *_examples(study, term)]
+            found |= dict.fromkeys(term.casefold().split(", "), lines)
+    return found
+
+
+def _claim(catalog: Catalog, claim: Claim) -> list[str]:
+    spec = catalog.studies[claim.study]
+    controls = [each for each in catalog.claims.values() if claim.id in (each.qualifies, *each.also_qualifies)]
+    source = f"a control of {claim.qualifies}, in no paper" if claim.qualifies else spec.paper
+    lines = [
+        f"{claim.id}: {claim.statement}.",
+        f"Source: {source}{f', section {claim.section}' * bool(claim.section)}.",
+        f"It holds when: {claim.criterion}.",
+        claim.in_paper and f"For comparison, {claim.in_paper}.",
+        bool(claim.tested) and f"It can replicate on: {', '.join(claim.tested)}. On other models it is an extension.",
+        *(f"Control {each.id}: {each.statement}." for each in controls),
+        *[text for dataset in spec.datasets for text in _examples(claim.study, dataset)][:2],
+        f"Run it: claimbench run --claim={claim.id} --model=NAME",
+    ]
+    return [line for line in lines if isinstance(line, str) and line]
+
+
+def _profile(catalog: Catalog, name: str) -> list[str]:
+    lines = []
+    for study, settings in profiles.load(name, catalog, {}).studies.items():
+        grid = {"models": settings.models, "data sets": settings.datasets, "layers": settings.layers}
+        grid["only with --claim"] = settings.skip
+        lines += [f"{study}, {part}: {', '.join(map(str, listed))}" for part, listed in grid.items() if listed]
+        lines.append(
+            f"{study}, protocol: {', '.join(f'{key}={value}' for key, value in dict(settings.protocol).items())}"
+        )
+    return lines

@@ -1,0 +1,79 @@
+"""What a run will do, told before any of it: the header, and --dry-run."""
+
+from collections import defaultdict
+from collections.abc import Collection
+from importlib.metadata import version
+
+from claimbench.core.plan import Plan
+from claimbench.core.provenance import applies
+from claimbench.encoders.capacity import process_bytes
+from claimbench.measures import Key
+from claimbench.reporting.gaps import listed
+from claimbench.reporting.summary import wrapped
+
+_FLOPS_A_CORE = 9e10
+_READING, _TRAINING = 2, 8  # operations for each weight and piece. Training adds the optimizer to its 6
+_NAMED_MODELS = 4
+
+
+def _applying(plan: Plan, cells: Collection[Key]) -> dict[str, list[Key]]:
+    by_model = defaultdict(list)
+    for cell in cells:
+        if applies(plan, cell):
+            by_model[cell.model].append(cell)
+    return by_model
+
+
+def header(plan: Plan, cells: Collection[Key], workers: int) -> list[str]:
+    runtime, by_model = plan.runtime, _applying(plan, cells)
+    lines = [
+        f"claimbench {version('claimbench')}: profile {plan.profile.name}, seed {plan.context.seed}, "
+        f"{runtime.dtype} on {runtime.device}{f', {workers} workers' * (workers > 1)}"
+    ]
+    for name, own in list(by_model.items())[:_NAMED_MODELS]:
+        source = plan.models[name].source
+        datasets = ", ".join(dict.fromkeys(cell.dataset for cell in own))
+        layers = ", ".join(map(str, sorted({cell.layer for cell in own if cell.layer is not None})))
+        facts = ", ".join([source.objective, *(source.language or ["any language"])[:3]])
+        lines.append(f"{name} ({facts}): {len(own)} cases on {datasets}{f'; layers {layers}' * bool(layers)}")
+    if others := list(by_model)[_NAMED_MODELS:]:
+        lines.append(f"And {listed(others)}.")
+    return [part for line in lines for part in wrapped(line)]
+
+
+def core_seconds(plan: Plan, cells: Collection[Key]) -> float:
+    """On one CPU core, with nothing cached."""
+    total = 0.0
+    for name, own in _applying(plan, cells).items():
+        model = plan.models[name]
+        for study in plan.studies.values():
+            if its := [cell for cell in own if plan.study_of(cell) is study]:
+                work = study.work(model, its)
+                operations = model.source.size * (_READING * work.read + _TRAINING * work.trained)
+                total += work.seconds + operations / _FLOPS_A_CORE
+    return total
+
+
+def dry_run(plan: Plan, cells: Collection[Key], workers: int, cores: int) -> list[str]:
+    by_model = _applying(plan, cells)
+    applying = [cell for own in by_model.values() for cell in own]
+    sources = [plan.models[name].source for name in by_model]
+    downloads = [f"{each.name} (about {_size(4 * each.size)})" for each in sources if not each.is_present()]
+    needed = {(plan.study_of(cell), name) for cell in applying for name in plan.study_of(cell).datasets_of(cell)}
+    downloads += sorted({what for study, name in needed if (what := study.download(name))})
+    trains = {cell.model for cell in applying if plan.catalog.claims[cell.claim].trained}
+    memory = max((process_bytes(each.size, each.name in trains) for each in sources), default=0)
+    minutes = max(1, round(core_seconds(plan, cells) / cores / 60))
+    on_device = "" if plan.runtime.device == "cpu" else f" It is less on {plan.runtime.device}."
+    lines = [
+        f"Cases: {len(applying)} of {len(cells)} apply. Some may still prove not applicable once they are measured.",
+        *(f"Not available: {each.source.unavailable}" for each in plan.models.values() if each.source.unavailable),
+        f"Downloads: {', '.join(downloads) or 'none'}.",
+        f"Memory: about {_size(memory)}{' for each worker' * (workers > 1)}.",
+        f"Time: roughly {minutes} min on {cores} CPU core{'s' * (cores > 1)}, with nothing cached.{on_device}",
+    ]
+    return [*header(plan, cells, workers), *(part for line in lines for part in wrapped(line))]
+
+
+def _size(count: float) -> str:
+    return f"{count / 1e9:.1f} GB" if count >= 1e8 else f"{count / 1e6:.0f} MB"

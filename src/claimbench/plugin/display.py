@@ -1,0 +1,85 @@
+"""What `claimbench run` shows in place of pytest's output: a header, one line of progress, and the closing table."""
+
+import os
+import shutil
+import sys
+import tempfile
+import threading
+import time
+from contextlib import suppress
+from pathlib import Path
+from typing import TextIO
+
+import pytest
+from tqdm import tqdm
+
+from claimbench import progress
+from claimbench.reporting.tables import one_line
+
+NAME = "claimbench-display"
+_TICK = 0.5  # seconds
+_FIRST_LINE, _LONGEST_SILENCE = 30.0, 480.0  # in a log, each line comes twice as late as the one before
+
+
+class Display:
+    """A plugin that the command hands to pytest. pytest's own text is shown only if it has news that ours lacks."""
+
+    __name__ = NAME
+
+    def __init__(self, out: TextIO) -> None:
+        self._out, self._total, self._done = out, 0, 0
+        self._stopped = threading.Event()
+        self._ticker = threading.Thread(target=self._tick, daemon=True)
+        self._board = tempfile.TemporaryDirectory()
+        self.board = Path(self._board.name)
+        self.closing: str | None = None
+        self.refusal: str | None = None
+        self.needs_pytests_text = False
+
+    def begin(self, header: list[str], total: int) -> None:
+        print(*header, sep="\n", file=self._out, flush=True)
+        self._total = total
+        self._ticker.start()
+
+    def advance(self) -> None:
+        self._done += 1
+
+    def stop(self) -> None:
+        self._stopped.set()
+        if self._ticker.is_alive():
+            self._ticker.join()
+        self._board.cleanup()
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        is_ours = hasattr(report, "claimbench_case") or hasattr(report, "claimbench_regression")
+        self.needs_pytests_text |= report.failed and not is_ours
+
+    def pytest_collectreport(self, report: pytest.CollectReport) -> None:
+        self.needs_pytests_text |= report.failed
+
+    def pytest_internalerror(self) -> None:
+        self.needs_pytests_text = True
+
+    def _line(self, seconds: float, width: int) -> str:
+        doing = []
+        with suppress(OSError):
+            doing = [path.read_text(encoding="utf-8", errors="replace") for path in sorted(self.board.iterdir())]
+        if self._done == self._total:
+            doing = ["writing the results"]
+        filled = 20 * self._done // self._total
+        meter = f"[{'#' * filled:20}] {self._done}/{self._total} cases, {tqdm.format_interval(seconds)}"
+        return one_line("; ".join(filter(None, [meter, *doing])))[:width]
+
+    def _tick(self) -> None:
+        stream, started, due = progress.stream or sys.stderr, time.monotonic(), _FIRST_LINE
+        is_terminal = stream.isatty() and os.environ.get("TERM") != "dumb"
+        while not self._stopped.wait(_TICK):
+            seconds = time.monotonic() - started
+            if is_terminal:
+                width = min(100, shutil.get_terminal_size().columns - 1)
+                print(f"\r{self._line(seconds, width)}\x1b[K", end="", file=stream, flush=True)
+            elif seconds >= due:
+                due += min(due, _LONGEST_SILENCE)
+                print(self._line(seconds, 100), file=stream, flush=True)
+        if is_terminal:
+            print("\r\x1b[K", end="", file=stream, flush=True)

@@ -1,0 +1,24 @@
+"""--dry-run: let pytest select the cases, and then only tell what they would take."""
+
+import pytest
+
+from claimbench.core import forecast
+from claimbench.core.plan import Plan
+from claimbench.plugin import display, workers
+from claimbench.plugin.collecting import cell_of
+
+
+class DryRun:
+    def __init__(self, plan: Plan, worker_count: int) -> None:
+        self._plan, self._workers, self._text = plan, worker_count, ""
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtestloop(self, session: pytest.Session) -> bool:
+        cells = list(filter(None, map(cell_of, session.items)))
+        self._text = "\n".join(forecast.dry_run(self._plan, cells, self._workers, workers.cores()))
+        if shown := session.config.pluginmanager.get_plugin(display.NAME):
+            shown.closing = self._text
+        return True
+
+    def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
+        terminalreporter.write_line(self._text)

@@ -1,0 +1,59 @@
+"""The study in plain words, for the closing table, the page and `claimbench show`."""
+
+from claimbench.reporting.views import Brief
+from claimbench.studies.traces.data import builtin
+
+BRIEFS = {
+    "separable": Brief("A word's vector shows the change", "0.69-1.00"),
+    "erased": Brief("Erasure brings a probe to chance", "0.47-0.58"),
+    "closer": Brief("Erasure brings pairs closer"),
+    "preserved": Brief("Erasure keeps other distances"),
+    "transfer-dataset": Brief(
+        "Only MT erasers fit other data",
+        either_way=("Its eraser fails on other data", "Its eraser works on other data"),
+    ),
+    "transfer-role": Brief(
+        "Only MT erasers fit other roles",
+        either_way=("Its eraser fails on other roles", "Its eraser works on other roles"),
+    ),
+    "transfer-objective": Brief("MT erasers transfer better"),
+    "transfer-multilingual": Brief("A second target helps"),
+    "transfer-multilingual-negation": Brief("It does not help negation"),
+    "beyond-untrained": Brief(
+        "Training adds to the trace", beside={"untrained_accuracy": "Untrained, the model scores"}
+    ),
+    "erased-fresh": Brief("A fresh probe is at chance too", beside={"accuracy": "A fresh probe scores"}),
+}
+TERMS = {
+    "role": "The word whose vector is read: the verb, the subject or the object. Under passivization, the subject "
+    "is the active subject and the passive agent.",
+    "probe": "A linear classifier that tells, from a word's vector, which sentence of a pair the word came from. It is "
+    "tested on lemmas that it was not trained on.",
+    "INLP": "Iterative nullspace projection (Ravfogel et al., 2020): train a probe, remove its direction from the "
+    "vectors, and repeat. The projection that results is an eraser.",
+    "LEACE": "An eraser in closed form, which makes the two classes' means equal.",
+    "It-0, It-2": "A probe's accuracy before any erasure, and after two steps of it. Chance is 0.5.",
+    "MT": "Machine translation. The paper finds that a translation encoder's erasers transfer, and BERT's do not.",
+    "removed": "The share of a probe's lead over chance that an eraser from other data or another role takes away.",
+    "overlap": "The share of the classes' mean difference that lies in the erased directions.",
+    "pairwise_ratio": "The distance between a word's two vectors after erasure, over that before.",
+    "same_word_ratio": "The same for one word in different sentences of one class. global_intra_ratio is for different "
+    "words of one class, and global_inter_ratio for different words of different classes.",
+    "code_length": "The bits that a label costs when it is sent with the help of a probe. 1 is no help.",
+    "untrained twin": "A model of the same shape with random weights.",
+    "distortion": "How far an eraser moves the vectors, as a share of their spread.",
+    "MDS": "Multidimensional scaling: points in a plane whose distances are near those of the vectors.",
+    "templ-pas": "Active and passive sentences from model-written templates, in the shape of the paper's.",
+    "templ-neg": "The same active sentences, and their negations.",
+    "captions-pas": "Active and passive sentences in the style of captions, from a second model-written lexicon.",
+    "captions-neg": "The same captions, and their negations.",
+    "sick-pas": "Active and passive pairs from SICK (Marelli et al., 2014), whose sentences people wrote.",
+    "sick-neg": "Affirmative and negated pairs from SICK.",
+}
+
+
+def examples(dataset: str) -> list[str]:
+    """SICK's licence keeps its sentences off the page."""
+    if dataset not in builtin.NAMES or dataset.startswith("sick-"):
+        return []
+    return list(dict.fromkeys(f"{pair.a} / {pair.b}" for pair in builtin.load(dataset, size=2).items))

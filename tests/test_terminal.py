@@ -1,0 +1,122 @@
+"""What the commands print for a new user."""
+
+import os
+import pty
+import subprocess
+import sys
+
+import pytest
+
+import claimbench
+from claimbench.cli import main
+from claimbench.core import profiles, registry
+from claimbench.reporting.views import installed_views
+
+CATALOG = registry.load()
+
+
+@pytest.fixture
+def command(capfd, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+    def run(*arguments):
+        code = main(list(map(str, arguments)))
+        return code, "".join(capfd.readouterr()).splitlines()
+
+    return run
+
+
+@pytest.fixture
+def run(command, tiny_model, tiny_profile, tmp_path):
+    (tmp_path / "mine").symlink_to(tiny_model())
+    return lambda *more: command("run", "--model", "./mine", "--profile", tiny_profile, "--no-report", *more)
+
+
+@pytest.mark.parametrize("language", ["en", "de"])
+def test_one_model_gets_a_header_and_one_short_table(run, language):
+    code, lines = run("--language", language)
+    assert len(lines) <= 40 and max(map(len, lines)) <= 100, "\n".join(lines)
+    assert lines[0].startswith(f"claimbench {claimbench.__version__}") and lines[1].startswith("./mine (masked")
+    assert sum(line.startswith("claim ") for line in lines) == 1 and lines[-1].startswith(f"Status {code}")
+    assert not any("test_" in line or "passed" in line for line in lines)
+    assert any(line.startswith({"en": "separable ", "de": "fine-tuned "}[language]) for line in lines)
+
+
+def test_a_refusal_is_one_line_and_an_error_is_shown(run, monkeypatch):
+    code, lines = run("--layers", "9")
+    assert code == 4 and "there is no layer 9" in lines[0]
+    monkeypatch.setattr("claimbench.studies.traces.probing.Probing.separable", lambda self: 1 / 0)
+    code, lines = run("--claim", "separable")
+    assert code == 1 and sum("ZeroDivisionError" in line for line in lines) == 1
+    assert lines[-1] == "Status 1, FAILED (cases in error: 6)."
+
+
+def test_a_run_that_selects_nothing_shows_what_pytest_says(run):
+    code, lines = run("-k", "nothing")
+    assert code == 5 and "deselected" in lines[-1]
+
+
+def test_a_dry_run_counts_the_cases_and_does_no_work(run, command, tmp_path, forward_passes):
+    options = "--language=en", "--claim=separable", "--claim=tag-forms", "--dataset=sick-pas", "--dataset=tags-open"
+    code, lines = run("--dry-run", *options)
+    assert code == 0 and not forward_passes and not (tmp_path / "claimbench-out").exists()
+    assert [line.split(".")[0] for line in lines[2:4]] == ["Cases: 3 of 7 apply", "Downloads: SICK (2 MB unpacked)"]
+    assert [line.split(":")[0] for line in lines[4:]] == ["Memory", "Time"]
+
+
+def test_workers_are_the_default_where_they_pay(run, monkeypatch):
+    assert "workers" not in run("--dry-run")[1][0]
+    monkeypatch.setattr("claimbench.core.forecast.core_seconds", lambda plan, cells: 600)
+    monkeypatch.setattr("claimbench.plugin.workers.cores", lambda: 2)
+    monkeypatch.setattr("claimbench.plugin.workers.free_memory", lambda: 2**40)
+    assert "2 workers" in run("--dry-run")[1][0] and "workers" not in run("--dry-run", "-n0")[1][0]
+
+
+@pytest.mark.slow
+def test_in_a_terminal_all_workers_share_one_line_of_progress(tiny_model, tiny_profile, tmp_path):
+    reader, writer = pty.openpty()
+    arguments = ["run", f"--model={tiny_model()}", f"--profile={tiny_profile}", "--no-report", "-n2", "-m", "tags"]
+    process = subprocess.Popen(
+        [sys.executable, "-m", "claimbench", *arguments],
+        stdout=writer,
+        stderr=writer,
+        cwd=tmp_path,
+        env=os.environ | {"TERM": "xterm"},
+    )
+    os.close(writer)
+    shown = b""
+    with pytest.raises(OSError, match="Input/output"):  # a terminal's end of file
+        while chunk := os.read(reader, 4096):
+            shown += chunk
+    assert process.wait() in (0, 1)
+    [progress] = [line for line in shown.decode().split("\n") if " cases, 0" in line]
+    assert progress.count("\r[") > 1 and "2 workers" in shown.decode()
+
+
+def test_the_help_is_ours_and_short(command):
+    code, lines = command("run", "--help")
+    assert code == 0 and len(lines) < 70 and max(map(len, lines)) <= 100 and any("--pairs" in line for line in lines)
+    with pytest.raises(SystemExit, match="0"):
+        command("--version")
+
+
+def test_all_that_is_listed_can_be_shown(command):
+    listed = " ".join(command("list")[1])
+    datasets = [name for spec in CATALOG.studies.values() for name in spec.datasets]
+    for name in (*CATALOG.claims, *datasets, *profiles.NAMES):
+        code, lines = command("show", name)
+        assert name in listed and code == 0 and lines and max(map(len, lines)) <= 100
+    assert "did not" in command("show", "templ-neg")[1][1] and "Chance is 0.5" in " ".join(command("show", "it-2")[1])
+    assert command("show", "erazed")[0] == 4
+
+
+def test_every_built_in_claim_and_data_set_has_plain_words():
+    for name, spec in CATALOG.studies.items():
+        views = installed_views()[name]
+        assert (
+            {id_ for id_, claim in spec.claims.items() if not claim.qualifies}
+            <= views.briefs.keys()
+            <= spec.claims.keys()
+        )
+        assert set(spec.datasets) <= views.terms.keys()
+        assert all(len(brief.words) <= 36 for brief in views.briefs.values())
