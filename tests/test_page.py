@@ -61,7 +61,8 @@ def column(page, name):
 def test_every_answer_and_caveat_is_on_the_first_screen(opened):
     page = opened()
     answers = page.locator(".answer").all()
-    assert len(answers) == 6 * 2 * 2 + 2 and all(map(is_on_screen, answers))
+    claims = [finding for finding in RECORD.findings if finding.claim != "erased-fresh"]
+    assert len(answers) == len(claims) and all(map(is_on_screen, answers))
     assert is_on_screen(page.locator(".caveat", has_text=CAVEAT))
 
 

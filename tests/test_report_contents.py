@@ -275,7 +275,7 @@ def test_a_colour_keeps_its_meaning_and_no_panel_is_crowded():
 
 def test_many_models_get_only_the_figures_that_compare_them():
     charts = contents(full_record(tuple("abcde"), ("templ-pas", "captions-pas"), ("verb",))).charts
-    assert [chart.name for chart in charts] == ["accuracy-templ-pas", "accuracy-captions-pas"]
+    assert [chart.name for chart in charts] == ["accuracy-templ-pas", "accuracy-captions-pas", "pca-stand-in"]
 
 
 def test_an_incomplete_run_says_so_first():

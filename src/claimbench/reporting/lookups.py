@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable
 from typing import TypeVar
 
-from claimbench.measures import Case, Verdict
+from claimbench.measures import JUDGED, Case, Verdict
 from claimbench.reporting.views import installed_views
 from claimbench.results.record import Record
 from claimbench.results.run import OWN_EXPECTATION, UNKNOWN
@@ -36,6 +36,10 @@ def _reading_order(case: Case) -> tuple[object, ...]:
 
 def cases_of(record: Record, *claims: str) -> list[Case]:
     return sorted((case for case in record.cases if case.key.claim in claims), key=_reading_order)
+
+
+def measured(cases: Iterable[Case]) -> list[Case]:
+    return [case for case in cases if case.values or case.verdict in JUDGED]
 
 
 def cases_with(record: Record, detail: str, *claims: str) -> list[Case]:

@@ -45,7 +45,7 @@ def _overview(record: Record, grid: Grid, every: list[Answered]) -> Overview:
             claims[claim] = brief(record, claim).words
     has_news = {each.finding.model for own in cells.values() for each in own if each.finding.answer != "not applicable"}
     unjudged = list(dict.fromkeys(claim for claim, _ in cells if claim not in claims))
-    measured = [case for case in lookups.cases_of(record, *claims) if case.values]
+    measured = lookups.measured(lookups.cases_of(record, *claims))
     notes = [*lookups.model_notes(record, measured), *lookups.own_rule_notes(record, measured)]
     return Overview(grid, claims, [model for model in grid.models if model in has_news], cells, unjudged, notes)
 
@@ -75,7 +75,7 @@ def page(record: Record, report: Contents, images: dict[str, bytes], changes: Co
         symbols=_SYMBOLS,
         count=len(record.cases),
         warnings=lookups.warning(record),
-        caveats=lookups.caveats(record, [case for case in record.cases if case.values]),
+        caveats=lookups.caveats(record, lookups.measured(record.cases)),
         overviews=[_overview(record, grid, every) for grid in report.grids],
         cluster=failure_cluster(record),
         gaps=gaps(record),

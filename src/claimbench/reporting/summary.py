@@ -28,7 +28,7 @@ def summary(record: Record) -> str:
     judged = [each for each in every if each.finding.is_judged]
     models = {each.finding.model for each in judged}
     table = _by_claim(judged) if len(models) > _MODELS else _by_model(judged)
-    measured = [case for case in record.cases if case.values]
+    measured = lookups.measured(record.cases)
     notes = [
         *(f"{', '.join(datasets)}: {caveat}" for caveat, datasets in lookups.caveats(record, measured).items()),
         *lookups.model_notes(record, measured),
