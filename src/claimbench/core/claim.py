@@ -64,6 +64,7 @@ class Known(Typed):
 
     when: dict[str, Any]
     reason: str
+    may_hold: bool = False  # then a run in which it holds gives no warning
 
 
 class Published(Fields):

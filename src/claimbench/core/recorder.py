@@ -98,5 +98,6 @@ class Recorder:
         return [
             f"this known non-replication of {entry.when.get('claim', 'any claim')} holds in this run: {entry.reason}."
             for entry in self.plan.catalog.known
-            if {verdict for verdict, facts in judged if matches(entry.when, facts)} == {Verdict.HOLDS}
+            if not entry.may_hold
+            and {verdict for verdict, facts in judged if matches(entry.when, facts)} == {Verdict.HOLDS}
         ]

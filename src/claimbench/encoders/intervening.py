@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import torch
@@ -24,6 +24,7 @@ class Tap:
 
     module: torch.nn.Module
     is_input: bool
+    below: tuple[torch.nn.Module, ...] = ()  # for a block's output: the blocks up to and with it
 
     @contextmanager
     def editing(self, edit: Edit) -> Iterator[None]:
@@ -63,7 +64,8 @@ def taps(model: Any) -> list[Tap | None]:
             hooks.enter_context(module.register_forward_hook(note))
         states = reader(inputs)
     calls = Counter(tap for tap, _ in passing)
-    blocks = {block for each in stack.modules() if isinstance(each, torch.nn.ModuleList) for block in each}
+    lists = (list(each) for each in stack.modules() if isinstance(each, torch.nn.ModuleList))
+    blocks = {block: tuple(each[: at + 1]) for each in lists for at, block in enumerate(each)}
 
     def tap_of(state: Tensor) -> Tap | None:
         """The outermost module that gives it ends last. One that takes it counts only if it is a whole block."""
@@ -72,7 +74,7 @@ def taps(model: Any) -> list[Tap | None]:
         ]
         inputs = [tap for tap in same if tap.is_input and tap.module in blocks]
         outputs = [tap for tap in same if not tap.is_input]
-        of_blocks = [tap for tap in outputs if tap.module in blocks]
+        of_blocks = [replace(tap, below=blocks[tap.module]) for tap in outputs if tap.module in blocks]
         return next(reversed(of_blocks or inputs or outputs), None)
 
     return list(map(tap_of, states))

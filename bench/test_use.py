@@ -1,0 +1,24 @@
+"""In neither paper: does the model use the trace? The thresholds are in cases/use.toml."""
+
+import pytest
+
+
+def test_behaves(use, cell, claim):
+    """The unedited model prefers the continuation that the cue calls for."""
+    claim.judge(use.behaves(cell))
+
+
+def test_used(use, cell, claim):
+    """With the other variant's coordinate on the trace's direction, the prediction moves towards that variant's."""
+    claim.judge(use.used(cell))
+
+
+def test_harmless(use, cell, claim):
+    """Erasing the direction leaves the prediction of an unrelated word alone."""
+    claim.judge(use.harmless(cell))
+
+
+@pytest.mark.use  # a control, but one that `-m use` should not be without
+def test_specific(use, cell, claim):
+    """A direction that was fitted on swapped labels does less."""
+    claim.judge(use.specific(cell))

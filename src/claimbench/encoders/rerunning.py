@@ -1,0 +1,123 @@
+"""One set of prompts, predicted again and again with one layer's state replaced."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
+from functools import cached_property, partial
+from itertools import groupby
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from claimbench.encoders.intervening import Tap
+from claimbench.encoders.prediction import Predictor, Prompt
+from claimbench.errors import InputError
+
+_BATCH = 64
+_ROUNDING = 1e-4  # of a log-probability
+
+
+@dataclass
+class _Batch:
+    rows: list[int]
+    scores: Tensor = field(default_factory=Tensor)
+    states: dict[int, Tensor] = field(default_factory=dict)  # by layer
+    outputs: dict[torch.nn.Module, Any] = field(default_factory=dict)  # of the blocks that give those states
+
+
+class Rerun:
+    """`taps` are those of the layers that will be wanted. A batch has one length, so padding plays no part."""
+
+    def __init__(self, predictor: Predictor, taps: Mapping[int, Tap], prompts: Sequence[Prompt]) -> None:
+        self._predictor, self._taps, self._prompts = predictor, taps, prompts
+        self._resumes: dict[int, bool] = {}
+
+    @torch.inference_mode()
+    def _predict(self, batch: _Batch) -> Tensor:
+        prompts = [self._prompts[row] for row in batch.rows]
+        # Any word will do: the first piece's scores do not depend on it.
+        scores = self._predictor.log_probabilities(prompts, [(prompts[0].ids[-1],)]).first_piece.cpu()
+        if scores.isnan().any():
+            raise InputError(f"the predictions of {self._predictor.loaded.name} are not numbers: check its weights")
+        return scores
+
+    @cached_property
+    def _batches(self) -> list[_Batch]:
+        def length(row: int) -> int:
+            return len(self._prompts[row].ids)
+
+        def keep(batch: _Batch, layer: int, state: Tensor) -> Tensor:
+            batch.states[layer] = state.clone()
+            return state
+
+        def keep_output(batch: _Batch, module: torch.nn.Module, _given: Any, output: Any) -> None:
+            batch.outputs[module] = output
+
+        groups = [list(rows) for _, rows in groupby(sorted(range(len(self._prompts)), key=length), length)]
+        batches = [_Batch(rows[at : at + _BATCH]) for rows in groups for at in range(0, len(rows), _BATCH)]
+        for batch in batches:
+            with ExitStack() as hooks:
+                for layer, tap in self._taps.items():
+                    hooks.enter_context(tap.editing(partial(keep, batch, layer)))
+                    hooks.enter_context(tap.module.register_forward_hook(partial(keep_output, batch)))
+                batch.scores = self._predict(batch)
+        return batches
+
+    def _in_order(self, by_batch: Sequence[Tensor]) -> Tensor:
+        found = {
+            row: each
+            for batch, own in zip(self._batches, by_batch, strict=True)
+            for row, each in zip(batch.rows, own, strict=True)
+        }
+        return torch.nn.utils.rnn.pad_sequence([found[row] for row in range(len(found))], batch_first=True)
+
+    @cached_property
+    def scores(self) -> Tensor:
+        """(prompts, vocabulary): the log-probability of each first piece, with nothing edited."""
+        return self._in_order([batch.scores for batch in self._batches])
+
+    def state(self, layer: int) -> Tensor:
+        """(prompts, pieces, width), padded on the right."""
+        return self._in_order([batch.states[layer] for batch in self._batches])
+
+    def scores_with(self, layer: int, state: Tensor) -> Tensor:
+        """As `scores`, when the layer has this state."""
+        if layer not in self._resumes:  # blocks may also share something else, such as keys and values
+            trial = min(self._batches, key=lambda batch: len(batch.rows))
+            self._resumes[layer] = self._resumes_exactly(trial, layer)
+        replaced = (state[batch.rows, : batch.states[layer].shape[1]] for batch in self._batches)
+        return self._in_order(
+            [
+                self._with(batch, layer, own, self._resumes[layer])
+                for batch, own in zip(self._batches, replaced, strict=True)
+            ]
+        )
+
+    def _resumes_exactly(self, batch: _Batch, layer: int) -> bool:
+        try:
+            return torch.allclose(
+                self._with(batch, layer, batch.states[layer], True), batch.scores, rtol=0, atol=_ROUNDING
+            )
+        except (LookupError, TypeError, AttributeError):  # a later block missed what an earlier one would have left
+            return False
+
+    def _with(self, batch: _Batch, layer: int, state: Tensor, resumes: bool) -> Tensor:
+        tap = self._taps[layer]
+        skipped = tap.below if resumes else ()
+        with _answering(skipped, batch.outputs.get(tap.module)), tap.editing(lambda own: state.to(own, copy=True)):
+            return self._predict(batch)
+
+
+@contextmanager
+def _answering(blocks: Sequence[torch.nn.Module], output: Any) -> Iterator[None]:
+    """Inside, the blocks give this output and compute nothing."""
+    patched = [vars(block).get("forward") for block in blocks]
+    try:
+        for block in blocks:
+            vars(block)["forward"] = lambda *_, **__: output
+        yield
+    finally:
+        for block, earlier in zip(blocks, patched, strict=True):
+            vars(block).pop("forward", None)
+            vars(block).update({"forward": earlier} if earlier else {})

@@ -1,0 +1,127 @@
+"""The study's cells, and a measurement for each claim."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import lru_cache
+from typing import TYPE_CHECKING
+
+from claimbench.core.claim import Measurement
+from claimbench.core.study import Study, Work, measured
+from claimbench.encoders.model import Model
+from claimbench.errors import InputError, NotApplicable
+from claimbench.measures import Key
+from claimbench.studies.use import data
+from claimbench.studies.use.protocol import UseProtocol
+
+if TYPE_CHECKING:
+    from claimbench.encoders.intervening import Tap
+    from claimbench.encoders.prediction import Predictor
+    from claimbench.studies.use.experiment import Experiment
+
+_PIECES = 15  # in a prompt, for the forecast
+
+
+class Use(Study):
+    data_type = data.ContrastSet
+    protocol_type = UseProtocol
+    protocol: UseProtocol
+
+    def load(self, name: str) -> data.ContrastSet:
+        return data.load(name)
+
+    def layers(self, model: str) -> list[int]:
+        source = self.models[model].source
+        if self.settings.layers or source.unavailable:
+            return super().layers(model)
+        return sorted({min(max(1, round(depth * source.layers)), source.layers - 1) for depth in self.protocol.depths})
+
+    def cells(self, claim: str) -> Iterator[Key]:
+        roles = ["rest"] if claim == "harmless" else data.ROLES  # the widest edit is the one to do harm
+        for model in self.models:
+            for dataset in self.settings.datasets:
+                if claim == "behaves":
+                    yield Key(claim, model, dataset)
+                else:
+                    layers: Sequence[int | None] = self.layers(model) or [None]
+                    yield from (Key(claim, model, dataset, role, layer) for role in roles for layer in layers)
+
+    def group(self, cell: Key) -> tuple[int, str]:
+        return 5, cell.dataset
+
+    def require(self, cell: Key) -> None:
+        super().require(cell)
+        source = self.models[cell.model].source
+        if source.objective == "translation":
+            raise NotApplicable("the study has no task for a translation model yet")
+        if cell.layer == source.layers:
+            raise NotApplicable("no layer above the last one reads its other words")
+
+    def work(self, model: Model, cells: Sequence[Key]) -> Work:
+        unedited = len({cell.dataset for cell in cells}) * (2 * self.protocol.fitted + 3 * self.protocol.edited)
+        # A case takes about two passes, each through half of the layers.
+        return Work(_PIECES * (unedited + len(cells) * self.protocol.edited))
+
+    @lru_cache(maxsize=1)  # noqa: B019 - a study lives as long as its process
+    def _network(self, name: str) -> tuple["Predictor", dict[int, "Tap"]] | str:
+        """Or why there is none, so that the model is not loaded again for each case."""
+        from claimbench.encoders import heads, intervening, onednn, resident
+
+        model, runtime = self.models[name], self.models[name].runtime
+        resident.unload()
+        try:
+            loaded = heads.load_with_head(
+                name, model.checkpoint, runtime.device, runtime.dtype, runtime.trust_remote_code
+            )
+            onednn.accelerate(loaded.network.requires_grad_(False))
+            every = intervening.taps(loaded.network)
+        except (NotApplicable, InputError) as reason:  # this study must not decide whether a run passes
+            return str(reason)
+        return heads.predictor(loaded), {
+            layer: tap for layer, tap in enumerate(every) if tap and layer in self.layers(name)
+        }
+
+    @lru_cache(maxsize=1)  # noqa: B019
+    def _experiment(self, model: str, dataset: str) -> tuple["Experiment", dict[str, int]]:
+        from claimbench.studies.use.experiment import Experiment
+        from claimbench.studies.use.trials import divided
+
+        if isinstance(network := self._network(model), str):
+            raise NotApplicable(network)
+        pairs, sizes = self.data(dataset), (self.protocol.fitted, self.protocol.edited)
+        try:
+            fitted, edited, dropped = divided(network[0], pairs.items, *sizes, self.seed)
+        except InputError as reason:
+            raise NotApplicable(str(reason)) from reason
+        return Experiment(*network, fitted, edited, pairs.places, self.seed), dropped
+
+    @measured
+    def behaves(self, cell: Key) -> Measurement:
+        experiment, dropped = self._experiment(cell.model, cell.dataset)
+        return replace(experiment.behaves(), details={"dropped": dropped} if dropped else {})
+
+    def _behaving(self, cell: Key) -> tuple["Experiment", str, int]:
+        accuracy = self.behaves(Key("behaves", cell.model, cell.dataset)).values["accuracy"].value
+        if accuracy < (least := self.spec.claims["behaves"].checks[0].at_least or 0):
+            raise NotApplicable(f"on {cell.dataset} the unedited model's accuracy is {accuracy:.2f}, under {least:.2f}")
+        experiment, _ = self._experiment(cell.model, cell.dataset)
+        if cell.layer not in experiment.layers:
+            raise NotApplicable("the layer cannot be edited: no module of its own gives it")
+        return experiment, str(cell.role), cell.layer or 0
+
+    def content(self, cell: Key) -> list[object]:
+        return [*super().content(cell), self.spec.claims["behaves"].checks[0].at_least]
+
+    @measured
+    def used(self, cell: Key) -> Measurement:
+        experiment, role, layer = self._behaving(cell)
+        return experiment.used(role, layer)
+
+    @measured
+    def specific(self, cell: Key) -> Measurement:
+        experiment, role, layer = self._behaving(cell)
+        return experiment.specific(role, layer)
+
+    @measured
+    def harmless(self, cell: Key) -> Measurement:
+        experiment, role, layer = self._behaving(cell)
+        return experiment.harmless(role, layer)
