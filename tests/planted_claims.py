@@ -6,6 +6,7 @@ Each input is a function that gives a measurement, or a measurement with the fac
 from dataclasses import replace
 
 import numpy as np
+import toy
 from planted import planted
 
 from claimbench.core import registry
@@ -240,6 +241,10 @@ HOLDS = {
     "beyond-word": [lambda: geometry("confirmation_target").beyond_word(None)],
     "beyond-prior": [lambda: SCORING.beyond_prior(ITEMS, RIGHT, ANY_WORD)],
     "beyond-punctuation": [lambda: SCORING.beyond_punctuation(ITEMS, RIGHT, RIGHT)],
+    "behaves": [lambda: toy.experiment().behaves()],
+    "used": [lambda: toy.experiment().used("verb", 1)],
+    "harmless": [lambda: toy.experiment().harmless("verb", 1)],
+    "specific": [lambda: toy.experiment().specific("verb", 1)],
 }
 MUST_NOT_HOLD = {
     "separable": [lambda: noise().separable()],
@@ -318,6 +323,13 @@ MUST_NOT_HOLD = {
         lambda: SCORING.beyond_prior(ITEMS, WRONG, ANY_WORD),
     ],
     "beyond-punctuation": [class_from_marks_alone, lambda: SCORING.beyond_punctuation(ITEMS, WRONG, RIGHT)],
+    "behaves": [lambda: toy.experiment(gain=0.0).behaves(), lambda: toy.experiment(gain=-3.0).behaves()],
+    "used": [lambda: toy.experiment().used("object", 1)],
+    "harmless": [lambda: toy.experiment(aside_gain=3.0).harmless("verb", 1)],
+    "specific": [
+        lambda: toy.experiment().specific("object", 1),
+        lambda: toy.experiment(by_lemma=True).specific("verb", 1),
+    ],
 }
 
 

@@ -15,8 +15,9 @@ from claimbench.studies.tags.data.sentences import WORDS
 from claimbench.studies.traces.data.pairs import ROLES
 
 SOURCE = suite.ROOT / "src" / "claimbench"
-BUILT_IN = [registry.load().studies[name] for name in ("traces", "tags")]
-NAMES = [*(name for spec in BUILT_IN for name in (*spec.claims, *spec.datasets)), *WORDS]
+BUILT_IN = [registry.load().studies[name] for name in ("traces", "tags", "use")]
+WHOLE_STRINGS = [*ROLES, "used", "cue", "rest"]  # any message may have these words
+NAMES = [*(name for spec in BUILT_IN for name in (*spec.claims, *spec.datasets) if name != "used"), *WORDS]
 PLAIN_ENGLISH = {name for name in NAMES if "-" not in name} - set(WORDS) | {"fine-tuned"}
 
 
@@ -33,7 +34,7 @@ def named(source, python=True):
         for name in NAMES
         if re.search(rf"\b{name.replace('-', '[-_]')}\b", strings if name in PLAIN_ENGLISH else source)
     ]
-    return found + [role for role in ROLES if role in strings.splitlines()]
+    return found + [word for word in WHOLE_STRINGS if word in strings.splitlines()]
 
 
 def test_no_code_outside_the_studies_names_a_claim_a_data_set_a_role_or_a_tag_word():

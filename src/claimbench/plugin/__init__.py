@@ -1,4 +1,7 @@
-"""The pytest plugin. It does nothing unless bench/ is among the paths, and loads torch only to measure."""
+"""The pytest plugin. It does nothing unless bench/ is among the paths, and loads torch only to measure.
+
+PYTEST_DONT_REWRITE: `claimbench run` has imported this before pytest starts, which would otherwise warn.
+"""
 
 import argparse
 import json

@@ -1,0 +1,136 @@
+"""The study `use`: on a network that is wired by hand, on tiny ones of real families, and through the command."""
+
+import functools
+
+import pytest
+import tiny
+import torch
+import toy
+import transformers as tf
+from planted_claims import verdict
+
+from claimbench.encoders import heads, intervening
+from claimbench.encoders.rerunning import Rerun
+from claimbench.studies.use import data
+from claimbench.studies.use.experiment import Experiment
+from claimbench.studies.use.trials import divided
+
+
+def test_a_used_and_an_unused_direction_are_both_read_and_get_opposite_verdicts():
+    used, unused = (toy.experiment().used(role, 1) for role in ("verb", "object"))
+    assert used.values["probe_accuracy"].value == unused.values["probe_accuracy"].value == 1
+    assert (used.values["effect"].value, unused.values["effect"].value) == pytest.approx((1, 0), abs=0.01)
+    assert (verdict("used", used), verdict("used", unused)) == ("holds", "fails")
+
+
+def test_the_ceiling_shows_a_trace_that_no_shared_direction_carries():
+    found = toy.experiment(by_lemma=True).used("verb", 1).values
+    assert (found["effect"].value, found["ceiling"].value) == pytest.approx((0, 1), abs=0.01)
+
+
+@pytest.mark.parametrize(
+    ("name", "digest"), [("so-neither", "ef075f77eeef"), ("too-either", "9205b8591878"), ("who-acted", "f578a80200e4")]
+)
+def test_a_data_set_has_distinct_pairs_that_differ_in_the_cue_alone_and_never_changes(name, digest):
+    pairs = data.load(name)
+    assert len(set(pairs.items)) >= 300
+    for first, second in (pair.variants for pair in pairs.items):
+        words = list(zip(first.clause.split(), second.clause.split(), strict=True))
+        assert tuple(at for at, (one, other) in enumerate(words) if one != other) == pairs.places["cue"]
+        assert first.word != second.word
+        assert first.gap[0].removeprefix(first.clause) == second.gap[0].removeprefix(second.clause)
+    assert pairs.digest[:12] == digest
+
+
+@pytest.fixture(scope="module")
+def speaker(tmp_path_factory):
+    """The folder of a tiny model that has a piece for each word of so-neither, and has learnt its continuations."""
+    variants = [variant for pair in data.load("so-neither").items for variant in pair.variants]
+    texts = [variant.word.join(variant.gap) for variant in variants]
+    words = sorted({word.strip(",.") for text in texts for word in text.lower().split()})
+    pieces = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", ",", ".", "a", *words]
+    tokenizer = tf.BertTokenizer(vocab={piece: index for index, piece in enumerate(pieces)})
+
+    @functools.cache
+    def folder(steps=60):
+        torch.manual_seed(0)
+        config = tf.BertConfig(vocab_size=len(pieces), **tiny.ENCODER | {"num_hidden_layers": 3})
+        network = tf.BertForMaskedLM(config).eval()
+        optimizer = torch.optim.Adam(network.parameters(), lr=0.01)
+        inputs = tokenizer(["[MASK]".join(variant.gap) for variant in variants], return_tensors="pt")["input_ids"]
+        labels = tokenizer(texts, return_tensors="pt")["input_ids"].where(inputs == tokenizer.mask_token_id, -100)
+        for _ in range(steps):
+            rows = torch.randperm(len(inputs))[:64]
+            optimizer.zero_grad()
+            network(input_ids=inputs[rows], labels=labels[rows]).loss.backward()
+            optimizer.step()
+        saved = tmp_path_factory.mktemp("speaker")
+        network.save_pretrained(saved)
+        tokenizer.save_pretrained(saved)
+        return saved
+
+    return folder
+
+
+def test_editing_nothing_has_no_effect_and_replacing_every_position_has_all_of_it(speaker):
+    predictor = heads.predictor(heads.load_with_head("speaker", speaker()))
+    taps, pairs = dict(enumerate(intervening.taps(predictor.loaded.network))), data.load("so-neither")
+    fitted, edited, _ = divided(predictor, pairs.items, 24, 24, seed=0)
+    assert not {trial.lemma for trial in fitted} & {trial.lemma for trial in edited}
+    experiment = Experiment(predictor, taps, fitted, edited, pairs.places)
+    own, other = (
+        Rerun(predictor, taps, [trial.prompts[(row + side) % 2] for row, trial in enumerate(edited)]) for side in (0, 1)
+    )
+    for layer in taps:
+        shares = [experiment.share(own.scores_with(layer, source.state(layer))).value for source in (own, other)]
+        assert shares == pytest.approx([0, 1], abs=1e-4)
+    assert experiment.used("cue", 0).values["effect"].value == pytest.approx(1, abs=1e-3)
+
+
+@pytest.mark.parametrize(
+    "family", ["bert", "distilbert", "roberta", "deberta", "modernbert", "gpt2", "llama", "gpt_neox", "gemma2", "mamba"]
+)
+def test_resuming_from_a_stored_layer_gives_what_a_whole_pass_does(tmp_path, tiny_model, family):
+    by_type = family in tiny.BY_TYPE
+    folder = tiny.from_config(family, tmp_path, auto=tf.AutoModelForCausalLM) if by_type else tiny_model(family)
+    predictor = heads.predictor(heads.load_with_head(family, folder))
+    prompts = predictor.prompts([("the officer did not see the ", "."), ("some old editors saw ", " there.")])
+    tap = intervening.tap(predictor.loaded.network, 1)
+    rerun, shift = Rerun(predictor, {1: tap}, prompts), torch.linspace(-1, 1, tiny.WIDTH)
+    with torch.no_grad(), tap.editing(lambda state: state + shift):
+        whole = torch.cat([predictor.log_probabilities([prompt], [(5,)]).first_piece for prompt in prompts])
+    assert not torch.allclose(whole, rerun.scores, atol=1e-3)
+    assert torch.allclose(rerun.scores_with(1, rerun.state(1) + shift), whole, atol=1e-4)
+
+
+def verdicts(record):
+    found = {}
+    for case in record.cases:
+        found.setdefault(case.key.claim, set()).add(case.verdict)
+    return found
+
+
+def test_the_marker_selects_the_study_and_a_trace_that_is_not_used_fails_no_run(bench, speaker, tmp_path):
+    run = bench(f"--model={speaker()}", "--language=en", "-m", "use", "--layers=1,2", report=True)
+    found = verdicts(run.record)
+    assert (run.code, set(found), found["behaves"]) == (0, {"behaves", "used", "harmless", "specific"}, {"holds"})
+    assert "fails" in found["used"] and "warning" not in run.text.lower()
+    assert {finding.standing for finding in run.record.findings} == {"extension"}
+    table = (tmp_path / "out/tables/read-and-used.md").read_text()
+    assert "the verb's trace carries at most" in table and "Elazar" in table
+    assert (tmp_path / "out/figures/read-and-used.png").exists()
+
+
+def test_nothing_else_is_judged_in_a_model_that_does_not_behave(bench, speaker):
+    run = bench(f"--model={speaker(steps=0)}", "--language=en", "--claim=behaves", "--claim=used")
+    assert (run.code, verdicts(run.record)) == (0, {"behaves": {"fails"}, "used": {"not applicable"}})
+    assert "the unedited model's accuracy is 0.50" in run.record.cases[-1].reason
+
+
+@pytest.mark.parametrize(
+    ("family", "reason"),
+    [("marian", "no task for a translation model"), ("bart", "no head that predicts words"), ("gpt2", "lemmas can be")],
+)
+def test_a_model_that_cannot_take_part_is_not_applicable_and_says_why(bench, tiny_model, family, reason):
+    run = bench(f"--model={tiny_model(family)}", "--language=en", "-m", "use")
+    assert {(case.verdict, reason in case.reason) for case in run.record.cases} == {("not applicable", True)}
