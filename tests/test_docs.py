@@ -1,0 +1,45 @@
+"""The docs' Python examples run as they stand, and their links lead somewhere."""
+
+import re
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+from claimbench import suite
+
+PAGES = [suite.ROOT / "README.md", suite.ROOT / "report" / "README.md", *sorted((suite.ROOT / "docs").glob("*.md"))]
+
+
+def examples(page):
+    return re.findall(r"^```python\n(.*?)^```", page.read_text(encoding="utf-8"), re.DOTALL | re.MULTILINE)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("page", [page for page in PAGES if examples(page)], ids=lambda page: page.name)
+def test_a_pages_examples_run_in_order(page, tiny_model, tmp_path):
+    """A folder under the name of the examples' model stands in for the download."""
+    shutil.copytree(tiny_model(), tmp_path / "distilbert" / "distilbert-base-uncased")
+    script = "\n".join(examples(page))
+    (tmp_path / "example.py").write_text(script)
+    # pytest runs the script as it imports it, and then its tests.
+    runner = ["-m", "pytest", "-q"] if "pytest_plugins" in script else []
+    done = subprocess.run([sys.executable, *runner, "example.py"], cwd=tmp_path, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+
+
+def test_the_bench_function_in_the_docs_is_that_of_the_example_that_is_run():
+    [shown] = examples(suite.ROOT / "docs" / "studies.md")
+    source = (suite.ROOT / "examples/third-paper/claimbench_identity/test_identity.py").read_text(encoding="utf-8")
+    assert set(shown.splitlines()) <= set(source.splitlines())
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(suite.ROOT)))
+def test_links_lead_to_a_file_and_a_heading(page):
+    for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8")):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text(encoding="utf-8"), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings], path
