@@ -1,5 +1,6 @@
 """Merge a peft adapter into the network that it was trained on."""
 
+import re
 import tempfile
 import warnings
 from collections.abc import Iterator, Mapping
@@ -14,6 +15,8 @@ from claimbench.encoders.quiet import explained
 from claimbench.errors import InputError
 
 _PEFT_PREFIX = "base_model.model."
+# Beside a resized matrix that was trained whole, peft saves it twice more under names that it never reads.
+_SPARE_COPY = re.compile(r"\.(modules_to_save|original_module)\.")
 
 
 @contextmanager
@@ -47,7 +50,8 @@ def merge_adapter(name: str, model: Any, folder: Path) -> None:
         adapted = peft.PeftModel(host, config)
         report = adapted.load_adapter(str(folder), "default", torch_device="cpu")
         parts = tuple(f"{_PEFT_PREFIX}{part}." for part in _body_parts(host, model))
-        if unfit := [*report.missing_keys, *(key for key in report.unexpected_keys if key.startswith(parts))]:
+        unused = [key for key in report.unexpected_keys if key.startswith(parts) and not _SPARE_COPY.search(key)]
+        if unfit := [*report.missing_keys, *unused]:
             raise InputError(f"model {name} has an adapter that does not fit its base, as at {min(unfit)}")
         adapted.merge_and_unload()
     vars(model).pop("peft_config", None)
@@ -62,7 +66,7 @@ def _as_trained(model: Any, weights: Mapping[str, torch.Tensor]) -> Any:
         return model
     host: Any = torch.nn.Module()
     host.add_module(prefix, model)
-    host.config = model.config
+    host.config, host.base_model_prefix = model.config, prefix
     return host
 
 
