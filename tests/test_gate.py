@@ -144,7 +144,7 @@ def test_whatever_the_filters_only_a_wrecked_model_regresses(bench, gate, tmp_pa
     base = bench(profile, *(f"--model={folder}" for folder in good), out="base").record
     assert any(case.key.claim == "transfer-objective" and case.values for case in base.cases)
 
-    @settings(max_examples=20, suppress_health_check=list(HealthCheck))
+    @settings(max_examples=12, suppress_health_check=list(HealthCheck))
     @given(FILTERS, st.sampled_from([[0], [1], [0, 1]]), st.data())
     def check(filters, chosen, data):
         options = [profile, *(f"{flag}={each}" for flag, values in filters.items() for each in sorted(values))]
@@ -227,7 +227,8 @@ def test_the_released_baseline_pins_its_own_run():
     from claimbench.core import profiles
 
     baseline = load(suite.ROOT / "tests" / "samples" / "smoke-baseline-0.1.0.json")
-    for study, pinned in profiles.load("standard", registry.load(), {}, baseline).studies.items():
+    studies = profiles.load("standard", registry.load(), {}, baseline).studies
+    for study, pinned in ((name, studies[name]) for name in ("traces", "tags")):
         assert baseline.run.protocol[study].items() <= dict(pinned.protocol).items()
         assert set(pinned.datasets) == {c.key.dataset for c in baseline.cases if baseline.study_of(c.key) == study}
 

@@ -50,13 +50,13 @@ def test_a_run_says_first_what_was_assumed_or_forced(bench, tiny_model, tmp_path
     model = f"--model={tiny_model()}"
     unknown, forced = bench(model, *BOTH, out="unknown"), bench(model, *BOTH, "--language=de")
     assert (judged(unknown), judged(forced)) == ({"separable", "tag-forms"}, {"tag-forms"})
-    assert unknown.text.index("No single language is known") < unknown.text.index("Passivization and negation")
+    assert unknown.text.index("No single language is known") < unknown.text.index("in plain words")
     assert "The language is de, because --language says so" in forced.text
 
     monkeypatch.setattr(language, "of_vocabulary", lambda pieces: ["en"])
     shutil.rmtree(tmp_path / "cache" / "models")
     assumed = bench(model, *BOTH)
-    assert judged(assumed) == {"separable"} and "so en was assumed from the vocabulary" in assumed.text
+    assert judged(assumed) == {"separable"} and "so en was assumed from the vocabulary" in " ".join(assumed.text.split())
     gated = bench(model, *BOTH, f"--baseline={tmp_path / 'unknown'}")
     assert gated.code == 0 and judged(gated) == judged(unknown), "a stored baseline keeps all of its cases"
 

@@ -179,7 +179,7 @@ def test_a_decoders_new_tokens_start_as_likely_as_the_others(tmp_path, tied, row
 
 @pytest.mark.parametrize("family", ["gpt2", "bert"])
 def test_a_sentence_must_leave_room_for_the_whole_word(load, family):
-    model, gaps = predictor(load(family)), [(" so" * 93, "")]
+    model, gaps = predictor(load(family)), [(" ja" * 93, "")]
     assert np.isfinite(rank(model, gaps, ["ja"]).log_probabilities).all()
     with pytest.raises(InputError, match="takes 96 pieces"):
         rank(model, gaps, ["xylo"])

@@ -185,7 +185,7 @@ def verb_lemmas(pairs):
 
 def test_a_separable_verb_is_one_lemma_in_all_pairs(read):
     often = f"{FETCHES} oft/oft/ADV/2/advmod"
-    overtaken = FETCHED.replace("abgeholt/abholen", "eingeholt/einholen")
+    overtaken = FETCHES.replace("ab/ab", "ein/ein")
     pairs = read(conllu(FETCHES, FETCHES, often), conllu(FETCHED, often, overtaken))
     assert (targets(pairs)[0], verb_lemmas(pairs)) == (("verb", "holt", "abgeholt"), ["abholen", "abholen"])
     assert pairs.dropped["the main verbs differ"] == 1

@@ -152,9 +152,8 @@ def test_the_stand_in_takes_the_place_of_real_german_and_the_run_says_so(bench, 
     run, warning = bench(*options, report=True), "tags-open could not be downloaded, so this run used its stand-in"
     assert run.code == 0 and {case.key.dataset for case in run.record.cases} == {"tags-standin"}
     page = (tmp_path / "out" / "index.html").read_text()
-    assert all(
-        text.index(warning) < text.index("German question tags") for text in (run.text, page.partition("<h1")[2])
-    )
+    for text, answers in ((run.text, "in plain words"), (page.partition("<h1")[2], "German question tags")):
+        assert text.index(warning) < text.index(answers)
     named = bench(*options, "--dataset=tags-open")
     assert named.code == 4 and "put its source files here" in named.text
 
@@ -244,7 +243,8 @@ def test_a_small_tags_file_is_not_applicable_with_counts(bench, model, tmp_path)
     assert all(any(map(str.isdigit, case.reason)) for case in run.record.cases)
 
 
-def test_collecting_loads_no_heavy_library(model, tiny_profile):
+def test_collecting_loads_no_heavy_library_once_a_model_has_been_seen(bench, model):
+    bench(model, "--co")
     program = (
         f"import sys, claimbench.cli; code = claimbench.cli.main(['run', '--co', '-q', {model!r}]);"
         "sys.exit(code or ' '.join({'torch', 'transformers', 'sklearn', 'matplotlib'} & set(sys.modules)) or 0)"

@@ -23,7 +23,8 @@ def wait_for(path, sweep):
 @pytest.mark.slow
 def test_a_killed_and_resumed_sweep_equals_a_single_run(tiny_model, tiny_profile, tmp_path, monkeypatch):
     models = [str(tiny_model(family)) for family in ("marian", "bert", "gpt2")]
-    options = [f"--profile={tiny_profile}", "--device=cpu", "--no-report"]
+    options = [f"--profile={tiny_profile}", "--device=cpu", "--no-report", "-n0"]
+    options += [f"--claim={claim}" for claim in ("erased", "transfer-dataset", "transfer-objective", "fine-tuned")]
     arguments = [*(f"--model={model}" for model in models), *options]
     out = tmp_path / "sweep"
     jobs = plan(models, options, out)

@@ -101,7 +101,8 @@ def test_history_replaces_its_own_files_only(tmp_path, name):
     save(record(case(0.9)), tmp_path / "results.json")
     command = ["history", f"--report-dir={tmp_path}"]
     assert main(command) == main(command) == 0
-    (tmp_path / "history.manifest").unlink()  # as release 0.1.0 left the folder
+    for newer in [tmp_path / "history.manifest", *tmp_path.glob("history-*")]:
+        newer.unlink()  # as release 0.1.0 left the folder
     assert main(command) == 0
     put(tmp_path / name, "epoch,loss")
     assert main(command) == 4

@@ -111,7 +111,8 @@ def load_encoder(
 
 
 def text_stack(model: Any) -> Any:
-    stack = model.get_encoder() if model.config.is_encoder_decoder or hasattr(model, "decoder") else model
+    has_halves = hasattr(model, "decoder") and isinstance(model.get_encoder(), transformers.PreTrainedModel)
+    stack = model.get_encoder() if model.config.is_encoder_decoder or has_halves else model
     text = text_config(model.config)
     if text is model.config:
         return stack

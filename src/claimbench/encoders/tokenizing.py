@@ -30,7 +30,9 @@ def load_tokenizer(name: str, checkpoint: Checkpoint, trust_remote_code: bool = 
                 raise
             raise missing from error
         # Without its files a tokenizer may still load, with the special tokens for a vocabulary.
-        if len(tokenizer) <= len(tokenizer.added_tokens_decoder) + 1:
+        own_files = [folder / file for file in tokenizer.vocab_files_names.values()]
+        lacks_files = own_files and not has_vocabulary(folder) and not any(map(Path.exists, own_files))
+        if lacks_files or len(tokenizer) <= len(tokenizer.added_tokens_decoder) + 1:
             raise missing
         if _lowercases_unasked(name, folder, tokenizer) and _is_cased(tokenizer):
             return transformers.AutoTokenizer.from_pretrained(folder, do_lower_case=False, **options)
