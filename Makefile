@@ -12,10 +12,10 @@ smoke: .venv/installed
 	$(BIN)/pytest bench -n auto -q --profile=smoke $(ARGS)
 
 test: .venv/installed
-	OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 -q -m "not slow" $(ARGS)
+	OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist=worksteal -q -m "not slow" $(ARGS)
 
 test-slow: .venv/installed
-	OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 -q -m slow $(ARGS)
+	OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist=worksteal -q -m slow $(ARGS)
 
 lint: .venv/installed
 	$(BIN)/ruff check .
