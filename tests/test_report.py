@@ -19,6 +19,7 @@ from claimbench.cli import report as command
 from claimbench.errors import InputError
 from claimbench.measures import Case, Verdict
 from claimbench.reporting import drawing, lookups
+from claimbench.reporting.charts import Chart, Panel, Series
 from claimbench.reporting.contents import contents
 from claimbench.reporting.folder import MANIFEST, slug
 from claimbench.reporting.page import page
@@ -186,3 +187,13 @@ def test_a_report_of_one_model_of_many(tmp_path):
     assert {"c"} == set("abcde") & set(svg_text(tmp_path / "c" / "figures" / "curves.svg"))
     with pytest.raises(InputError, match="choose from a, b"):
         run(tmp_path, "--model=z")
+
+
+@pytest.mark.parametrize(("lowest", "starts_at_zero"), [(0.2, True), (-0.2, False)])
+def test_a_line_panel_starts_at_zero_unless_that_would_hide_a_value(tmp_path, monkeypatch, lowest, starts_at_zero):
+    figures = []
+    monkeypatch.setattr(drawing.plotting, "save", lambda figure, *_: figures.append(figure))
+    panel = Panel("p", [Series("s", [1, 2], [lowest, 0.5])], "layer", "effect")
+    drawing.draw(Chart("name", "kind", "title", "", [[panel]], []), tmp_path / "name")
+    bottom = figures[0].axes[0].get_ylim()[0]
+    assert bottom <= lowest and (bottom == 0) == starts_at_zero

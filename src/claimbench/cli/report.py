@@ -30,7 +30,7 @@ def run(args: argparse.Namespace) -> int:
     record = load(path)
     changes = comparison.stored_with(record, path if path.is_dir() else path.parent)
     if models := getattr(args, "model", None):
-        record, changes = _only(record, models), None
+        record, changes = only_models(record, models), None
     try:
         page = write_report(record, args.report_dir.expanduser(), changes)
     except InputError as error:
@@ -39,7 +39,7 @@ def run(args: argparse.Namespace) -> int:
     return 0
 
 
-def _only(record: "Record", models: list[str]) -> "Record":
+def only_models(record: "Record", models: list[str]) -> "Record":
     from claimbench.schema import refuse_unknown
 
     refuse_unknown("--model", models, dict.fromkeys(case.key.model for case in record.cases))

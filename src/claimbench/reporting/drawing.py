@@ -65,7 +65,7 @@ def _scale(axes: Axes, panel: Panel) -> None:
         axes.axhline(0.5, color="#999999", linewidth=0.7, zorder=0)
         axes.set_ylim(min(0.42, axes.get_ylim()[0]), 1.03)
     elif all(series.style != "points" for series in panel.series):
-        axes.set_ylim(bottom=0)
+        axes.set_ylim(bottom=None if axes.dataLim.ymin < 0 else 0)
 
 
 def draw(chart: Chart, stem: Path) -> None:

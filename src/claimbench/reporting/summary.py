@@ -60,9 +60,9 @@ def _by_model(judged: list[Answered]) -> list[str]:
         finding = each.finding
         heading = f"{finding.model}, on {listed(finding.datasets)}" if finding.caveat else finding.model
         sections[heading] += [*laid_out(row), *wrapped(each.remarks, "    ")]
-    lines = laid_out(list(_COLUMNS))
+    lines, table_width = laid_out(list(_COLUMNS)), sum(widths) + 2 * (len(widths) - 1)
     for heading, own in sections.items():
-        lines += [f"-- {one_line(heading)} ".ljust(max(map(len, lines)), "-"), *own]
+        lines += [f"-- {one_line(heading)} ".ljust(table_width, "-"), *own]
     starred = "; * marks a claim whose threshold differs by case" * any("*" in each.wanted for each in judged)
     return [*lines, f"A value is the median over the claim's cases{starred}."]
 
