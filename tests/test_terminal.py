@@ -107,7 +107,7 @@ def test_all_that_is_listed_can_be_shown(command):
         code, lines = command("show", name)
         assert name in listed and code == 0 and lines and max(map(len, lines)) <= 100
     assert "did not" in command("show", "templ-neg")[1][1] and "Chance is 0.5" in " ".join(command("show", "it-2")[1])
-    assert command("show", "erazed")[0] == 4
+    assert command("show", "erazed")[0] == command("show", "xyz")[0] == 4
 
 
 def test_every_built_in_claim_and_data_set_has_plain_words():

@@ -1,14 +1,15 @@
 """Explain a claim, a data set, a profile or a term."""
 
 import argparse
+from difflib import get_close_matches
 
 from claimbench.core import profiles, registry
 from claimbench.core.claim import Claim
 from claimbench.core.registry import Catalog
+from claimbench.errors import InputError
 from claimbench.reporting.glossary import COMMON
 from claimbench.reporting.summary import wrapped
 from claimbench.reporting.views import Views, installed_views
-from claimbench.schema import refuse_unknown
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -25,7 +26,9 @@ def run(args: argparse.Namespace) -> int:
     elif name.casefold() in terms:
         lines = terms[name.casefold()]
     else:
-        refuse_unknown("show", [name], [*catalog.claims, *profiles.NAMES, *terms])
+        near = get_close_matches(name.casefold(), [*catalog.claims, *profiles.NAMES, *terms])
+        hint = f"did you mean {' or '.join(near)}?" if near else "`claimbench list` names them"
+        raise InputError(f"{name!r} is no claim, data set, profile or term: {hint}")
     print("\n".join(part for line in lines for part in wrapped(line)))
     return 0
 
