@@ -1,13 +1,15 @@
-"""Write the findings of the published run into the README, between its two marks."""
+"""Write the published run's closing table and findings into the README, each between its two marks."""
 
 from pathlib import Path
 
+from claimbench.cli.report import only_models
 from claimbench.reporting.grid import Row, grids
+from claimbench.reporting.summary import summary
 from claimbench.results.findings import Finding
 from claimbench.results.record import Record, load
 
 ROOT = Path(__file__).parents[1]
-START, END = "<!-- findings: written by tools/readme_table.py -->\n", "<!-- end of findings -->\n"
+SHOWN = "google-bert/bert-base-uncased"
 
 
 def judged(row: Row, model: str) -> Finding | None:
@@ -36,9 +38,20 @@ def tables(record: Record) -> str:
     return "\n".join(lines) + "\n\n"
 
 
+def closing_table(record: Record) -> str:
+    """Without the notes that follow it."""
+    table, last, _ = summary(only_models(record, [SHOWN])).partition("\nA value is the median")
+    assert last, "the table's last line has changed"
+    return f"\n```text\n{table}\n```\n\n"
+
+
 def rewritten(readme: str) -> str:
-    before, rest = readme.split(START)
-    return before + START + tables(load(ROOT / "report" / "results.json")) + END + rest.split(END)[1]
+    record = load(ROOT / "report" / "results.json")
+    for name, text in (("closing table", closing_table(record)), ("findings", tables(record))):
+        start, end = f"<!-- {name}: written by tools/readme_table.py -->\n", f"<!-- end of {name} -->\n"
+        before, rest = readme.split(start)
+        readme = before + start + text + end + rest.split(end)[1]
+    return readme
 
 
 if __name__ == "__main__":
