@@ -4,10 +4,12 @@ import os
 import pty
 import subprocess
 import sys
+from dataclasses import replace
 
 import pytest
 
 import claimbench
+from claimbench import suite
 from claimbench.cli import main
 from claimbench.core import profiles, registry
 from claimbench.reporting.views import installed_views
@@ -20,6 +22,7 @@ def command(capfd, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
     def run(*arguments):
+        capfd.readouterr()  # what building a tiny model printed
         code = main(list(map(str, arguments)))
         return code, "".join(capfd.readouterr()).splitlines()
 
@@ -120,3 +123,17 @@ def test_every_built_in_claim_and_data_set_has_plain_words():
         )
         assert set(spec.datasets) <= views.terms.keys()
         assert all(len(brief.words) <= 36 for brief in views.briefs.values())
+
+
+def test_a_model_of_both_languages_gives_up_the_reasons_before_its_table_grows():
+    from claimbench.cli.report import only_models
+
+    record = claimbench.load(suite.ROOT / "report")
+    english, german = "google-bert/bert-base-uncased", "google-bert/bert-base-german-cased"
+    assert "not applicable: the test set has 0 ne tags" in claimbench.summary(only_models(record, [german]))
+    cases = [
+        replace(case, key=case.key._replace(model=english), rests_on=None)
+        for case in only_models(record, [english, german]).cases
+    ]
+    lines = claimbench.summary(replace(record, cases=tuple(cases))).splitlines()
+    assert len(lines) <= 36 and lines[-1].startswith("Not applicable, for reasons that the report gives: misses-imp")

@@ -23,6 +23,10 @@ _COLUMNS = ("claim", "model", "data set", "role", "layer", "variant", "verdict",
 _WIDTH, _NAME, _PLACES = 100, 44, 6  # columns of a terminal; characters of a name; rows for each part of the key
 
 
+def _wrapped(note: str) -> list[str]:
+    return textwrap.wrap(tables.one_line(note), _WIDTH, break_on_hyphens=False)
+
+
 def headline(comparison: Comparison) -> str:
     return (
         f"{_count(len(comparison.regressions), 'regression')} and {_count(len(comparison.improvements), 'improvement')}"
@@ -36,12 +40,12 @@ def render(comparison: Comparison, markdown: bool = False, most: int | None = No
         return _markdown(comparison, MARKDOWN_REGRESSIONS, MARKDOWN_IMPROVEMENTS)
     parts = []
     if where := where_table(comparison):
-        sentences = [line for note in where.notes for line in textwrap.wrap(tables.one_line(note), _WIDTH)]
+        sentences = [line for note in where.notes for line in _wrapped(note)]
         parts += [headline(comparison), *sentences, "", tables.plain(tables.Table("", where.columns, where.rows))]
     for title, changes in (("Regressions", comparison.regressions), ("Improvements", comparison.improvements)):
         if changes:
             parts.append(_listing(title, changes, most))
-    notes = [line for note in comparison.notes for line in textwrap.wrap(tables.one_line(note), _WIDTH)]
+    notes = [line for note in comparison.notes for line in _wrapped(note)]
     return "\n".join([*parts, *notes, headline(comparison)])
 
 

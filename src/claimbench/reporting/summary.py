@@ -2,6 +2,7 @@
 
 import textwrap
 from collections import Counter, defaultdict
+from collections.abc import Iterable
 
 from claimbench.measures import Verdict
 from claimbench.reporting import lookups
@@ -14,6 +15,7 @@ from claimbench.results.record import Record
 WIDTH = 100
 _COLUMNS = ("claim", "in plain words", "answer", "value", "wanted", "paper")
 _MODELS, _CAUSES = 4, 4  # at most: models that get rows of their own; reasons of each kind
+_LINES = 32  # for one model; with the header and the status, a run should fit in 40
 
 
 def wrapped(text: str, indent: str = "") -> list[str]:
@@ -35,12 +37,17 @@ def summary(record: Record) -> str:
         *lookups.own_rule_notes(record, measured),
         *left_out(record, measured),
         failure_cluster(record),
-        *_unmeasured(record, {each.finding.claim for each in every} - {each.finding.claim for each in judged}),
     ]
-    before, after = (
-        [line for note in part if note for line in wrapped(note)] for part in (lookups.warning(record), notes)
-    )
-    return "\n".join([*before, *table, *after]) or "No cases."
+    lines = [*_wrapped_all(lookups.warning(record)), *table, *_wrapped_all(notes)]
+    unjudged = {each.finding.claim for each in every} - {each.finding.claim for each in judged}
+    ending = _wrapped_all(_unmeasured(record, unjudged, _CAUSES))
+    if len(models) == 1 and len(lines) + len(ending) > _LINES:
+        ending = _wrapped_all(_unmeasured(record, unjudged, 0))
+    return "\n".join([*lines, *ending]) or "No cases."
+
+
+def _wrapped_all(notes: Iterable[str | None]) -> list[str]:
+    return [line for note in notes if note for line in wrapped(note)]
 
 
 def _by_model(judged: list[Answered]) -> list[str]:
@@ -79,7 +86,7 @@ def _by_claim(judged: list[Answered]) -> list[str]:
     return lines
 
 
-def _unmeasured(record: Record, unjudged: set[str]) -> list[str]:
+def _unmeasured(record: Record, unjudged: set[str], explained: int) -> list[str]:
     """Why cases do not apply matters here only where it leaves a claim without any answer."""
     every = gaps(record)
     lines = [gap.sentence for gap in every if gap.verdict is not Verdict.NOT_APPLICABLE][:_CAUSES]
@@ -91,7 +98,7 @@ def _unmeasured(record: Record, unjudged: set[str]) -> list[str]:
         if claim in unjudged:
             reasons[Counter(case.reason for case in cases).most_common(1)[0][0]].append(claim)
     ranked = sorted(reasons.items(), key=lambda entry: -len(entry[1]))
-    lines += [f"{listed(claims)}: not applicable: {reason}." for reason, claims in ranked[:_CAUSES]]
-    if others := [claim for _, claims in ranked[_CAUSES:] for claim in claims]:
-        lines.append(f"Also not applicable: {', '.join(others)}.")
+    lines += [f"{listed(claims)}: not applicable: {reason}." for reason, claims in ranked[:explained]]
+    if others := [claim for _, claims in ranked[explained:] for claim in claims]:
+        lines.append(f"Not applicable, for reasons that the report gives: {listed(others)}.")
     return lines
