@@ -42,27 +42,34 @@ class Rerun:
             raise InputError(f"the predictions of {self._predictor.loaded.name} are not numbers: check its weights")
         return scores
 
+    def _first_pass(self, rows: list[int]) -> _Batch:
+        batch = _Batch(rows)
+
+        def keep(layer: int, state: Tensor) -> Tensor:
+            batch.states[layer] = state.clone()
+            return state
+
+        def keep_output(module: torch.nn.Module, _given: Any, output: Any) -> None:
+            batch.outputs[module] = output
+
+        with ExitStack() as hooks:
+            for layer, tap in self._taps.items():
+                hooks.enter_context(tap.editing(partial(keep, layer)))
+                hooks.enter_context(tap.module.register_forward_hook(keep_output))
+            batch.scores = self._predict(batch)
+        return batch
+
     @cached_property
     def _batches(self) -> list[_Batch]:
         def length(row: int) -> int:
             return len(self._prompts[row].ids)
 
-        def keep(batch: _Batch, layer: int, state: Tensor) -> Tensor:
-            batch.states[layer] = state.clone()
-            return state
-
-        def keep_output(batch: _Batch, module: torch.nn.Module, _given: Any, output: Any) -> None:
-            batch.outputs[module] = output
-
         groups = [list(rows) for _, rows in groupby(sorted(range(len(self._prompts)), key=length), length)]
-        batches = [_Batch(rows[at : at + _BATCH]) for rows in groups for at in range(0, len(rows), _BATCH)]
-        for batch in batches:
-            with ExitStack() as hooks:
-                for layer, tap in self._taps.items():
-                    hooks.enter_context(tap.editing(partial(keep, batch, layer)))
-                    hooks.enter_context(tap.module.register_forward_hook(partial(keep_output, batch)))
-                batch.scores = self._predict(batch)
-        return batches
+        return [self._first_pass(rows[at : at + _BATCH]) for rows in groups for at in range(0, len(rows), _BATCH)]
+
+    @cached_property
+    def _trial(self) -> _Batch:
+        return self._first_pass([0])
 
     def _in_order(self, by_batch: Sequence[Tensor]) -> Tensor:
         found = {
@@ -84,8 +91,7 @@ class Rerun:
     def scores_with(self, layer: int, state: Tensor) -> Tensor:
         """As `scores`, when the layer has this state."""
         if layer not in self._resumes:  # blocks may also share something else, such as keys and values
-            trial = min(self._batches, key=lambda batch: len(batch.rows))
-            self._resumes[layer] = self._resumes_exactly(trial, layer)
+            self._resumes[layer] = self._resumes_exactly(self._trial, layer)
         replaced = (state[batch.rows, : batch.states[layer].shape[1]] for batch in self._batches)
         return self._in_order(
             [
