@@ -47,10 +47,14 @@ def tiny_profile():
 
 
 @pytest.fixture
-def bench(tmp_path, tiny_profile, capfd):
+def bench(tmp_path, tiny_profile, capfd, monkeypatch):
     """`claimbench run` in this process, with the tiny profile. Gives the exit code, the output and the record."""
     from claimbench.cli import main
     from claimbench.results.record import load
+
+    # Where a sentence wraps would depend on the length of the temporary folder's name.
+    monkeypatch.setattr("claimbench.reporting.summary.WIDTH", 1000)
+    monkeypatch.setattr("claimbench.reporting.comparison._WIDTH", 1000)
 
     def run(*options, out="out", report=False):
         fixed = [f"--profile={tiny_profile}", f"--report-dir={tmp_path / out}", "--device=cpu", "-q", "-n0"]

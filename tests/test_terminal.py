@@ -136,4 +136,4 @@ def test_a_model_of_both_languages_gives_up_the_reasons_before_its_table_grows()
         for case in only_models(record, [english, german]).cases
     ]
     lines = claimbench.summary(replace(record, cases=tuple(cases))).splitlines()
-    assert len(lines) <= 36 and lines[-1].startswith("Not applicable, for reasons that the report gives: misses-imp")
+    assert len(lines) <= 36 and lines[-2].startswith("Not applicable, for reasons that the report gives: misses-imp")
