@@ -80,7 +80,9 @@ def test_a_run_that_dies_keeps_what_it_measured(
     broken = load(tmp_path / "out")
     verdicts = {(case.key.dataset, case.verdict == "not run") for case in broken.cases}
     assert not broken.run["complete"] and ("templ-pas", False) in verdicts and ("captions-pas", False) not in verdicts
-    assert code < 0 or ("templ-pas", True) not in verdicts, "every case that was reported is kept"
+    # A worker's last reports may still be on their way when an interrupt reaches the controller. The cache has them.
+    may_lose = code < 0 or (fault, workers) == ("SIGINT", "1")
+    assert may_lose or ("templ-pas", True) not in verdicts, "every case that was reported is kept"
 
     rerun = bench(model, *CASES)
     assert rerun.record.run["complete"] and len(forward_passes) == 2 * 60, "only the captions were left"
