@@ -54,7 +54,6 @@ def bench(tmp_path, tiny_profile, capfd, monkeypatch):
 
     # Where a sentence wraps would depend on the length of the temporary folder's name.
     monkeypatch.setattr("claimbench.reporting.summary.WIDTH", 1000)
-    monkeypatch.setattr("claimbench.reporting.comparison._WIDTH", 1000)
 
     def run(*options, out="out", report=False):
         fixed = [f"--profile={tiny_profile}", f"--report-dir={tmp_path / out}", "--device=cpu", "-q", "-n0"]
