@@ -56,9 +56,7 @@ def test_a_run_says_first_what_was_assumed_or_forced(bench, tiny_model, tmp_path
     monkeypatch.setattr(language, "of_vocabulary", lambda pieces: ["en"])
     shutil.rmtree(tmp_path / "cache" / "models")
     assumed = bench(model, *BOTH)
-    assert judged(assumed) == {"separable"} and "so en was assumed from the vocabulary" in " ".join(
-        assumed.text.split()
-    )
+    assert judged(assumed) == {"separable"} and "so en was assumed from the vocabulary" in assumed.text
     gated = bench(model, *BOTH, f"--baseline={tmp_path / 'unknown'}")
     assert gated.code == 0 and judged(gated) == judged(unknown), "a stored baseline keeps all of its cases"
 
