@@ -177,13 +177,14 @@ def test_objective_and_language_come_from_config_and_card(copy, tiny_model):
     assert describe(str(folder)).language == ["de"]
 
 
-def test_batches_halve_when_memory_runs_out(tiny_model, monkeypatch):
+@pytest.mark.parametrize("error", [torch.OutOfMemoryError(), RuntimeError("MPS backend out of memory (MPS allocated")])
+def test_batches_halve_when_memory_runs_out(tiny_model, monkeypatch, error):
     texts, spans, padded = [f"the {'new ' * (n % 3)}job {n}" for n in range(40)], [(0, 3)] * 40, forward.padded
     expected = claimbench.embed(tiny_model(), texts, spans)
 
     def short_of_memory(loaded, sentences):
         if len(sentences) > 3:
-            raise torch.OutOfMemoryError
+            raise error
         return padded(loaded, sentences)
 
     monkeypatch.setattr(forward, "padded", short_of_memory)

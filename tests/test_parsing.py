@@ -126,3 +126,12 @@ class TestRealPipeline:
             parsing.parse(TEXTS, Reading())
         shutil.copytree(models, tmp_path / "default", dirs_exist_ok=True)
         assert list(parsing.parse(TEXTS, Reading())) == TEXTS
+
+    def test_an_interrupted_download_is_resumed(self, models, tmp_path, monkeypatch):
+        import stanza
+
+        folder = shutil.copytree(models, tmp_path / "default")
+        next((folder / "en" / "depparse").glob("*.pt")).write_bytes(b"cut short")
+        monkeypatch.setattr(stanza.resources.common, "DEFAULT_MODEL_DIR", str(folder))
+        monkeypatch.setattr(stanza, "download", lambda *_, **__: shutil.copytree(models, folder, dirs_exist_ok=True))
+        assert list(parsing.parse(TEXTS, Reading())) == TEXTS

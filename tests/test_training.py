@@ -237,3 +237,28 @@ def test_the_fast_path_trains_as_plain_torch_does(tmp_path, tied):
     with torch.no_grad():
         assert loss == pytest.approx(float(examples.loss(plain, range(len(ITEMS)))), abs=1e-4)
         torch.testing.assert_close(*(masking.logits(each, examples.items) for each in (ours, plain)), atol=1e-3, rtol=0)
+
+
+def test_mixed_precision_learns_as_float32_does_and_keeps_its_weights_wide(tmp_path):
+    folder = tiny.build("bert", tmp_path, hidden_dropout_prob=0.0, attention_probs_dropout_prob=0.0)
+    losses = []
+    for epochs, rate, is_mixed in ((1, 0.0, False), (2, 0.01, False), (2, 0.01, True)):
+        loaded = load_masked_lm("model", folder)
+        ids = masked_lm.answer_ids(loaded)
+        examples = training.Examples(masking.mask(loaded, GAPS), [ids[answer(item) % 4] for item in ITEMS])
+        losses.append(training.train(loaded, examples, examples, training.Schedule(epochs, 8, rate, 0, is_mixed))[-1])
+    untrained, wide, mixed = losses
+    assert 0 < abs(mixed - wide) < 0.05 * (untrained - wide)
+    assert {weight.dtype for weight in loaded.network.parameters()} == {torch.float32}
+
+
+def test_off_the_cpu_gradients_are_clipped_in_place():
+    """The fused step's divisor is private, and MPS has ignored it."""
+
+    class Elsewhere(torch.nn.Parameter):
+        is_cpu = False
+
+    weight = Elsewhere(torch.zeros(2))
+    weight.grad = torch.tensor([3.0, 4.0])
+    training._clip(optimizer := torch.optim.AdamW([weight]), [weight])
+    assert weight.grad.tolist() == pytest.approx([0.6, 0.8]) and not hasattr(optimizer, "grad_scale")

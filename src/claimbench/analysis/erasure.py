@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from torch import Tensor
 
 from claimbench.analysis.eraser import Eraser
+from claimbench.analysis.leace import leace
 from claimbench.analysis.methods import MAX_RANK, METHODS, UNTIL_CHANCE
 from claimbench.analysis.paired import PairedVectors
 from claimbench.analysis.probe import Projection
@@ -104,7 +105,7 @@ def fit_erasure(
             erased = Projection(basis, basis)
             probes = data.fit(train, erased, labels)
         elif step == 0:  # these two make the class means equal, so a second step finds nothing
-            erased = _mean_difference(data, train, swapped) if method == "mean" else _leace(data, train, labels)
+            erased = _mean_difference(data, train, swapped) if method == "mean" else leace(data, train, labels)
             probes = data.fit(train, erased, labels)
         scores.append(data.scores(probes, labels))
 
@@ -130,17 +131,3 @@ def _mean_difference(data: PairedVectors, train: np.ndarray, swapped: np.ndarray
     signs = data.rows.tensor(train * (1 - 2 * swapped) / train.sum(axis=1, keepdims=True))
     direction = _unit(signs @ (data.pairs[:, 1] - data.pairs[:, 0]))[:, None]
     return Projection(direction, direction)
-
-
-def _leace(data: PairedVectors, train: np.ndarray, labels: Tensor) -> Projection:
-    from concept_erasure import LeaceEraser
-
-    # The package's tolerances are absolute, so it gets unit variance in each dimension on average. It also needs
-    # float64: in float32 it drops small eigenvalues, and then leaves part of the mean difference in place.
-    rows = data.rows.matrix.cpu().double() * data.pairs.shape[2] ** 0.5
-    reads, writes = [], []
-    for mask, own in zip(torch.from_numpy(train.repeat(2, axis=1)), labels.cpu().double(), strict=True):
-        fitted = LeaceEraser.fit(rows[mask], own[mask], svd_tol=1e-6, constrain_cov_trace=False)
-        reads.append(fitted.proj_right * fitted.proj_left.norm())
-        writes.append(_unit(fitted.proj_left.T))
-    return Projection(data.rows.tensor(torch.stack(reads).numpy()), data.rows.tensor(torch.stack(writes).numpy()))

@@ -41,7 +41,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add("--report-dir", type=user_path, default=Path("claimbench-out"), metavar="DIR")
     add("--executor", choices=("auto", "slurm", "local"), default="auto", help="auto: Slurm where it is installed")
-    add("--parallel", type=_positive, metavar="N", help="jobs at once (default: all on Slurm, 1 locally)")
+    add("--parallel", type=_positive, metavar="N", help="jobs at once (default: all on Slurm; locally 1, or 1 a GPU)")
     add("--time", type=_positive, metavar="MINUTES", help=f"a job's limit (default: {SLURM_MINUTES} on Slurm)")
     add("--baseline", type=user_path, metavar="FILE", help="gate the merged record on this results file")
     add("--tolerance", type=float, help="for --baseline")
@@ -75,7 +75,7 @@ def run(args: argparse.Namespace) -> int:
     ending = Ending.checked(
         args.report_dir, "--no-report" not in passed, args.baseline, args.tolerance, args.save, args.fail_on
     )
-    executor = _executor(args)
+    executor = _executor(args, len(models))
     executor.check_folder(args.report_dir.resolve())
     pins = [f"--settings-from={args.baseline.resolve()}"] if args.baseline else []
     jobs = plan(models, [*args.passthrough, *pins], args.report_dir)
@@ -99,7 +99,8 @@ def run(args: argparse.Namespace) -> int:
         return conclude(merged, ending).status
 
 
-def _executor(args: argparse.Namespace) -> "Local | Slurm":
+def _executor(args: argparse.Namespace, jobs: int) -> "Local | Slurm":
+    from claimbench.sweep.cards import shares
     from claimbench.sweep.executors import Local, Slurm
 
     if args.executor == "slurm" or (args.executor == "auto" and shutil.which("srun")):
@@ -109,4 +110,4 @@ def _executor(args: argparse.Namespace) -> "Local | Slurm":
     for name in _SLURM_ONLY:
         if getattr(args, name) is not None:
             raise InputError(f"--{name} is for Slurm, and this sweep would run on this machine")
-    return Local(args.parallel, args.time)
+    return Local(args.parallel, args.time, shares(args.passthrough, jobs, args.parallel))

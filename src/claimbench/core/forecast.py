@@ -6,7 +6,10 @@ from importlib.metadata import version
 
 from claimbench.core.plan import Plan
 from claimbench.core.provenance import applies
-from claimbench.encoders.capacity import process_bytes
+from claimbench.encoders.capacity import fits_full_training, process_bytes, size_in_words
+from claimbench.encoders.model import Model
+from claimbench.encoders.source import Source
+from claimbench.errors import InputError
 from claimbench.measures import Key
 from claimbench.reporting.gaps import listed
 from claimbench.reporting.summary import wrapped
@@ -28,7 +31,7 @@ def header(plan: Plan, cells: Collection[Key], workers: int) -> list[str]:
     runtime, by_model = plan.runtime, _applying(plan, cells)
     lines = [
         f"claimbench {version('claimbench')}: profile {plan.profile.name}, seed {plan.context.seed}, "
-        f"{runtime.dtype} on {runtime.device}{f', {workers} workers' * (workers > 1)}"
+        f"{plan.dtype} on {runtime.device}{f', {workers} workers' * (workers > 1)}"
     ]
     for name, own in list(by_model.items())[:_NAMED_MODELS]:
         source = plan.models[name].source
@@ -57,23 +60,46 @@ def core_seconds(plan: Plan, cells: Collection[Key]) -> float:
 def dry_run(plan: Plan, cells: Collection[Key], workers: int, cores: int) -> list[str]:
     by_model = _applying(plan, cells)
     applying = [cell for own in by_model.values() for cell in own]
-    sources = [plan.models[name].source for name in by_model]
-    downloads = [f"{each.name} (about {_size(4 * each.size)})" for each in sources if not each.is_present()]
+    downloads = [
+        f"{name} (about {size_in_words(_download_bytes(source))})"
+        for name in by_model
+        if not (source := plan.models[name].source).is_present()
+    ]
     needed = {(plan.study_of(cell), name) for cell in applying for name in plan.study_of(cell).datasets_of(cell)}
     downloads += sorted({what for study, name in needed if (what := study.download(name))})
-    trains = {cell.model for cell in applying if plan.catalog.claims[cell.claim].trained}
-    memory = max((process_bytes(each.size, each.name in trains) for each in sources), default=0)
     minutes = max(1, round(core_seconds(plan, cells) / cores / 60))
     on_device = "" if plan.runtime.device == "cpu" else f" It is less on {plan.runtime.device}."
     lines = [
         f"Cases: {len(applying)} of {len(cells)} apply. Some may still prove not applicable once they are measured.",
         *(f"Not available: {each.source.unavailable}" for each in plan.models.values() if each.source.unavailable),
+        *filter(None, (_lack_of_room(plan.models[name]) for name in by_model)),
         f"Downloads: {', '.join(downloads) or 'none'}.",
-        f"Memory: about {_size(memory)}{' for each worker' * (workers > 1)}.",
+        f"Memory: about {size_in_words(process_memory(plan, applying))}{' for each worker' * (workers > 1)}.",
         f"Time: roughly {minutes} min on {cores} CPU core{'s' * (cores > 1)}, with nothing cached.{on_device}",
     ]
     return [*header(plan, cells, workers), *(part for line in lines for part in wrapped(line))]
 
 
-def _size(count: float) -> str:
-    return f"{count / 1e9:.1f} GB" if count >= 1e8 else f"{count / 1e6:.0f} MB"
+def process_memory(plan: Plan, cells: Collection[Key]) -> int:
+    """Bytes for the most demanding of the cells, on the models' device."""
+    needs = {(cell.model, plan.catalog.claims[cell.claim].trained) for cell in cells}
+    sizes = []
+    for name, trains in needs:
+        model = plan.models[name]
+        in_full = trains and fits_full_training(model.source.size, plan.runtime.device)
+        # LoRA trains beside frozen weights in the model's own precision.
+        each = (4 if model.dtype != "bfloat16" else 2) if trains else model.bytes_a_weight
+        sizes.append(process_bytes(model.source.size, in_full, each))
+    return max(sizes, default=0)
+
+
+def _download_bytes(source: Source) -> float:
+    return source.size * (source.quantized_bits or (16 if source.stored in ("bfloat16", "float16") else 32)) / 8
+
+
+def _lack_of_room(model: Model) -> str | None:
+    try:
+        model.require_room()
+    except InputError as refusal:
+        return f"It would be refused: {refusal}."
+    return None

@@ -7,7 +7,7 @@ from typing import Any, Literal, get_args
 
 from claimbench.corpora import reading
 from claimbench.corpora.reading import Reading
-from claimbench.encoders.devices import DTYPES
+from claimbench.encoders.devices import AUTO, DTYPES
 from claimbench.encoders.source import OBJECTIVES, Objective
 from claimbench.errors import InputError
 from claimbench.packages import Option, installed, own_data_kinds, repeatable
@@ -38,7 +38,9 @@ COMMON = [
     _option("--tokenizer", metavar="NAME[@REVISION]", help="or a folder, for named models that were saved without one"),
     _option("--trust-remote-code", action="store_true", help="let a model run code of its own"),
     _option("--device", default="auto", help="auto, cpu, cuda, cuda:N or mps"),
-    _option("--dtype", choices=DTYPES, help="precision of the embedding passes (default: float32)"),
+    _option("--probe-device", metavar="DEVICE", help="for the probes and erasers (default: the model's)"),
+    _option("--dtype", choices=(AUTO, *DTYPES), help="auto: bfloat16 if checkpoint and device have it, else float32"),
+    repeatable("--model-arg", "KEY=VALUE", "for transformers' from_pretrained, as in device_map=auto"),
     _option("--pooling", metavar="mean|first|last", help="which of a word's pieces give its vector"),
     _option("--seed", type=_seed, help="of the splits and the training (default: 0)"),
     _option("--data-dir", metavar="DIR", help="where public corpora are, or are downloaded to (or CLAIMBENCH_DATA)"),
@@ -92,6 +94,8 @@ class Options:
     tokenizer: str | None = None
     copy_of: str | None = None  # the one `model` is a scratch copy of a model that was loaded from here
     name: str | None = None  # for the one `model`, in the record
+    model_arg: Sequence[str] = ()
+    probe_device: str | None = None
 
     @classmethod
     def parsed(cls, given: argparse.Namespace) -> "Options":

@@ -19,6 +19,8 @@ from claimbench.core.registry import Catalog
 from claimbench.core.spec import Spec
 from claimbench.core.stand_ins import StandIns, needed
 from claimbench.core.study import Context, Study
+from claimbench.encoders import model_args
+from claimbench.encoders.devices import AUTO, devices, precision
 from claimbench.encoders.model import Model, Runtime
 from claimbench.encoders.source import Source, describe, distinct, split_revision
 from claimbench.errors import InputError, Unavailable
@@ -66,8 +68,11 @@ class Plan:
         self.profile = profiles.load(profile, catalog, overrides, self._baseline)
         with validating(profile):
             self.catalog = catalog = self.profile.rules.apply(catalog)
-        dtype, seed = options.dtype or was.dtype or "float32", was.seed if options.seed is None else options.seed
-        self.runtime = Runtime(Cache(suite.cache_folder()), device, dtype, options.trust_remote_code)
+        dtype, seed = options.dtype or was.dtype or AUTO, was.seed if options.seed is None else options.seed
+        arguments = model_args.parse(options.model_arg)
+        probes_on = devices(options.probe_device)[0] if options.probe_device else None
+        cache = Cache(suite.cache_folder())
+        self.runtime = Runtime(cache, device, dtype, options.trust_remote_code, arguments, probes_on)
         self.models: dict[str, Model] = {}
         data_dir = options.data_dir or os.environ.get("CLAIMBENCH_DATA")
         built_in = list(dict.fromkeys(name for spec in catalog.studies.values() for name in spec.datasets))
@@ -95,6 +100,12 @@ class Plan:
     def every_cell(self) -> list[Key]:
         return [cell for cells in self.cells.values() for cell in cells]
 
+    @property
+    def dtype(self) -> str:
+        """What the models compute in, or "auto" if that is not one precision."""
+        used = {model.dtype for model in self.models.values()}
+        return used.pop() if len(used) == 1 else AUTO
+
     def study_of(self, cell: Key) -> Study:
         return self.studies[self.catalog.claims[cell.claim].study]
 
@@ -116,11 +127,10 @@ class Plan:
 
     def taken_from_baseline(self) -> list[str]:
         """The settings that are not today's defaults because of it, in words."""
-        defaults = {
-            "seed": (self.options.seed, self.context.seed, 0),
-            "dtype": (self.options.dtype, self.runtime.dtype, "float32"),
-        }
-        taken = [f"{name} = {used}" for name, (given, used, ours) in defaults.items() if given is None and used != ours]
+        taken = [f"seed = {self.context.seed}"] if self.options.seed is None and self.context.seed else []
+        device, dtype = self.runtime.device, self.runtime.dtype
+        unlike_auto = any(model.dtype != precision(AUTO, model.source.stored, device) for model in self.models.values())
+        taken += [f"dtype = {dtype}"] if self.options.dtype is None and unlike_auto else []
         return [*taken, *(each for each in self.profile.pinned if each.partition(".")[0] in self.studies)]
 
     def check_selection(self, cells: Collection[Key]) -> None:

@@ -9,6 +9,7 @@ from platform import python_version
 from claimbench.core.dataset import Dataset
 from claimbench.core.plan import Plan
 from claimbench.core.study import Study
+from claimbench.encoders.devices import AUTO
 from claimbench.errors import InputError, NotApplicable, Unavailable
 from claimbench.measures import Key, order
 from claimbench.results.run import UNKNOWN, DatasetInfo, Filters, ModelInfo, Run, StudyInfo
@@ -28,7 +29,8 @@ def describe_run(plan: Plan, cells: Collection[Key], deliberate: bool = True) ->
         profile=plan.profile.name,
         seed=plan.context.seed,
         device=plan.runtime.device.partition(":")[0],
-        dtype=plan.runtime.dtype,
+        dtype=plan.dtype,
+        dtype_is_auto=plan.runtime.dtype == AUTO,
         started=datetime.now(UTC).isoformat(timespec="seconds"),
         complete=False,
         versions={"python": python_version()} | {name: version(name) for name in PACKAGES},
@@ -97,6 +99,8 @@ def _filters(plan: Plan, cells: Collection[Key]) -> Filters:
 
 def fetch_models(plan: Plan, cells: Collection[Key]) -> dict[str, ModelInfo]:
     applying = [cell for cell in cells if applies(plan, cell)]
+    for name in _models_of(plan, applying):
+        plan.models[name].require_room()
     for name in _models_of(plan, applying):
         if plan.options.model:
             plan.models[name].check()

@@ -17,6 +17,10 @@ _FORMAT = 1
 _PROCESSORS = ("tokenize", "pos", "lemma", "depparse")  # Stanza adds mwt for the languages that have it
 
 
+class _Unloadable(InputError):
+    pass
+
+
 def parse(texts: Iterable[str], reading: Reading) -> dict[str, Tree]:
     """One tree for each text, however many full stops it has."""
     try:
@@ -26,13 +30,22 @@ def parse(texts: Iterable[str], reading: Reading) -> dict[str, Tree]:
             "Finding roles in raw sentences needs Stanza: pip install stanza. "
             "Or name the targets yourself, in the columns a,b,word_a"
         ) from None
-    models = reading.stanza_dir or _published_models(reading.language)
-    parser = files.digest([_FORMAT, version, reading.language, _content(models, reading.language)])
+    texts = list(texts)
+    if reading.stanza_dir:
+        return _parse(texts, reading.stanza_dir, reading.language, version)
+    try:
+        return _parse(texts, _published_models(reading.language), reading.language, version)
+    except _Unloadable:  # an interrupted download leaves the models without the word vectors that they need
+        return _parse(texts, _published_models(reading.language, mend=True), reading.language, version)
+
+
+def _parse(texts: list[str], models: Path, language: str, version: str) -> dict[str, Tree]:
+    parser = files.digest([_FORMAT, version, language, _content(models, language)])
     folder = suite.cache_folder() / "parses" / parser[:16]
     entries = {text: folder / f"{files.digest([parser, text])}.json" for text in texts}
     trees = {text: tree for text, entry in entries.items() if (tree := _load(entry, text))}
     if missing := [text for text in entries if text not in trees]:
-        pipeline = _pipeline(models, reading.language)
+        pipeline = _pipeline(models, language)
         for start in range(0, len(missing), BATCH):
             batch = missing[start : start + BATCH]
             for text, document in zip(batch, pipeline.bulk_process(batch), strict=True):
@@ -46,17 +59,17 @@ def _lacking(models: Path, language: str) -> list[str]:
     return lacking if (models / "resources.json").is_file() else ["resources.json", *lacking]
 
 
-def _published_models(language: str) -> Path:
-    """Stanza's own folder, into which its default models are downloaded on first use."""
+def _published_models(language: str, mend: bool = False) -> Path:
+    """Stanza's own folder, into which its default models are downloaded on first use. It skips what is whole."""
     import filelock
     import stanza
 
     models = Path(stanza.resources.common.DEFAULT_MODEL_DIR)
-    if _lacking(models, language):
+    if mend or _lacking(models, language):
         try:
             models.mkdir(parents=True, exist_ok=True)
             with filelock.FileLock(models / "claimbench.lock"):
-                if _lacking(models, language):
+                if mend or _lacking(models, language):
                     stanza.download(language, model_dir=str(models), processors=",".join(_PROCESSORS))
         except Exception as error:  # Stanza passes on the errors of several HTTP clients
             raise Unavailable(
@@ -91,7 +104,7 @@ def _pipeline(models: Path, language: str) -> Any:
             logging_level="ERROR",
         )
     except Exception as error:  # a damaged or missing model fails in whichever way torch or Stanza meets it
-        raise InputError(f"Stanza cannot load its {language!r} models from {models}: {error}") from error
+        raise _Unloadable(f"Stanza cannot load its {language!r} models from {models}: {error}") from error
 
 
 def _words(text: str, document: Any) -> Iterator[Word]:

@@ -1,14 +1,17 @@
 """What transformers makes of a model's config."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
+import torch
 import transformers
 from transformers.models.auto import modeling_auto
 
 from claimbench.encoders.checkpoint import CONFIG, read_json
+from claimbench.encoders.model_args import quantized_bits
 from claimbench.encoders.quiet import explained
 from claimbench.errors import InputError
 
@@ -16,6 +19,7 @@ from claimbench.errors import InputError
 _LAYER_KEYS = ("num_hidden_layers", "encoder_layers", "n_layer", "n_layers", "num_layers")
 _WIDTH_KEYS = ("hidden_size", "d_model", "n_embd", "dim")
 _TRANSLATORS = ("marian", "m2m_100", "nllb-moe", "fsmt")  # it has no table of these
+_ROUGH_UP_TO = 4 * 10**8  # parameters
 _CAUSAL = modeling_auto.MODEL_FOR_CAUSAL_LM_MAPPING_NAMES
 _MASKED = modeling_auto.MODEL_FOR_MASKED_LM_MAPPING_NAMES
 _READS_IMAGES_TOO = modeling_auto.MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING_NAMES
@@ -65,7 +69,7 @@ def depth(text: Any) -> int:
 
 
 def outline(name: str, folder: Path) -> dict[str, Any]:
-    """The `layers`, `objective` and `size` of a Source. None of the model's own code runs."""
+    """What the config tells of a Source. None of the model's own code runs."""
     stated = read_json(name, folder / CONFIG)
     if "auto_map" in stated and stated.get("model_type") not in transformers.CONFIG_MAPPING:
         config = SimpleNamespace(**{"model_type": None} | stated)
@@ -79,7 +83,27 @@ def outline(name: str, folder: Path) -> dict[str, Any]:
     if not reads_text or not (layers := depth(text)):
         raise InputError(f"model {name} is not a text model with layers (its type is {config.model_type})")
     width, words = _first_number(text, _WIDTH_KEYS), _first_number(text, ["vocab_size"])
-    return {"layers": layers, "objective": _objective(config, text), "size": width * (12 * layers * width + words)}
+    size = width * (12 * layers * width + words)
+    # Only for a large model does the count decide anything, and only for experts is the rough one far too low.
+    has_experts = any("expert" in key for key in vars(text))
+    return {
+        "layers": layers,
+        "objective": _objective(config, text),
+        "size": (_exact_size(name, config) if has_experts or size > _ROUGH_UP_TO else None) or size,
+        "stored": _stored_precision(stated),
+        "quantized_bits": quantized_bits(stated.get("quantization_config")),
+    }
+
+
+def _exact_size(name: str, config: Any) -> int | None:
+    with suppress(InputError), explained(name), torch.device("meta"):
+        return int(headless_class(config).from_config(config, trust_remote_code=False).num_parameters())
+    return None
+
+
+def _stored_precision(stated: Mapping[str, Any]) -> str | None:
+    named = (part.get(key) for part in (stated, stated.get("text_config") or {}) for key in ("dtype", "torch_dtype"))
+    return next((each for each in named if isinstance(each, str)), None)
 
 
 def _first_number(config: Any, keys: tuple[str, ...] | list[str]) -> int:

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from claimbench.encoders.layer_states import LayerStates
+from claimbench.encoders.networks import input_device
 from claimbench.encoders.quiet import explained
 
 _LENGTH = 4  # pieces, and as many again after them
@@ -21,12 +22,12 @@ class Behaviour:
     looks_ahead: bool  # a piece's vector depends on the pieces after it
 
 
-@torch.inference_mode()
+@torch.no_grad()
 def examine(name: str, network: Any, pieces: int) -> Behaviour:
     """`pieces` is the size of the vocabulary. A doubt costs only time: it makes batches smaller, or adds a pass."""
     weight = next(network.parameters())
     drawn = torch.randint(pieces // 4, pieces, (3, _LENGTH), generator=torch.Generator().manual_seed(0))
-    start, *ends = drawn.to(weight.device)
+    start, *ends = drawn.to(input_device(network))
     alone = {"input_ids": start[None], "attention_mask": torch.ones_like(start[None])}
     # The same start with each of two ends: first masked as padding, then as part of the sentence.
     ids = torch.stack([torch.cat([start, end]) for end in ends * 2])
@@ -34,12 +35,17 @@ def examine(name: str, network: Any, pieces: int) -> Behaviour:
     mask[:2, _LENGTH:] = 0
     with explained(name, "cannot be run on text alone"):
         states = LayerStates.of(name, network, alone)
-        together = torch.stack(states({"input_ids": ids, "attention_mask": mask}), dim=1)[:, :, :_LENGTH].float()
-        unpadded = torch.stack(states(alone), dim=1)[0].float()
+        together = _stacked(states({"input_ids": ids, "attention_mask": mask}))[:, :, :_LENGTH]
+        unpadded = _stacked(states(alone))[0]
     # Rows of one batch round alike in any precision, but batches of two shapes do not.
     between_batches = max(_ROUNDING, 4 * torch.finfo(weight.dtype).eps)
     ignores_padding = _close(together[0], together[1], _ROUNDING) and _close(together[0], unpadded, between_batches)
     return Behaviour(states, together.shape[-1], ignores_padding, not _close(together[2], together[3], _ROUNDING))
+
+
+def _stacked(states: list[Tensor]) -> Tensor:
+    """They may lie on several devices."""
+    return torch.stack([state.float().cpu() for state in states], dim=1)
 
 
 def _close(one: Tensor, other: Tensor, share: float) -> bool:

@@ -1,17 +1,33 @@
 """What fits on a device. It goes by all of its memory and not by what is free, so that every run decides alike."""
 
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
 TRAINING_BYTES = 16  # a weight, its gradient and AdamW's two moments, in float32
 _USABLE = 0.75  # the rest is for activations, and for whatever else is running
+_MEMBERSHIP, _GROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
 
 
 def within_container(host_bytes: int) -> int:
-    """In a container, psutil reports the host's memory."""
-    with suppress(OSError, ValueError):
-        return min(host_bytes, int(Path("/sys/fs/cgroup/memory.max").read_text()))
-    return host_bytes
+    """In a container or a Slurm job, psutil reports the host's memory. Any group above the process's may limit it."""
+    limits = [host_bytes]
+    for file in _limit_files():
+        with suppress(OSError, ValueError):
+            limits.append(int(file.read_text()))
+    return min(limits)
+
+
+def _limit_files() -> Iterator[Path]:
+    """Of control groups in both of their versions."""
+    for line in _MEMBERSHIP.read_text().splitlines() if _MEMBERSHIP.exists() else ():
+        _, controllers, path = line.split(":", 2)
+        group = Path(path.lstrip("/"))
+        for folder in (group, *group.parents):
+            if not controllers:
+                yield _GROUPS / folder / "memory.max"
+            elif "memory" in controllers.split(","):
+                yield _GROUPS / "memory" / folder / "memory.limit_in_bytes"
 
 
 def memory(device: str) -> int:
@@ -31,6 +47,10 @@ def fits_full_training(parameters: int, device: str) -> bool:
     return TRAINING_BYTES * parameters <= _USABLE * memory(device)
 
 
-def process_bytes(parameters: int, trains: bool) -> int:
-    """Roughly. Python and torch take a gigabyte, and a model and its untrained twin may both be in memory."""
-    return 2**30 + (TRAINING_BYTES if trains else 8) * parameters
+def process_bytes(parameters: int, trains: bool, bytes_each: float = 4) -> int:
+    """Roughly. Python, torch and a batch take a gigabyte and a half, and a process holds one network at a time."""
+    return round(1.5e9 + (TRAINING_BYTES if trains else bytes_each) * parameters)
+
+
+def size_in_words(count: float) -> str:
+    return f"{count / 1e9:.1f} GB" if count >= 1e8 else f"{count / 1e6:.0f} MB"

@@ -2,6 +2,8 @@
 
 import json
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -9,6 +11,7 @@ from typing import Any
 from claimbench.cache import Cache
 from claimbench.errors import InputError
 from claimbench.files import digest, file_digest
+from claimbench.progress import Progress
 
 CONFIG, ADAPTER_CONFIG, TOKENIZER_CONFIG = "config.json", "adapter_config.json", "tokenizer_config.json"
 SMALL_FILES = ("*.json", "*.txt", "*.model", "*.spm", "*.codes", "*.tiktoken", "*.py")
@@ -16,6 +19,8 @@ WEIGHTS = ("model*.safetensors", "pytorch_model*.bin")
 ADAPTER_WEIGHTS = ("adapter_model.safetensors", "adapter_model.bin")
 _VOCABULARIES = ("tokenizer.json", "tekken.json", "*vocab*", "*.model", "*.spm", "*.tiktoken")
 _TRAINING_LOGS = ("trainer_state.json", "all_results.json", "train_results.json", "eval_results.json")
+LARGE = 10**9  # bytes of weights, from which on it matters how often and how wide they are held
+_HASHING_THREADS = 8
 
 
 @dataclass(frozen=True)
@@ -39,6 +44,21 @@ class Checkpoint:
     @property
     def _weighted(self) -> list[Path]:
         return list(dict.fromkeys([self.base, self.adapter or self.base]))
+
+    def is_large(self) -> bool:
+        return sum(path.stat().st_size for path in _weight_files(self.base)) >= LARGE
+
+    def can_stay_compact(self) -> bool:
+        """Whether it is large, and bfloat16 holds each of its numbers exactly. A merged adapter would be rounded."""
+        from safetensors import SafetensorError, safe_open
+
+        kinds = set()
+        if self.is_large() and not self.adapter:
+            with suppress(SafetensorError, OSError):  # loading says what is wrong with the file
+                for path in self.base.glob(WEIGHTS[0]):
+                    with safe_open(path, framework="numpy") as stored:
+                        kinds |= {stored.get_slice(key).get_dtype() for key in stored.offset_keys()}
+        return {kind for kind in kinds if "F" in kind} == {"BF16"} and not kinds & {"U8", "I8", "I32"}
 
     def stamp(self) -> str:
         return digest([*map(stamp, self._weighted), _stamp(_setting_files(self.tokenizer))])
@@ -106,7 +126,12 @@ def content_digests(folder: Path, cache: Cache) -> dict[str, str]:
     """Of the `weights`, an adapter's among them, and of the `settings` (config, tokenizer and code)."""
 
     def compute() -> dict[str, str]:
-        weights = [file_digest(path) for path in _weight_files(folder)]
+        files, weights = _weight_files(folder), []
+        progress = Progress(f"hashing the weights in {folder.name[:20]}", len(files), "files")
+        with ThreadPoolExecutor(_HASHING_THREADS) as threads:
+            for found in threads.map(file_digest, files):
+                weights.append(found)
+                progress.advance(1)
         return {"weights": _joined(weights), "settings": _settings_digest(folder)}
 
     return dict(cache.json("models", stamp(folder), compute))

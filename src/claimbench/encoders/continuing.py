@@ -83,8 +83,11 @@ class CausalPredictor:
         rows = [row for row, pieces in enumerate(fed) for _ in range(len(pieces) + 1)]
         positions = [prompts[row].position + at for row, pieces in enumerate(fed) for at in range(len(pieces) + 1)]
         # On the head's input, since not every decoder calls its base model, and some rescale the head's output.
-        with network.get_output_embeddings().register_forward_pre_hook(
-            lambda _, given: given[0][None, rows, positions]
+        head, mask = network.get_output_embeddings(), inputs["attention_mask"]
+        wanted = [row * mask.shape[1] + position for row, position in zip(rows, positions, strict=True)]
+        with (
+            head.register_forward_pre_hook(lambda _, given: given[0][None, rows, positions]),
+            self.loaded.sparing.reading(mask, wanted),
         ):
             found = network(**inputs, use_cache=False).logits
         # A network that multiplies by the head's weights itself has passed the hook by.

@@ -14,7 +14,7 @@ from claimbench.corpora.spans import Span
 from claimbench.encoders import readings
 from claimbench.encoders.architecture import depth
 from claimbench.encoders.checkpoint import Checkpoint, stamp
-from claimbench.encoders.devices import DTYPES, devices
+from claimbench.encoders.devices import AUTO, DTYPES, devices, precision
 from claimbench.encoders.forward import target_vectors
 from claimbench.encoders.in_memory import borrowed, is_name
 from claimbench.encoders.loading import Loaded
@@ -50,8 +50,8 @@ def embed(
     `start_token` opens a causal model's texts with one. `echo` feeds each text twice, and reads the second copy.
     """
     check_targets(texts, spans, pooling)
-    if dtype not in DTYPES:
-        raise InputError(f"dtype must be one of {DTYPES}, not {dtype!r}")
+    if dtype not in (AUTO, *DTYPES):
+        raise InputError(f"dtype must be one of {(AUTO, *DTYPES)}, not {dtype!r}")
     if not is_name(model):
         with borrowed(model, tokenizer) as loaded:
             starts = start_token and not loaded.behaviour.looks_ahead
@@ -61,7 +61,9 @@ def embed(
     names = os.fspath(model), os.fspath(tokenizer) if tokenizer else None
     folders = [Path(name).expanduser().resolve() for name in names if name]
     source, checkpoint = _locate(*names, tuple(stamp(folder) for folder in folders if folder.is_dir()))
-    loaded = resident(source.name, checkpoint, checkpoint.stamp(), devices(device)[0], dtype, trust_remote_code, None)
+    device = devices(device)[0]
+    dtype = precision(dtype, source.stored, device)
+    loaded = resident(source.name, checkpoint, checkpoint.stamp(), device, dtype, trust_remote_code, None)
     return _read(loaded, list(texts), list(spans), pooling, start_token and source.objective == "causal", echo)
 
 

@@ -5,8 +5,19 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from claimbench.encoders.checkpoint import ADAPTER_CONFIG, ADAPTER_WEIGHTS, CONFIG, SMALL_FILES, WEIGHTS, has_weights
+from claimbench.encoders.checkpoint import (
+    ADAPTER_CONFIG,
+    ADAPTER_WEIGHTS,
+    CONFIG,
+    SMALL_FILES,
+    WEIGHTS,
+    has_vocabulary,
+    has_weights,
+)
 from claimbench.errors import Unavailable
+
+# Without one of these a model would still load, and differently. A missing vocabulary is refused later.
+_READ_BY_TRANSFORMERS = (CONFIG, "tokenizer*.json", "adapter_*")
 
 
 @contextmanager
@@ -54,16 +65,29 @@ def has_downloaded(name: str, commit: str) -> bool:
 
 def download(name: str, commit: str, with_weights: bool = True) -> Path:
     """The small files, and the weights in one format only."""
-    if not with_weights:
-        return _snapshot(name, commit, SMALL_FILES)
-    for weights in WEIGHTS:
-        folder = _snapshot(name, commit, [*SMALL_FILES, *ADAPTER_WEIGHTS, weights])
-        if any(folder.glob(weights)):
-            break
-    return folder
+    try:
+        for weights in WEIGHTS if with_weights else ():
+            folder = _snapshot(name, commit, [*SMALL_FILES, *ADAPTER_WEIGHTS, weights])
+            if any(folder.glob(weights)):
+                break
+        return folder if with_weights else _snapshot(name, commit, SMALL_FILES)
+    except Unavailable:
+        if cached := _cached_by_transformers(name, commit, with_weights):
+            return cached
+        raise
 
 
-def _snapshot(name: str, commit: str, patterns: Sequence[str]) -> Path:
+def _cached_by_transformers(name: str, commit: str, with_weights: bool) -> Path | None:
+    """It fetches only what it reads, so the hub's client calls its copy incomplete for want of, say, a licence."""
+    for weights in WEIGHTS if with_weights else (CONFIG,):
+        with suppress(Unavailable):
+            folder = _snapshot(name, commit, [*_READ_BY_TRANSFORMERS, weights], local_files_only=True)
+            if any(folder.glob(weights)) and has_vocabulary(folder):
+                return folder
+    return None
+
+
+def _snapshot(name: str, commit: str, patterns: Sequence[str], local_files_only: bool = False) -> Path:
     from huggingface_hub import snapshot_download
     from huggingface_hub.utils.tqdm import tqdm
 
@@ -73,4 +97,5 @@ def _snapshot(name: str, commit: str, patterns: Sequence[str]) -> Path:
 
     with _hub_errors(name):
         wanted: dict[str, Any] = {"allow_patterns": list(patterns), "ignore_patterns": "*/*"}
+        wanted |= {"local_files_only": True} if local_files_only else {}
         return Path(snapshot_download(name, revision=commit, tqdm_class=OnlyWhenSlow, **wanted))

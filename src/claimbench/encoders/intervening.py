@@ -12,6 +12,7 @@ from torch import Tensor
 from claimbench.encoders.in_memory import evaluating, name_of, unwrapped
 from claimbench.encoders.layer_states import LayerStates
 from claimbench.encoders.loading import text_stack
+from claimbench.encoders.networks import input_device
 from claimbench.errors import InputError
 
 Edit = Callable[[Tensor], Tensor]  # of (sentences, pieces, width)
@@ -48,7 +49,7 @@ def taps(model: Any) -> list[Tap | None]:
     """
     model = unwrapped(model)
     stack = text_stack(model.base_model)
-    ids = torch.tensor([_TRIAL], device=next(stack.parameters()).device)
+    ids = torch.tensor([_TRIAL], device=input_device(stack))
     inputs = {"input_ids": ids, "attention_mask": torch.ones_like(ids)}
     passing: list[tuple[Tap, Tensor]] = []
 
@@ -56,7 +57,7 @@ def taps(model: Any) -> list[Tap | None]:
         for is_input, each in ((True, given), (False, output)):
             first = each[0] if type(each) in (tuple, list) and each else each
             if isinstance(first, Tensor):
-                passing.append((Tap(module, is_input), first))
+                passing.append((Tap(module, is_input), first.cpu()))
 
     with evaluating(model), ExitStack() as hooks:
         reader = LayerStates.of(name_of(model), stack, inputs)
@@ -77,7 +78,7 @@ def taps(model: Any) -> list[Tap | None]:
         of_blocks = [replace(tap, below=blocks[tap.module]) for tap in outputs if tap.module in blocks]
         return next(reversed(of_blocks or inputs or outputs), None)
 
-    return list(map(tap_of, states))
+    return [tap_of(state.cpu()) for state in states]
 
 
 def tap(model: Any, layer: int) -> Tap:

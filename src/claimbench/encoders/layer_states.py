@@ -70,4 +70,4 @@ def _main(output: Any) -> Any:
 
 
 def _same(state: Tensor, other: Tensor | None) -> bool:
-    return isinstance(other, Tensor) and state.shape == other.shape and bool((state == other).all())
+    return isinstance(other, Tensor) and state.shape == other.shape and bool((state == other.to(state.device)).all())

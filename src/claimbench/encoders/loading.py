@@ -1,7 +1,8 @@
 """A model's files -> a tokenizer and a network with all of its weights."""
 
 import sys
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -9,13 +10,15 @@ from typing import Any
 import torch
 import transformers
 
-from claimbench.encoders.adapters import merge_adapter, without_adapter
 from claimbench.encoders.architecture import headless_class, is_masked, read_config, text_config
 from claimbench.encoders.behaviour import Behaviour, examine
 from claimbench.encoders.checkpoint import Checkpoint
+from claimbench.encoders.compact import stored_name
+from claimbench.encoders.networks import input_device, untrained_network
+from claimbench.encoders.networks import load_network as load_network
 from claimbench.encoders.onednn import accelerate
-from claimbench.encoders.quiet import explained
 from claimbench.encoders.quiet import quietly as quietly
+from claimbench.encoders.sparing import Sparing
 from claimbench.encoders.tokenizing import load_tokenizer
 from claimbench.errors import InputError, NotApplicable
 
@@ -27,6 +30,11 @@ class Loaded:
     name: str
     tokenizer: Any
     network: Any
+    sparing: Sparing = field(default_factory=Sparing, compare=False)
+
+    @property
+    def device(self) -> torch.device:
+        return input_device(self.network)
 
     @property
     def limit(self) -> int:
@@ -58,17 +66,12 @@ class Loaded:
         return examine(self.name, self.network, min(self.pieces, len(self.tokenizer)))
 
 
-def load_network(
-    name: str, checkpoint: Checkpoint, auto_class: Any, dtype: str = "float32", trust_remote_code: bool = False
-) -> tuple[Any, set[str]]:
-    """The model as one of transformers' Auto classes builds it, with any adapter merged; and the weights it lacks."""
-    config = read_config(name, checkpoint.base, trust_remote_code)
-    settings = {"config": config, "dtype": getattr(torch, dtype), "trust_remote_code": trust_remote_code}
-    with explained(name), without_adapter(checkpoint.base) as folder:
-        model, report = auto_class.from_pretrained(folder, output_loading_info=True, **settings)
-    if checkpoint.adapter:
-        merge_adapter(name, model, checkpoint.adapter)
-    return model, set(report["missing_keys"])
+def with_sparing(loaded: Loaded, stack: Loaded) -> Loaded:
+    """`stack` is the part of it that reads the sentence."""
+    behaviour = stack.behaviour  # a network whose layers cannot be read is refused now
+    sparing = Sparing.of(stack.network, behaviour.states, behaviour.ignores_padding)
+    object.__setattr__(loaded, "sparing", sparing)  # not a copy, which would be examined again
+    return loaded
 
 
 def load_encoder(
@@ -78,19 +81,20 @@ def load_encoder(
     dtype: str = "float32",
     trust_remote_code: bool = False,
     untrained_seed: int | None = None,
+    arguments: Mapping[str, Any] | None = None,
 ) -> Loaded:
-    """The encoder of an encoder-decoder, or else the whole language model without its head."""
+    """The encoder of an encoder-decoder, or else the whole language model without its head.
+
+    On the device "meta" it is checked as far as it can be without reading a weight.
+    """
     checkpoint = Checkpoint.given(folder)
     tokenizer = load_tokenizer(name, checkpoint, trust_remote_code)
-    config = read_config(name, checkpoint.base, trust_remote_code)
+    auto_class = headless_class(read_config(name, checkpoint.base, trust_remote_code))
+    setup = (name, checkpoint, auto_class, dtype, trust_remote_code, device)
     if untrained_seed is None:
-        model, missing = load_network(name, checkpoint, headless_class(config), dtype, trust_remote_code)
+        model, missing = load_network(*setup, arguments, frozen=True)
     else:
-        # init_weights() changes nothing on a loaded model, so the twin is built from the config.
-        settings = {"dtype": getattr(torch, dtype), "trust_remote_code": trust_remote_code}
-        with explained(name), torch.random.fork_rng(devices=[]):
-            torch.manual_seed(untrained_seed)
-            model, missing = headless_class(config).from_config(config, **settings), set()
+        model, missing = untrained_network(*setup, untrained_seed), set()
     if model.main_input_name != "input_ids":
         raise InputError(f"model {name} is not a text model: its input is {model.main_input_name}")
     network = text_stack(model)
@@ -98,7 +102,7 @@ def load_encoder(
     network.config.use_cache = False
     if getattr(network, "pooler", None) is not None and network.config.model_type in ("bert", "roberta", "xlm-roberta"):
         network.pooler = None
-    accelerate(network.eval().requires_grad_(False).to(device))
+    accelerate(network.eval().requires_grad_(False))
 
     loaded = Loaded(name, tokenizer, network)
     if len(tokenizer) - len(tokenizer.added_tokens_decoder) > loaded.pieces:
@@ -106,8 +110,7 @@ def load_encoder(
             f"model {name} has embeddings for {loaded.pieces:,} pieces, and the tokenizer has {len(tokenizer):,}: "
             "name the model's own with --tokenizer="
         )
-    _ = loaded.behaviour  # a network whose layers cannot be read is refused now
-    return loaded
+    return loaded if device == "meta" else with_sparing(loaded, loaded)
 
 
 def text_stack(model: Any) -> Any:
@@ -122,9 +125,9 @@ def text_stack(model: Any) -> Any:
 
 def _require_weights(name: str, model: Any, network: Any, missing: set[str]) -> None:
     # Marian's position table is computed, and left out of its checkpoints.
-    learned = (module for module in network.modules() if "Sinusoidal" not in type(module).__name__)
-    used = {id(weight) for module in learned for weight in module.parameters(recurse=False)}
-    weights = dict(model.named_parameters(remove_duplicate=False))
+    computed = [module for module in network.modules() if "Sinusoidal" in type(module).__name__]
+    used = set(map(id, network.parameters())) - {id(weight) for module in computed for weight in module.parameters()}
+    weights = {stored_name(key): weight for key, weight in model.named_parameters(remove_duplicate=False)}
     if needed := sorted(key for key in missing if id(weights.get(key)) in used and "pooler" not in key):
         raise InputError(f"model {name} lacks {len(needed)} of its encoder's weights, such as {needed[0]}")
 
@@ -136,7 +139,8 @@ def load_masked_lm(name: str, folder: Path, device: str = "cpu", trust_remote_co
     tokenizer = load_tokenizer(name, checkpoint, trust_remote_code)
     if not is_masked(config) or config.is_encoder_decoder or tokenizer.mask_token is None:
         raise NotApplicable(f"{name} has no masked-LM head")
-    network, missing = load_network(name, checkpoint, transformers.AutoModelForMaskedLM, "float32", trust_remote_code)
+    auto_class = transformers.AutoModelForMaskedLM
+    network, missing = load_network(name, checkpoint, auto_class, "float32", trust_remote_code, device)
     if missing:
         raise NotApplicable(f"{name} has no masked-LM head: its checkpoint lacks {min(missing)}")
-    return Loaded(name, tokenizer, network.eval().to(device))
+    return Loaded(name, tokenizer, network.eval())

@@ -34,7 +34,9 @@ def logits(loaded: Loaded, batch: Sequence[Prompt]) -> torch.Tensor:
         output.last_hidden_state = output.last_hidden_state[rows, positions][:, None]
         return output
 
-    with loaded.network.base_model.register_forward_hook(keep_masked):
+    mask = inputs["attention_mask"]
+    wanted = [row * mask.shape[1] + position for row, position in enumerate(positions)]
+    with loaded.network.base_model.register_forward_hook(keep_masked), loaded.sparing.reading(mask, wanted):
         return loaded.network(**inputs).logits.squeeze(1).float()
 
 

@@ -1,4 +1,4 @@
-"""Run a network's linear layers through oneDNN. On AMD CPUs it is up to half as fast again as torch's default, MKL."""
+"""A faster path for a network's linear layers on x86 CPUs."""
 
 from functools import partial
 from typing import Any
@@ -7,9 +7,14 @@ import torch
 from torch import Tensor
 
 
-def _product(rows: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+def _onednn(rows: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """rows @ weight.T + bias, by the operator that torch.compile uses on the CPU."""
     return torch.ops.mkldnn._linear_pointwise(rows, weight, bias, "none", [], "")
+
+
+# With AVX-512, oneDNN is up to half as fast again on AMD as torch's default, MKL. With AVX2 alone it is the slower.
+_HAS_AVX512 = torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability() == "AVX512"
+_product = _onednn if _HAS_AVX512 else torch.nn.functional.linear
 
 
 class _Linear(torch.autograd.Function):
@@ -33,8 +38,9 @@ def _forward(layer: torch.nn.Linear, rows: Tensor) -> Tensor:
 
 
 def accelerate(network: torch.nn.Module) -> None:
-    """Does nothing off x86 CPUs, or in another precision than float32. To train, each weight needs a `grad` first."""
-    if torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability().startswith("AVX"):
-        for layer in network.modules():
-            if type(layer) is torch.nn.Linear and layer.weight.is_cpu and layer.weight.dtype == torch.float32:
-                layer.forward = partial(_forward, layer)  # type: ignore[method-assign]
+    """Does nothing off the CPU, or in another precision than float32. To train, each weight needs a `grad` first."""
+    for layer in network.modules():
+        if type(layer) is not torch.nn.Linear or hasattr(layer, "_hf_hook"):  # a device map has its own `forward`
+            continue
+        if layer.weight.is_cpu and layer.weight.dtype == torch.float32:
+            layer.forward = partial(_forward, layer)  # type: ignore[method-assign]

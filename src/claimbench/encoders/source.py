@@ -45,6 +45,8 @@ class Source:
     language_from: LanguageFrom | None = None  # None if `language` is
     base: str | None = None  # of an adapter that was saved alone: a folder, or NAME@COMMIT
     tokenizer: str | None = None  # one that the user named: the same
+    stored: str | None = None  # the weights' precision, if the config names it
+    quantized_bits: int | None = None
 
     def lacks(self, code: str) -> bool:
         """Whether it is known not to be a model of that language. A vocabulary is searched for a few only."""

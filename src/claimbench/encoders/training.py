@@ -4,6 +4,7 @@ import errno
 import json
 import math
 from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -29,6 +30,7 @@ class Schedule:
     batch_size: int
     learning_rate: float
     seed: int
+    mixed_precision: bool = False  # products in bfloat16; weights, gradients and moments stay in float32
 
 
 @dataclass(frozen=True)
@@ -61,7 +63,8 @@ def train(
     for weight in weights.values():
         weight.grad = torch.zeros_like(weight)
     if all(weight.requires_grad for weight in loaded.network.parameters()):  # both shortcuts add to a weight's gradient
-        accelerate(loaded.network)
+        if not schedule.mixed_precision:
+            accelerate(loaded.network)
         table = loaded.network.get_input_embeddings()
         table.sparse = table.weight.is_cpu  # a batch touches few rows, and only those are added to the gradient
     losses = _restore(checkpoint, weights, optimizer) if checkpoint else []
@@ -75,12 +78,10 @@ def train(
         loaded.network.train()
         for step, rows in enumerate(batches, start=epoch * steps):
             optimizer.param_groups[0]["lr"] = schedule.learning_rate * (1 - step / (schedule.epochs * steps))
-            training.loss(loaded, rows).backward()
-            # Clipping, as a divisor that the fused step applies on its own pass over the gradients.
-            norm = torch.nn.utils.get_total_norm(
-                [weight.grad for weight in weights.values() if weight.grad is not None]
-            )
-            optimizer.grad_scale = norm.clamp_min(1.0)  # type: ignore[attr-defined]
+            with torch.autocast(loaded.device.type, torch.bfloat16) if schedule.mixed_precision else nullcontext():
+                loss = training.loss(loaded, rows)
+            loss.backward()
+            _clip(optimizer, list(weights.values()))
             optimizer.step()
             optimizer.zero_grad(set_to_none=False)
             progress.advance(len(rows))
@@ -91,6 +92,19 @@ def train(
         if checkpoint:
             _save(checkpoint, weights, optimizer if epoch + 1 < schedule.epochs else None, losses)
     return losses
+
+
+def _clip(optimizer: torch.optim.Optimizer, weights: list[torch.nn.Parameter]) -> None:
+    """To a length of 1. On the CPU, as a divisor that the fused step applies on its own pass over the gradients.
+
+    That divisor is not public, and MPS has ignored it. A GPU has no need of the shortcut.
+    """
+    if all(weight.is_cpu for weight in weights):
+        flat = [weight.grad.flatten() for weight in weights if weight.grad is not None]
+        length = torch.stack([each.float() @ each.float() for each in flat]).sum().sqrt()
+        optimizer.grad_scale = length.clamp_min(1.0)  # type: ignore[attr-defined]
+    else:
+        torch.nn.utils.clip_grad_norm_(weights, 1.0)
 
 
 def _save(

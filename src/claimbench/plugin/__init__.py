@@ -36,6 +36,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         for option in (*COMMON, *of_studies()):
             group.addoption(option.flag, **option.arguments)
     group.addoption("--workers-by-default", action="store_true", help=argparse.SUPPRESS)
+    group.addoption("--no-cpu-workers", action="store_false", dest="workers_by_default", help=argparse.SUPPRESS)
 
 
 def _runs_bench(config: pytest.Config) -> bool:
@@ -72,7 +73,8 @@ def _setup(config: pytest.Config) -> tuple["Plan", list[str]]:
             else:
                 found, sources = ["cpu"] if config.option.collectonly else devices(config.option.device), {}
                 stand_ins = {study: {} for study in selecting.idle_studies(config, catalog.studies)}
-            config.stash[_SETUP] = Plan(Options.parsed(config.option), catalog, found[0], sources, stand_ins), found
+            plan = Plan(Options.parsed(config.option), catalog, found[0], sources, stand_ins)
+            config.stash[_SETUP] = plan, found[:1] if plan.runtime.has_device_map else found  # one takes every card
     return config.stash[_SETUP]
 
 
@@ -81,8 +83,9 @@ def pytest_cmdline_main(config: pytest.Config) -> Generator[None, object, object
     """Before xdist reads -n."""
     option = config.option
     if _runs_bench(config) and not hasattr(config, "workerinput"):
-        if option.workers_by_default and option.numprocesses is None and not option.collectonly:
-            option.numprocesses = _default_workers(config)
+        if option.numprocesses is None and not (option.collectonly or option.usepdb):
+            is_worth_it = option.workers_by_default or len(_setup(config)[1]) > 1
+            option.numprocesses = _default_workers(config) if is_worth_it else None
         if option.numprocesses and (devices := _setup(config)[1]) != ["cpu"]:
             # A GPU gets one worker, since each would load its own copy of the model.
             option.maxprocesses = min(len(devices), option.maxprocesses or len(devices))
@@ -96,10 +99,15 @@ def pytest_cmdline_main(config: pytest.Config) -> Generator[None, object, object
 
 
 def _bearable_workers(config: pytest.Config) -> int:
+    from claimbench.core.forecast import process_memory
+    from claimbench.core.provenance import applies
+
     plan, devices = _setup(config)
-    groups = {(cell.model, plan.study_of(cell).group(cell)) for cell in plan.every_cell}
+    cells = [cell for cell in plan.every_cell if applies(plan, cell)]
+    groups = {(cell.model, plan.study_of(cell).group(cell)) for cell in cells}
     largest = max(model.source.size for model in plan.models.values())
-    return workers.worker_count(devices, workers.cores(), workers.free_memory(), largest, len(groups))
+    needed = process_memory(plan, cells) if devices == ["cpu"] else None  # asking a card would start CUDA here
+    return workers.worker_count(devices, workers.cores(), workers.free_memory(), largest, len(groups), needed)
 
 
 def _default_workers(config: pytest.Config) -> Literal["auto", 0]:

@@ -12,6 +12,7 @@ from claimbench.core import forecast
 from claimbench.core.finish import Ending
 from claimbench.core.plan import Plan
 from claimbench.core.recorder import Recorder
+from claimbench.encoders.resident import unload
 from claimbench.errors import InputError
 from claimbench.measures import Case, Key
 from claimbench.plugin import display, selecting
@@ -40,6 +41,8 @@ class Recording:
                 self._recorder = Recorder(self._plan, selected, self._ending, self._deliberate)
             except InputError as error:
                 self._exit(error, pytest.ExitCode.USAGE_ERROR)
+            if self._config.getoption("tx", None):
+                unload()  # the model that was checked; the workers load their own
 
     def _exit(self, error: InputError, status: pytest.ExitCode) -> NoReturn:
         if self._display:

@@ -20,9 +20,13 @@ def free_memory() -> int:
     return within_container(psutil.virtual_memory().available)
 
 
-def worker_count(devices: list[str], cores: int, memory: int, parameters: int, groups: int) -> int:
-    each = max(4 * GIB, process_bytes(parameters, trains=True))
-    return max(1, min(cores if devices == ["cpu"] else len(devices), memory // each, groups))
+def worker_count(
+    devices: list[str], cores: int, memory: int, parameters: int, groups: int, process: int | None = None
+) -> int:
+    """`process` is what one needs on its device, in bytes. Without it, the model is taken to be trained in full."""
+    on_cpu = devices == ["cpu"]
+    needed = (process or process_bytes(parameters, trains=True)) if on_cpu else 0  # weights go straight to a card
+    return max(1, min(cores if on_cpu else len(devices), memory // max(4 * GIB, needed), groups))
 
 
 def share_threads(workers: int) -> None:

@@ -13,7 +13,7 @@ from claimbench.results.run import Filters, ModelInfo, Run
 from claimbench.schema import Stored
 
 _UNANSWERED = (Verdict.NOT_RUN, Verdict.ERROR)  # a rerun may replace these; the first says less
-_MODEL_IDENTITY = ("weights", "prefix", "objective")
+_MODEL_IDENTITY = ("weights", "prefix", "objective", "dtype", "arguments")
 _CLAIM_IDENTITY = ("version", "criterion")
 
 
@@ -56,6 +56,8 @@ def _merged_run(runs: Sequence[Run], cases: dict[Key, Case]) -> Run:
         "models": dict(sorted({**merged.models, **loaded}.items())),
         "profile": _listed(run.profile for run in runs),
         "device": _listed(run.device for run in runs),
+        "dtype": merged.dtype if len({run.dtype for run in runs} - {None}) < 2 else "auto",
+        "dtype_is_auto": any(run.dtype_is_auto for run in runs),
         "versions": {package: _listed(run.versions.get(package) for run in runs) for package in merged.versions},
         "started": min(filter(None, (run.started for run in runs)), default=None),
         "filters": _filters([run.filters for run in runs], cases),
@@ -65,7 +67,10 @@ def _merged_run(runs: Sequence[Run], cases: dict[Key, Case]) -> Run:
 
 def _mismatches(first: Record, second: Record) -> list[str]:
     found = differences(first, second)
-    found += [f"{name} is {a}, then {b}" for name, a, b in _unlike(first.run, second.run, ("seed", "dtype"))]
+    # Left to `auto`, each model has its own precision, and float32 is one of them.
+    each_its_own = all(run.dtype_is_auto or run.dtype == "float32" for run in (first.run, second.run))
+    settings = ("seed",) if each_its_own else ("seed", "dtype")
+    found += [f"{name} is {a}, then {b}" for name, a, b in _unlike(first.run, second.run, settings)]
     for model in sorted(_loaded(first.run).keys() & _loaded(second.run).keys()):
         for name, a, b in _unlike(first.run.model(model), second.run.model(model), _MODEL_IDENTITY):
             found.append(f"model {model} has the {name} {a}, then {b}")

@@ -24,6 +24,8 @@ class ModelInfo(Stored):
     stands_for: str | None = None
     notes: dict[str, str] = Field(default_factory=dict)  # study -> a caveat
     weights: str | None = None  # None for a model that was never loaded
+    dtype: str | None = None  # what it computed in; in earlier records, the run's
+    arguments: dict[str, Any] = Field(default_factory=dict)  # the --model-arg that its outputs may depend on
 
 
 class DatasetInfo(Stored):
@@ -84,7 +86,8 @@ class Run(Stored):
     profile: str | None = None
     seed: int | None = None
     device: str | None = None
-    dtype: str | None = None
+    dtype: str | None = None  # "auto" if the models differ in it
+    dtype_is_auto: bool = False
     started: str | None = None
     complete: bool = True
     versions: dict[str, str] = Field(default_factory=dict)

@@ -9,6 +9,7 @@ import re
 import shutil
 import subprocess
 import sys
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -45,9 +46,19 @@ def _refuse_pattern(folder: Path, pattern: str, reader: str) -> None:
 class Local:
     poll_seconds = 0.5
 
-    def __init__(self, parallel: int | None, minutes: int | None) -> None:
-        self.parallel = parallel or 1  # one run already uses every core
+    def __init__(self, parallel: int | None, minutes: int | None, shares: Sequence[str] = ()) -> None:
+        """`shares` are the cards for each job that may run at once, as CUDA_VISIBLE_DEVICES lists them."""
+        self.parallel = parallel or len(shares) or 1  # one run already uses every core
         self.minutes = minutes or _NO_LIMIT_MINUTES
+        self._shares = list(shares)
+        self._given: dict[Job, str] = {}
+
+    def _cards_for(self, job: Job) -> str | None:
+        if not self._shares:
+            return os.environ.get("CUDA_VISIBLE_DEVICES")
+        users = Counter(self._given[each] for each in running(list(self._given)))
+        self._given[job] = min(self._shares, key=lambda share: users[share])
+        return self._given[job]
 
     def check_folder(self, folder: Path) -> None:
         _refuse_pattern(folder, "%[jtAa]", "submitit")
@@ -55,7 +66,7 @@ class Local:
     def submit(self, job: Job) -> str:
         executor = submitit.LocalExecutor(job.folder / "local")
         executor.update_parameters(timeout_min=self.minutes)
-        environment = {"CUDA_VISIBLE_DEVICES": os.environ.get("CUDA_VISIBLE_DEVICES")}  # submitit hides every GPU
+        environment = {"CUDA_VISIBLE_DEVICES": self._cards_for(job)}  # submitit hides every GPU
         if self.parallel > 1 and "OMP_NUM_THREADS" not in os.environ:
             environment["OMP_NUM_THREADS"] = str(max(1, (psutil.cpu_count(logical=False) or 1) // self.parallel))
         return f"process {executor.submit(work, job.command, job.folder, environment).job_id}"
@@ -77,6 +88,8 @@ class Slurm:
         executor = submitit.SlurmExecutor(job.folder / "slurm")
         # submitit's default wckey is refused by clusters that enforce their own.
         executor.update_parameters(job_name=_slurm_name(job), wckey=None, **self.sbatch)
+        if cpus := self.sbatch.get("cpus_per_task"):  # from Slurm 22.05 to 23.02, srun does not inherit it
+            executor.update_parameters(srun_args=[f"--cpus-per-task={cpus}"])
         try:
             return f"Slurm job {executor.submit(work, job.command, job.folder, {}).job_id}"
         except (submitit.core.utils.FailedJobError, submitit.core.utils.FailedSubmissionError) as error:

@@ -15,8 +15,8 @@ from claimbench.cache import Cache
 from claimbench.core import registry
 from claimbench.core.fingerprint import PACKAGE, measuring_code
 from claimbench.core.provenance import PACKAGES
-from claimbench.encoders.checkpoint import ADAPTER_CONFIG, CONFIG, read_json
-from claimbench.encoders.source import content_digests, distinct, split_revision
+from claimbench.encoders.checkpoint import ADAPTER_CONFIG, CONFIG, Checkpoint, content_digests, read_json, stamp
+from claimbench.encoders.source import distinct, split_revision
 from claimbench.errors import InputError
 from claimbench.files import code_digest, digest, file_digest
 from claimbench.measures import Verdict
@@ -40,7 +40,7 @@ class Job:
     @property
     def command(self) -> list[str]:
         run = [sys.executable, "-m", "claimbench", "run"]
-        return [*run, f"--model={self.model}", f"--report-dir={self.folder}", "-n0", *self.options]
+        return [*run, f"--model={self.model}", f"--report-dir={self.folder}", "--no-cpu-workers", *self.options]
 
     def results(self) -> Record | None:
         try:
@@ -135,15 +135,21 @@ def _suite_digest() -> str:
     return digest([files, studies, [version(name) for name in PACKAGES]])
 
 
-def _weights(model: str) -> list[dict[str, str]]:
-    """Of a folder, and of the folder that it names as its base if it holds an adapter."""
+def _weights(model: str) -> list[object]:
+    """Of a folder, and of the folder that it names as its base if it holds an adapter.
+
+    Large weights are known by their files' sizes and times. Reading them is the job's work, not the login node's.
+    """
     if not _is_folder(model):
         return []
     adapter = Path(model, ADAPTER_CONFIG).expanduser()
     base = read_json(model, adapter).get("base_model_name_or_path") if adapter.exists() else None
     try:
         folders = [Path(name).expanduser() for name in (model, base) if name and _is_folder(name)]
-        return [content_digests(folder, Cache(cache_folder())) for folder in folders]
+        return [
+            stamp(each) if Checkpoint.of(each).is_large() else content_digests(each, Cache(cache_folder()))
+            for each in folders
+        ]
     except OSError as error:
         raise InputError(f"cannot read {error.filename}: {error.strerror}") from error
 

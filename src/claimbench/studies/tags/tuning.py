@@ -10,7 +10,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from claimbench.encoders.capacity import fits_full_training
+from claimbench.encoders.devices import computes_bfloat16
 from claimbench.encoders.model import Model
+from claimbench.errors import NotApplicable
 from claimbench.files import code_digest
 from claimbench.studies.tags.data.sentences import WORDS, TagItem
 from claimbench.studies.tags.protocol import TuningMethod
@@ -68,26 +70,29 @@ class Tuning:
     @property
     def _dtype(self) -> str:
         """Only frozen weights are halved, and never to float16, in which gradients vanish without loss scaling."""
-        return "bfloat16" if self.model.runtime.dtype == "bfloat16" and self._saves_memory else "float32"
+        return "bfloat16" if self.model.dtype == "bfloat16" and self._saves_memory else "float32"
+
+    @property
+    def _is_mixed(self) -> bool:
+        model = self.model
+        return model.dtype == "bfloat16" and not self._saves_memory and computes_bfloat16(model.runtime.device)
 
     @property
     def _key(self) -> list[Any]:
         data = [[(*gap(item), answer(item)) for item in part] for part in (self.training, self.evaluation)]
         schedule = [self.epochs, self.batch_size, self.learning_rate, self.seed]
         method = ["lora", version("peft")] if self.uses_lora else ["full"]
-        return [self.model.identity, data, self.no_tags, schedule, method, self._dtype, _code()]
+        return [self.model.identity, data, self.no_tags, schedule, method, self._dtype, self._is_mixed, _code()]
 
     def _load(self) -> tuple["Loaded", list[float]]:
-        from claimbench.encoders.heads import load_with_head
-        from claimbench.encoders.resident import unload
+        from claimbench.encoders.networks import is_quantized_or_offloaded
 
-        unload()  # training needs the memory
-        model, runtime = self.model, self.model.runtime
-        entry = runtime.cache.entry("tuned", self._key)
-        with runtime.cache.holding(entry):
-            loaded = load_with_head(
-                model.name, model.checkpoint, runtime.device, self._dtype, runtime.trust_remote_code
-            )
+        cache = self.model.runtime.cache
+        entry = cache.entry("tuned", self._key)
+        with cache.holding(entry):
+            loaded = self.model.with_head(self._dtype)
+            if self.epochs and is_quantized_or_offloaded(loaded.network):
+                raise NotApplicable("quantized or offloaded weights cannot be fine-tuned")
             return loaded, self._train(loaded, entry / "checkpoint.safetensors") if self.epochs else []
 
     def _train(self, loaded: "Loaded", checkpoint: Path) -> list[float]:
@@ -103,7 +108,7 @@ class Tuning:
             Examples(predictor(loaded).prompts(list(map(gap, part)), longest), [pieces[answer(item)] for item in part])
             for part in (self.training, self.evaluation)
         )
-        schedule = Schedule(self.epochs, self.batch_size, self.learning_rate, self.seed)
+        schedule = Schedule(self.epochs, self.batch_size, self.learning_rate, self.seed, self._is_mixed)
         if not self.uses_lora:
             return train(loaded, learn, check, schedule, checkpoint)
         from claimbench.encoders import lora

@@ -144,7 +144,7 @@ class Traces(Study):
 
         model = self.models[cell.model]
         options["standardize"] = self.protocol.standardizes(model)
-        return Probing(vectors.array, vectors.words, self.protocol, self.seed, model.runtime.device, **options)
+        return Probing(vectors.array, vectors.words, self.protocol, self.seed, model.runtime.probe_device, **options)
 
     @lru_cache(maxsize=4)  # noqa: B019 - a study lives as long as its process
     def _shared(self, site: Site) -> tuple["Probing", dict[str, Any]]:

@@ -66,12 +66,10 @@ class Use(Study):
         """Or why there is none, so that the model is not loaded again for each case."""
         from claimbench.encoders import heads, intervening, onednn, resident
 
-        model, runtime = self.models[name], self.models[name].runtime
-        resident.unload()
         try:
-            loaded = heads.load_with_head(
-                name, model.checkpoint, runtime.device, runtime.dtype, runtime.trust_remote_code
-            )
+            loaded = self.models[name].with_head(frozen=True)
+            resident.release_with(self._network.cache_clear)
+            resident.release_with(self._experiment.cache_clear)
             onednn.accelerate(loaded.network.requires_grad_(False))
             every = intervening.taps(loaded.network)
         except (NotApplicable, InputError) as reason:  # this study must not decide whether a run passes

@@ -1,0 +1,115 @@
+"""A checkpoint's weights, or random ones of its shape, as a network on its device."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
+
+import torch
+from accelerate import init_empty_weights
+
+from claimbench.encoders import model_args
+from claimbench.encoders.adapters import merge_adapter, without_adapter
+from claimbench.encoders.architecture import read_config
+from claimbench.encoders.checkpoint import Checkpoint
+from claimbench.encoders.compact import compute_in_float32
+from claimbench.encoders.devices import is_out_of_memory
+from claimbench.encoders.quiet import explained
+from claimbench.errors import InputError
+
+_LARGEST_HOST_TWIN = 10**9  # parameters
+
+
+def input_device(network: Any) -> torch.device:
+    """Weights that a device map has offloaded are on "meta", and their hooks move the inputs."""
+    device = next(network.parameters()).device
+    return torch.device("cpu") if device.type == "meta" else device
+
+
+def load_network(
+    name: str,
+    checkpoint: Checkpoint,
+    auto_class: Any,
+    dtype: str = "float32",
+    trust_remote_code: bool = False,
+    device: str = "cpu",
+    arguments: Mapping[str, Any] | None = None,
+    frozen: bool = False,
+) -> tuple[Any, set[str]]:
+    """The model as one of transformers' Auto classes builds it, with any adapter merged; and the weights it lacks.
+
+    `frozen` promises that it will not be trained.
+    """
+    config = read_config(name, checkpoint.base, trust_remote_code)
+    may_be_compact = frozen and not arguments and dtype == "float32" and checkpoint.can_stay_compact()
+    empty = _empty(name, checkpoint, auto_class, trust_remote_code) if may_be_compact else None
+    compact = empty is not None and not _computes_weights(empty)
+    settings = {
+        "config": config,
+        "dtype": torch.bfloat16 if compact else getattr(torch, dtype),
+        "trust_remote_code": trust_remote_code,
+        "use_kernels": False,  # else transformers may download kernels, which are code, at any change of mode
+        "device_map": None if device == "cpu" else {"": device},
+        **model_args.for_transformers(arguments or {}),
+    }
+    failure = f"cannot be loaded{' with these --model-arg' * bool(arguments)}"
+    with explained(name, failure), _with_remedy(name, device), without_adapter(checkpoint.base) as folder:
+        model, report = auto_class.from_pretrained(folder, output_loading_info=True, **settings)
+    if checkpoint.adapter and device != "meta":
+        if is_quantized_or_offloaded(model):
+            raise InputError(f"model {name} is an adapter, which cannot be merged into quantized or offloaded weights")
+        merge_adapter(name, model, checkpoint.adapter)
+    if empty is not None and compact:
+        compute_in_float32(model, dict(empty.named_buffers()))
+    return model, set(report["missing_keys"])
+
+
+def untrained_network(
+    name: str, checkpoint: Checkpoint, auto_class: Any, dtype: str, trust_remote_code: bool, device: str, seed: int
+) -> Any:
+    """From the config, since init_weights() changes nothing on a loaded model. It is never quantized.
+
+    Each kind of device draws other numbers, so only a network that is too large for the host is drawn on its own.
+    """
+    empty = _empty(name, checkpoint, auto_class, trust_remote_code)
+    place = torch.device(device if empty.num_parameters() > _LARGEST_HOST_TWIN else "cpu")
+    compact = dtype == "float32" and checkpoint.can_stay_compact() and not _computes_weights(empty)
+    settings = {"dtype": torch.bfloat16 if compact else getattr(torch, dtype), "trust_remote_code": trust_remote_code}
+    config = read_config(name, checkpoint.base, trust_remote_code)
+    cards = [place] if place.type == "cuda" else []
+    with explained(name), _with_remedy(name, device), torch.random.fork_rng(devices=cards):
+        torch.manual_seed(seed)
+        with place:
+            model = auto_class.from_config(config, **settings)
+        model.to(device)
+    if compact:
+        compute_in_float32(model, dict(empty.named_buffers()))
+    return model
+
+
+def is_quantized_or_offloaded(model: Any) -> bool:
+    return bool(getattr(model, "is_quantized", False)) or any(weight.is_meta for weight in model.parameters())
+
+
+def _computes_weights(model: Any) -> bool:
+    """Such as Marian's table of positions, which is frozen. In bfloat16 it would be rounded."""
+    return not all(weight.requires_grad for weight in model.parameters())
+
+
+def _empty(name: str, checkpoint: Checkpoint, auto_class: Any, trust_remote_code: bool) -> Any:
+    """In float32, with buffers but no weights."""
+    config = read_config(name, checkpoint.base, trust_remote_code)
+    with explained(name), torch.random.fork_rng(devices=[]), init_empty_weights(include_buffers=False):
+        return auto_class.from_config(config, dtype=torch.float32, trust_remote_code=trust_remote_code)
+
+
+@contextmanager
+def _with_remedy(name: str, device: str) -> Iterator[None]:
+    try:
+        yield
+    except RuntimeError as error:
+        if not is_out_of_memory(error):
+            raise
+        raise InputError(
+            f"model {name} does not fit in the free memory of {device}: stop what else uses it, "
+            "or pass --dtype=bfloat16 or --model-arg=device_map=auto"
+        ) from error

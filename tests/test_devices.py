@@ -1,0 +1,94 @@
+"""Cards, memory limits and downloads, on a machine that is only described."""
+
+import shutil
+
+import pytest
+import torch
+
+from claimbench.encoders import capacity, devices, hub
+from claimbench.errors import InputError, Unavailable
+from claimbench.plugin import workers
+from claimbench.sweep import cards, executors
+from claimbench.sweep.jobs import Job
+
+CARDS = [f"cuda:{number}" for number in range(4)]
+
+
+@pytest.fixture
+def four_cards(monkeypatch):
+    monkeypatch.setattr(devices, "_built_for_cpu_alone", lambda: False)
+    monkeypatch.setattr(torch.backends.mps, "is_available", lambda: False)
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 4)
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
+
+
+def test_a_card_that_torch_cannot_use_is_not_taken(four_cards, monkeypatch):
+    assert devices.devices("auto") == CARDS
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    assert devices.devices("auto") == ["cpu"]
+    with pytest.raises(InputError, match="not available"):
+        devices.devices("cuda")
+
+
+def test_every_card_gets_a_worker_for_a_large_model():
+    assert workers.worker_count(CARDS * 2, 64, 256 * workers.GIB, 7 * 10**9, groups=10) == 8
+
+
+@pytest.mark.parametrize(
+    ("options", "jobs", "parallel", "expected"),
+    [
+        ([], 9, None, ["0", "1", "2", "3"]),
+        ([], 2, None, ["0,2", "1,3"]),
+        ([], 9, 1, ["0,1,2,3"]),
+        (["--model-arg", "device_map=auto"], 9, None, ["0,1,2,3"]),
+        (["--model-arg=device_map=auto"], 9, 2, ["0,2", "1,3"]),
+        (["--device=cuda:1"], 9, None, []),
+        (["--device=cpu"], 9, 2, []),
+    ],
+)
+def test_local_jobs_share_out_the_cards(four_cards, options, jobs, parallel, expected):
+    assert cards.shares(options, jobs, parallel) == expected
+
+
+def test_a_job_gets_the_card_that_came_free(four_cards, monkeypatch, tmp_path):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "4,5,6,GPU-7")
+    local, ended = executors.Local(None, None, cards.shares([], 9, None)), set()
+    monkeypatch.setattr(executors, "running", lambda jobs: [job for job in jobs if job not in ended])
+    jobs = [Job(name, name, tmp_path, ()) for name in "abcde"]
+    assert local.parallel == 4 and [local._cards_for(job) for job in jobs[:4]] == ["4", "5", "6", "GPU-7"]
+    ended.add(jobs[2])
+    assert local._cards_for(jobs[4]) == "6"
+
+
+@pytest.mark.parametrize(
+    ("membership", "limit"),
+    [
+        ("0::/slurm/job_7/step_0/task_0", "slurm/job_7/memory.max"),
+        ("3:cpu:/\n4:memory:/slurm/job_7/step_0", "memory/slurm/job_7/memory.limit_in_bytes"),
+        ("0::/", "memory.max"),
+    ],
+)
+def test_the_limit_of_any_enclosing_group_counts(tmp_path, monkeypatch, membership, limit):
+    for name, text in {"cgroup": membership, limit: "1000\n", "slurm/job_7/step_0/memory.max": "max\n"}.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text)
+    monkeypatch.setattr(capacity, "_MEMBERSHIP", tmp_path / "cgroup")
+    monkeypatch.setattr(capacity, "_GROUPS", tmp_path)
+    assert (capacity.within_container(5000), capacity.within_container(500)) == (1000, 500)
+
+
+def test_offline_a_model_that_transformers_cached_is_enough(tiny_model, tmp_path, monkeypatch):
+    tree_cache = pytest.importorskip("huggingface_hub._tree_cache")
+    commit, stored = "a" * 40, tmp_path / "models--org--model"
+    snapshot = shutil.copytree(tiny_model(), stored / "snapshots" / commit)
+    listed = [*(path.name for path in snapshot.iterdir()), "LICENSE.txt", "modules.json"]
+    entry = tree_cache.TreeCacheEntry(size=1, blob_id="b")
+    tree_cache.write_tree_cache(str(stored), commit, dict.fromkeys(listed, entry))
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path))
+    with pytest.raises(Unavailable, match="could not be downloaded"):
+        hub._snapshot("org/model", commit, ["*.txt"])
+    assert hub.download("org/model", commit) == snapshot
+    (snapshot / "tokenizer_config.json").unlink()  # without it, the model would read its text differently
+    with pytest.raises(Unavailable):
+        hub.download("org/model", commit)
