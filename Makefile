@@ -3,7 +3,7 @@ BIN := .venv/bin
 # Options for pytest, as in: make bench ARGS="--model=FacebookAI/roberta-base"
 ARGS ?=
 
-.PHONY: bench smoke test test-slow lint perf baseline report
+.PHONY: bench smoke test test-slow lint perf gpu-check baseline report
 
 bench: .venv/installed
 	$(BIN)/pytest bench -n auto -q $(ARGS)
@@ -24,7 +24,12 @@ lint: .venv/installed
 	$(BIN)/lint-imports --no-cache
 
 perf: .venv/installed
+	$(BIN)/pip install --quiet --constraint=constraints.txt --editable=".[perf]"
 	$(BIN)/python -m perf $(ARGS)
+
+# It installs nothing. Without a .venv, it takes the Python that you installed claimbench in.
+gpu-check:
+	HF_HUB_OFFLINE=1 $(or $(wildcard $(BIN)/python),$(PYTHON)) -m perf.gpu_check $(ARGS)
 
 # The results that CI gates on.
 baseline: smoke

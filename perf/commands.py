@@ -4,28 +4,34 @@ import os
 import subprocess
 import sys
 import time
-from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
-
-import psutil
 
 
 class Usage(NamedTuple):
     seconds: float
     gigabytes: float  # the largest resident size of any one process
+    busy: float  # cores, on average
 
 
-def run(scratch: Path, *options: str) -> Usage:
-    """The cache and the report are in `scratch`, so a new folder makes a cold run."""
-    command = [sys.executable, "-m", "claimbench", "run", "--device=cpu", f"--report-dir={scratch / 'out'}", *options]
+def run(scratch: Path, *options: str, source: Path | None = None, device: str = "cpu") -> Usage:
+    """The cache and the report are in `scratch`, so a new folder makes a cold run. `source` is another checkout."""
+    command = [sys.executable, "-m", "claimbench", "run", f"--device={device}", f"--report-dir={scratch / 'out'}"]
     environment = os.environ | {"CLAIMBENCH_CACHE": str(scratch / "cache")}
-    started, peak = time.perf_counter(), 0
-    process = psutil.Popen(command, env=environment, stdout=subprocess.DEVNULL)
-    while process.poll() is None:
-        with suppress(psutil.Error):
-            peak = max(peak, *(each.memory_info().rss for each in (process, *process.children())))
-        time.sleep(0.1)
-    if process.returncode not in (0, 1):
-        raise SystemExit(f"{' '.join(command)} exited with {process.returncode}")
-    return Usage(time.perf_counter() - started, peak / 1e9)
+    environment |= {"PYTHONPATH": str(source / "src")} if source else {}
+    scratch.mkdir(parents=True, exist_ok=True)
+    started = time.perf_counter()
+    with (scratch / "log").open("wb") as log:
+        # A child starts out with its parent's peak, so a small process stands between.
+        subprocess.run([sys.executable, __file__, *command, *options], env=environment, stdout=log, stderr=log)
+    seconds = time.perf_counter() - started
+    *output, last = (scratch / "log").read_text(encoding="utf-8").splitlines()
+    status, peak, used = map(float, last.split())
+    if status not in (0, 1):
+        raise SystemExit("\n".join([*output[-10:], f"{' '.join([*command, *options])} exited with {status:.0f}"]))
+    return Usage(seconds, peak * (1 if sys.platform == "darwin" else 1024) / 1e9, used / seconds)
+
+
+if __name__ == "__main__":
+    _, ending, usage = os.wait4(subprocess.Popen(sys.argv[1:]).pid, 0)
+    print(f"\n{os.waitstatus_to_exitcode(ending)} {usage.ru_maxrss} {usage.ru_utime + usage.ru_stime}")

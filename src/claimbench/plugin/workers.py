@@ -6,6 +6,8 @@ from claimbench.encoders.capacity import process_bytes, within_container
 
 GIB = 2**30
 _THREAD_SETTINGS = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "RAYON_NUM_THREADS")
+# glibc would hand each batch's memory back to the system, and fault it in again for the next.
+_ALLOCATOR = {"MALLOC_MMAP_THRESHOLD_": 2**25, "MALLOC_TRIM_THRESHOLD_": 2**28}
 
 
 def cores() -> int:
@@ -35,3 +37,5 @@ def share_threads(workers: int) -> None:
     for name in _THREAD_SETTINGS:
         own = os.environ.get(name) or os.environ.get("OMP_NUM_THREADS", "")
         os.environ[name] = str(min(share, int(own)) if own.isdecimal() and int(own) else share)
+    for name, size in _ALLOCATOR.items():
+        os.environ.setdefault(name, str(size))

@@ -20,11 +20,10 @@ from claimbench.files import digest
 from claimbench.measures import Basis, Key
 from claimbench.studies.tags import rare_tags, saving
 from claimbench.studies.tags.data import open_tags, tags_file
-from claimbench.studies.tags.data.sentences import WORDS, TagItem, TagSet
-from claimbench.studies.tags.prediction import FEWEST_TEST_ITEMS, TAGS_ALONE, Division, Scoring, divide, without_marks
+from claimbench.studies.tags.data.sentences import WORDS, TagSet
+from claimbench.studies.tags.prediction import TAGS_ALONE, divide, without_marks
 from claimbench.studies.tags.protocol import TagsProtocol
-from claimbench.studies.tags.scores import Predictions
-from claimbench.studies.tags.tuning import Tuning, gap
+from claimbench.studies.tags.trainings import Trainings
 
 if TYPE_CHECKING:
     from claimbench.studies.tags.geometry import Geometry
@@ -32,7 +31,6 @@ if TYPE_CHECKING:
 _BY_CORPUS = ("tag-forms", "v-measure-order", "beyond-word")
 _FROM_VECTORS = (*_BY_CORPUS, "tag-classes", "punctuation", "furthest-apart", "classes-beyond-punctuation")
 _PIECES, _KMEANS_SECONDS = 14, 0.05  # for the forecast: in a sentence; for one start in one case
-_SEED_STEP = 1_000_003  # between trainings, so that --seed=1 repeats no training of --seed=0
 
 
 class Tags(Study):
@@ -183,121 +181,86 @@ class Tags(Study):
         return self._geometry(cell).v_measure_order(cell.plain.variant)
 
     @lru_cache  # noqa: B019
-    def _division(self, dataset: str) -> Division:
-        return divide(self.data(dataset).items, self.seed, self.protocol.most_training)
+    def _trainings_of(self, model: str, dataset: str) -> Trainings:
+        data = self.data(dataset)
+        division = divide(data.items, self.seed, self.protocol.most_training)
+        return Trainings(self.models[model], data, division, self.protocol, self.seed)
 
-    def _scoring(self, cell: Key, variant: str | None = None) -> Scoring:
-        """Refuses a test set that is too small before any training starts."""
-        scoring = Scoring(self._division(cell.dataset).test)
-        scoring.rows(variant)
-        return scoring
-
-    def _tuning(self, cell: Key, corpora: set[str] | None = None) -> Tuning:
-        def chosen(items: Sequence[TagItem]) -> list[TagItem]:
-            return [item for item in items if corpora is None or item.corpus in corpora]
-
-        division = self._division(cell.dataset)
-        training = chosen(division.training)
-        if len(training) < FEWEST_TEST_ITEMS:
-            raise NotApplicable(f"{len(training)} sentences are too few to train on; {FEWEST_TEST_ITEMS} are needed")
-        has_oder = any(item.word == "oder" and item.is_tag is False for item in self.data(cell.dataset).items)
-        no_tags = [word for word in WORDS if word != "oder" or has_oder]
-        schedule = self.protocol.epochs, self.protocol.batch_size, self.protocol.learning_rate
-        data = training, chosen(division.evaluation), no_tags
-        return Tuning(self.models[cell.model], *data, *schedule, seed=self.seed, method=self.protocol.tuning)
-
-    def _held_out(self, cell: Key) -> Scoring:
-        """The test sentences, and then the evaluation sentences."""
-        division = self._division(cell.dataset)
-        return Scoring([*division.test, *division.evaluation])
-
-    def _predict(self, tuning: Tuning, items: Sequence[TagItem]) -> tuple[list[Predictions], str]:
-        """Those of each training; and how much was trained."""
-        count = self.protocol.trainings
-        trainings = [replace(tuning, seed=(tuning.seed + _SEED_STEP * index) % 2**32) for index in range(count)]
-        found = [each.predict([gap(item) for item in items]) for each in trainings]
-        how = f" {count} times" * (count > 1) + " with LoRA" * tuning.uses_lora
-        note = (
-            f"Trained{how} for {tuning.epochs} epoch{'s' * (tuning.epochs > 1)} (the paper: 10) "
-            f"on {len(tuning.training)} sentences; "
-            f"evaluation loss {np.mean([each['losses'][-1] for each in found]):z.2f}."
-        )
-        if tuning.model.source.objective == "causal":
-            note += " A causal model predicts the word from those before it, and cannot see the mark after it."
-        return [Predictions(each["top"], each["probability"], each["answers"]) for each in found], note
-
-    def _tested(self, cell: Key, corpora: set[str] | None = None) -> tuple[list[Predictions], str]:
-        runs, note = self._predict(self._tuning(cell, corpora), self._held_out(cell).test)
-        return [each.of(slice(len(self._division(cell.dataset).test))) for each in runs], note
-
-    def _untouched(self, cell: Key) -> tuple[Predictions, Predictions]:
-        """As it is, and renormalized over the four words."""
-        untouched = Tuning(self.models[cell.model], method=self.protocol.tuning)
-        found = untouched.predict([gap(item) for item in self._division(cell.dataset).test])
-        return Predictions(found["top"], found["probability"]), Predictions.renormalized(found["words"])
+    def _trainings(self, cell: Key) -> Trainings:
+        return self._trainings_of(cell.model, cell.dataset)
 
     @measured
     def fine_tuned(self, cell: Key) -> Measurement:
-        scoring = self._scoring(cell, cell.variant)
-        tuned, note = self._tested(cell)
-        return _noted(scoring.fine_tuned(cell.variant, tuned, *self._untouched(cell)), note)
+        trainings = self._trainings(cell)
+        scoring = trainings.scoring(cell.variant)
+        tuned, note = trainings.tested()
+        return _noted(scoring.fine_tuned(cell.variant, tuned, *trainings.untouched()), note)
 
     def save_tuned(self, cell: Key) -> None:
         """If the user asked for it."""
         if (root := self.context.options.get("save_tuned")) and cell.variant is None:
             folder, training = self._saved_in(root, cell.model, cell.dataset), self._training(cell.model, cell.dataset)
-            saving.save(self._tuning(cell).save, folder, training, self.models[cell.model].runtime.cache.folder)
+            saving.save(
+                self._trainings(cell).tuning().save, folder, training, self.models[cell.model].runtime.cache.folder
+            )
 
     @measured
     def class_certain(self, cell: Key) -> Measurement:
-        scoring = self._scoring(cell, cell.variant)
-        tuned, note = self._tested(cell)
+        trainings = self._trainings(cell)
+        scoring = trainings.scoring(cell.variant)
+        tuned, note = trainings.tested()
         return _noted(scoring.class_certain(cell.variant, tuned), note)
 
     @measured
     def substitutes(self, cell: Key) -> Measurement:
-        self._scoring(cell, "ne")
-        scoring = self._scoring(cell, "oder")
-        tuned, note = self._tested(cell)
+        trainings = self._trainings(cell)
+        trainings.scoring("ne")
+        scoring = trainings.scoring("oder")
+        tuned, note = trainings.tested()
         return _noted(scoring.substitutes(tuned), note)
 
     @measured
     def data_size(self, cell: Key) -> Measurement:
         if cell.variant is None:
             raise NotApplicable(f"the data has {len(self.data(cell.dataset).corpora)} named corpora; 2 are needed")
+        trainings = self._trainings(cell)
         trains, tests = self._regimes(cell.dataset)[cell.variant]
-        scoring = self._scoring(cell)
+        scoring = trainings.scoring()
         rows = scoring.rows(None, np.array([item.corpus in tests for item in scoring.test]))
-        reduced, note = self._tested(cell, trains)
-        return _noted(scoring.data_size(self._tested(cell)[0], reduced, rows), note)
+        reduced, note = trainings.tested(trains)
+        return _noted(scoring.data_size(trainings.tested()[0], reduced, rows), note)
 
     @measured
     def follows_frequency(self, cell: Key) -> Measurement:
-        held_out, tuning = self._held_out(cell), self._tuning(cell)
+        trainings = self._trainings(cell)
+        held_out, tuning = trainings.held_out(), trainings.tuning()
         counts = rare_tags.frequencies(held_out, tuning.training)
-        tuned, note = self._predict(tuning, held_out.test)
+        tuned, note = trainings.predict(tuning, held_out.test)
         return _noted(rare_tags.follows_frequency(held_out, counts, tuned), note)
 
     @measured
     def misses_imperatives(self, cell: Key) -> Measurement:
-        rare_tags.imperatives(held_out := self._held_out(cell))
-        tuned, note = self._predict(self._tuning(cell), held_out.test)
+        trainings = self._trainings(cell)
+        rare_tags.imperatives(held_out := trainings.held_out())
+        tuned, note = trainings.predict(trainings.tuning(), held_out.test)
         return _noted(rare_tags.misses_imperatives(held_out, tuned), note)
 
     @measured
     def beyond_prior(self, cell: Key) -> Measurement:
-        scoring = self._scoring(cell)
-        tuned, note = self._tested(cell)
-        return _noted(scoring.beyond_prior(self._tuning(cell).training, tuned, self._untouched(cell)[1]), note)
+        trainings = self._trainings(cell)
+        scoring = trainings.scoring()
+        tuned, note = trainings.tested()
+        return _noted(scoring.beyond_prior(trainings.tuning().training, tuned, trainings.untouched()[1]), note)
 
     @measured
     def beyond_punctuation(self, cell: Key) -> Measurement:
-        scoring, tuning = self._scoring(cell, TAGS_ALONE), self._tuning(cell)
+        trainings = self._trainings(cell)
+        scoring, tuning = trainings.scoring(TAGS_ALONE), trainings.tuning()
         training, evaluation, test = (
             [without_marks(item) for item in part] for part in (tuning.training, tuning.evaluation, scoring.test)
         )
-        unmarked, _ = self._predict(replace(tuning, training=training, evaluation=evaluation), test)
-        tuned, note = self._tested(cell)
+        unmarked, _ = trainings.predict(replace(tuning, training=training, evaluation=evaluation), test)
+        tuned, note = trainings.tested()
         return _noted(scoring.beyond_punctuation(tuning.training, tuned, unmarked), note)
 
 

@@ -1,0 +1,148 @@
+"""The rows that time a function, on a model that is already loaded."""
+
+import functools
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+import numpy as np
+import torch
+import transformers
+
+import claimbench
+from claimbench.corpora.spans import Span
+from claimbench.encoders import onednn, training
+from claimbench.encoders.devices import computes_bfloat16
+from claimbench.encoders.heads import load_with_head
+from claimbench.encoders.loading import Loaded, load_encoder
+from claimbench.encoders.masking import mask
+from claimbench.encoders.source import describe
+from claimbench.studies.tags import masked_lm
+from claimbench.studies.tags.data import tags_file
+from claimbench.studies.tags.tuning import answer, gap
+from claimbench.studies.traces.data import builtin
+from perf import baselines
+from perf.timing import seconds
+
+BERT, GERMAN = "google-bert/bert-base-uncased", "google-bert/bert-base-german-cased"
+SAMPLE = 100  # sentences on which one-at-a-time embedding is timed
+RIVAL_PAIRS = 128  # that minicons is timed on, with three roles each
+PLAIN_SPLITS = 4  # of 20, on which the plain INLP is timed
+
+
+def precisions() -> list[str]:
+    return ["float32", "bfloat16"] if computes_bfloat16("cpu") else ["float32"]
+
+
+@functools.cache
+def verbs() -> tuple[list[str], list[Span], list[str]]:
+    pairs = [pair for pair in builtin.load("templ-pas").items if pair.role == "verb"]
+    texts = [text for pair in pairs for text in (pair.a, pair.b)]
+    return texts, [span for pair in pairs for span in (pair.span_a, pair.span_b)], [pair.lemma for pair in pairs]
+
+
+@functools.cache
+def every_layer() -> np.ndarray:
+    return claimbench.embed(BERT, *verbs()[:2], device="cpu")
+
+
+@functools.cache
+def cell() -> np.ndarray:
+    return every_layer()[:, 6].reshape(1000, 2, -1).copy()
+
+
+@functools.cache
+def plain_inlp_seconds() -> float:
+    trains = claimbench.erase(cell(), verbs()[2], splits=PLAIN_SPLITS).train
+    return seconds(lambda: baselines.inlp_loop(cell(), trains, rebuild_projector=True), 2) * 20 / PLAIN_SPLITS
+
+
+@functools.cache
+def plain_model() -> Loaded:
+    folder = describe(BERT).folder()
+    return Loaded(
+        BERT, transformers.AutoTokenizer.from_pretrained(folder), transformers.AutoModel.from_pretrained(folder)
+    )
+
+
+@functools.cache
+def plain_sentence_seconds() -> float:
+    texts, spans, _ = verbs()
+    loaded = plain_model()
+    return seconds(lambda: baselines.one_at_a_time(loaded, texts[:SAMPLE], spans[:SAMPLE]), 2) / SAMPLE
+
+
+def inlp(_: Path) -> Iterator[str]:
+    erase = functools.partial(claimbench.erase, cell(), verbs()[2], scale=None)
+    found, ours = erase(), seconds(erase, 10)
+    loop = functools.partial(baselines.inlp_loop, cell(), found.train, rebuild_projector=False)
+    apart, lean = np.abs(loop() - found.accuracy), seconds(loop, 2)
+    yield f"{ours:.3f} s; lean loop {lean:.2f} s ({lean / ours:.0f} times)"
+    yield f"plain {plain_inlp_seconds():.1f} s ({plain_inlp_seconds() / ours:.0f} times)"
+    yield f"accuracies differ by {apart.mean():.4f} on average and {apart.max():.4f} at most in one split"
+
+
+def embedding(_: Path) -> Iterator[str]:
+    texts, spans, _words = verbs()
+    embed = functools.partial(claimbench.embed, BERT, texts, spans, device="cpu")
+    found, ours = every_layer(), seconds(embed, 2)
+    loaded = load_encoder(BERT, describe(BERT).folder())
+    tokens = sum(map(len, loaded.tokenizer(texts)["input_ids"]))
+    rate = 2 * tokens * sum(weight.numel() for weight in loaded.network.encoder.parameters() if weight.ndim == 2) / ours
+    square = torch.randn(2048, 2048)
+    products: dict[str, Callable[..., object]] = {"torch.mm": torch.mm, "oneDNN": onednn._onednn}
+    peaks = {
+        name: 2 * 2048**3 / seconds(functools.partial(each, square, square), 20) for name, each in products.items()
+    }
+    apart = np.abs(baselines.one_at_a_time(plain_model(), texts[:SAMPLE], spans[:SAMPLE]) - found[:SAMPLE]).max()
+    plain = plain_sentence_seconds() * len(texts)
+    yield f"{ours:.1f} s for {len(texts)} sentences; one at a time {plain:.0f} s ({plain / ours:.1f} times)"
+    for name, peak in peaks.items():
+        yield f"{rate / 1e9:.0f} GFLOP/s is {rate / peak:.0%} of the {peak / 1e9:.0f} of {name}"
+    yield f"values differ by at most {apart:.1e}"
+
+
+def leace(_: Path) -> Iterator[str]:
+    """BERT's vectors from six layers, side by side and cut to the width of a 7B model."""
+    wide = every_layer()[:, 7:].reshape(1000, 2, -1)[:, :, :4096].copy()
+    erase = functools.partial(claimbench.erase, wide, verbs()[2])
+    inlp, ours = (seconds(functools.partial(erase, method=method), 3) for method in ("inlp", "leace"))
+    yield f"{ours:.2f} s; INLP {inlp:.2f} s ({ours / inlp:.1f} times as long)"
+
+
+def vectors(_: Path) -> Iterator[str]:
+    from minicons.cwe import CWE
+
+    pairs = builtin.load("templ-pas").items[: 3 * RIVAL_PAIRS]
+    texts = [text for pair in pairs for text in (pair.a, pair.b)]
+    spans = [span for pair in pairs for span in (pair.span_a, pair.span_b)]
+    rival, targets = CWE(str(describe(BERT).folder())), list(zip(texts, spans, strict=True))
+    theirs: list[np.ndarray] = []
+
+    def extract() -> None:
+        batches = (rival.extract_representation(targets[at : at + 64], "all") for at in range(0, len(targets), 64))
+        theirs[:] = [torch.stack(layers, dim=1).numpy() for layers in batches]
+
+    plain = seconds(extract, 2)
+    for dtype in precisions():
+        embed = functools.partial(claimbench.embed, BERT, texts, spans, device="cpu", dtype=dtype)
+        apart, ours = np.abs(embed() - np.concatenate(theirs)).max(), seconds(embed, 2)
+        yield f"{dtype}: {ours:.1f} s; minicons {plain:.1f} s ({plain / ours:.1f} times); {apart:.0e} apart at most"
+
+
+def tuning(_: Path) -> Iterator[str]:
+    items = tags_file.standin().items[::4][:384]
+
+    def rate(how: str) -> float:
+        loaded = load_with_head(GERMAN, describe(GERMAN).folder())
+        masked_lm.add_no_tags(loaded, ["ja", "ne", "nicht"])
+        ids, schedule = masked_lm.answer_ids(loaded), training.Schedule(1, 16, 5e-5, 0, how == "bfloat16")
+        examples = training.Examples(mask(loaded, list(map(gap, items))), [ids[answer(i)] for i in items])
+        if how == "stock":
+            return len(items) / seconds(baselines.stock_trainer(loaded, examples, schedule).train)
+        return len(items) / seconds(lambda: training.train(loaded, examples, training.Examples([], []), schedule))
+
+    for _run in range(3):
+        stock = rate("stock")
+        for dtype in precisions():
+            ours = rate(dtype)
+            yield f"{dtype}: {ours:.1f} sentences a second; stock {stock:.1f} ({ours / stock:.2f} times)"
