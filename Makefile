@@ -36,11 +36,15 @@ baseline: smoke
 	cp claimbench-out/results.json .ci/smoke-baseline.json
 
 # The published run. To work offline: make report ARGS="--data-dir=FOLDER"
+PUBLISH := $(BIN)/pytest bench -n auto -q --dtype=float32 --fail-on=errors --no-report $(ARGS)
 report: .venv/installed
-	$(BIN)/pytest bench -n auto -q --profile=report/published.toml --fail-on=errors --no-report $(ARGS)
-	cp claimbench-out/results.json report/results.json
+	$(PUBLISH) --profile=report/every-layer.toml --report-dir=claimbench-out/every-layer
+	$(PUBLISH) --profile=report/other-models.toml --report-dir=claimbench-out/other-models
+	$(BIN)/claimbench merge claimbench-out/every-layer claimbench-out/other-models --fail-on=errors \
+		--report-dir=claimbench-out/published
+	cp claimbench-out/published/results.json report/results.json
 	$(BIN)/claimbench report report/results.json --report-dir=report
-	$(BIN)/python tools/readme_table.py
+	$(BIN)/python tools/published_tables.py --figures
 
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv

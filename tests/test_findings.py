@@ -105,8 +105,15 @@ def test_a_record_from_before_findings_gets_them(tmp_path):
     assert json.loads((tmp_path / "new.json").read_text())["findings"] == [each.to_json() for each in old.findings]
 
 
-def test_the_readme_has_the_published_findings():
-    readme = (ROOT / "README.md").read_text(encoding="utf-8")
-    rewritten = runpy.run_path(str(ROOT / "tools" / "readme_table.py"))["rewritten"]
-    assert rewritten(readme) == readme, "run tools/readme_table.py"
-    assert rewritten(readme.replace("**replicates**", "**fails**")) == readme and "**replicates**" in readme
+def test_the_readme_and_the_findings_have_the_published_numbers(monkeypatch):
+    monkeypatch.syspath_prepend(ROOT / "tools")
+    tool = runpy.run_path(str(ROOT / "tools" / "published_tables.py"))
+    for path, texts in tool["blocks"](load(ROOT / "report")).items():
+        page = path.read_text(encoding="utf-8")
+        assert tool["rewritten"](page, texts) == page, "run tools/published_tables.py"
+        assert tool["rewritten"](page.replace("| holds", "| fails").replace("**holds", "**fails"), texts) == page
+
+
+def test_checkpoints_are_in_the_order_of_their_steps():
+    steps = record(*(case(0.9, model=f"checkpoint-{step}") for step in (1000, 500)))
+    assert [each.model for each in steps.findings] == ["checkpoint-500", "checkpoint-1000"]

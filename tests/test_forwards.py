@@ -38,3 +38,15 @@ def test_the_steps_of_a_merge(tmp_path):
 
     failing = write(record(case(0.5)), tmp_path, report=False)
     assert (summarize(failing), summarize(failing, gated=True)) == (1, 0) and (tmp_path / "results.json").exists()
+
+
+def test_the_helpers_for_records():
+    from claimbench.reporting.reading import datasets_of, roles
+    from claimbench.results.matching import differences, rename, study_of
+
+    transfer = case(0.9, claim="transfer-dataset", role="object", variant="source")
+    assert (datasets_of(transfer), roles([transfer, case(0.9)])) == (["d", "source"], ["verb", "object"])
+    assert rename(transfer.key, {"m": "n"}) == transfer.key._replace(model="n")
+    assert study_of("erased", {}, {"claims": {"erased": {"study": "traces"}}}) == "traces"
+    runs = [{"datasets": {"d": {"digest": digest}}} for digest in "ab"]
+    assert differences(*runs) == ["data set d has other content (digest a, then b)"]

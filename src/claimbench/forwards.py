@@ -45,11 +45,12 @@ MODULES = {
 NAMES = {
     "analysis.tag_scores": {"WORDS": "studies.tags.scores:WORD_COUNT"},
     "claims.profiles": {"layer_numbers": "core.layers:layer_numbers"},
-    "cli.merge": {"write": "forwards:write", "summarize": "forwards:summarize"},
+    "cli.merge": {"write": "forwards:write", "summarize": "forwards:summarize", "LISTED": "core.finish:_FAILURES"},
     "corpora.reading": {
         "PAIR_COLUMNS": "studies.traces.data.pairs:PAIR_COLUMNS",
         "SENTENCE_COLUMNS": "studies.traces.data.pairs:SENTENCE_COLUMNS",
         "TAG_COLUMNS": "studies.tags.data.sentences:TAG_COLUMNS",
+        "COLUMNS": "forwards:COLUMNS",
     },
     "corpora.tables": {"Table": "corpora.table_file:FileTable"},
     "encoders.embedding": {"unload": "encoders.resident:unload"},
@@ -58,9 +59,16 @@ NAMES = {
         "mask": "encoders.masking:mask",
         "logits": "encoders.masking:logits",
     },
+    "plugin.judging": {"claim_of": "core.runner:claim_of", "study_fixture": "plugin.collecting:study_fixture"},
+    "plugin.options": {"OPTIONS": "forwards:OPTIONS"},
+    "results.matching": {
+        "study_of": "forwards:study_in_runs",
+        "differences": "forwards:differences",
+        "rename": "forwards:rename",
+    },
     "reporting.charts": {"Rows": "reporting.chart_layout:Rows", "charts": "forwards:charts"},
     "reporting.reading": {"erasure": "studies.traces.views.paper_tables:erasure_words"}
-    | {name: f"forwards:{name}" for name in ("entries", "about", "study_of", "incomplete")},
+    | {name: f"forwards:{name}" for name in ("entries", "about", "study_of", "incomplete", "roles", "datasets_of")},
     "results.compare": {
         "DEFAULT_TOLERANCE": "results.run:DEFAULT_TOLERANCE",
         "VERDICT_FLOOR": "results.decline:VERDICT_FLOOR",
@@ -140,3 +148,36 @@ def study_of(record: Any, claim: str) -> str:
 
 def incomplete(record: Any) -> bool:
     return not record.run.complete
+
+
+def roles(cases: Any) -> list[str | None]:
+    return sorted({case.key.role for case in cases}, key=_today("reporting.lookups:role_order"))
+
+
+def datasets_of(case: Any) -> list[str]:
+    return list(_today("results.record:Record")({}, (case,)).rests_on(case).datasets)
+
+
+def study_in_runs(claim: str, *runs: Any) -> str | None:
+    return next(filter(None, (run.get("claims", {}).get(claim, {}).get("study") for run in runs)), None)
+
+
+def differences(old_run: Any, new_run: Any) -> list[str]:
+    records = (_today("results.record:Record")(run, ()) for run in (old_run, new_run))
+    return list(_today("results.differences:differences")(*records))
+
+
+def rename(key: Any, names: dict[str, str]) -> Any:
+    return key._replace(model=names.get(key.model, key.model), variant=names.get(key.variant, key.variant))
+
+
+def __getattr__(name: str) -> Any:
+    """Constants that are made of today's, and so cannot be made before those are imported."""
+    if name == "OPTIONS":
+        options = [*_today("core.options:COMMON"), *_today("core.options:of_studies")()]
+        return [(option.flag, dict(option.arguments)) for option in options]
+    if name == "COLUMNS":
+        reading = _today("corpora.reading")
+        sentences = [column for columns in reading.SENTENCE_COLUMNS.values() for column in columns]
+        return (*reading.PAIR_COLUMNS, *sentences, *reading.TAG_COLUMNS, "id")
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -2,6 +2,7 @@
 
 import functools
 import math
+import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
@@ -171,3 +172,8 @@ class Case:
 
 
 _adapter: Callable[[type], TypeAdapter[Any]] = functools.cache(TypeAdapter)
+
+
+def natural(name: str) -> list[str | int]:
+    """A sort key that puts step-500 before step-1000."""
+    return [int(part) if i % 2 else part for i, part in enumerate(re.split(r"([0-9]+)", name))]

@@ -4,7 +4,7 @@ import math
 from collections import Counter
 from dataclasses import dataclass, replace
 
-from claimbench.measures import JUDGED, Case, Verdict
+from claimbench.measures import JUDGED, Case, Verdict, natural
 from claimbench.reporting import lookups
 from claimbench.results.findings import Finding, answer_of, caveat_of
 from claimbench.results.record import Record
@@ -141,7 +141,7 @@ def grids(record: Record) -> list[Grid]:
     result = []
     for study, claims in lookups.claims_by_study(record).items():
         cases = lookups.cases_of(record, *claims)
-        models = list(dict.fromkeys(case.key.model for case in cases))
+        models = sorted({case.key.model for case in cases}, key=natural)
         footnotes = [f"{marks[c]} {', '.join(names)}: {c}" for c, names in lookups.caveats(record, cases).items()]
         info = record.run.study(study)
         rows = [_row(record, claim, models, marks) for claim in claims]

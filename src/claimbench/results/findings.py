@@ -8,7 +8,7 @@ from fractions import Fraction
 from statistics import median
 from typing import Any, Literal
 
-from claimbench.measures import JUDGED, Case, Check, Key, Verdict
+from claimbench.measures import JUDGED, Case, Check, Key, Verdict, natural
 from claimbench.packages import installed
 from claimbench.results.correction import standing_after_holm
 from claimbench.results.run import ClaimInfo, DatasetInfo, Run
@@ -73,14 +73,14 @@ def findings(run: Run, cases: Sequence[tuple[Case, Mapping[str, DatasetInfo]]]) 
         return [name for name, answer in answers.items() if answer is not Answer.HOLDS]
 
     claims = list(dict.fromkeys([*run.claims, *sorted(claim for claim, _, _ in found)]))
-    ordered = sorted(found, key=lambda place: (claims.index(place[0]), place[1], place[2] or ""))
+    ordered = sorted(found, key=lambda place: (claims.index(place[0]), natural(place[1]), place[2] or ""))
     return tuple(replace(found[place], qualified_by=doubts(*place)) for place in ordered)
 
 
 def _finding(run: Run, cases: Sequence[Case], caveat: str | None, on_users_data: bool) -> Finding:
     claim, model = cases[0].key.claim, cases[0].key.model
     about = _about(run, claim)
-    counted, are_main = _counted(about, cases)
+    counted, are_main = counted_cases(about, cases)
     judged = [case for case in counted if case.verdict in JUDGED]
     answer = answer_of(counted)
     was_tested = model.removesuffix(f"@{run.model(model).revision}") in (about.tested or ())
@@ -131,7 +131,7 @@ def _about(run: Run, claim: str) -> ClaimInfo:
     return about
 
 
-def _counted(about: ClaimInfo, cases: Sequence[Case]) -> tuple[Sequence[Case], bool]:
+def counted_cases(about: ClaimInfo, cases: Sequence[Case]) -> tuple[Sequence[Case], bool]:
     """The main cases, or the others if only they were judged; never a whole together with its parts."""
     main, others = list[Case](), list[Case]()
     for case in cases:

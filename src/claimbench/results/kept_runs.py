@@ -1,4 +1,4 @@
-"""Runs kept under a name, for `claimbench history` (docs/gate.md)."""
+"""Runs kept under a name, for `claimbench history` (docs/training.md)."""
 
 import itertools
 import re

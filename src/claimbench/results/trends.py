@@ -1,14 +1,13 @@
-"""Each claim across runs or checkpoints, averaged only over cases that can be compared (docs/gate.md)."""
+"""Each claim across runs or checkpoints, averaged only over cases that can be compared (docs/training.md)."""
 
 import itertools
 import json
-import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from claimbench.measures import JUDGED, Case, Key, Verdict
+from claimbench.measures import JUDGED, Case, Key, Verdict, natural
 from claimbench.results import matching
 from claimbench.results.differences import differences
 from claimbench.results.record import Record
@@ -68,11 +67,6 @@ class _Question(NamedTuple):
     data: tuple[str | None, ...]  # digests
     protocol: str
     version: int
-
-
-def natural(name: str) -> list[str | int]:
-    """A sort key that puts step-500 before step-1000."""
-    return [int(part) if i % 2 else part for i, part in enumerate(re.split(r"([0-9]+)", name))]
 
 
 def follow(runs: Mapping[str, Record], claims: Sequence[str] = (), models: Sequence[str] = ()) -> History:

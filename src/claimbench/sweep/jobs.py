@@ -19,12 +19,11 @@ from claimbench.encoders.checkpoint import ADAPTER_CONFIG, CONFIG, Checkpoint, c
 from claimbench.encoders.source import distinct, split_revision
 from claimbench.errors import InputError
 from claimbench.files import code_digest, digest, file_digest
-from claimbench.measures import Verdict
+from claimbench.measures import Verdict, natural
 from claimbench.packages import own_data_kinds
 from claimbench.results.matching import with_models_named
 from claimbench.results.merge import merge
 from claimbench.results.record import Record, load
-from claimbench.results.trends import natural
 from claimbench.suite import FIXTURES, cache_folder
 
 _HUB_NAME = re.compile(r"\w[\w.-]*(/[\w.-]+)?(@[\w./+-]+)?", re.ASCII)
