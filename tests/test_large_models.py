@@ -15,7 +15,7 @@ from records import case, record
 from test_conformance import SPANS, TEXTS
 
 import claimbench
-from claimbench.encoders import capacity, checkpoint, devices, loading, model_args, networks, resident
+from claimbench.encoders import capacity, checkpoint, compact, devices, loading, model_args, networks, resident
 from claimbench.encoders.source import Source, describe
 from claimbench.errors import InputError
 from claimbench.measures import Verdict
@@ -97,9 +97,9 @@ def test_a_run_holds_one_network_at_a_time_and_reads_each_once(bench, tiny_model
     for place in ("loading.load_network", "heads.load_network", "loading.untrained_network"):
         monkeypatch.setattr(f"claimbench.encoders.{place}", watching(getattr(networks, place.partition(".")[2])))
     as_large()
-    compact = bench(*options)
+    narrow = bench(*options)
     assert loads == ["load_network meta", "load_network cpu", "untrained_network cpu", "load_network cpu"]
-    assert values(compact) == pytest.approx(values(wide), abs=0.02)
+    assert values(narrow) == pytest.approx(values(wide), abs=0.02)
     resident.unload()
     gc.collect()
     assert not alive
@@ -224,3 +224,13 @@ def test_shards_are_hashed_in_their_order(tmp_path):
         shard.write_bytes(bytes([number]) * (20 - number) * 50_000)
     uncached = SimpleNamespace(json=lambda kind, key, compute: compute())
     assert checkpoint.content_digests(tmp_path, uncached)["weights"] == digest(list(map(file_digest, shards)))
+
+
+@pytest.mark.parametrize("family", ["bert", "gpt2", "llama"])
+def test_a_compact_twin_is_the_float32_twin_rounded(tiny_model, tmp_path, as_large, family):
+    folder = in_bfloat16(tiny_model(family), tmp_path / "half")
+    wide = dict(loading.load_encoder(family, folder, untrained_seed=0).network.named_parameters())
+    as_large()
+    narrow = loading.load_encoder(family, folder, untrained_seed=0).network.named_parameters()
+    stored = {compact.stored_name(name): weight for name, weight in narrow if weight.ndim > 1}
+    assert stored and all(torch.equal(weight, wide[name].bfloat16()) for name, weight in stored.items())

@@ -40,7 +40,7 @@ def test_every_claim_gets_a_verdict_and_a_second_run_computes_nothing(
     assert (tmp_path / "tuned" / "model.safetensors").exists() and list((tmp_path / "out" / "history").iterdir())
 
     assert forward_passes
-    monkeypatch.setattr("claimbench.encoders.loading.explained", None)
+    monkeypatch.setattr("claimbench.encoders.networks.explained", None)
     second = bench(model, *every, f"--baseline={tmp_path / 'out' / 'results.json'}", out="second")
     assert (second.code, second.record.cases) == (0, first.record.cases)
 

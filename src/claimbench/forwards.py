@@ -59,7 +59,6 @@ NAMES = {
         "mask": "encoders.masking:mask",
         "logits": "encoders.masking:logits",
     },
-    "plugin.judging": {"claim_of": "core.runner:claim_of", "study_fixture": "plugin.collecting:study_fixture"},
     "plugin.options": {"OPTIONS": "forwards:OPTIONS"},
     "results.matching": {
         "study_of": "forwards:study_in_runs",

@@ -155,8 +155,8 @@ class Model:
         def loads() -> bool:
             from claimbench.encoders.loading import load_encoder
 
-            if not self.checkpoint.is_large():
-                return bool(self._resident("cpu", None))
+            if not self.checkpoint.is_large():  # some quantizers work only on a GPU
+                return bool(self._resident(runtime.device if self.quantized_bits else "cpu", None))
             if not self.quantized_bits:  # a quantizer needs real weights
                 setup = ("meta", self.dtype, runtime.trust_remote_code, None, model_args.shaping(runtime.arguments))
                 load_encoder(self.name, self.checkpoint, *setup)

@@ -1,11 +1,12 @@
 """A checkpoint's weights, or random ones of its shape, as a network on its device."""
 
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from typing import Any
 
 import torch
 from accelerate import init_empty_weights
+from torch.utils._python_dispatch import TorchDispatchMode
 
 from claimbench.encoders import model_args
 from claimbench.encoders.adapters import merge_adapter, without_adapter
@@ -17,6 +18,16 @@ from claimbench.encoders.quiet import explained
 from claimbench.errors import InputError
 
 _LARGEST_HOST_TWIN = 10**9  # parameters
+
+
+class _DrawingOnHost(TorchDispatchMode):
+    """Each device and precision has its own random numbers. These are the CPU's in float32, one tensor at a time."""
+
+    def __torch_dispatch__(self, operation: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if operation.overloadpacket not in (torch.ops.aten.normal_, torch.ops.aten.uniform_):
+            return operation(*args, **kwargs or {})
+        drawn = torch.empty_like(args[0], dtype=torch.float32, device="cpu")
+        return args[0].copy_(operation(drawn, *args[1:], **kwargs or {}))
 
 
 def input_device(network: Any) -> torch.device:
@@ -68,7 +79,7 @@ def untrained_network(
 ) -> Any:
     """From the config, since init_weights() changes nothing on a loaded model. It is never quantized.
 
-    Each kind of device draws other numbers, so only a network that is too large for the host is drawn on its own.
+    It is built on the host unless it is large. Either way it gets the same random numbers on every device.
     """
     empty = _empty(name, checkpoint, auto_class, trust_remote_code)
     place = torch.device(device if empty.num_parameters() > _LARGEST_HOST_TWIN else "cpu")
@@ -78,7 +89,7 @@ def untrained_network(
     cards = [place] if place.type == "cuda" else []
     with explained(name), _with_remedy(name, device), torch.random.fork_rng(devices=cards):
         torch.manual_seed(seed)
-        with place:
+        with place, _DrawingOnHost() if compact or place.type != "cpu" else nullcontext():
             model = auto_class.from_config(config, **settings)
         model.to(device)
     if compact:

@@ -9,9 +9,11 @@ from claimbench.core.claim import Measurement
 from claimbench.core.finish import counts_as_failure
 from claimbench.core.plan import Plan
 from claimbench.core.runner import Judge
+from claimbench.core.runner import claim_of as claim_of  # released under this path
 from claimbench.errors import DoesNotHold, InputError, NotApplicable, Unavailable
 from claimbench.measures import Case, Key, Verdict
 from claimbench.plugin.collecting import cell_of
+from claimbench.plugin.collecting import study_fixture as study_fixture  # released under this path
 
 
 class PytestJudge(Judge):
