@@ -14,6 +14,7 @@ from claimbench.results.compare import Change, Gate, check_records, compare
 from claimbench.results.record import Record
 
 _SAVE_EVERY = 2.0  # seconds
+_SAVING_SHARE = 0.03  # of the time, at most: a large record takes most of a second to write
 
 
 class Recorder:
@@ -23,7 +24,7 @@ class Recorder:
         self._cells = sorted(cells, key=order)
         self._cases: dict[Key, Case] = {}
         self._died: set[Key] = set()
-        self._saved = 0.0
+        self._save_due = 0.0
         plan.check_selection(cells)
         plan.runtime.cache.check_writable()
         self._run = provenance.describe_run(plan, cells, deliberate)
@@ -40,9 +41,9 @@ class Recorder:
 
     def add(self, case: Case) -> None:
         self._cases[case.key] = case
-        if time.monotonic() - self._saved > _SAVE_EVERY:
+        if (started := time.monotonic()) > self._save_due:
             self.ending.output.write(self.record())
-            self._saved = time.monotonic()
+            self._save_due = started + max(_SAVE_EVERY, (time.monotonic() - started) / _SAVING_SHARE)
 
     def regression(self, case: Case) -> Change | None:
         was = self._gate.baseline.get(case.key) if self._gate else None

@@ -68,6 +68,9 @@ class Judging:
     def pytest_runtest_makereport(
         self, item: pytest.Item, call: pytest.CallInfo[None]
     ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+        if call.excinfo and isinstance(call.excinfo.value, DoesNotHold | pytest.xfail.Exception) and cell_of(item):
+            # pytest would read the source for a traceback that nobody sees, which takes longer than a cached case.
+            item.repr_failure = lambda excinfo, style=None: str(excinfo.value)  # type: ignore[method-assign]
         report = yield
         if not (cell := cell_of(item)) or not (call.when == "call" or report.failed):
             return report

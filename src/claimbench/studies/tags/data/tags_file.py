@@ -1,5 +1,6 @@
 """A tags file: German sentences that end in ja, ne, nicht or oder, with what is known about them."""
 
+import functools
 import re
 from collections import Counter
 from collections.abc import Iterable
@@ -37,6 +38,7 @@ def read_tags(path: Path | str, reading: Reading) -> TagSet:
     return TagSet(path.stem, items, f"The user's file {path.name}.", dict(dropped))
 
 
+@functools.cache
 def standin() -> TagSet:
     return replace(
         read_tags(suite.FIXTURES / "tags-standin.tsv", Reading()),
