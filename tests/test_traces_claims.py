@@ -17,8 +17,9 @@ from planted_claims import (
     stubborn,
     verdict,
 )
-from scipy.spatial.distance import pdist
+from scipy.spatial.distance import pdist, squareform
 from sklearn.kernel_ridge import KernelRidge
+from sklearn.manifold import smacof
 from sklearn.metrics.pairwise import rbf_kernel
 
 from claimbench.analysis import kernel_probe, maps, splits
@@ -142,6 +143,9 @@ def test_metric_mds_keeps_distances_better_than_principal_components():
         for points in (maps.metric_mds(vectors), maps.principal_components(vectors, 2))
     )
     assert metric < 0.8 * classical
+    start = maps.principal_components(vectors, 2)
+    theirs = smacof(squareform(pdist(vectors)), init=start, n_init=1, eps=1e-5)[0]
+    assert pdist(maps.metric_mds(vectors)) == pytest.approx(pdist(theirs), abs=1e-6)
     assert pdist(maps.metric_mds(vectors[:, :2])) == pytest.approx(pdist(vectors[:, :2]), abs=1e-6)
 
 
