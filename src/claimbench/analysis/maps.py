@@ -26,7 +26,7 @@ def principal_components(vectors: np.ndarray, count: int | None = None) -> np.nd
 def metric_mds(vectors: np.ndarray) -> np.ndarray:
     """Points in the plane whose distances are nearest to the vectors', by SMACOF from the principal components.
 
-    These are scikit-learn's steps, without its checks at each one, which took longer than a cell's probes.
+    These are scikit-learn's steps. Importing it for them would take as long as the probes of several cells.
     """
     from scipy.spatial.distance import pdist, squareform
 
