@@ -117,3 +117,12 @@ def test_the_readme_and_the_findings_have_the_published_numbers(monkeypatch):
 def test_checkpoints_are_in_the_order_of_their_steps():
     steps = record(*(case(0.9, model=f"checkpoint-{step}") for step in (1000, 500)))
     assert [each.model for each in steps.findings] == ["checkpoint-500", "checkpoint-1000"]
+
+
+def test_a_quantized_model_is_named_as_such_and_replicates_nothing():
+    from claimbench.reporting.summary import summary
+
+    run = {"claims": {"separable": {"tested": ["m"]}}}
+    quantized = record(case(0.9), **run, models={"m": {"arguments": {"quantization_config": {"bits": 4}}}})
+    assert [each.findings[0].outcome for each in (record(case(0.9), **run), quantized)] == ["replicates", "holds"]
+    assert 'm: Loaded with quantization_config={"bits": 4}.' in summary(quantized)

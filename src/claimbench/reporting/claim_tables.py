@@ -170,7 +170,7 @@ def provenance(record: Record) -> dict[str, Table]:
             settings.append(("filter", name, f"{len(value)} cases" if name == "left_out" else value))
     settings += [("version", name, value) for name, value in record.run.versions.items()]
     stated = [[of, name, str(_cell(value))] for of, name, value in settings if value is not None or of != "run"]
-    model_fields = ("layers", "objective", "language", "targets", "prefix", "revision", "commit", "weights")
+    model_fields = ("layers", "objective", "language", "targets", "prefix", "dtype", "revision", "commit", "weights")
     data_fields = ("size", "origin", "caveat", "digest")
     tables = {
         "dropped": _dropped(record),

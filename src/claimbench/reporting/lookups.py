@@ -1,6 +1,7 @@
 """Look-ups in a record that the generic tables and the studies' views share."""
 
 import functools
+import json
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable
 from typing import TypeVar
@@ -76,6 +77,9 @@ def model_notes(record: Record, cases: Iterable[Case]) -> list[str]:
     for model, study in sorted(used):
         if note := record.run.model(model).notes.get(study):
             found[note].append(model)
+        if arguments := record.run.model(model).arguments:
+            given = ", ".join(f"{key}={json.dumps(value)}" for key, value in arguments.items())
+            found[f"Loaded with {given}."].append(model)
     return [f"{', '.join(dict.fromkeys(models))}: {note}" for note, models in found.items()]
 
 

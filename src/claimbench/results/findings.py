@@ -84,7 +84,8 @@ def _finding(run: Run, cases: Sequence[Case], caveat: str | None, on_users_data:
     judged = [case for case in counted if case.verdict in JUDGED]
     answer = answer_of(counted)
     was_tested = model.removesuffix(f"@{run.model(model).revision}") in (about.tested or ())
-    is_replication = was_tested and not on_users_data and "threshold" not in about.own
+    is_altered = bool(run.model(model).arguments)  # as by quantizing
+    is_replication = was_tested and not (on_users_data or is_altered or "threshold" in about.own)
     outcome = _OUTCOMES[answer][is_replication and not caveat]
     datasets = sorted({case.key.dataset for case in counted})
 
