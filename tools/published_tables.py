@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 import findings_tables
-from findings_tables import BERT, GERMAN, GPT2, ROBERTA, SMOL, T5
+from findings_tables import BERT, GERMAN, GPT2, T5
 
 from claimbench.cli.report import only_models
 from claimbench.reporting.grid import Row, grids
@@ -18,7 +18,7 @@ from claimbench.results.record import Record, load
 
 ROOT = Path(__file__).parents[1]
 # A report of over four models leaves out most figures, so each of these is from a report of a few.
-FIGURES = {"accuracy-sick-pas.png": [BERT, T5], "read-and-used.png": [BERT, ROBERTA, GPT2, SMOL]}
+FIGURES = {"accuracy-sick-pas.png": [BERT, T5], "read-and-used.png": [BERT, GPT2]}
 
 
 def judged(row: Row, model: str) -> Finding | None:
