@@ -1,10 +1,12 @@
 """Cards, memory limits and downloads, on a machine that is only described."""
 
 import shutil
+from types import SimpleNamespace
 
 import pytest
 import torch
 
+from claimbench.cli import main
 from claimbench.encoders import capacity, devices, hub
 from claimbench.errors import InputError, Unavailable
 from claimbench.plugin import workers
@@ -92,3 +94,31 @@ def test_offline_a_model_that_transformers_cached_is_enough(tiny_model, tmp_path
     (snapshot / "tokenizer_config.json").unlink()  # without it, the model would read its text differently
     with pytest.raises(Unavailable):
         hub.download("org/model", commit)
+
+
+def test_srun_is_told_the_cpus_itself(tmp_path, monkeypatch):
+    scripts = []
+
+    def submit(executor, *_):
+        scripts.append(executor._make_submission_file_text("work", "id"))
+        return SimpleNamespace(job_id="1")
+
+    monkeypatch.setattr(shutil, "which", lambda name: name)
+    monkeypatch.setattr(executors.submitit.SlurmExecutor, "submit", submit)
+    executors.Slurm(None, 10, cpus_per_task=6).submit(Job("m", "m", tmp_path, ()))
+    [srun] = [line for line in scripts[0].splitlines() if line.startswith("srun")]
+    assert "--cpus-per-task=6" in srun
+
+
+@pytest.mark.parametrize(
+    ("option", "expected"),
+    [("--no-cpu-workers", "for each worker"), ("--model-arg=device_map=auto", "GB.\n")],
+)
+def test_without_n_the_cards_get_workers_unless_the_model_is_spread(
+    four_cards, tiny_model, monkeypatch, capfd, option, expected
+):
+    monkeypatch.setattr(capacity, "memory", lambda device: 80e9)
+    monkeypatch.setattr(workers, "free_memory", lambda: 256 * workers.GIB)
+    monkeypatch.setattr("claimbench.plugin._WORTH_WORKERS", 0)
+    assert main(["run", f"--model={tiny_model()}", "--dataset=templ-pas", "--layers=all", "--dry-run", option]) == 0
+    assert expected in capfd.readouterr().out

@@ -38,10 +38,14 @@ def read_tags(path: Path | str, reading: Reading) -> TagSet:
     return TagSet(path.stem, items, f"The user's file {path.name}.", dict(dropped))
 
 
-@functools.cache
 def standin() -> TagSet:
+    return _standin(suite.FIXTURES / "tags-standin.tsv")
+
+
+@functools.cache
+def _standin(path: Path) -> TagSet:
     return replace(
-        read_tags(suite.FIXTURES / "tags-standin.tsv", Reading()),
+        read_tags(path, Reading()),
         origin="Model-written and model-labelled sentences that ship with claimbench.",
         caveat="The stand-in data is model-written and model-labelled, and cannot confirm or refute the paper.",
     )
