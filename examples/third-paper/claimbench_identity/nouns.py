@@ -34,6 +34,6 @@ def common_nouns() -> Nouns:
 def read_nouns(source: str, reading: Reading) -> Nouns:
     path = user_path(source)
     listed = [row["noun"] for row in read_table(path, reading, [("noun",)], ()).rows]
-    nouns = tuple(dict.fromkeys(filter(None, listed)))
-    dropped = {"empty or duplicate": len(listed) - len(nouns)}
+    nouns = tuple(dict.fromkeys(noun for noun in listed if any(map(str.isalpha, noun))))
+    dropped = {"no word, or a duplicate": len(listed) - len(nouns)}
     return Nouns(path.stem, nouns, f"The user's file {path.name}.", dropped=dropped)
