@@ -80,10 +80,12 @@ def test_the_limit_of_any_enclosing_group_counts(tmp_path, monkeypatch, membersh
     assert (capacity.within_container(5000), capacity.within_container(500)) == (1000, 500)
 
 
-def test_offline_a_model_that_transformers_cached_is_enough(tiny_model, tmp_path, monkeypatch):
+@pytest.mark.parametrize("shapes_the_text", ["tokenizer_config.json", "special_tokens_map.json", "added_tokens.json"])
+def test_offline_a_model_that_transformers_cached_is_enough(tiny_model, tmp_path, monkeypatch, shapes_the_text):
     tree_cache = pytest.importorskip("huggingface_hub._tree_cache")
     commit, stored = "a" * 40, tmp_path / "models--org--model"
     snapshot = shutil.copytree(tiny_model(), stored / "snapshots" / commit)
+    (snapshot / shapes_the_text).touch()
     listed = [*(path.name for path in snapshot.iterdir()), "LICENSE.txt", "modules.json"]
     entry = tree_cache.TreeCacheEntry(size=1, blob_id="b")
     tree_cache.write_tree_cache(str(stored), commit, dict.fromkeys(listed, entry))
@@ -91,7 +93,7 @@ def test_offline_a_model_that_transformers_cached_is_enough(tiny_model, tmp_path
     with pytest.raises(Unavailable, match="could not be downloaded"):
         hub._snapshot("org/model", commit, ["*.txt"])
     assert hub.download("org/model", commit) == snapshot
-    (snapshot / "tokenizer_config.json").unlink()  # without it, the model would read its text differently
+    (snapshot / shapes_the_text).unlink()
     with pytest.raises(Unavailable):
         hub.download("org/model", commit)
 

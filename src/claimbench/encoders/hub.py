@@ -17,7 +17,7 @@ from claimbench.encoders.checkpoint import (
 from claimbench.errors import Unavailable
 
 # Without one of these a model would still load, and differently. A missing vocabulary is refused later.
-_READ_BY_TRANSFORMERS = (CONFIG, "tokenizer*.json", "adapter_*")
+_READ_BY_TRANSFORMERS = (CONFIG, "tokenizer*.json", "special_tokens_map.json", "added_tokens.json", "adapter_*")
 
 
 @contextmanager
