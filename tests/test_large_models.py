@@ -165,6 +165,26 @@ def test_a_device_map_that_offloads_gives_the_same_values(bench, tiny_model, tmp
     assert run.record.run.model(str(tiny_model("llama"))).arguments == {}
 
 
+def test_a_twin_that_did_not_fit_is_measured_where_it_does(bench, tiny_model, tmp_path, monkeypatch):
+    placed = ["--model-arg=device_map=cpu", f"--model-arg=offload_folder={tmp_path / 'disk'}"]
+    options = [f"--model={tiny_model()}", "--claim=beyond-untrained", "--dataset=templ-pas", "--layers=1", *placed]
+    with monkeypatch.context() as small:
+        small.setattr(capacity, "memory", lambda device: 1)
+        assert {"the untrained twin" in each.reason for each in bench(*options).record.cases} == {True}
+    assert all(each.values for each in bench(*options).record.cases)
+
+
+def test_a_result_of_lora_does_not_stand_in_on_a_larger_machine(bench, tiny_model, monkeypatch):
+    def note():
+        run = bench(f"--model={tiny_model()}", "--claim=beyond-prior", "--dataset=tags-standin")
+        return run.record.cases[0].details["note"]
+
+    with monkeypatch.context() as small:
+        small.setattr(capacity, "memory", lambda device: 8 * describe(str(tiny_model())).size)
+        assert "LoRA" in note()
+    assert "LoRA" not in note()
+
+
 def test_a_quantized_model_is_measured_and_not_tuned(bench, tiny_model):
     pytest.importorskip("bitsandbytes")
     config = {"quant_method": "bitsandbytes", "load_in_4bit": True}

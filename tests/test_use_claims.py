@@ -134,3 +134,27 @@ def test_nothing_else_is_judged_in_a_model_that_does_not_behave(bench, speaker):
 def test_a_model_that_cannot_take_part_is_not_applicable_and_says_why(bench, tiny_model, family, reason):
     run = bench(f"--model={tiny_model(family)}", "--language=en", "-m", "use")
     assert {(case.verdict, reason in case.reason) for case in run.record.cases} == {("not applicable", True)}
+
+
+def test_a_head_that_ran_out_of_memory_is_tried_again(bench, speaker, monkeypatch):
+    def short_of_memory(*_, **__):
+        raise torch.OutOfMemoryError
+
+    options = [f"--model={speaker(steps=0)}", "--language=en", "--claim=behaves"]
+    with monkeypatch.context() as crowded:
+        crowded.setattr(tf.AutoModelForMaskedLM, "from_pretrained", short_of_memory)
+        [stopped] = bench(*options).record.cases
+    assert stopped.verdict == "not applicable" and "does not fit" in stopped.reason
+    assert verdicts(bench(*options).record) == {"behaves": {"fails"}}
+
+
+def test_offloaded_weights_are_edited_like_any_others(bench, speaker, tmp_path, monkeypatch):
+    options = [f"--model={speaker()}", "--language=en", "--claim=used", "--layers=1"]
+    plain = bench(*options, out="plain").record.cases
+    monkeypatch.setenv("CLAIMBENCH_CACHE", str(tmp_path / "another"))
+    placed = ['--model-arg=device_map={"": "disk"}', f"--model-arg=offload_folder={tmp_path / 'disk'}"]
+    effects = [
+        [case.values["effect"].value for case in cases if case.values]
+        for cases in (plain, bench(*options, *placed).record.cases)
+    ]
+    assert effects[0] and effects[1] == pytest.approx(effects[0], abs=1e-3)

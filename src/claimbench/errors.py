@@ -13,5 +13,9 @@ class NotApplicable(Exception):
     """The model or the data cannot bear on the claim."""
 
 
+class NotApplicableHere(NotApplicable):
+    """For a reason that may pass, such as a lack of memory. It is never cached."""
+
+
 class DoesNotHold(AssertionError):
     """A claim was measured and fails. Only this type is ever an expected failure."""

@@ -15,7 +15,7 @@ from claimbench.core.fingerprint import measuring_code
 from claimbench.core.layers import layer_numbers
 from claimbench.core.spec import Spec
 from claimbench.encoders.model import Model
-from claimbench.errors import NotApplicable, Unavailable
+from claimbench.errors import NotApplicable, NotApplicableHere, Unavailable
 from claimbench.measures import Basis, Case, Key, Value
 from claimbench.schema import Typed
 
@@ -177,6 +177,8 @@ def measured(method: Callable[[S, Key], Measurement]) -> Callable[[S, Key], Meas
         def compute() -> dict[str, Any]:
             try:
                 return asdict(method(study, cell))
+            except NotApplicableHere:
+                raise
             except NotApplicable as reason:
                 return {"not_applicable": str(reason)}
 

@@ -51,4 +51,7 @@ def precision(wanted: str, stored: str | None, device: str) -> str:
 
 def is_out_of_memory(error: BaseException) -> bool:
     """Only CUDA has a class for it. MPS and the CPU raise a plain RuntimeError."""
-    return isinstance(error, RuntimeError) and bool(re.search("out of memory|can't allocate memory", str(error)))
+    import torch
+
+    says_so = isinstance(error, RuntimeError) and re.search("out of memory|can't allocate memory", str(error))
+    return isinstance(error, torch.OutOfMemoryError) or bool(says_so)

@@ -53,7 +53,7 @@ def target_vectors(
         try:
             vectors = _pooled(loaded, aligned, rows, layers, pooling)
         except RuntimeError as error:
-            if len(rows) == 1 or not (isinstance(error, torch.OutOfMemoryError) or is_out_of_memory(error)):
+            if len(rows) == 1 or not is_out_of_memory(error):
                 raise
             tokens = max(1, len(rows) * lengths[start] // 2)
             continue

@@ -13,7 +13,7 @@ from claimbench.encoders.checkpoint import LARGE, Checkpoint
 from claimbench.encoders.devices import devices, precision
 from claimbench.encoders.resident import resident, unload
 from claimbench.encoders.source import Source
-from claimbench.errors import InputError, NotApplicable
+from claimbench.errors import InputError, NotApplicableHere
 from claimbench.files import code_digest
 
 if TYPE_CHECKING:
@@ -126,7 +126,7 @@ class Model:
         if untrained_seed is not None and (runtime.has_device_map or self.quantized_bits):
             needed = (4 if self.dtype == "float32" else 2) * self.source.size
             if needed > capacity.memory(runtime.device):
-                raise NotApplicable(
+                raise NotApplicableHere(
                     f"the untrained twin is neither quantized nor spread over devices, and needs "
                     f"{capacity.size_in_words(needed)} on {runtime.device.partition(':')[0]}"
                 )

@@ -51,12 +51,11 @@ def load_network(
     `frozen` promises that it will not be trained.
     """
     config = read_config(name, checkpoint.base, trust_remote_code)
-    may_be_compact = frozen and not arguments and dtype == "float32" and checkpoint.can_stay_compact()
-    empty = _empty(name, checkpoint, auto_class, trust_remote_code) if may_be_compact else None
-    compact = empty is not None and not _computes_weights(empty)
+    may_be_compact = frozen and not arguments
+    buffers = _buffers_if_compact(name, checkpoint, auto_class, dtype, trust_remote_code) if may_be_compact else None
     settings = {
         "config": config,
-        "dtype": torch.bfloat16 if compact else getattr(torch, dtype),
+        "dtype": getattr(torch, dtype) if buffers is None else torch.bfloat16,
         "trust_remote_code": trust_remote_code,
         "use_kernels": False,  # else transformers may download kernels, which are code, at any change of mode
         "device_map": None if device == "cpu" else {"": device},
@@ -69,8 +68,8 @@ def load_network(
         if is_quantized_or_offloaded(model):
             raise InputError(f"model {name} is an adapter, which cannot be merged into quantized or offloaded weights")
         merge_adapter(name, model, checkpoint.adapter)
-    if empty is not None and compact:
-        compute_in_float32(model, dict(empty.named_buffers()))
+    if buffers is not None:
+        compute_in_float32(model, buffers)
     return model, set(report["missing_keys"])
 
 
@@ -81,19 +80,19 @@ def untrained_network(
 
     It is built on the host unless it is large. Either way it gets the same random numbers on every device.
     """
-    empty = _empty(name, checkpoint, auto_class, trust_remote_code)
-    place = torch.device(device if empty.num_parameters() > _LARGEST_HOST_TWIN else "cpu")
-    compact = dtype == "float32" and checkpoint.can_stay_compact() and not _computes_weights(empty)
-    settings = {"dtype": torch.bfloat16 if compact else getattr(torch, dtype), "trust_remote_code": trust_remote_code}
+    setup = (name, checkpoint, auto_class)
+    is_large = device != "cpu" and _empty(*setup, trust_remote_code).num_parameters() > _LARGEST_HOST_TWIN
+    place, buffers = torch.device(device if is_large else "cpu"), _buffers_if_compact(*setup, dtype, trust_remote_code)
+    precision = getattr(torch, dtype) if buffers is None else torch.bfloat16
     config = read_config(name, checkpoint.base, trust_remote_code)
     cards = [place] if place.type == "cuda" else []
     with explained(name), _with_remedy(name, device), torch.random.fork_rng(devices=cards):
         torch.manual_seed(seed)
-        with place, _DrawingOnHost() if compact or place.type != "cpu" else nullcontext():
-            model = auto_class.from_config(config, **settings)
+        with place, _DrawingOnHost() if is_large or buffers is not None else nullcontext():
+            model = auto_class.from_config(config, dtype=precision, trust_remote_code=trust_remote_code)
         model.to(device)
-    if compact:
-        compute_in_float32(model, dict(empty.named_buffers()))
+    if buffers is not None:
+        compute_in_float32(model, buffers)
     return model
 
 
@@ -101,9 +100,15 @@ def is_quantized_or_offloaded(model: Any) -> bool:
     return bool(getattr(model, "is_quantized", False)) or any(weight.is_meta for weight in model.parameters())
 
 
-def _computes_weights(model: Any) -> bool:
-    """Such as Marian's table of positions, which is frozen. In bfloat16 it would be rounded."""
-    return not all(weight.requires_grad for weight in model.parameters())
+def _buffers_if_compact(
+    name: str, checkpoint: Checkpoint, auto_class: Any, dtype: str, trust_remote_code: bool
+) -> dict[str, torch.Tensor] | None:
+    """What `compute_in_float32` needs, or None if the weights are to be held in `dtype`."""
+    if dtype != "float32" or not checkpoint.can_stay_compact():
+        return None
+    empty = _empty(name, checkpoint, auto_class, trust_remote_code)
+    # A frozen weight is computed, like Marian's table of positions. In bfloat16 it would be rounded.
+    return dict(empty.named_buffers()) if all(weight.requires_grad for weight in empty.parameters()) else None
 
 
 def _empty(name: str, checkpoint: Checkpoint, auto_class: Any, trust_remote_code: bool) -> Any:

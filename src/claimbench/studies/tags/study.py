@@ -13,6 +13,8 @@ import numpy as np
 from claimbench.analysis import dimensions
 from claimbench.core.claim import Facts, Measurement
 from claimbench.core.study import Study, Work, measured
+from claimbench.encoders import capacity
+from claimbench.encoders.devices import computes_bfloat16
 from claimbench.encoders.model import Model
 from claimbench.encoders.store import Targets
 from claimbench.errors import NotApplicable
@@ -59,6 +61,14 @@ class Tags(Study):
         layers = self._last_four(cell.model) if cell.claim in _FROM_VECTORS else every
         also = (0,) if cell.claim == "tag-forms" else ()
         return Basis((cell.model,), (cell.dataset,), {cell.model: (*also, *layers)})
+
+    def content(self, cell: Key) -> list[object]:
+        """The hardware decides between full training and LoRA, and on mixed precision."""
+        if not self.spec.claims[cell.claim].trained:
+            return super().content(cell)
+        model = self.models[cell.model]
+        may_mix = model.dtype == "bfloat16" and computes_bfloat16(model.runtime.device)
+        return [*super().content(cell), capacity.memory(model.runtime.device), may_mix]
 
     def check_options(self) -> None:
         if root := self.context.options.get("save_tuned"):

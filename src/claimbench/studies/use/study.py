@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from claimbench.core.claim import Measurement
 from claimbench.core.study import Study, Work, measured
 from claimbench.encoders.model import Model
-from claimbench.errors import InputError, NotApplicable
+from claimbench.errors import InputError, NotApplicable, NotApplicableHere
 from claimbench.measures import Key
 from claimbench.studies.use import data
 from claimbench.studies.use.protocol import UseProtocol
@@ -62,7 +62,7 @@ class Use(Study):
         return Work(_PIECES * (unedited + len(cells) * self.protocol.edited))
 
     @lru_cache(maxsize=1)  # noqa: B019 - a study lives as long as its process
-    def _network(self, name: str) -> tuple["Predictor", dict[int, "Tap"]] | str:
+    def _network(self, name: str) -> tuple["Predictor", dict[int, "Tap"]] | NotApplicable:
         """Or why there is none, so that the model is not loaded again for each case."""
         from claimbench.encoders import heads, intervening, onednn, resident
 
@@ -72,8 +72,10 @@ class Use(Study):
             resident.release_with(self._experiment.cache_clear)
             onednn.accelerate(loaded.network.requires_grad_(False))
             every = intervening.taps(loaded.network)
-        except (NotApplicable, InputError) as reason:  # this study must not decide whether a run passes
-            return str(reason)
+        except NotApplicable as reason:
+            return NotApplicable(str(reason))  # a new one, since a traceback would keep the network alive
+        except InputError as reason:  # this study must not decide whether a run passes
+            return NotApplicableHere(str(reason))
         return heads.predictor(loaded), {
             layer: tap for layer, tap in enumerate(every) if tap and layer in self.layers(name)
         }
@@ -83,8 +85,8 @@ class Use(Study):
         from claimbench.studies.use.experiment import Experiment
         from claimbench.studies.use.trials import divided
 
-        if isinstance(network := self._network(model), str):
-            raise NotApplicable(network)
+        if isinstance(network := self._network(model), NotApplicable):
+            raise network.with_traceback(None)
         pairs, sizes = self.data(dataset), (self.protocol.fitted, self.protocol.edited)
         try:
             fitted, edited, dropped = divided(network[0], pairs.items, *sizes, self.seed)
