@@ -229,6 +229,17 @@ def test_the_summary_puts_the_untrained_score_and_the_control_beside_the_claim()
     assert lines[3].strip() == "Untrained, the model scores 0.97. Qualified by beyond-untrained (does not hold)."
 
 
+def test_a_report_of_many_models_marks_only_the_answers_that_a_control_qualifies():
+    claims = {"separable": {"study": "traces"}, "beyond-untrained": {"study": "traces", "qualifies": "separable"}}
+    cases = [case(model=model) for model in "abcde"]
+    cases += [case("beyond-untrained", model=model, verdict=FAILS if model == "b" else HOLDS) for model in "abcde"]
+    cases += [case(claim, model="f", verdict=NOT_RUN) for claim in claims]
+    results = record(*cases, claims=claims)
+    assert "separable  holds 5; a control qualifies 1 of them" in summary(results)
+    text = page(results, contents(results), {})
+    assert re.findall(r'data-model="(\w)">[^\n]*†', text) == ["b"] and "separable by beyond-untrained." in text
+
+
 @pytest.mark.parametrize(("check", "words"), [(Check("a", at_most=0.7), "mix with"), (Check("a", 0.7), "apart from")])
 def test_the_plain_words_follow_what_is_expected_of_the_model(check, words):
     results = record(case("tag-classes", a=0.9, checks=(check,)), claims={"tag-classes": {"study": "tags"}})

@@ -57,7 +57,9 @@ def answers(record: Record) -> list[Answered]:
                 ]
             )
         ]
-        doubting = filter(None, (record.finding(control, *place) for control in finding.qualified_by))
+        doubting = filter(
+            None, (record.finding(control, *place) for control in finding.qualified_by if finding.is_judged)
+        )
         paper = own.paper if finding.paper is None else f"{finding.paper:.2f}"
         wanted = _range(finding.wanted) + "*" * finding.other_thresholds if finding.wanted else ""
         words = own.words_for(finding.wanted)

@@ -32,6 +32,14 @@ class Overview(NamedTuple):
     unjudged: list[str]
     notes: list[str]
 
+    @property
+    def doubts(self) -> dict[str, list[str]]:
+        """Each claim that is qualified for any model, with the controls that do so."""
+        found: dict[str, set[str]] = {}
+        for (claim, _), own in self.cells.items():
+            found.setdefault(claim, set()).update(*(each.doubts for each in own))
+        return {claim: sorted(controls) for claim, controls in found.items() if controls}
+
 
 def _overview(record: Record, grid: Grid, every: list[Answered]) -> Overview:
     cells: dict[tuple[str, str], list[Answered]] = {}

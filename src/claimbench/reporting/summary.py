@@ -79,10 +79,13 @@ def _by_claim(judged: list[Answered]) -> list[str]:
     counts: defaultdict[str, Counter[str]] = defaultdict(Counter)
     for each in judged:
         counts[each.finding.claim][each.finding.answer] += 1
+    qualified = Counter(each.finding.claim for each in judged if each.doubts)
     width = max(map(len, counts))
     lines = [f"{'claim':{width}}  models by answer"]
     for claim, own in counts.items():
-        lines.append(one_line(f"{claim:{width}}  {', '.join(f'{answer} {n}' for answer, n in own.most_common())}"))
+        told = ", ".join(f"{answer} {n}" for answer, n in own.most_common())
+        doubt = f"; a control qualifies {qualified[claim]} of them" if qualified[claim] else ""
+        lines.append(one_line(f"{claim:{width}}  {told}{doubt}"))
     return lines
 
 
