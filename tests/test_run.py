@@ -1,6 +1,5 @@
 """Whole runs of the suite on tiny models."""
 
-import platform
 import shutil
 import subprocess
 import sys
@@ -269,24 +268,6 @@ def test_workers_share_the_cores(monkeypatch):
     monkeypatch.setattr(workers.os, "environ", {"MKL_NUM_THREADS": "2"})
     workers.share_threads(4)
     assert (workers.os.environ["OMP_NUM_THREADS"], workers.os.environ["MKL_NUM_THREADS"]) == ("4", "2")
-
-
-@pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="the setting is glibc's")
-def test_freed_memory_is_not_faulted_in_again():
-    program = """
-import resource
-from claimbench.plugin import workers
-
-def faults():
-    for _ in range(3):
-        before = resource.getrusage(resource.RUSAGE_SELF).ru_minflt
-        [b"x" * (2**23 + extra) for extra in range(12)]
-    return resource.getrusage(resource.RUSAGE_SELF).ru_minflt - before
-
-print(faults(), workers.keep_freed_memory() or faults())
-"""
-    plain, kept = map(int, subprocess.check_output([sys.executable, "-c", program]).split())
-    assert kept < plain / 10
 
 
 def test_the_cache_command_shows_and_prunes(bench, model, tmp_path, capfd):

@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from claimbench.encoders.allocator import return_freed_memory
 from claimbench.encoders.checkpoint import Checkpoint
 
 if TYPE_CHECKING:
@@ -48,3 +49,4 @@ def unload() -> None:
     if torch := sys.modules.get("torch"):
         gc.collect()  # an accelerated layer refers to itself, so its weights wait for the collector
         torch.cuda.empty_cache()  # a device map goes by the memory that is free
+    return_freed_memory()

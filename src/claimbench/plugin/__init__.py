@@ -137,11 +137,12 @@ def pytest_configure_node(node: Any) -> None:
 def pytest_configure(config: pytest.Config) -> None:
     if not _runs_bench(config):
         return
+    from claimbench.encoders.allocator import keep_freed_memory
     from claimbench.plugin import vectors
     from claimbench.plugin.collecting import Collecting, study_fixture
     from claimbench.plugin.judging import Judging
 
-    workers.keep_freed_memory()
+    keep_freed_memory()
     # Capture is off at this moment, so this is the terminal, in workers too.
     progress.stream = os.fdopen(os.dup(sys.__stderr__.fileno()), "w") if sys.__stderr__ else None
     shown = config.pluginmanager.get_plugin(display.NAME)

@@ -1,15 +1,11 @@
-"""How many xdist workers the machine can bear, and how each uses its threads and memory."""
+"""How many xdist workers the machine can bear, and how many threads each gets."""
 
-import ctypes
 import os
-import platform
 
 from claimbench.encoders.capacity import process_bytes, within_container
 
 GIB = 2**30
 _THREAD_SETTINGS = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "RAYON_NUM_THREADS")
-# glibc's settings: the variable by which a user sets each, its number in malloc.h, and our size.
-_ALLOCATOR = (("MALLOC_MMAP_THRESHOLD_", -3, 2**25), ("MALLOC_TRIM_THRESHOLD_", -1, 2**28))
 
 
 def cores() -> int:
@@ -39,10 +35,3 @@ def share_threads(workers: int) -> None:
     for name in _THREAD_SETTINGS:
         own = os.environ.get(name) or os.environ.get("OMP_NUM_THREADS", "")
         os.environ[name] = str(min(share, int(own)) if own.isdecimal() and int(own) else share)
-
-
-def keep_freed_memory() -> None:
-    """glibc would hand each batch's memory back to the system, and fault it in again for the next."""
-    for variable, setting, size in _ALLOCATOR if platform.libc_ver()[0] == "glibc" else ():
-        if variable not in os.environ:
-            ctypes.CDLL(None).mallopt(setting, size)
