@@ -13,7 +13,7 @@ from claimbench.corpora.spans import Span
 from claimbench.encoders import onednn, training
 from claimbench.encoders.devices import computes_bfloat16
 from claimbench.encoders.heads import load_with_head
-from claimbench.encoders.loading import Loaded, load_encoder
+from claimbench.encoders.loading import Loaded
 from claimbench.encoders.masking import mask
 from claimbench.encoders.source import describe
 from claimbench.studies.tags import masked_lm
@@ -21,7 +21,7 @@ from claimbench.studies.tags.data import tags_file
 from claimbench.studies.tags.tuning import answer, gap
 from claimbench.studies.traces.data import builtin
 from perf import baselines
-from perf.timing import seconds
+from perf.timing import linear_operations, seconds
 
 BERT, GERMAN = "google-bert/bert-base-uncased", "google-bert/bert-base-german-cased"
 SAMPLE = 100  # sentences on which one-at-a-time embedding is timed
@@ -85,9 +85,7 @@ def embedding(_: Path) -> Iterator[str]:
     texts, spans, _words = verbs()
     embed = functools.partial(claimbench.embed, BERT, texts, spans, device="cpu")
     found, ours = every_layer(), seconds(embed, 2)
-    loaded = load_encoder(BERT, describe(BERT).folder())
-    tokens = sum(map(len, loaded.tokenizer(texts)["input_ids"]))
-    rate = 2 * tokens * sum(weight.numel() for weight in loaded.network.encoder.parameters() if weight.ndim == 2) / ours
+    rate = linear_operations(embed) / ours
     square = torch.randn(2048, 2048)
     products: dict[str, Callable[..., object]] = {"torch.mm": torch.mm, "oneDNN": onednn._onednn}
     peaks = {
