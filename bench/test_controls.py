@@ -3,54 +3,65 @@
 
 def test_erased_fresh(traces, cell, claim):
     """A probe trained on lemmas that the eraser never saw is at chance too."""
-    claim.judge(traces.erased_fresh(cell))
+    case = claim.judge(traces.erased_fresh(cell))
+    assert case.holds, case.reason
 
 
 def test_erased_nonlinear(traces, cell, claim):
     """So is a nonlinear probe."""
-    claim.judge(traces.erased_nonlinear(cell))
+    case = claim.judge(traces.erased_nonlinear(cell))
+    assert case.holds, case.reason
 
 
 def test_beyond_ceiling(traces, cell, claim):
     """The erased subspace itself agrees with the transfer claims, where accuracy is too high to show it."""
-    claim.judge(traces.beyond_ceiling(cell))
+    case = claim.judge(traces.beyond_ceiling(cell))
+    assert case.holds, case.reason
 
 
 def test_closer_than_random(traces, cell, claim):
     """Pairs come closer than they do under an eraser that was fitted on swapped labels."""
-    claim.judge(traces.closer_than_random(cell))
+    case = claim.judge(traces.closer_than_random(cell))
+    assert case.holds, case.reason
 
 
 def test_beyond_position(traces, cell, claim):
     """The variants stay separable when the target's form and position, and the sentence's length, are equal."""
-    claim.judge(traces.beyond_position(cell))
+    case = claim.judge(traces.beyond_position(cell))
+    assert case.holds, case.reason
 
 
 def test_beyond_untrained(traces, cell, claim):
-    """The trained model codes the labels in fewer bits than an untrained twin."""
-    claim.judge(traces.beyond_untrained(cell))
+    """The trained model codes the labels in fewer bits than an untrained model."""
+    case = claim.judge(traces.beyond_untrained(cell))
+    assert case.holds, case.reason
 
 
 def test_no_leak(traces, cell, claim):
     """Labels swapped for half of the lemmas give chance."""
-    claim.judge(traces.no_leak(cell))
+    case = claim.judge(traces.no_leak(cell))
+    assert case.holds, case.reason
 
 
 def test_classes_beyond_punctuation(tags, cell, claim):
     """A word's vector tells tag from no-tag among sentences with the same marks around the word."""
-    claim.judge(tags.classes_beyond_punctuation(cell))
+    case = claim.judge(tags.classes_beyond_punctuation(cell))
+    assert case.holds, case.reason
 
 
 def test_beyond_word(tags, cell, claim):
     """The target of confirmation stays ahead once the part that the word alone explains is taken away."""
-    claim.judge(tags.beyond_word(cell))
+    case = claim.judge(tags.beyond_word(cell))
+    assert case.holds, case.reason
 
 
 def test_beyond_prior(tags, cell, claim):
     """The fine-tuned model beats the commonest answer, and the untouched model held to the four words."""
-    claim.judge(tags.beyond_prior(cell))
+    case = claim.judge(tags.beyond_prior(cell))
+    assert case.holds, case.reason
 
 
 def test_beyond_punctuation(tags, cell, claim):
     """The fine-tuned model beats a table of punctuation, and one trained without the marks still knows a tag."""
-    claim.judge(tags.beyond_punctuation(cell))
+    case = claim.judge(tags.beyond_punctuation(cell))
+    assert case.holds, case.reason

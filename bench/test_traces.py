@@ -3,21 +3,25 @@
 
 def test_separable(traces, cell, claim):
     """A probe tells which variant of the sentence a word came from (section 4.2, It-0)."""
-    claim.judge(traces.separable(cell))
+    case = claim.judge(traces.separable(cell))
+    assert case.holds, case.reason
 
 
 def test_erased(traces, cell, claim):
     """After two INLP steps a probe is at chance (section 4.2, It-2)."""
     found = traces.erased(cell)
     traces.save_eraser(cell)
-    claim.judge(found)
+    case = claim.judge(found)
+    assert case.holds, case.reason
 
 
 def test_closer(traces, cell, claim):
     """Erasure brings a word's two vectors closer, more than it does the two classes (section 4.3)."""
-    claim.judge(traces.closer(cell))
+    case = claim.judge(traces.closer(cell))
+    assert case.holds, case.reason
 
 
 def test_preserved(traces, cell, claim):
     """Erasure leaves the distances within a class alone (section 4.3)."""
-    claim.judge(traces.preserved(cell))
+    case = claim.judge(traces.preserved(cell))
+    assert case.holds, case.reason

@@ -5,20 +5,24 @@ import pytest
 
 def test_behaves(use, cell, claim):
     """The unedited model prefers the continuation that the cue calls for."""
-    claim.judge(use.behaves(cell))
+    case = claim.judge(use.behaves(cell))
+    assert case.holds, case.reason
 
 
 def test_used(use, cell, claim):
     """With the other variant's coordinate on the trace's direction, the prediction moves towards that variant's."""
-    claim.judge(use.used(cell))
+    case = claim.judge(use.used(cell))
+    assert case.holds, case.reason
 
 
 def test_harmless(use, cell, claim):
     """Erasing the direction leaves the prediction of an unrelated word alone."""
-    claim.judge(use.harmless(cell))
+    case = claim.judge(use.harmless(cell))
+    assert case.holds, case.reason
 
 
 @pytest.mark.use  # a control, but one that `-m use` should not be without
 def test_specific(use, cell, claim):
     """A direction that was fitted on swapped labels does less."""
-    claim.judge(use.specific(cell))
+    case = claim.judge(use.specific(cell))
+    assert case.holds, case.reason

@@ -11,9 +11,8 @@ import transformers
 from sklearn.linear_model import LogisticRegression
 
 from claimbench.corpora.spans import Span
-from claimbench.encoders.forward import padded
-from claimbench.encoders.loading import Loaded
-from claimbench.encoders.training import Examples, Schedule
+from claimbench.models.inference.loaded_model import LoadedModel
+from claimbench.models.training.loop import Examples, Schedule
 
 
 def inlp_loop(vectors: np.ndarray, trains: np.ndarray, rebuild_projector: bool) -> np.ndarray:
@@ -36,7 +35,7 @@ def inlp_loop(vectors: np.ndarray, trains: np.ndarray, rebuild_projector: bool) 
 
 
 @torch.inference_mode()
-def one_at_a_time(loaded: Loaded, texts: Sequence[str], spans: Sequence[Span]) -> np.ndarray:
+def one_at_a_time(loaded: LoadedModel, texts: Sequence[str], spans: Sequence[Span]) -> np.ndarray:
     vectors = []
     for text, (start, end) in zip(texts, spans, strict=True):
         inputs = loaded.tokenizer(text, return_offsets_mapping=True, return_tensors="pt")
@@ -46,16 +45,16 @@ def one_at_a_time(loaded: Loaded, texts: Sequence[str], spans: Sequence[Span]) -
     return np.stack(vectors)
 
 
-def stock_trainer(loaded: Loaded, examples: Examples, schedule: Schedule) -> Any:
+def stock_trainer(loaded: LoadedModel, examples: Examples, schedule: Schedule) -> Any:
     """A Trainer that gets the very batches of our first epoch."""
     batches = examples.batches(schedule.batch_size, np.random.default_rng([schedule.seed, 0]))
 
     def collate(chosen: list[list[int]]) -> dict[str, torch.Tensor]:
         [rows] = chosen
-        inputs = padded(loaded, [examples.items[row].ids for row in rows])
+        inputs = loaded.padded([examples.items[row].ids for row in rows])
         labels = torch.full_like(inputs["input_ids"], -100)
         for line, row in enumerate(rows):
-            labels[line, examples.items[row].position] = torch.tensor(examples.labels[row])
+            labels[line, examples.items[row].position] = examples.labels[row][0]
         return inputs | {"labels": labels}
 
     arguments = transformers.TrainingArguments(

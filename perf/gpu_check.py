@@ -17,9 +17,10 @@ import torch
 import transformers
 
 import claimbench
-from claimbench.encoders import forward, resident
-from claimbench.encoders.devices import devices
 from claimbench.measures import Case, Verdict
+from claimbench.models.devices import devices
+from claimbench.models.inference.loaded_model import LoadedModel
+from claimbench.models.loading import last_used
 from claimbench.results.record import Record
 from claimbench.studies.traces.data import builtin
 from perf import shapes
@@ -110,16 +111,16 @@ def vectors_agree(model: Path, device: str) -> Outcome:
 
 @contextmanager
 def short_of_memory(device: str) -> Iterator[None]:
-    """A card really runs out. Elsewhere the error is only raised, in the words of MPS."""
+    """A GPU really runs out. Elsewhere the error is only raised, in the words of MPS."""
     if not device.startswith("cuda"):
-        padded = forward.padded
+        padded = LoadedModel.padded
 
-        def limited(loaded: forward.Loaded, sentences: list[list[int]]) -> object:
+        def limited(loaded: LoadedModel, sentences: list[list[int]]) -> object:
             if len(sentences) > 16:
                 raise RuntimeError("MPS backend out of memory")
             return padded(loaded, sentences)
 
-        with mock.patch.object(forward, "padded", limited):
+        with mock.patch.object(LoadedModel, "padded", limited):
             yield
         return
     torch.cuda.empty_cache()
@@ -132,7 +133,7 @@ def short_of_memory(device: str) -> Iterator[None]:
 
 
 def batches_halve(model: Path, device: str) -> Outcome:
-    with mock.patch.object(forward, "_pooled", wraps=forward._pooled) as passes:
+    with mock.patch.object(LoadedModel, "_pooled", autospec=True, side_effect=LoadedModel._pooled) as passes:
         whole, at_ease = embed(model, 1000, device), passes.call_count
         with short_of_memory(device):
             gap = apart(whole, embed(model, 1000, device))
@@ -143,15 +144,15 @@ def batches_halve(model: Path, device: str) -> Outcome:
 
 
 def report(name: str, check: Callable[[], Outcome], device: str) -> bool:
-    is_card, started = device.startswith("cuda"), time.perf_counter()
-    resident.unload()
-    if is_card:
+    is_gpu, started = device.startswith("cuda"), time.perf_counter()
+    last_used.unload()
+    if is_gpu:
         torch.cuda.reset_peak_memory_stats(device)
     try:
         passed, text = check()
     except Exception as error:  # the other checks still have something to tell
         passed, text = False, repr(error)
-    peak = f", {torch.cuda.max_memory_allocated(device) / 1e9:.1f} GB on the card" if is_card else ""
+    peak = f", {torch.cuda.max_memory_allocated(device) / 1e9:.1f} GB on the GPU" if is_gpu else ""
     print(f"{'ok' if passed else 'FAILED':6} {name} ({time.perf_counter() - started:.0f} s{peak}): {text}", flush=True)
     return passed
 

@@ -1,7 +1,7 @@
 """The rows that time a function, on a model that is already loaded."""
 
 import functools
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -10,12 +10,13 @@ import transformers
 
 import claimbench
 from claimbench.corpora.spans import Span
-from claimbench.encoders import onednn, training
-from claimbench.encoders.devices import computes_bfloat16
-from claimbench.encoders.heads import load_with_head
-from claimbench.encoders.loading import Loaded
-from claimbench.encoders.masking import mask
-from claimbench.encoders.source import describe
+from claimbench.models.devices import computes_bfloat16
+from claimbench.models.finding.source import describe
+from claimbench.models.inference.loaded_model import LoadedModel
+from claimbench.models.inference.masked_scoring import mask
+from claimbench.models.inference.prediction import encode_word
+from claimbench.models.loading.from_files import Loader
+from claimbench.models.training import loop
 from claimbench.studies.tags import masked_lm
 from claimbench.studies.tags.data import tags_file
 from claimbench.studies.tags.tuning import answer, gap
@@ -57,9 +58,9 @@ def plain_inlp_seconds() -> float:
 
 
 @functools.cache
-def plain_model() -> Loaded:
+def plain_model() -> LoadedModel:
     folder = describe(BERT).folder()
-    return Loaded(
+    return LoadedModel(
         BERT, transformers.AutoTokenizer.from_pretrained(folder), transformers.AutoModel.from_pretrained(folder)
     )
 
@@ -87,15 +88,11 @@ def embedding(_: Path) -> Iterator[str]:
     found, ours = every_layer(), seconds(embed, 2)
     rate = linear_operations(embed) / ours
     square = torch.randn(2048, 2048)
-    products: dict[str, Callable[..., object]] = {"torch.mm": torch.mm, "oneDNN": onednn._onednn}
-    peaks = {
-        name: 2 * 2048**3 / seconds(functools.partial(each, square, square), 20) for name, each in products.items()
-    }
+    peak = 2 * 2048**3 / seconds(functools.partial(torch.mm, square, square), 20)
     apart = np.abs(baselines.one_at_a_time(plain_model(), texts[:SAMPLE], spans[:SAMPLE]) - found[:SAMPLE]).max()
     plain = plain_sentence_seconds() * len(texts)
     yield f"{ours:.1f} s for {len(texts)} sentences; one at a time {plain:.0f} s ({plain / ours:.1f} times)"
-    for name, peak in peaks.items():
-        yield f"{rate / 1e9:.0f} GFLOP/s is {rate / peak:.0%} of the {peak / 1e9:.0f} of {name}"
+    yield f"{rate / 1e9:.0f} GFLOP/s is {rate / peak:.0%} of the {peak / 1e9:.0f} of torch.mm"
     yield f"values differ by at most {apart:.1e}"
 
 
@@ -131,13 +128,14 @@ def tuning(_: Path) -> Iterator[str]:
     items = tags_file.standin().items[::4][:384]
 
     def rate(how: str) -> float:
-        loaded = load_with_head(GERMAN, describe(GERMAN).folder())
+        loaded = Loader(GERMAN, describe(GERMAN).checkpoint()).load()
         masked_lm.add_no_tags(loaded, ["ja", "ne", "nicht"])
-        ids, schedule = masked_lm.answer_ids(loaded), training.Schedule(1, 16, 5e-5, 0, how == "bfloat16")
-        examples = training.Examples(mask(loaded, list(map(gap, items))), [ids[answer(i)] for i in items])
+        ids = {number: encode_word(loaded, text) for number, text in masked_lm.known_answers(loaded).items()}
+        schedule = loop.Schedule(1, 16, 5e-5, 0, how == "bfloat16")
+        examples = loop.Examples(mask(loaded, list(map(gap, items))), [ids[answer(i)] for i in items])
         if how == "stock":
             return len(items) / seconds(baselines.stock_trainer(loaded, examples, schedule).train)
-        return len(items) / seconds(lambda: training.train(loaded, examples, training.Examples([], []), schedule))
+        return len(items) / seconds(lambda: loop.train(loaded, examples, loop.Examples([], []), schedule))
 
     for _run in range(3):
         stock = rate("stock")

@@ -24,22 +24,22 @@ SHAPES: dict[str, dict[str, Any]] = {
 
 
 def _tokenizer() -> Any:
-    """Trained on the built-in sentences, so that they have about as many pieces as in a real vocabulary."""
+    """Trained on the built-in sentences, so that they have about as many tokens as in a real vocabulary."""
     texts = [
         text for name in ("templ-pas", "templ-neg") for pair in builtin.load(name).items for text in (pair.a, pair.b)
     ]
     texts += [item.text for item in tags_file.standin().items]
     variants = [each for name in data.NAMES for pair in data.load(name).items for each in pair.variants]
     texts += [each.word.join(each.gap) for each in variants]
-    pieces = Tokenizer(models.BPE())
-    pieces.pre_tokenizer, pieces.decoder = pre_tokenizers.ByteLevel(), decoders.ByteLevel()
+    tokens = Tokenizer(models.BPE())
+    tokens.pre_tokenizer, tokens.decoder = pre_tokenizers.ByteLevel(), decoders.ByteLevel()
     special = {"pad_token": "<pad>", "bos_token": "<s>", "eos_token": "</s>", "mask_token": "<mask>"}
     alphabet = pre_tokenizers.ByteLevel.alphabet()
     trainer = trainers.BpeTrainer(
         vocab_size=3900, special_tokens=list(special.values()), initial_alphabet=alphabet, show_progress=False
     )
-    pieces.train_from_iterator(texts, trainer)
-    return transformers.PreTrainedTokenizerFast(tokenizer_object=pieces, **special)
+    tokens.train_from_iterator(texts, trainer)
+    return transformers.PreTrainedTokenizerFast(tokenizer_object=tokens, **special)
 
 
 def build(shape: str, parent: Path, device: str = "cpu") -> Path:

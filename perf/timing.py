@@ -1,8 +1,6 @@
-import math
 import time
 from collections.abc import Callable
 
-import torch
 from torch.utils.flop_counter import FlopCounterMode
 
 
@@ -17,8 +15,7 @@ def seconds(work: Callable[[], object], repeats: int = 1) -> float:
 
 
 def linear_operations(work: Callable[[], object]) -> int:
-    """Those that the matrix products really do, so that skipped work adds nothing to a rate."""
-    onednn = {torch.ops.mkldnn._linear_pointwise: lambda rows, weight, *_, **__: 2 * math.prod(rows) * weight[0]}
-    with FlopCounterMode(display=False, custom_mapping=onednn) as counter:
+    """Count the operations of the matrix products in the work."""
+    with FlopCounterMode(display=False) as counter:
         work()
     return counter.get_total_flops()

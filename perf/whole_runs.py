@@ -52,7 +52,7 @@ def smoke(scratch: Path) -> Iterator[str]:
 
 
 def memory(scratch: Path) -> Iterator[str]:
-    """With the untrained twin and the head, each of which is another network."""
+    """With the untrained model and the head, each of which is another network."""
     model, profile = shapes.build("llama-1b", scratch), scratch / "few.toml"
     size = sum(path.stat().st_size for path in model.glob("*.safetensors")) / 1e9
     profile.write_text("[traces]\npairs = 40\ncontrol_pairs = 12\n[use]\nfitted = 8\nedited = 8\n", encoding="utf-8")

@@ -1,9 +1,11 @@
 import functools
+import gc
 import os
 from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
+from filelock import FileLock
 from hypothesis import settings
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
@@ -13,11 +15,31 @@ os.environ["HF_HUB_OFFLINE"] = "1"  # the tests download nothing
 collect_ignore = ["samples"]
 
 
-@pytest.fixture(autouse=True)
+def pytest_collection_finish():
+    """Unloading a model collects garbage, which would walk all of torch and transformers each time."""
+    gc.freeze()
+
+
+@pytest.fixture(scope="session")
+def shared_folder(tmp_path_factory):
+    """One folder for the whole test run, whichever worker asks."""
+    own = tmp_path_factory.getbasetemp()
+    return own.parent if "PYTEST_XDIST_WORKER" in os.environ else own
+
+
+@pytest.fixture(scope="session", autouse=True)
+def shared_cache(shared_folder):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("CLAIMBENCH_CACHE", str(shared_folder / "cache"))
+        patch.delenv("CLAIMBENCH_DATA", raising=False)
+        patch.delenv("GITHUB_STEP_SUMMARY", raising=False)
+        yield
+
+
+@pytest.fixture
 def own_cache(tmp_path, monkeypatch):
+    """An empty cache, for a test that counts work, reads the cache, or replaces code that measures."""
     monkeypatch.setenv("CLAIMBENCH_CACHE", str(tmp_path / "cache"))
-    monkeypatch.delenv("CLAIMBENCH_DATA", raising=False)
-    monkeypatch.delenv("GITHUB_STEP_SUMMARY", raising=False)
 
 
 @pytest.fixture(scope="session")
@@ -29,14 +51,16 @@ def real_data():
 
 
 @pytest.fixture(scope="session")
-def tiny_model(tmp_path_factory):
+def tiny_model(shared_folder):
     """The folder of a tiny model of a family in tiny.FAMILIES. It is shared: copy it before changing it."""
 
     @functools.cache
     def folder(family="bert", seed=0):
         import tiny
 
-        return tiny.build(family, tmp_path_factory.mktemp("models") / f"{family}-{seed}", seed)
+        path = shared_folder / "models" / f"{family}-{seed}"
+        with FileLock(shared_folder / "models" / f"{family.replace('/', '-')}-{seed}.lock"):
+            return path if path.exists() else tiny.build(family, path, seed)
 
     return folder
 
@@ -65,15 +89,38 @@ def bench(tmp_path, tiny_profile, capfd, monkeypatch):
 
 
 @pytest.fixture
-def forward_passes(monkeypatch):
-    """The sentences, as ids, that go through an encoder."""
-    from claimbench.encoders import forward
+def as_large(monkeypatch, own_cache):
+    """A function after which tiny models count as large."""
+    from claimbench.models.loading import last_used
 
-    seen, padded = [], forward.padded
+    def switch_on():
+        monkeypatch.setattr("claimbench.models.finding.checkpoint.LARGE", 0)
+        last_used.unload()
+
+    yield switch_on
+    last_used.unload()
+
+
+@pytest.fixture
+def evaluate(tiny_profile, tmp_path, monkeypatch):
+    """`claimbench.evaluate` with the tiny profile, from an empty folder."""
+    import claimbench
+
+    (tmp_path / "empty").mkdir()
+    monkeypatch.chdir(tmp_path / "empty")
+    return lambda *model, **options: claimbench.evaluate(*model, **{"profile": tiny_profile} | options)
+
+
+@pytest.fixture
+def forward_passes(monkeypatch, own_cache):
+    """The sentences, as ids, that go through an encoder."""
+    from claimbench.models.inference.loaded_model import LoadedModel
+
+    seen, padded = [], LoadedModel.padded
 
     def counting(loaded, sentences):
         seen.extend(map(tuple, sentences))
         return padded(loaded, sentences)
 
-    monkeypatch.setattr(forward, "padded", counting)
+    monkeypatch.setattr(LoadedModel, "padded", counting)
     return seen

@@ -2,6 +2,8 @@
 
 from claimbench.measures import Case, Check, Key, Value, Verdict, worst
 from claimbench.results.record import Record
+from claimbench.results.run import Run
+from claimbench.results.upgrade import upgrade
 
 HIGH = (Check("accuracy", at_least=0.7),)
 
@@ -23,9 +25,9 @@ def case(accuracy, checks=HIGH, values=None, rests_on=None, **key):
 
 def record(*cases, **run):
     models = {c.key.model: {"weights": f"hash of {c.key.model}", "layers": 12} for c in cases}
-    return Record(
+    stored = Run.model_validate(
         {"profile": "smoke", "seed": 0, "dtype": "float32", "complete": True, "versions": {}, "models": models}
         | {"datasets": {c.key.dataset: {"digest": "abc"} for c in cases}, "protocol": {"traces": {"splits": 20}}}
-        | run,
-        cases,
+        | run
     )
+    return Record(*upgrade(stored, cases))

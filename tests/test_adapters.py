@@ -14,9 +14,9 @@ from safetensors.torch import load_file, save_file
 from test_models import TARGETS, edit_weights, read
 
 import claimbench
-from claimbench.encoders.loading import load_network
-from claimbench.encoders.source import describe
 from claimbench.errors import InputError
+from claimbench.models.finding.source import describe
+from claimbench.models.loading.networks import load_network
 
 
 def embed(folder):
@@ -73,6 +73,17 @@ def test_an_adapter_reaches_a_model_with_a_head(tiny_model, tmp_path, trained_as
     model, missing = load_network("it", describe(str(tmp_path / "adapter")).checkpoint(), tf.AutoModelForCausalLM)
     assert not missing
     torch.testing.assert_close(model.model.state_dict(), tf.AutoModel.from_pretrained(merged).state_dict())
+
+
+def test_an_adapter_on_a_tied_head_changes_the_predictions_and_no_vector(tiny_model, tmp_path):
+    base, tokenizer = tiny.loaded(tiny_model("gpt2"), tf.AutoModelForCausalLM)
+    adapted = peft.get_peft_model(base, peft.LoraConfig(target_modules=["lm_head"], init_lora_weights=False)).eval()
+    adapted.save_pretrained(tmp_path / "adapter", save_embedding_layers=False)
+    np.testing.assert_allclose(embed(tmp_path / "adapter"), embed(tiny_model("gpt2")), atol=1e-5)
+    inputs = tokenizer("the manager left", return_tensors="pt")
+    torch.testing.assert_close(
+        claimbench.Model(tmp_path / "adapter").network(**inputs).logits, adapted(**inputs).logits
+    )
 
 
 def test_the_cache_follows_the_adapter_and_its_base(tiny_model, tmp_path):

@@ -5,7 +5,6 @@ import pytest
 from planted import planted
 from planted_claims import TRACES
 
-from claimbench import suite
 from claimbench.analysis import dimensions
 from claimbench.errors import NotApplicable
 from claimbench.measures import JUDGED, Key
@@ -14,6 +13,7 @@ from claimbench.studies.traces.data import builtin
 from claimbench.studies.traces.data.pairs import ROLES
 from claimbench.studies.traces.pair_vectors import PairVectors, require_cue
 from claimbench.studies.traces.probing import Probing
+from claimbench.support import suite
 
 AS_RELEASED = "start_token = false\necho = false\nstandardize = 'never'\n"
 

@@ -13,12 +13,13 @@ import transformers as tf
 from test_models import TARGETS, edit_config
 
 import claimbench
-from claimbench.cache import Cache
-from claimbench.encoders.language import COMMON_WORDS
-from claimbench.encoders.loading import load_encoder
-from claimbench.encoders.model import Model, Runtime
-from claimbench.encoders.source import describe
 from claimbench.errors import InputError
+from claimbench.models.checkpoint_model import CheckpointModel
+from claimbench.models.finding.language import COMMON_WORDS
+from claimbench.models.finding.source import describe
+from claimbench.models.runtime import Runtime
+from claimbench.runner.provenance import model_facts
+from claimbench.support.cache import Cache
 
 SPECIALS = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]"]
 ENGLISH, GERMAN = COMMON_WORDS["en"].split(), COMMON_WORDS["de"].split()
@@ -54,7 +55,7 @@ def test_a_model_without_a_tokenizer_says_so_or_takes_another(bare, tiny_model, 
 def test_a_named_tokenizer_is_in_the_cache_key(tiny_model, tmp_path):
     def identity(words):
         source = describe(str(tiny_model()), tokenizer=str(with_words(tmp_path, words)))
-        return Model(source, Runtime(Cache(tmp_path / "cache"))).identity
+        return CheckpointModel(source, Runtime(Cache(tmp_path / "cache"))).identity
 
     assert identity(["a", "b"]) == identity(["a", "b"]) != identity(["b", "a"])
 
@@ -79,7 +80,7 @@ def test_a_cased_vocabulary_is_lowercased_only_if_its_config_says_so(bare, words
     folder = with_words(bare(), words)
     if stated:
         (folder / "tokenizer_config.json").write_text(json.dumps(stated))
-    assert load_encoder("it", folder).tokenizer.tokenize("Bär") == [read_as]
+    assert tiny.load("it", folder).tokenizer.tokenize("Bär") == [read_as]
 
 
 def test_tokens_past_the_embedding_matrix(tiny_model, tmp_path):
@@ -122,7 +123,7 @@ def test_a_setting_can_turn_the_objective(bare, family, changes, objective):
 def test_a_model_that_was_seen_before_is_described_without_torch(tiny_model):
     expected = describe(str(tiny_model("gemma3")))
     code = (
-        "import sys; from claimbench.encoders.source import describe; "
+        "import sys; from claimbench.models.finding.source import describe; "
         "print(describe(sys.argv[1]), {'torch', 'transformers'} & set(sys.modules))"
     )
     said = subprocess.run([sys.executable, "-c", code, expected.name], capture_output=True, text=True, check=True)
@@ -151,12 +152,12 @@ def test_what_is_stated_goes_before_the_vocabulary(bare, tmp_path):
     name = str(folder := with_words(bare(), ENGLISH))
 
     def recorded(listed=None):
-        facts = Model(describe(name, listed), Runtime(Cache(tmp_path))).provenance()
+        facts = model_facts(CheckpointModel(describe(name, listed), Runtime(Cache(tmp_path))))
         return facts["language"], facts["language_from"]
 
     assert recorded({name: {"prefix": "x"}}) == (["en"], "tokenizer")
     (folder / "README.md").write_text("---\nlanguage: multilingual\n---\n")
-    assert recorded() == (None, None)
+    assert recorded() == (None, "unknown")
     (folder / "README.md").write_text("---\nlanguage: fr\n---\n")
     assert recorded() == (["fr"], "card")
     assert recorded({name: {"language": ["de"]}}) == (["de"], "listed")

@@ -10,7 +10,7 @@ from records import case, record, value
 
 from claimbench.cli import compare as command
 from claimbench.errors import InputError
-from claimbench.measures import Basis, Check, Verdict
+from claimbench.measures import Check, Dependencies, Verdict
 from claimbench.reporting.comparison import render
 from claimbench.results.compare import check_comparable, compare
 from claimbench.results.record import save
@@ -129,8 +129,8 @@ def test_filters(key, filters, expected):
     assert outcome(case(0.9, **key), None, filters=filters) == expected
 
 
-ON_MODEL = Basis(("m", "x"), ("d",), {"m": (1,), "x": (6,)})
-ON_DATA = Basis(("m",), ("d", "x"), {"m": (1,)})
+ON_MODEL = Dependencies(("m", "x"), ("d",), {"m": (1,), "x": (6,)})
+ON_DATA = Dependencies(("m",), ("d", "x"), {"m": (1,)})
 
 
 @pytest.mark.parametrize(

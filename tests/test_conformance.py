@@ -7,11 +7,12 @@ import numpy as np
 import pytest
 import torch
 import transformers
-from tiny import CAUSAL, FAMILIES, MASKED, REFUSED
+from tiny import CAUSAL, FAMILIES, MASKED, REFUSED, in_bfloat16
 
 import claimbench
-from claimbench.encoders import forward
-from claimbench.encoders.source import describe
+from claimbench.models.finding.source import describe
+from claimbench.models.inference.loaded_model import LoadedModel
+from claimbench.models.loading import last_used
 
 # Each is the text before the target, the target, and the text after it.
 SENTENCES = [
@@ -30,8 +31,8 @@ SPANS = [(len(before), len(before) + len(word)) for before, word, _ in SENTENCES
 REAL = os.environ.get("CLAIMBENCH_TEST_MODELS", "").split()
 
 
-def own_pieces(tokenizer, ids, word, occurrence):
-    """Finds the word by spelling out the pieces, so it shares nothing with the offsets under test."""
+def own_tokens(tokenizer, ids, word, occurrence):
+    """Finds the word by spelling out the tokens, so it shares nothing with the offsets under test."""
     spelled = [token.removeprefix("##").strip("▁Ġ").lower() for token in tokenizer.convert_ids_to_tokens(ids)]
     runs = [
         list(range(first, last + 1))
@@ -56,7 +57,7 @@ def plain_forward(model, pool):
             states = network(input_ids=torch.tensor([ids]), output_hidden_states=True).hidden_states
             if kind in ("mamba", "rwkv"):  # they leave out the embeddings, and give the last block twice
                 states = (network.embeddings(torch.tensor([ids])), *states[:-2], states[-1])
-        yield pool(torch.cat(states)[:, own_pieces(tokenizer, ids, word, before.count(word))]).numpy()
+        yield pool(torch.cat(states)[:, own_tokens(tokenizer, ids, word, before.count(word))]).numpy()
 
 
 def assert_conforms(model, pooling="mean"):
@@ -70,13 +71,24 @@ def assert_conforms(model, pooling="mean"):
     return found
 
 
+@pytest.mark.filterwarnings("ignore:Recommended")
 @pytest.mark.parametrize("family", [*FAMILIES, *MASKED, *CAUSAL])
-def test_family_conforms(tiny_model, family):
+def test_family_conforms(tiny_model, family, tmp_path, as_large):
     together = assert_conforms(tiny_model(family))
     alone = claimbench.embed(tiny_model(family), TEXTS[2:3], SPANS[2:3], device="cpu")
     np.testing.assert_allclose(alone[0], together[2], atol=1e-4)
     assert together.shape[1] == (4 if family in ("t5", "bart", "marian", "m2m100") else 3)
     assert (describe(str(tiny_model(family))).objective == "causal") == (family in ("gpt2", "llama", *CAUSAL))
+
+    # Weights that stay in bfloat16 give the vectors of the same weights in float32.
+    folder = in_bfloat16(tiny_model(family), tmp_path / "half")
+    wide = claimbench.Model(folder, device="cpu")
+    as_large()
+    narrow = claimbench.embed(folder, TEXTS, SPANS, device="cpu")
+    np.testing.assert_allclose(narrow, wide.hidden_states(TEXTS, SPANS), atol=2e-5)
+    [loaded] = last_used._kept.values()
+    has_stayed = any(weight.dtype == torch.bfloat16 for weight in loaded.network.parameters())
+    assert has_stayed == (family != "marian")  # its table of positions is computed
 
 
 @pytest.mark.parametrize("family", REFUSED)
@@ -88,15 +100,15 @@ def test_family_is_refused_by_name(tiny_model, family):
 @pytest.mark.parametrize("dtype", ["float32", "bfloat16"])
 @pytest.mark.parametrize(("family", "is_padded"), [("bert", True), ("gpt2", True), ("convbert", False)])
 def test_lengths_mix_only_where_padding_is_ignored(tiny_model, monkeypatch, family, is_padded, dtype):
-    batches, padded = [], forward.padded
-    monkeypatch.setattr(forward, "padded", lambda loaded, batch: batches.append(batch) or padded(loaded, batch))
+    batches, padded = [], LoadedModel.padded
+    monkeypatch.setattr(LoadedModel, "padded", lambda loaded, batch: batches.append(batch) or padded(loaded, batch))
     claimbench.embed(tiny_model(family), TEXTS, SPANS, device="cpu", dtype=dtype)
     assert any(len(set(map(len, batch))) > 1 for batch in batches) == is_padded
 
 
 @pytest.mark.parametrize("pooling", ["first", "last"])
 @pytest.mark.parametrize("family", ["t5", "gpt2"])
-def test_pooling_takes_a_piece_of_the_word(tiny_model, family, pooling):
+def test_pooling_takes_a_token_of_the_word(tiny_model, family, pooling):
     assert_conforms(tiny_model(family), pooling)
 
 

@@ -7,17 +7,19 @@ import pytest
 import torch
 
 from claimbench.cli import main
-from claimbench.encoders import capacity, devices, hub
 from claimbench.errors import InputError, Unavailable
+from claimbench.models import capacity, devices
+from claimbench.models.finding import hub
 from claimbench.plugin import workers
-from claimbench.sweep import cards, executors
+from claimbench.runner.settings import RunSettings
+from claimbench.sweep import executors, gpus
 from claimbench.sweep.jobs import Job
 
-CARDS = [f"cuda:{number}" for number in range(4)]
+GPUS = [f"cuda:{number}" for number in range(4)]
 
 
 @pytest.fixture
-def four_cards(monkeypatch):
+def four_gpus(monkeypatch):
     monkeypatch.setattr(devices, "_built_for_cpu_alone", lambda: False)
     monkeypatch.setattr(torch.backends.mps, "is_available", lambda: False)
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 4)
@@ -25,16 +27,16 @@ def four_cards(monkeypatch):
     monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
 
 
-def test_a_card_that_torch_cannot_use_is_not_taken(four_cards, monkeypatch):
-    assert devices.devices("auto") == CARDS
+def test_a_gpu_that_torch_cannot_use_is_not_taken(four_gpus, monkeypatch):
+    assert devices.devices("auto") == GPUS
     monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
     assert devices.devices("auto") == ["cpu"]
     with pytest.raises(InputError, match="not available"):
         devices.devices("cuda")
 
 
-def test_every_card_gets_a_worker_for_a_large_model():
-    assert workers.worker_count(CARDS * 2, 64, 256 * workers.GIB, 7 * 10**9, groups=10) == 8
+def test_every_gpu_gets_a_worker_for_a_large_model():
+    assert workers.worker_count(GPUS * 2, 64, 256 * workers.GIB, 7 * 10**9, groups=10) == 8
 
 
 @pytest.mark.parametrize(
@@ -49,18 +51,18 @@ def test_every_card_gets_a_worker_for_a_large_model():
         (["--device=cpu"], 9, 2, []),
     ],
 )
-def test_local_jobs_share_out_the_cards(four_cards, options, jobs, parallel, expected):
-    assert cards.shares(options, jobs, parallel) == expected
+def test_local_jobs_share_out_the_gpus(four_gpus, options, jobs, parallel, expected):
+    assert gpus.shares(RunSettings.of_command(options), jobs, parallel) == expected
 
 
-def test_a_job_gets_the_card_that_came_free(four_cards, monkeypatch, tmp_path):
+def test_a_job_gets_the_gpu_that_came_free(four_gpus, monkeypatch, tmp_path):
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "4,5,6,GPU-7")
-    local, ended = executors.Local(None, None, cards.shares([], 9, None)), set()
+    local, ended = executors.Local(None, None, gpus.shares(RunSettings.of_command([]), 9, None)), set()
     monkeypatch.setattr(executors, "running", lambda jobs: [job for job in jobs if job not in ended])
     jobs = [Job(name, name, tmp_path, ()) for name in "abcde"]
-    assert local.parallel == 4 and [local._cards_for(job) for job in jobs[:4]] == ["4", "5", "6", "GPU-7"]
+    assert local.parallel == 4 and [local._gpus_for(job) for job in jobs[:4]] == ["4", "5", "6", "GPU-7"]
     ended.add(jobs[2])
-    assert local._cards_for(jobs[4]) == "6"
+    assert local._gpus_for(jobs[4]) == "6"
 
 
 @pytest.mark.parametrize(
@@ -116,8 +118,8 @@ def test_srun_is_told_the_cpus_itself(tmp_path, monkeypatch):
     ("option", "expected"),
     [("--no-cpu-workers", "for each worker"), ("--model-arg=device_map=auto", "GB.\n")],
 )
-def test_without_n_the_cards_get_workers_unless_the_model_is_spread(
-    four_cards, tiny_model, monkeypatch, capfd, option, expected
+def test_without_n_the_gpus_get_workers_unless_the_model_is_spread(
+    four_gpus, tiny_model, monkeypatch, capfd, option, expected
 ):
     monkeypatch.setattr(capacity, "memory", lambda device: 80e9)
     monkeypatch.setattr(workers, "free_memory", lambda: 256 * workers.GIB)

@@ -7,9 +7,9 @@ import sys
 
 import pytest
 
-from claimbench import suite
+from claimbench.support import suite
 
-PAGES = [suite.ROOT / "README.md", suite.ROOT / "report" / "README.md", *sorted((suite.ROOT / "docs").glob("*.md"))]
+PAGES = sorted(page for pattern in ("*.md", "report/README.md", "docs/*.md") for page in suite.ROOT.glob(pattern))
 
 
 def examples(page):

@@ -9,11 +9,11 @@ import torch
 import transformers
 
 import claimbench
-from claimbench.cache import Cache
-from claimbench.encoders.loading import load_encoder
-from claimbench.encoders.model import Model, Runtime
-from claimbench.encoders.source import describe
 from claimbench.encoders.store import Targets, VectorStore
+from claimbench.models.checkpoint_model import CheckpointModel
+from claimbench.models.finding.source import describe
+from claimbench.models.runtime import Runtime
+from claimbench.support.cache import Cache
 
 TEXTS = ["The manager left.", "The manager did not leave.", "The manager did not leave.", "Managers call"]
 TARGETS = Targets(TEXTS, [(4, 11), (4, 11), (20, 25), (0, 8)])
@@ -24,7 +24,7 @@ ROWS = range(len(TEXTS))
 def store(tiny_model, tmp_path):
     def store(family, prefix="", **options):
         source = replace(describe(str(tiny_model(family))), prefix=prefix)
-        return VectorStore(Model(source, Runtime(Cache(tmp_path))), [2], **options)
+        return VectorStore(CheckpointModel(source, Runtime(Cache(tmp_path))), [2], **options)
 
     return store
 
@@ -90,7 +90,7 @@ def test_the_end_token_stands_in_for_a_missing_start_token(tmp_path):
     folder = tiny.build("gpt2", tmp_path)
     tokenizer = transformers.GPT2Tokenizer(**tiny.byte_pairs(), bos_token=None, eos_token="</s>")
     tokenizer.save_pretrained(folder)
-    assert load_encoder("it", folder).start_ids == [tokenizer.eos_token_id]
+    assert tiny.load("it", folder).start_ids == [tokenizer.eos_token_id]
 
 
 def test_the_start_token_counts_towards_the_length_limit(store):

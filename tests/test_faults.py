@@ -9,21 +9,33 @@ import sys
 
 import pytest
 
-from claimbench.cache import Cache
-from claimbench.encoders import store
+from claimbench.encoders import vector_files
 from claimbench.results.record import load
+from claimbench.support.cache import Cache
 
 CASES = ("--claim=separable", "--claim=erased")
 
 # A pytest plugin for the run under test: it logs forward passes, and sends a signal while the captions' vectors are
-# half written and their lock is held.
+# half written and their lock is held. It first waits until the controller has heard of every case that has ended.
 SABOTEUR = """
-import os, signal
-from claimbench.encoders import forward
-from claimbench.encoders import store
+import os, pathlib, signal, time
+import pytest
+from claimbench.encoders.store import VectorStore
+from claimbench.models.inference.loaded_model import LoadedModel
+from claimbench.runner import recorder
 
 signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background jobs inherit "ignore"
-write, padded = store.VectorStore._write, forward.padded
+write, padded, ended = VectorStore._write, LoadedModel.padded, []
+REPORTED = pathlib.Path(os.environ["PASSES"]).with_name("reported")
+# A process that is killed has only what it saved as it went. Any other must save at its end, so it saves no sooner.
+recorder._SAVE_EVERY, recorder._SAVING_SHARE = 0 if os.environ["FAULT"] == "SIGKILL" else 1e9, 1e9
+
+@pytest.hookimpl(trylast=True)
+def pytest_runtest_logreport(report):
+    if report.when == "teardown":
+        ended.append(report.nodeid)
+        if "PYTEST_XDIST_WORKER" not in os.environ:
+            REPORTED.write_text(str(len(ended)))
 
 def logged(loaded, sentences):
     with open(os.environ["PASSES"], "a") as log:
@@ -31,16 +43,18 @@ def logged(loaded, sentences):
     return padded(loaded, sentences)
 
 def fatal(loaded, sentences):
+    while not REPORTED.exists() or REPORTED.read_text() != str(len(ended)):
+        time.sleep(0.01)
     fault = signal.Signals[os.environ["FAULT"]]
     os.kill(os.getpid(), fault) if fault == signal.SIGKILL else os.killpg(0, fault)
     return padded(loaded, sentences)
 
-def writing(self, entries, layers):
-    captions = any(" is " in text for targets in entries.values() for text in targets.texts)
-    forward.padded = fatal if captions and os.environ["FAULT"] else logged
-    write(self, entries, layers)
+def writing(self, sets, layers):
+    captions = any(" is " in text for targets in sets.values() for text in targets.texts)
+    LoadedModel.padded = fatal if captions and os.environ["FAULT"] else logged
+    write(self, sets, layers)
 
-store.VectorStore._write = writing
+VectorStore._write = writing
 """
 
 
@@ -57,6 +71,7 @@ def start(model, tiny_profile, tmp_path):
         command = [sys.executable, "-m", "claimbench", "run", "-p", "saboteur", model, *CASES, *options]
         command += [f"--profile={tiny_profile}", f"--report-dir={tmp_path / out}", "--no-report", "--device=cpu"]
         environment = os.environ | {"PYTHONPATH": str(tmp_path), "FAULT": fault, "PASSES": str(tmp_path / "passes")}
+        environment.pop("PYTEST_XDIST_WORKER", None)  # of the process that runs this test
         return subprocess.Popen(command, env=environment, start_new_session=True, stdout=subprocess.DEVNULL)
 
     return process
@@ -73,19 +88,18 @@ def start(model, tiny_profile, tmp_path):
         ("SIGKILL", "0", -signal.SIGKILL),
     ],
 )
+@pytest.mark.usefixtures("own_cache")
 def test_a_run_that_dies_keeps_what_it_measured(
     start, bench, model, tmp_path, forward_passes, monkeypatch, fault, workers, code
 ):
     assert start("-n", workers, fault=fault).wait(120) == code
     broken = load(tmp_path / "out")
     verdicts = {(case.key.dataset, case.verdict == "not run") for case in broken.cases}
-    assert not broken.run["complete"] and ("templ-pas", False) in verdicts and ("captions-pas", False) not in verdicts
-    # A worker's last reports may still be on their way when an interrupt reaches the controller. The cache has them.
-    may_lose = code < 0 or (fault, workers) == ("SIGINT", "1")
-    assert may_lose or ("templ-pas", True) not in verdicts, "every case that was reported is kept"
+    assert not broken.run.complete
+    assert verdicts == {("templ-pas", False), ("captions-pas", True)}, "every case that was reported is kept"
 
     rerun = bench(model, *CASES)
-    assert rerun.record.run["complete"] and len(forward_passes) == 2 * 60, "only the captions were left"
+    assert rerun.record.run.complete and len(forward_passes) == 2 * 60, "only the captions were left"
     assert not list((tmp_path / "cache").rglob("*.part"))
     monkeypatch.setenv("CLAIMBENCH_CACHE", str(tmp_path / "clean"))
     assert bench(model, *CASES, out="clean-out").record.cases == rerun.record.cases
@@ -93,6 +107,7 @@ def test_a_run_that_dies_keeps_what_it_measured(
 
 @pytest.mark.slow
 @pytest.mark.parametrize("fault", ["SIGKILL", "SIGINT"])
+@pytest.mark.usefixtures("own_cache")
 def test_a_run_that_dies_leaves_earlier_results_alone(start, bench, model, tmp_path, fault):
     bench(model, *CASES, "--dataset=templ-neg")
     earlier = (tmp_path / "out" / "results.json").read_bytes()
@@ -102,6 +117,7 @@ def test_a_run_that_dies_leaves_earlier_results_alone(start, bench, model, tmp_p
 
 
 @pytest.mark.slow
+@pytest.mark.usefixtures("own_cache")
 def test_two_runs_share_a_cache_and_its_work(start, tmp_path):
     runs = [start(out=name) for name in ("first", "second")]
     assert {run.wait(120) for run in runs} <= {0, 1}
@@ -111,6 +127,7 @@ def test_two_runs_share_a_cache_and_its_work(start, tmp_path):
 
 
 @pytest.mark.parametrize("keep", [0, 0.5])
+@pytest.mark.usefixtures("own_cache")
 def test_truncated_cache_files_are_made_again(bench, model, tmp_path, keep):
     first = bench(model, *CASES)
     for path in (tmp_path / "cache").glob("*/*/*"):
@@ -120,6 +137,7 @@ def test_truncated_cache_files_are_made_again(bench, model, tmp_path, keep):
 
 
 @pytest.mark.parametrize("name", ["value.json", "2.npy", "arrays.safetensors"])
+@pytest.mark.usefixtures("own_cache")
 def test_a_flipped_bit_in_the_cache_changes_no_number(bench, model, tmp_path, name):
     first = bench(model, *CASES)
     for kind in {"value.json": (), "arrays.safetensors": ["measurements"]}.get(name, ["measurements", "fits"]):
@@ -140,16 +158,16 @@ def test_an_error_about_a_long_sentence_does_not_quote_it(bench, model, tmp_path
     assert "that are longer" in run.text and "geheim" not in (tmp_path / "out" / "results.json").read_text()
 
 
+@pytest.mark.usefixtures("own_cache")
 def test_a_full_cache_is_an_error_that_names_it(bench, model, tmp_path, monkeypatch):
     tries = []
 
-    def full(stack, path, shape):
-        tries.append(new_array(stack, path, shape))
+    def full(file, start, shape):
+        tries.append(shape)
         raise OSError(errno.ENOSPC, "No space left on device")
 
     with monkeypatch.context() as patch:
-        new_array = store._new_array
-        patch.setattr(store, "_new_array", full)
+        patch.setattr(vector_files, "_reserve", full)
         run = bench(model, *CASES)
     assert run.code == 1 and len(tries) == 2, "one try for each data set"
     assert all(
@@ -163,7 +181,7 @@ def test_a_read_only_cache_is_refused_at_once(bench, model, monkeypatch, forward
     def read_only(**_):
         raise OSError(errno.EROFS, "Read-only file system")  # file modes would not stop root
 
-    monkeypatch.setattr("claimbench.cache.tempfile", type("tempfile", (), {"TemporaryFile": read_only}))
+    monkeypatch.setattr("claimbench.support.cache.tempfile", type("tempfile", (), {"TemporaryFile": read_only}))
     run = bench(model, *CASES)
     assert (
         (run.code, forward_passes) == (4, []) and "Read-only file system" in run.text and "CLAIMBENCH_CACHE" in run.text

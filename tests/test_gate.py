@@ -10,11 +10,11 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from test_models import edit_weights
 
-from claimbench import suite
 from claimbench.cli import main
 from claimbench.core import registry
 from claimbench.results.compare import compare
 from claimbench.results.record import Record, load, save
+from claimbench.support import suite
 
 QUICK = ("--claim=separable", "--dataset=templ-pas")
 
@@ -144,7 +144,7 @@ def test_whatever_the_filters_only_a_wrecked_model_regresses(bench, gate, tmp_pa
     base = bench(profile, *(f"--model={folder}" for folder in good), out="base").record
     assert any(case.key.claim == "transfer-objective" and case.values for case in base.cases)
 
-    @settings(max_examples=12, suppress_health_check=list(HealthCheck))
+    @settings(max_examples=20, suppress_health_check=list(HealthCheck))
     @given(FILTERS, st.sampled_from([[0], [1], [0, 1]]), st.data())
     def check(filters, chosen, data):
         options = [profile, *(f"{flag}={each}" for flag, values in filters.items() for each in sorted(values))]

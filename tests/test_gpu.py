@@ -27,7 +27,7 @@ def test_a_run_agrees(bench, tiny_model):
     cpu, cuda = (
         bench(f"--model={tiny_model()}", f"--device={device}", out=device).record for device in ("cpu", "cuda")
     )
-    assert cuda.run["device"] == "cuda" and "error" not in {case.verdict for case in cuda.cases}
+    assert cuda.run.device == "cuda" and "error" not in {case.verdict for case in cuda.cases}
     for ours, theirs in zip(cpu.cases, cuda.cases, strict=True):
         if ours.key.claim in ("separable", "erased"):  # training draws its dropout differently on each device
             assert theirs.values["accuracy"].value == pytest.approx(ours.values["accuracy"].value, abs=0.01)

@@ -6,8 +6,8 @@ import shutil
 import pytest
 from test_models import edit_weights
 
-from claimbench.encoders import language
 from claimbench.measures import JUDGED
+from claimbench.models.finding import language
 
 NOUNS = ["Bäcker", "Lehrer", "Fahrer", "Gärtner", "Maler", "Richter", "Förster", "Jäger"]
 BOTH = "--claim=separable", "--claim=tag-forms", "--fail-on=errors"
@@ -46,6 +46,7 @@ def test_a_renamed_model_is_gated_on_pairs_in_its_own_language(bench, tiny_model
     assert bench(kept, new, *german_pairs, f"--baseline={tmp_path / 'base'}").code == 1
 
 
+@pytest.mark.usefixtures("own_cache")
 def test_a_run_says_first_what_was_assumed_or_forced(bench, tiny_model, tmp_path, monkeypatch):
     model = f"--model={tiny_model()}"
     unknown, forced = bench(model, *BOTH, out="unknown"), bench(model, *BOTH, "--language=de")
@@ -53,7 +54,7 @@ def test_a_run_says_first_what_was_assumed_or_forced(bench, tiny_model, tmp_path
     assert unknown.text.index("No single language is known") < unknown.text.index("in plain words")
     assert "The language is de, because --language says so" in forced.text
 
-    monkeypatch.setattr(language, "of_vocabulary", lambda pieces: ["en"])
+    monkeypatch.setattr(language, "of_vocabulary", lambda tokens: ["en"])
     shutil.rmtree(tmp_path / "cache" / "models")
     assumed = bench(model, *BOTH)
     assert judged(assumed) == {"separable"} and "so en was assumed from the vocabulary" in assumed.text

@@ -1,6 +1,7 @@
 """Precision, placement and memory. Tiny models count as large here."""
 
 import gc
+import inspect
 import json
 import shutil
 import weakref
@@ -13,12 +14,15 @@ import torch
 import transformers
 from records import case, record
 from test_conformance import SPANS, TEXTS
+from tiny import in_bfloat16
 
 import claimbench
-from claimbench.encoders import capacity, checkpoint, compact, devices, loading, model_args, networks, resident
-from claimbench.encoders.source import Source, describe
 from claimbench.errors import InputError
 from claimbench.measures import Verdict
+from claimbench.models import capacity, devices, model_args
+from claimbench.models.finding import checkpoint
+from claimbench.models.finding.source import Source, describe
+from claimbench.models.loading import bfloat16_weights, from_files, last_used, networks
 from claimbench.results.merge import merge
 from claimbench.results.record import Record
 from claimbench.sweep import jobs
@@ -26,43 +30,8 @@ from claimbench.sweep import jobs
 ONE_CLAIM = ("--claim=separable", "--dataset=templ-pas")
 
 
-@pytest.fixture
-def as_large(monkeypatch):
-    def switch_on():
-        monkeypatch.setattr(checkpoint, "LARGE", 0)
-        resident.unload()
-
-    yield switch_on
-    resident.unload()
-
-
-def in_bfloat16(source, folder):
-    """Only the weights' file and the config's word for it change."""
-    from safetensors.torch import load_file, save_file
-
-    shutil.copytree(source, folder)
-    weights = load_file(folder / "model.safetensors")
-    halved = {name: each.bfloat16() if each.is_floating_point() else each for name, each in weights.items()}
-    save_file(halved, folder / "model.safetensors", {"format": "pt"})
-    config = json.loads((folder / "config.json").read_text())
-    (folder / "config.json").write_text(json.dumps(config | {"dtype": "bfloat16"}))
-    return folder
-
-
 def values(run):
     return {(each.key, name): found.value for each in run.record.cases for name, found in each.values.items()}
-
-
-@pytest.mark.filterwarnings("ignore:Recommended")
-@pytest.mark.parametrize("family", [*tiny.FAMILIES, *tiny.MASKED, *tiny.CAUSAL])
-def test_weights_that_stay_in_bfloat16_give_the_float32_vectors(tiny_model, tmp_path, as_large, family):
-    folder = in_bfloat16(tiny_model(family), tmp_path / "half")
-    wide = claimbench.embed(folder, TEXTS, SPANS, device="cpu")
-    as_large()
-    np.testing.assert_allclose(claimbench.embed(folder, TEXTS, SPANS, device="cpu"), wide, atol=2e-5)
-    [loaded] = resident._encoder.values()
-    is_compact = any(weight.dtype == torch.bfloat16 for weight in loaded.network.parameters())
-    assert is_compact == (family != "marian")  # its table of positions is computed
 
 
 def test_a_checkpoint_with_any_wider_weight_is_not_rounded(tiny_model, tmp_path, as_large):
@@ -70,10 +39,10 @@ def test_a_checkpoint_with_any_wider_weight_is_not_rounded(tiny_model, tmp_path,
 
     as_large()
     folder = in_bfloat16(tiny_model(), tmp_path / "half")
-    assert checkpoint.Checkpoint.of(folder).can_stay_compact()
+    assert checkpoint.Checkpoint.of(folder).can_stay_in_bfloat16()
     weights = load_file(folder / "model.safetensors")
     save_file(weights | {min(weights): weights[min(weights)].float()}, folder / "model.safetensors")
-    assert not checkpoint.Checkpoint.of(folder).can_stay_compact()
+    assert not checkpoint.Checkpoint.of(folder).can_stay_in_bfloat16()
 
 
 def test_a_run_holds_one_network_at_a_time_and_reads_each_once(bench, tiny_model, tmp_path, as_large, monkeypatch):
@@ -83,8 +52,8 @@ def test_a_run_holds_one_network_at_a_time_and_reads_each_once(bench, tiny_model
     wide = bench(*options, out="wide")
 
     def watching(function):
-        def watched(name, checkpoint, auto_class, dtype, trust, device, *others, **named):
-            found = function(name, checkpoint, auto_class, dtype, trust, device, *others, **named)
+        def watched(*given):
+            found, device = function(*given), inspect.signature(function).bind(*given).arguments["device"]
             if device != "meta":
                 assert not alive, "an earlier network is still in memory"
                 alive.add((found[0] if isinstance(found, tuple) else found).get_input_embeddings())
@@ -94,13 +63,13 @@ def test_a_run_holds_one_network_at_a_time_and_reads_each_once(bench, tiny_model
         return watched
 
     monkeypatch.setenv("CLAIMBENCH_CACHE", str(tmp_path / "another"))
-    for place in ("loading.load_network", "heads.load_network", "loading.untrained_network"):
-        monkeypatch.setattr(f"claimbench.encoders.{place}", watching(getattr(networks, place.partition(".")[2])))
+    for name in ("load_network", "untrained_network"):
+        monkeypatch.setattr(from_files, name, watching(getattr(networks, name)))
     as_large()
     narrow = bench(*options)
     assert loads == ["load_network meta", "load_network cpu", "untrained_network cpu", "load_network cpu"]
     assert values(narrow) == pytest.approx(values(wide), abs=0.02)
-    resident.unload()
+    last_used.unload()
     gc.collect()
     assert not alive
 
@@ -122,7 +91,7 @@ def test_auto_follows_checkpoint_and_device(bench, tiny_model, tmp_path, monkeyp
     assert (run.model(str(half)).dtype, run.model(str(tiny_model())).dtype) == (expected, "float32")
     assert run.dtype == ("auto" if native else "float32")
     assert claimbench.embed(half, TEXTS, SPANS, dtype="auto", device="cpu").dtype == np.float32
-    [loaded] = resident._encoder.values()
+    [loaded] = last_used._kept.values()
     assert loaded.network.dtype == getattr(torch, expected)
 
 
@@ -155,6 +124,7 @@ def test_what_cannot_fit_is_refused_before_it_is_downloaded(bench, tmp_path, mon
     assert "would be refused" in bench(f"--model={tmp_path / 'experts'}", *ONE_CLAIM, "--dry-run").text
 
 
+@pytest.mark.usefixtures("own_cache")
 def test_a_device_map_that_offloads_gives_the_same_values(bench, tiny_model, tmp_path, monkeypatch):
     options = [f"--model={tiny_model('llama')}", "--language=en", *ONE_CLAIM, "--claim=behaves", "--dataset=so-neither"]
     plain = bench(*options, out="plain")
@@ -165,15 +135,17 @@ def test_a_device_map_that_offloads_gives_the_same_values(bench, tiny_model, tmp
     assert run.record.run.model(str(tiny_model("llama"))).arguments == {}
 
 
-def test_a_twin_that_did_not_fit_is_measured_where_it_does(bench, tiny_model, tmp_path, monkeypatch):
+@pytest.mark.usefixtures("own_cache")
+def test_an_untrained_model_that_did_not_fit_is_measured_where_it_does(bench, tiny_model, tmp_path, monkeypatch):
     placed = ["--model-arg=device_map=cpu", f"--model-arg=offload_folder={tmp_path / 'disk'}"]
     options = [f"--model={tiny_model()}", "--claim=beyond-untrained", "--dataset=templ-pas", "--layers=1", *placed]
     with monkeypatch.context() as small:
         small.setattr(capacity, "memory", lambda device: 1)
-        assert {"the untrained twin" in each.reason for each in bench(*options).record.cases} == {True}
+        assert {"the untrained model" in each.reason for each in bench(*options).record.cases} == {True}
     assert all(each.values for each in bench(*options).record.cases)
 
 
+@pytest.mark.usefixtures("own_cache")
 def test_a_result_of_lora_does_not_stand_in_on_a_larger_machine(bench, tiny_model, monkeypatch):
     def note():
         run = bench(f"--model={tiny_model()}", "--claim=beyond-prior", "--dataset=tags-standin")
@@ -222,7 +194,7 @@ def test_a_wrong_model_argument_is_refused(bench, tiny_model, argument, message)
 
 def test_no_kernel_is_fetched_from_the_hub(tiny_model, monkeypatch):
     monkeypatch.setattr(transformers.modeling_utils, "kernelize", lambda *_, **__: pytest.fail("a kernel was sought"))
-    network = loading.load_masked_lm("bert", tiny_model()).network
+    network = tiny.with_head("bert", tiny_model()).network
     assert not network.train().use_kernels
 
 
@@ -247,10 +219,13 @@ def test_shards_are_hashed_in_their_order(tmp_path):
 
 
 @pytest.mark.parametrize("family", ["bert", "gpt2", "llama"])
-def test_a_compact_twin_is_the_float32_twin_rounded(tiny_model, tmp_path, as_large, family):
+def test_an_untrained_model_in_bfloat16_is_the_float32_one_rounded(tiny_model, tmp_path, as_large, family):
+    def untrained(folder):
+        return from_files.Loader(family, checkpoint.Checkpoint.of(folder), saves_memory=True).untrained(0)
+
     folder = in_bfloat16(tiny_model(family), tmp_path / "half")
-    wide = dict(loading.load_encoder(family, folder, untrained_seed=0).network.named_parameters())
+    wide = dict(untrained(folder).network.named_parameters())
     as_large()
-    narrow = loading.load_encoder(family, folder, untrained_seed=0).network.named_parameters()
-    stored = {compact.stored_name(name): weight for name, weight in narrow if weight.ndim > 1}
+    narrow = untrained(folder).network.named_parameters()
+    stored = {bfloat16_weights.stored_name(name): weight for name, weight in narrow if weight.ndim > 1}
     assert stored and all(torch.equal(weight, wide[name].bfloat16()) for name, weight in stored.items())

@@ -9,10 +9,10 @@ from pathlib import Path
 
 import pytest
 
-from claimbench import suite
 from claimbench.core import registry
 from claimbench.studies.tags.data.sentences import WORDS
 from claimbench.studies.traces.data.pairs import ROLES
+from claimbench.support import suite
 
 SOURCE = suite.ROOT / "src" / "claimbench"
 BUILT_IN = [registry.load().studies[name] for name in ("traces", "tags", "use")]
@@ -39,7 +39,7 @@ def named(source, python=True):
 
 def test_no_code_outside_the_studies_names_a_claim_a_data_set_a_role_or_a_tag_word():
     files = [path for path in SOURCE.rglob("*") if path.suffix in (".py", ".html", ".css")]
-    generic = [path for path in files if path.relative_to(SOURCE).parts[0] not in ("studies", "forwards.py")]
+    generic = [path for path in files if path.relative_to(SOURCE).parts[0] not in ("studies",)]
     assert len(generic) > 50
     found = {path.name: named(path.read_text(encoding="utf-8"), path.suffix == ".py") for path in generic}
     assert not {name: words for name, words in found.items() if words}
@@ -60,14 +60,21 @@ def test_that_check_finds_a_planted_name(source, expected):
     assert named(source) == expected
 
 
+def test_the_guides_layout_names_the_parts_that_there_are():
+    guide = (suite.ROOT / "docs" / "extending.md").read_text(encoding="utf-8")
+    rows = guide.partition("| Part | Does |")[2].partition("\n\n")[0].splitlines()
+    shown = {name for row in rows[2:] for name in re.findall(r"`(\w+)/?`", row.split("|")[1])}
+    assert shown == {path.stem for path in SOURCE.glob("[a-z]*") if path.suffix in ("", ".py")}
+
+
 @pytest.mark.parametrize(
     ("module", "planted"),
     [
         (None, None),
-        ("results/record.py", "claimbench.core.plan"),
+        ("results/record.py", "claimbench.runner.plan"),
         ("cli/merge.py", "claimbench.studies.tags.study"),
-        ("encoders/source.py", "claimbench.encoders.model"),
-        ("core/runner.py", "pytest"),
+        ("models/finding/source.py", "claimbench.models.model"),
+        ("runner/loop.py", "pytest"),
         ("studies/tags/views.py", "torch"),
     ],
 )

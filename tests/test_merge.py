@@ -6,11 +6,11 @@ from hypothesis import strategies as st
 from records import case, record
 
 from claimbench.cli import main
-from claimbench.core.finish import Ending, finish
 from claimbench.errors import InputError
 from claimbench.measures import Verdict
 from claimbench.results.merge import merge
 from claimbench.results.record import load, save
+from claimbench.runner.finish import OutputPlan, finish
 
 CASES = [case(0.9, model=model, layer=layer) for model in "ab" for layer in (None, 2, 10)]
 
@@ -50,9 +50,9 @@ def test_duplicates():
 
 def test_an_interrupted_run_stays_incomplete_until_its_cases_are_supplied():
     stopped = record(case(0.9), case(Verdict.NOT_RUN, layer=2), complete=False)
-    assert not merge([stopped, record(case(0.9, layer=3))]).run["complete"]
-    assert not merge([record(case(0.9), complete=False), record(case(0.9, layer=2))]).run["complete"]
-    assert merge([stopped, record(case(0.9, layer=2))]).run["complete"]
+    assert not merge([stopped, record(case(0.9, layer=3))]).run.complete
+    assert not merge([record(case(0.9), complete=False), record(case(0.9, layer=2))]).run.complete
+    assert merge([stopped, record(case(0.9, layer=2))]).run.complete
 
 
 def test_provenance_and_filters_cover_every_part():
@@ -62,7 +62,7 @@ def test_provenance_and_filters_cover_every_part():
     filters = {"claims": ["separable"], "layers": None, "models": ["b"]}
     b = record(case(0.9, model="b"), device="cuda", started="2026-01", versions={"torch": "2"}, filters=filters)
     run = merge([merge([a, b]), b]).run
-    assert (run["device"], run["started"], run["versions"]) == ("cpu, cuda", "2026-01", {"torch": "1, 2"})
+    assert (run.device, run["started"], run["versions"]) == ("cpu, cuda", "2026-01", {"torch": "1, 2"})
     expected = {"claims": ["separable"], "datasets": None, "layers": None, "models": ["a", "b"], "left_out": [dropped]}
     assert run["filters"] == expected
 
@@ -79,7 +79,7 @@ def test_provenance_and_filters_cover_every_part():
     ],
 )
 def test_exit_status(merged, status, tmp_path):
-    assert finish(merged, Ending.checked(tmp_path, report=False)).status == status
+    assert finish(merged, OutputPlan.checked(tmp_path, report=False)).status == status
 
 
 def test_command_keeps_the_results_that_it_replaces(tmp_path):

@@ -13,18 +13,19 @@ import torch
 from safetensors.torch import load_file, save_file
 
 import claimbench
-from claimbench.cache import Cache
-from claimbench.encoders import forward
-from claimbench.encoders.model import Model, Runtime
-from claimbench.encoders.source import describe
 from claimbench.encoders.store import Targets, VectorStore
 from claimbench.errors import InputError, Unavailable
+from claimbench.models.checkpoint_model import CheckpointModel
+from claimbench.models.finding.source import describe
+from claimbench.models.inference.loaded_model import LoadedModel
+from claimbench.models.runtime import Runtime
+from claimbench.support.cache import Cache
 
 TARGETS = Targets(["the manager left", "the new manager did not call"], [(4, 11), (8, 15)])
 
 
 def read(folder, cache, targets=TARGETS, dtype="float32", pooling="mean"):
-    model = Model(describe(str(folder)), Runtime(Cache(cache), dtype=dtype))
+    model = CheckpointModel(describe(str(folder)), Runtime(Cache(cache), dtype=dtype))
     return VectorStore(model, [1, 2], pooling).read(targets, 2, range(len(targets.texts)))
 
 
@@ -50,10 +51,10 @@ def copy(tiny_model, tmp_path):
         ("marian", "the 中 left", (4, 5), "unknown token"),
         ("bert", "the " * 200 + "end", (800, 803), "length limit"),
         ("gpt2", "the " * 200 + "end", (800, 803), "length limit"),
-        ("roberta", "the" + " the" * 92, (4, 7), "length limit"),  # 95 pieces, and 96 positions of which 2 are unused
-        ("bert", "was not", (0, 2), "shares a piece"),
-        ("marian", "it was not", (3, 5), "shares a piece"),
-        ("bert", "the   end", (4, 5), "no piece"),
+        ("roberta", "the" + " the" * 92, (4, 7), "length limit"),  # 95 tokens, and 96 positions of which 2 are unused
+        ("bert", "was not", (0, 2), "shares a token"),
+        ("marian", "it was not", (3, 5), "shares a token"),
+        ("bert", "the   end", (4, 5), "no token"),
     ],
     ids=lambda value: str(value)[:12],
 )
@@ -109,19 +110,18 @@ def test_missing_decoder_weights_do_not_matter(copy, tiny_model):
 
 
 def test_marians_computed_positions_are_the_ones_it_was_built_with(tiny_model):
-    loaded = Model(describe(str(tiny_model("marian"))), Runtime(Cache(tiny_model("marian").parent / "cache"))).encoder()
-    table = loaded.network.embed_positions
+    table = claimbench.Model(tiny_model("marian")).network.embed_positions
     torch.testing.assert_close(table.weight, table.create_weight())
 
 
-def test_the_untrained_twin_has_other_weights_and_is_seeded(tiny_model, tmp_path):
-    def vectors(cache, twin):
-        model = Model(describe(str(tiny_model(seed=1))), Runtime(Cache(tmp_path / cache)))
-        return VectorStore(model, [2], untrained_seed=twin).read(TARGETS, 2, [0])[0]
+def test_the_untrained_model_has_other_weights_and_is_seeded(tiny_model, tmp_path):
+    def vectors(cache, untrained):
+        model = CheckpointModel(describe(str(tiny_model(seed=1))), Runtime(Cache(tmp_path / cache)))
+        return VectorStore(model, [2], untrained_seed=untrained).read(TARGETS, 2, [0])[0]
 
-    twin = vectors("a", 0)
-    assert np.abs(twin - vectors("a", None)).max() > 0.1
-    np.testing.assert_array_equal(twin, vectors("b", 0))
+    untrained = vectors("a", 0)
+    assert np.abs(untrained - vectors("a", None)).max() > 0.1
+    np.testing.assert_array_equal(untrained, vectors("b", 0))
 
 
 def test_remote_code_runs_only_when_trusted(copy, tmp_path, monkeypatch):
@@ -179,7 +179,7 @@ def test_objective_and_language_come_from_config_and_card(copy, tiny_model):
 
 @pytest.mark.parametrize("error", [torch.OutOfMemoryError(), RuntimeError("MPS backend out of memory (MPS allocated")])
 def test_batches_halve_when_memory_runs_out(tiny_model, monkeypatch, error):
-    texts, spans, padded = [f"the {'new ' * (n % 3)}job {n}" for n in range(40)], [(0, 3)] * 40, forward.padded
+    texts, spans, padded = [f"the {'new ' * (n % 3)}job {n}" for n in range(40)], [(0, 3)] * 40, LoadedModel.padded
     expected = claimbench.embed(tiny_model(), texts, spans)
 
     def short_of_memory(loaded, sentences):
@@ -187,7 +187,7 @@ def test_batches_halve_when_memory_runs_out(tiny_model, monkeypatch, error):
             raise error
         return padded(loaded, sentences)
 
-    monkeypatch.setattr(forward, "padded", short_of_memory)
+    monkeypatch.setattr(LoadedModel, "padded", short_of_memory)
     np.testing.assert_allclose(claimbench.embed(tiny_model(), texts, spans), expected, atol=1e-5)
 
 

@@ -5,9 +5,9 @@ from records import case, record
 
 from claimbench.cli import main
 from claimbench.core import registry
-from claimbench.core.finish import failures
 from claimbench.core.own_rules import OwnRules
 from claimbench.results.record import load
+from claimbench.runner.finish import failures
 
 STRICT = "[claims.erased]\ntolerance = 0.5\nchecks = [{ name = 'accuracy', at_least = 0.59 }]\n"
 

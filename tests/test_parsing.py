@@ -11,12 +11,12 @@ from pathlib import Path
 
 import pytest
 
-from claimbench import suite
 from claimbench.cli import prepare
 from claimbench.corpora import parsing
 from claimbench.corpora.reading import Reading
 from claimbench.errors import InputError, Unavailable
 from claimbench.studies.traces.data.pairs_file import read_pairs
+from claimbench.support import suite
 
 needs_stanza = pytest.mark.skipif(not importlib.util.find_spec("stanza"), reason="needs Stanza: pip install stanza")
 VAN = "The baker's van cannot start."
@@ -63,8 +63,9 @@ def test_folder_without_models(tmp_path):
 @needs_stanza
 @pytest.mark.slow
 @pytest.mark.xdist_group("stanza")
+@pytest.mark.usefixtures("own_cache")
 class TestRealPipeline:
-    def test_multi_word_tokens_map_back_to_the_text(self, models):
+    def test_multi_word_pieces_map_back_to_the_text(self, models):
         words = parsing.parse([VAN], Reading(stanza_dir=models))[VAN].words
         assert [VAN[slice(*word.span)] for word in words] == ["The", "baker", "'s", "van", "can", "not", "start", "."]
 

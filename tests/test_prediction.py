@@ -6,10 +6,12 @@ import tiny
 import torch
 import transformers as tf
 
-from claimbench.encoders.heads import count_parameters, load_with_head, predictor
-from claimbench.encoders.new_tokens import add_tokens
-from claimbench.encoders.prediction import rank, spell
 from claimbench.errors import InputError, NotApplicable
+from claimbench.models.finding.checkpoint import Checkpoint
+from claimbench.models.inference.heads import predictor
+from claimbench.models.inference.prediction import encode_word, rank
+from claimbench.models.loading.from_files import Loader
+from claimbench.models.training.new_tokens import add_tokens
 
 GAPS = [("das war gut, ", "?"), ("du kommst morgen doch auch wieder mit ", " ."), ("gut,", ""), ("", "!")]
 WORDS = ["ja", "quux", "quiz", "xylo", "[new]"]
@@ -32,14 +34,14 @@ OTHERS = {
 def load(tiny_model, tmp_path):
     def loaded(family):
         if family not in OTHERS:
-            return load_with_head(family, tiny_model(family))
+            return tiny.with_head(family, tiny_model(family))
         masked = family == "convbert"
         tokenizer = tf.AutoTokenizer.from_pretrained(tiny_model("bert" if masked else "gpt2"))
         config = tf.AutoConfig.for_model(family, vocab_size=len(tokenizer), **OTHERS[family])
         torch.manual_seed(0)
         (tf.AutoModelForMaskedLM if masked else tf.AutoModelForCausalLM).from_config(config).save_pretrained(tmp_path)
         tokenizer.save_pretrained(tmp_path)
-        return load_with_head(family, tmp_path)
+        return tiny.with_head(family, tmp_path)
 
     return loaded
 
@@ -68,16 +70,16 @@ def continued(loaded, before, word):
 def filled(loaded, before, after, word):
     tokenizer, total = loaded.tokenizer, 0.0
     ids = tokenizer.encode(before.rstrip() + tokenizer.mask_token + after)
-    for piece in tokenizer.encode(word if word == "[new]" else f" {word}", add_special_tokens=False):
+    for token in tokenizer.encode(word if word == "[new]" else f" {word}", add_special_tokens=False):
         at = ids.index(tokenizer.mask_token_id)
-        total += float(plain(loaded, ids)[at, piece])
-        ids.insert(at, piece)
+        total += float(plain(loaded, ids)[at, token])
+        ids.insert(at, token)
     return total
 
 
 def with_new_token(loaded):
     add_tokens(loaded, ["[new]"])
-    assert [len(spell(loaded, word)) > 1 for word in WORDS[1:]] == [True, True, True, False]
+    assert [len(encode_word(loaded, word)) > 1 for word in WORDS[1:]] == [True, True, True, False]
     return loaded
 
 
@@ -99,7 +101,7 @@ def test_a_masked_word_equals_plain_passes(load, family):
 def test_the_loss_is_the_mean_of_the_same_numbers(load, family):
     model = predictor(with_new_token(load(family)))
     expected = -rank(model, GAPS, WORDS[1:]).log_probabilities.diagonal().mean()
-    loss = model.loss(model.prompts(GAPS), [spell(model.loaded, word) for word in WORDS[1:]])
+    loss = model.loss(model.prompts(GAPS), [encode_word(model.loaded, word) for word in WORDS[1:]])
     assert loss.requires_grad and loss.item() == pytest.approx(expected, abs=1e-4)
 
 
@@ -121,9 +123,9 @@ def test_a_text_starts_with_one_bos_or_else_with_eos(load):
 
 
 @pytest.mark.parametrize("family", ["gpt2", "llama", "xlm-roberta"])
-def test_all_outcomes_add_up_to_one_though_words_share_their_first_piece(load, family):
+def test_all_outcomes_add_up_to_one_though_words_share_their_first_token(load, family):
     loaded = with_new_token(load(family))
-    assert spell(loaded, "quux")[0] == spell(loaded, "quiz")[0]
+    assert encode_word(loaded, "quux")[0] == encode_word(loaded, "quiz")[0]
     found = rank(predictor(loaded), GAPS, WORDS, places=len(loaded.tokenizer) + len(WORDS))
     np.testing.assert_allclose(found.probability.sum(axis=1), 1, atol=1e-5)
     assert (np.diff(found.probability) <= 0).all()
@@ -133,7 +135,7 @@ def test_all_outcomes_add_up_to_one_though_words_share_their_first_piece(load, f
 
 def test_a_word_does_not_get_the_probability_of_a_longer_one(load):
     model, words = predictor(load("gpt2")), ["ja", "jax"]
-    short, long = (spell(model.loaded, word) for word in words)
+    short, long = (encode_word(model.loaded, word) for word in words)
     assert long[:-1] == short
     optimizer = torch.optim.Adam(model.loaded.network.parameters(), 0.02)
     for _ in range(80):
@@ -149,7 +151,7 @@ def test_a_word_does_not_get_the_probability_of_a_longer_one(load):
 @pytest.mark.parametrize("family", ["gpt2", "bert"])
 def test_a_hook_finds_each_prompt_in_its_row_and_the_head_runs_only_where_needed(load, family):
     model, fed, read = predictor(load(family)), [], []
-    prompts, words = model.prompts(GAPS), [spell(model.loaded, word) for word in WORDS[:2]]
+    prompts, words = model.prompts(GAPS), [encode_word(model.loaded, word) for word in WORDS[:2]]
     model.loaded.network.get_input_embeddings().register_forward_hook(lambda _, given, __: fed.append(given[0]))
     model.loaded.network.get_output_embeddings().register_forward_hook(lambda _, __, out: read.append(out[..., 0]))
     model.log_probabilities(prompts, words)
@@ -163,7 +165,7 @@ def test_a_hook_finds_each_prompt_in_its_row_and_the_head_runs_only_where_needed
 @pytest.mark.parametrize("rows", [{}, {"vocab_size": 1024}], ids=["exact", "spare"])
 @pytest.mark.parametrize("tied", [True, False])
 def test_a_decoders_new_tokens_start_as_likely_as_the_others(tmp_path, tied, rows):
-    loaded = load_with_head("shifted", tiny.build("gpt2", tmp_path, tie_word_embeddings=tied, **rows))
+    loaded = tiny.with_head("shifted", tiny.build("gpt2", tmp_path, tie_word_embeddings=tied, **rows))
     known, head = len(loaded.tokenizer), loaded.network.lm_head
     with torch.no_grad():  # as in the real GPT-2, every logit lies far under zero
         head.weight[:known] -= 1
@@ -181,7 +183,7 @@ def test_a_decoders_new_tokens_start_as_likely_as_the_others(tmp_path, tied, row
 def test_a_sentence_must_leave_room_for_the_whole_word(load, family):
     model, gaps = predictor(load(family)), [(" ja" * 93, "")]
     assert np.isfinite(rank(model, gaps, ["ja"]).log_probabilities).all()
-    with pytest.raises(InputError, match="takes 96 pieces"):
+    with pytest.raises(InputError, match="takes 96 tokens"):
         rank(model, gaps, ["xylo"])
 
 
@@ -195,7 +197,7 @@ def test_no_gaps_and_broken_weights(load):
 
 def test_a_word_that_the_vocabulary_cannot_spell_is_refused(load):
     with pytest.raises(NotApplicable, match="cannot spell '語'"):
-        spell(load("bert"), "語")
+        encode_word(load("bert"), "語")
 
 
 @pytest.mark.parametrize(
@@ -212,9 +214,9 @@ def test_a_checkpoint_without_its_head_is_refused(tiny_model, tmp_path, family):
     tf.AutoModel.from_pretrained(tiny_model(family)).save_pretrained(tmp_path)
     tf.AutoTokenizer.from_pretrained(tiny_model(family)).save_pretrained(tmp_path)
     with pytest.raises(NotApplicable, match="no head that predicts words: its checkpoint lacks"):
-        load_with_head("bare", tmp_path)
+        tiny.with_head("bare", tmp_path)
 
 
 @pytest.mark.parametrize("family", ["bert", "gpt2", "llama"])
 def test_parameters_are_counted_from_the_config(tiny_model, load, family):
-    assert count_parameters(family, tiny_model(family)) == load(family).network.num_parameters()
+    assert Loader(family, Checkpoint.of(tiny_model(family))).count_parameters() == load(family).network.num_parameters()

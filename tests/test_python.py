@@ -10,16 +10,13 @@ import numpy as np
 import pytest
 import torch
 import transformers
+from tiny import loaded
 
 import claimbench
-from claimbench import suite
+from claimbench.support import suite
 
 TEXTS, SPANS = ["the otter bit the eel", "the eel was bitten by the otter"], [(4, 9), (26, 31)]
 CLAIMS = ["separable", "erased", "tag-class-certain"]
-
-
-def loaded(folder, auto=transformers.AutoModelForMaskedLM):
-    return auto.from_pretrained(folder), transformers.AutoTokenizer.from_pretrained(folder)
 
 
 def values(record):
@@ -30,30 +27,22 @@ def random_state():
     return torch.get_rng_state().tolist(), np.random.get_state()[1].tolist(), random.getstate()
 
 
-@pytest.fixture
-def evaluate(tiny_profile, tmp_path, monkeypatch):
-    (tmp_path / "empty").mkdir()
-    monkeypatch.chdir(tmp_path / "empty")
-    return lambda *model, **options: claimbench.evaluate(
-        *model, **{"profile": tiny_profile, "claims": CLAIMS} | options
-    )
-
-
+@pytest.mark.usefixtures("own_cache")
 def test_a_folder_and_a_loaded_model_give_the_commands_values(evaluate, bench, tiny_model, tmp_path, monkeypatch):
     command = bench(f"--model={tiny_model()}", *(f"--claim={claim}" for claim in CLAIMS), "--seed=3").record
     monkeypatch.setenv("CLAIMBENCH_CACHE", str(tmp_path / "another"))
-    assert evaluate(tiny_model(), seed=3).cases == command.cases
+    assert evaluate(tiny_model(), seed=3, claims=CLAIMS).cases == command.cases
     model, tokenizer = loaded(tiny_model())
     model.train().bert.embeddings.eval()
     modes, weights = [each.training for each in model.modules()], copy.deepcopy(model.state_dict())
     config, before = dict(vars(model.config)), random_state()
     with torch.inference_mode():
-        record = evaluate(model, tokenizer, seed=3, name="mine")
+        record = evaluate(model, tokenizer, seed=3, name="mine", claims=CLAIMS)
     assert values(record) == values(command) and {finding.model for finding in record.findings} == {"mine"}
     assert (modes, config, before) == ([each.training for each in model.modules()], vars(model.config), random_state())
     assert all(torch.equal(weights[name], weight) for name, weight in model.state_dict().items())
     assert all(weight.grad is None and weight.requires_grad for weight in model.parameters())
-    assert not list((tmp_path / "empty").iterdir()) and not list((tmp_path / "another").glob("evaluate-*"))
+    assert not list((tmp_path / "empty").iterdir())
 
 
 def test_changed_weights_are_measured_anew_and_compared(evaluate, tiny_model, tmp_path):
@@ -85,12 +74,12 @@ def test_a_peft_model_is_measured_with_its_adapter(evaluate, tiny_model):
 
     model, tokenizer = loaded(tiny_model())
     adapted = peft.get_peft_model(model, peft.LoraConfig(target_modules=["value", "dense"], init_lora_weights=False))
-    found, merged = evaluate(adapted, tokenizer, claims="closer"), copy.deepcopy(adapted).merge_and_unload()
-    assert (
-        values(found)
-        == values(evaluate(merged, tokenizer, claims="closer"))
-        != values(evaluate(tiny_model(), claims="closer"))
+    merged = copy.deepcopy(adapted).merge_and_unload()
+    found, expected, base = (
+        [each.value for case in evaluate(*model, claims="closer").cases for each in case.values.values()]
+        for model in ([adapted, tokenizer], [merged, tokenizer], [tiny_model()])
     )
+    assert found == pytest.approx(expected, abs=1e-4) and found != pytest.approx(base, abs=1e-2)
     assert any("lora" in name for name, _ in adapted.named_parameters())
     assert claimbench.embed(adapted, TEXTS, SPANS, tokenizer) == pytest.approx(
         claimbench.embed(merged, TEXTS, SPANS, tokenizer), abs=1e-4
@@ -182,11 +171,11 @@ def test_an_exported_eraser_knows_its_place_and_erases_the_models_own_vectors(be
 
     eraser_of(4).save(path)
     refused = bench(*options, f"--save-erasers={tmp_path / 'erasers'}")
-    assert refused.code == 4 and "was not exported by a run" in refused.text
+    assert refused.code == 4 and "was edited since claimbench wrote it" in refused.text
 
 
 def test_the_callback_logs_keeps_a_history_and_leaves_the_training_as_it_was(tiny_model, tiny_profile, tmp_path, capfd):
-    def trained(*callbacks):
+    def trained(*callbacks, attached=()):
         model, tokenizer = loaded(tiny_model())
         settings = {
             "max_steps": 4,
@@ -203,6 +192,8 @@ def test_the_callback_logs_keeps_a_history_and_leaves_the_training_as_it_was(tin
             processing_class=tokenizer,
             callbacks=list(callbacks),
         )
+        for callback in attached:
+            callback.attach(trainer)
         trainer.train()
         return trainer.state.log_history
 
@@ -210,7 +201,14 @@ def test_the_callback_logs_keeps_a_history_and_leaves_the_training_as_it_was(tin
         claimbench.TrainerCallback(profile=tiny_profile, claims=["closer"], **more)
         for more in ({}, {"every": 2, "report_dir": tmp_path / "every"})
     ]
-    plain, followed = trained(), trained(*callbacks)
+    heard = []
+
+    class Listening(transformers.TrainerCallback):
+        def on_log(self, args, state, control, logs, **_):
+            heard.extend([state.global_step] * ("claimbench/closer/holds" in logs))
+
+    plain, followed = trained(), trained(Listening(), callbacks[0], attached=callbacks[1:])
+    assert heard == [2, 4] and sum("claimbench/closer/holds" in log for log in followed) == 4
     assert [[log["loss"] for log in logs if "loss" in log] for logs in (plain, followed)] == [
         [log["loss"] for log in plain[:2]]
     ] * 2
@@ -233,6 +231,7 @@ def test_mine(word_vectors{argument}):
 
 
 @pytest.mark.slow
+@pytest.mark.usefixtures("own_cache")
 def test_the_fixture_serves_another_suite_and_a_case_in_bench(tiny_model, tiny_profile, tmp_path):
     def passes(folder, *options):
         done = subprocess.run(

@@ -9,12 +9,37 @@ from claimbench.results.record import load, save
 SAMPLE = Path(__file__).parent / "samples" / "results-format-1.json"
 
 
+def holds_all_of(new, old):
+    if isinstance(old, dict):
+        return all(name in new and holds_all_of(new[name], part) for name, part in old.items())
+    return len(new) == len(old) and all(map(holds_all_of, new, old)) if isinstance(old, list) else new == old
+
+
 def test_a_record_of_format_1_opens_whole(tmp_path):
     record = load(SAMPLE)
     assert all(len(case.values["accuracy"].noise) == 32 for case in record.cases if case.key.claim == "erased")
     save(record, tmp_path / "again.json")
     again = json.loads((tmp_path / "again.json").read_bytes())
-    assert again.pop("findings") and again == json.loads(SAMPLE.read_bytes())
+    assert again.pop("findings") and holds_all_of(again, json.loads(SAMPLE.read_bytes()))
+    assert load(tmp_path / "again.json") == record
+
+
+@pytest.mark.parametrize(
+    "path", [SAMPLE.with_name("smoke-baseline-0.1.0.json"), SAMPLE.with_name("results-0.2.0.json")]
+)
+def test_a_released_record_loses_nothing_in_the_upgrade(tmp_path, path):
+    save(load(path), tmp_path / "again.json")
+    again, stored = json.loads((tmp_path / "again.json").read_bytes()), json.loads(path.read_bytes())
+    assert holds_all_of(again, stored) and (again == stored) == ("0.2.0" in path.name)
+    assert not holds_all_of(again, stored | {"run": stored["run"] | {"seed": 9}})
+
+
+def test_the_upgrade_adds_what_the_first_release_did_not_store():
+    record = load(SAMPLE.with_name("smoke-baseline-0.1.0.json"))
+    transfer = next(case for case in record.cases if case.key.claim == "transfer-dataset")
+    assert record.rests_on(transfer).datasets == (transfer.key.dataset, transfer.key.variant)
+    assert "bert-base-uncased" in record.run.claim("erased").tested and record.run.claim("tag-forms").main
+    assert list(record.run.study("tags").datasets) == ["tags-standin"]
 
 
 @pytest.mark.parametrize(

@@ -5,6 +5,8 @@ import random
 
 from claimbench.measures import Case, Check, Key, Value, Verdict, order, worst
 from claimbench.results.record import Record, load, save
+from claimbench.results.run import Run
+from claimbench.results.upgrade import upgrade
 
 ROLES = ("verb", "subject", "object")
 CAVEAT = "Model-written and model-labelled: it cannot confirm or refute the paper."
@@ -33,7 +35,7 @@ def record(*cases, **run):
     claims["erased-fresh"]["qualifies"] = "erased"
     studies = {"traces": {"title": "Traces", "paper": "First paper"}, "tags": {"title": "Tags", "paper": "Second"}}
     base = {"profile": "standard", "seed": 0, "claims": claims, "studies": studies, "complete": True}
-    return Record(base | run, tuple(sorted(cases, key=lambda case: order(case.key))))
+    return Record(*upgrade(Run.model_validate(base | run), tuple(sorted(cases, key=lambda case: order(case.key)))))
 
 
 def traces_cases(rng, model, dataset, role, layer, source, mds):

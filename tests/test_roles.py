@@ -117,7 +117,7 @@ VAN = """# newdoc
         VAN.replace("# text = The  café’s van can't start.\n", ""),
     ],
 )
-def test_multi_word_tokens_and_empty_nodes(tmp_path, content):
+def test_multi_word_pieces_and_empty_nodes(tmp_path, content):
     (tmp_path / "t.conllu").write_bytes(content.encode())
     (tree,) = read_trees(tmp_path / "t.conllu", "utf-8")
     assert tree.text.split() == ["The", "café’s", "van", "can't", "start."]

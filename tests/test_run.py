@@ -9,7 +9,6 @@ from xml.etree import ElementTree
 import pytest
 from test_models import edit_weights
 
-from claimbench import suite
 from claimbench.cli import main
 from claimbench.core import registry
 from claimbench.core.claim import Measurement
@@ -18,6 +17,7 @@ from claimbench.measures import Key, Value
 from claimbench.plugin import workers
 from claimbench.studies.tags.data import open_tags
 from claimbench.studies.traces.data import sick
+from claimbench.support import suite
 
 QUICK = ("--claim=separable", "--dataset=templ-pas")
 
@@ -40,7 +40,7 @@ def test_every_claim_gets_a_verdict_and_a_second_run_computes_nothing(
     assert (tmp_path / "tuned" / "model.safetensors").exists() and list((tmp_path / "out" / "history").iterdir())
 
     assert forward_passes
-    monkeypatch.setattr("claimbench.encoders.networks.explained", None)
+    monkeypatch.setattr("claimbench.models.checkpoint_model.CheckpointModel._loader", None)
     second = bench(model, *every, f"--baseline={tmp_path / 'out' / 'results.json'}", out="second")
     assert (second.code, second.record.cases) == (0, first.record.cases)
 
@@ -58,6 +58,7 @@ def test_each_sentence_goes_through_the_model_once(bench, model, forward_passes)
 
 
 @pytest.mark.slow
+@pytest.mark.usefixtures("own_cache")
 def test_two_workers_agree_with_none_and_junit_has_the_values(bench, model, tmp_path, monkeypatch):
     alone = bench(model, "-m", "traces", "-n0")
     monkeypatch.setenv("CLAIMBENCH_CACHE", str(tmp_path / "another"))
@@ -167,6 +168,7 @@ def test_a_users_caveat_is_in_the_finding_the_tables_and_the_figures(bench, mode
     assert "no file of yours" in bench(model, "--caveat=x").text
 
 
+@pytest.mark.usefixtures("own_cache")
 def test_several_trainings_give_their_mean(bench, model, tiny_profile, tmp_path):
     (tmp_path / "own.toml").write_text(tiny_profile.read_text() + "trainings = 3\n")
     once, thrice = (
@@ -270,6 +272,7 @@ def test_workers_share_the_cores(monkeypatch):
     assert (workers.os.environ["OMP_NUM_THREADS"], workers.os.environ["MKL_NUM_THREADS"]) == ("4", "2")
 
 
+@pytest.mark.usefixtures("own_cache")
 def test_the_cache_command_shows_and_prunes(bench, model, tmp_path, capfd):
     bench(model, *QUICK)
     assert main(["cache", "prune"]) == 0 and "Removed 0 entries" in capfd.readouterr().out

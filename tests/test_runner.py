@@ -3,27 +3,25 @@
 import shutil
 import subprocess
 import sys
-from dataclasses import replace
 
 import pytest
 
-from claimbench.core import fingerprint, registry, runner
-from claimbench.core.finish import Ending
-from claimbench.core.options import Options
-from claimbench.core.plan import Plan
-from claimbench.measures import Basis
+from claimbench.core import registry
+from claimbench.measures import Dependencies
 from claimbench.results.record import load
-from claimbench.studies.traces.probing import Probing
+from claimbench.studies.traces.study import Traces
+from claimbench.support import fingerprint, suite
+from claimbench.support.suite import PACKAGE
 from claimbench.sweep import jobs
 
 
+@pytest.mark.usefixtures("own_cache")
 def test_the_runner_needs_no_pytest_and_gives_what_pytest_gives(bench, tiny_model, tiny_profile, tmp_path):
     models, claims = [str(tiny_model("marian")), str(tiny_model())], ["erased", "transfer-objective", "tag-forms"]
     program = f"""
-import pathlib, sys
-from claimbench.core import finish, options, plan, registry, runner
-given = options.Options(model={models!r}, claim={claims!r}, profile={str(tiny_profile)!r})
-outcome = runner.run(plan.Plan(given, registry.load()), finish.Ending.checked(pathlib.Path("plain"), report=False))
+import sys, claimbench
+options = dict(claims={claims!r}, profile={str(tiny_profile)!r})
+outcome = claimbench.evaluate({models!r}, report_dir="plain", no_report=True, **options)
 assert "pytest" not in sys.modules
 sys.exit(outcome.status)
 """
@@ -35,40 +33,61 @@ sys.exit(outcome.status)
         ("erased", (models[1],), ("templ-pas",)),
     }
     forms = next(case for case in run.record.cases if case.key.claim == "tag-forms" and case.key.model == models[1])
-    assert forms.rests_on == Basis((models[1],), ("tags-standin",), {models[1]: (0, 1, 2)})
+    assert forms.rests_on == Dependencies((models[1],), ("tags-standin",), {models[1]: (0, 1, 2)})
 
 
 @pytest.fixture
-def measures_again(tiny_model, tiny_profile, tmp_path, monkeypatch):
-    """Whether a run with these changes computes its measurements, after one without them."""
-    calls, separable = [], Probing.separable
-    monkeypatch.setattr(Probing, "separable", lambda self: calls.append(1) or separable(self))
-    given = Options([str(tiny_model())], str(tiny_profile), ["separable"], ["templ-pas"])
+def measures_again(evaluate, tiny_model, monkeypatch, own_cache):
+    """Whether a run with these changes computes a measurement of layer 2 again, after one without them."""
+    cells, shared = [], Traces._shared.__wrapped__
+    monkeypatch.setattr(Traces, "_shared", lambda self, site: cells.append(site.layer) or shared(self, site))
 
     def run(**changes):
-        calls.clear()
-        runner.run(Plan(replace(given, **changes), registry.load()), Ending.checked(tmp_path / "out", report=False))
-        return bool(calls)
+        cells.clear()
+        evaluate(tiny_model(), **{"claims": "separable", "datasets": "templ-pas"} | changes)
+        return 2 in cells
 
     assert run() and not run()
     return run
 
 
-@pytest.mark.parametrize(
-    "change", [{"seed": 1}, {"objective": "causal"}, {"pooling": "last"}, {"of_studies": {"iterations": 3}}]
-)
-def test_another_seed_objective_or_protocol_is_a_cache_miss(measures_again, change):
-    assert measures_again(**change)
+def test_another_seed_objective_or_protocol_is_a_cache_miss_and_a_further_layer_is_none(measures_again):
+    for change in ({"seed": 1}, {"objective": "causal"}, {"pooling": "last"}, {"iterations": 3}):
+        assert measures_again(**change), change
+    assert not measures_again(layers="all")
 
 
-@pytest.mark.parametrize("module", ["analysis/probe.py", "studies/traces/data/pairs.py", "core/study.py"])
-def test_an_edit_to_the_code_that_measures_is_a_cache_miss(measures_again, tmp_path, monkeypatch, module):
-    monkeypatch.setattr(fingerprint, "PACKAGE", shutil.copytree(fingerprint.PACKAGE, tmp_path / "copy"))
+def test_only_an_edit_to_the_code_that_measures_is_a_cache_miss(measures_again, tmp_path, monkeypatch):
+    copy, paths_of = shutil.copytree(suite.PACKAGE, tmp_path / "claimbench"), fingerprint._paths_of
+    monkeypatch.setattr(fingerprint, "_paths_of", lambda name: [copy / paths_of(name)[0].relative_to(PACKAGE)])
+    monkeypatch.setattr(suite, "PACKAGE", copy)
     monkeypatch.setattr("claimbench.core.study.measuring_code", fingerprint.measuring_code.__wrapped__)
+    monkeypatch.setattr("claimbench.models.checkpoint_model.model_code", fingerprint.model_code.__wrapped__)
+
+    def edit(module, old, new):
+        (copy / module).write_text((copy / module).read_text().replace(old, new, 1))
+
+    measuring = ["analysis/probe.py", "studies/traces/data/pairs.py", "core/study.py", "encoders/pooling.py"]
+    for module in measuring:
+        edit(module, '"""', '# A comment.\n\n"""Another docstring. ')
+    for module in ("studies/traces/views/figures.py", "studies/tags/geometry.py", "runner/finish.py"):
+        edit(module, "\nfrom ", "\nEDITED = 1\nfrom ")
     assert not measures_again()
-    with (tmp_path / "copy" / module).open("a") as source:
-        source.write("# edited\n")
-    assert measures_again()
+    for module in measuring:
+        edit(module, "\nfrom ", "\nEDITED = 1\nfrom ")
+        assert measures_again(), module
+
+
+@pytest.mark.parametrize(("is_imported", "expected"), [(False, False), (True, True)])
+def test_a_studys_views_count_only_if_it_imports_them(tmp_path, monkeypatch, is_imported, expected):
+    (package := tmp_path / "outside").mkdir()
+    (package / "study.py").write_text("from . import views" * is_imported)
+    monkeypatch.syspath_prepend(tmp_path)
+    digests = set()
+    for caption in ("one", "two"):
+        (package / "views.py").write_text(f"CAPTION = {caption!r}")
+        digests.add(fingerprint.measuring_code.__wrapped__("outside.study", "outside.views:VIEWS"))
+    assert (len(digests) == 2) == expected
 
 
 @pytest.mark.parametrize("file", ["src/claimbench/core/claim.py", "cases/traces.toml", "bench/test_traces.py"])
@@ -80,5 +99,5 @@ def test_an_edit_to_code_or_thresholds_makes_a_sweep_run_its_jobs_again(tmp_path
     monkeypatch.setattr(registry, "load", lambda: load_catalog(tmp_path / "cases"))
     assert jobs.plan(["a"], [], tmp_path) == before
     with (tmp_path / file).open("a") as source:
-        source.write("# edited\n")
+        source.write("edited = 1\n")
     assert jobs.plan(["a"], [], tmp_path) != before

@@ -8,10 +8,11 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from claimbench import suite
+from claimbench.corpora import downloading
 from claimbench.errors import InputError, Unavailable
 from claimbench.studies.traces.data import builtin, sick, sick_file
 from claimbench.studies.traces.data.pairs import ROLES, Pair
+from claimbench.support import suite
 
 # In SICK's layout, but not its sentences.
 ACTIVE, PASSIVE = "A heron is eyeing a newt", "A newt is being eyed by a heron"
@@ -59,6 +60,10 @@ class Handler(BaseHTTPRequestHandler):
         self.send_response(self.server.status)
         self.end_headers()
         self.wfile.write(self.server.body)
+
+    def do_HEAD(self):
+        self.send_response(200)
+        self.end_headers()
 
     def log_message(self, *_):
         pass
@@ -130,6 +135,7 @@ def test_the_file_given_for_its_folder(folder):
         builtin.load("sick-pas", data_dir=folder / "SICK.txt")
 
 
+@pytest.mark.usefixtures("own_cache")
 def test_concurrent_callers_download_once_into_the_cache(folder, server):
     with ThreadPoolExecutor(4) as pool:
         assert list(pool.map(lambda _: builtin.load("sick-pas").items, range(4))) == [EXPECTED] * 4
@@ -139,17 +145,20 @@ def test_concurrent_callers_download_once_into_the_cache(folder, server):
 
 
 @pytest.mark.parametrize(
-    ("status", "body", "cause"), [(503, b"", "503"), (200, ARCHIVE[:-1], "SHA256"), (None, b"", "timed out")]
+    ("status", "body", "cause"), [(503, b"", "503"), (200, ARCHIVE[:-1], "SHA-256"), (None, b"", "Timeout")]
 )
-def test_a_failed_download_is_tried_once_and_says_where_the_file_goes(folder, server, monkeypatch, status, body, cause):
+def test_a_failed_download_is_tried_twice_and_says_where_the_file_goes(
+    folder, server, monkeypatch, status, body, cause
+):
     server.status, server.body = status, body
+    monkeypatch.setattr("pooch.core.time.sleep", lambda seconds: None)
     if status is None:
-        monkeypatch.setattr(sick_file, "TIMEOUT_SECONDS", 0.3)
+        monkeypatch.setattr(downloading, "TIMEOUT_SECONDS", 0.3)
     with pytest.raises(Unavailable, match=cause) as raised:
         builtin.load("sick-pas", data_dir=folder)
     assert f"put SICK.zip or SICK.txt in {folder}" in str(raised.value)
-    assert server.requests <= 1
-    assert {path.name for path in folder.iterdir()} <= {"SICK.zip.lock"}
+    assert server.requests <= 2
+    assert {path.name for path in folder.iterdir()} <= {downloading.LOCK}
 
 
 @pytest.mark.parametrize("name", ["sick-pas", "sick-neg"])

@@ -1,4 +1,4 @@
-"""Studies that are a file in cases/ and a class, as release 0.1.0 had users add them."""
+"""Studies that are a file in cases/ and a class, without a package."""
 
 import os
 import shutil
@@ -8,27 +8,28 @@ from pathlib import Path
 
 import pytest
 
-from claimbench import suite
 from claimbench.core import profiles, registry
-from claimbench.core.options import Options
-from claimbench.core.plan import Plan
 from claimbench.errors import InputError
 from claimbench.results.compare import compare
 from claimbench.results.merge import merge
 from claimbench.results.record import Record, load
+from claimbench.results.upgrade import upgrade
+from claimbench.runner.plan import Plan
+from claimbench.runner.settings import RunSettings
+from claimbench.support import suite
 
-RELEASED = Path(__file__).parent / "samples" / "study-0.1.0"
+SAMPLE = Path(__file__).parent / "samples" / "study-in-a-clone"
 
 
 @pytest.fixture
 def clone(tmp_path, monkeypatch):
-    """The steps of that release's docs/extending.md, on a copy of the suite."""
+    """A copy of the suite, with the study added."""
     for folder, added in (("bench", "test_identity.py"), ("cases", "identity.toml")):
-        shutil.copy(RELEASED / added, shutil.copytree(suite.ROOT / folder, tmp_path / folder))
+        shutil.copy(SAMPLE / added, shutil.copytree(suite.ROOT / folder, tmp_path / folder))
     for path in (suite.ROOT / "conftest.py", suite.ROOT / "pytest.ini"):
         shutil.copy(path, tmp_path)
     (tmp_path / "code").mkdir()
-    monkeypatch.syspath_prepend(Path(shutil.copy(RELEASED / "identity.py", tmp_path / "code")).parent)
+    monkeypatch.syspath_prepend(Path(shutil.copy(SAMPLE / "identity.py", tmp_path / "code")).parent)
     return tmp_path
 
 
@@ -43,7 +44,7 @@ def pytest_bench(clone, *options):
     return subprocess.run(command, cwd=clone, env=environment, capture_output=True, text=True, check=False)
 
 
-def test_the_released_example_still_runs(clone, tiny_model):
+def test_a_study_without_a_package_runs(clone, tiny_model):
     done = pytest_bench(clone, "-m", "identity", f"--model={tiny_model()}")
     cases = load(clone / "claimbench-out").cases
     assert [(case.key.claim, case.key.layer) for case in cases] == [("nearest-is-itself", 1), ("nearest-is-itself", 2)]
@@ -62,13 +63,16 @@ def test_each_study_has_its_own_data_under_a_shared_name(clone, tiny_model, tiny
         assert pytest_bench(clone, *options, claim, "--baseline=both", f"--report-dir={study}").returncode == 0
     assert compare(both, merge([load(clone / study) for study in reversed(claims)])).compared == len(both.cases)
 
-    # As that release stored it: one entry for the name, of either study.
+    # As release 0.1.0 stored it: one entry for the name, of either study.
     studies = {name: about.but(datasets={}) for name, about in both.run.studies.items()}
-    earlier = Record(both.run.but(studies=studies, datasets=both.run.studies["identity"].datasets), both.cases)
+    earlier = Record(
+        *upgrade(both.run.but(studies=studies, datasets=both.run.studies["identity"].datasets), both.cases)
+    )
     assert compare(earlier, load(clone / "traces")).compared == 3
 
 
 @pytest.mark.slow
+@pytest.mark.usefixtures("own_cache")
 def test_an_edit_to_a_studys_helper_module_is_a_cache_miss(clone, tiny_model):
     edit(
         clone / "code/identity.py",
@@ -117,4 +121,4 @@ def test_one_studys_rules_do_not_bind_another(clone):
 def test_a_slip_in_a_studys_file_is_named(clone, tiny_model, old, new, message):
     edit(clone / "cases/identity.toml", old, new)
     with pytest.raises(InputError, match=message):
-        Plan(Options(model=[str(tiny_model())]), registry.load(clone / "cases"))
+        Plan(RunSettings(model=[str(tiny_model())]), registry.load(clone / "cases"))

@@ -66,7 +66,7 @@ def test_a_job_that_left_nothing_is_missed(tmp_path):
     jobs = plan(["a", "b"], [], tmp_path)
     assert gather(jobs) is None
     save(record(case(0.9, model="a"), filters={"models": ["a"]}), jobs[0].folder / "results.json")
-    assert not gather(jobs).run["complete"]
+    assert not gather(jobs).run.complete
     assert compare(record(case(0.9, model="a"), case(0.9, model="b")), gather(jobs)).regressions[0].key.model == "b"
 
 

@@ -21,10 +21,10 @@ def wait_for(path, sweep):
 
 
 @pytest.mark.slow
+@pytest.mark.usefixtures("own_cache")
 def test_a_killed_and_resumed_sweep_equals_a_single_run(tiny_model, tiny_profile, tmp_path, monkeypatch):
     models = [str(tiny_model(family)) for family in ("marian", "bert", "gpt2")]
-    options = [f"--profile={tiny_profile}", "--device=cpu", "--no-report", "-n0"]
-    options += [f"--claim={claim}" for claim in ("erased", "transfer-dataset", "transfer-objective", "fine-tuned")]
+    options = [f"--profile={tiny_profile}", "--device=cpu", "--no-report"]
     arguments = [*(f"--model={model}" for model in models), *options]
     out = tmp_path / "sweep"
     jobs = plan(models, options, out)
@@ -39,7 +39,7 @@ def test_a_killed_and_resumed_sweep_equals_a_single_run(tiny_model, tiny_profile
         run.kill()
         assert f"{models[1]}: not done (interrupted" in first.stdout.read()
     assert first.returncode == 1
-    assert not load(out).run["complete"]
+    assert not load(out).run.complete
 
     with start() as second:  # this time the sweep is killed, and its job lives on
         assert next(line for line in second.stdout if "submitted" in line).startswith(f"[2/3] {models[1]}")
@@ -53,8 +53,8 @@ def test_a_killed_and_resumed_sweep_equals_a_single_run(tiny_model, tiny_profile
         [*CLAIMBENCH, "run", f"--report-dir={tmp_path / 'single'}", *arguments], capture_output=True
     )
     ours, theirs = load(out), load(tmp_path / "single")
-    assert ours.run["complete"]
+    assert ours.run.complete
     assert any(case.key.claim == "transfer-objective" and case.verdict in JUDGED for case in ours.cases)
     assert ours.cases == theirs.cases
-    assert ours.run | {"started": None} == theirs.run | {"started": None}
+    assert ours.run.but(started=None).plain() == theirs.run.but(started=None).plain()
     assert third.returncode == single.returncode

@@ -2,11 +2,11 @@ import unicodedata
 
 import pytest
 
-from claimbench import suite
 from claimbench.corpora.reading import Reading
 from claimbench.errors import InputError
 from claimbench.studies.tags.data.sentences import TagItem
 from claimbench.studies.tags.data.tags_file import NO_FINAL_WORD, read_tags, standin
+from claimbench.support import suite
 
 
 @pytest.fixture

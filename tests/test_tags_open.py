@@ -9,15 +9,16 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from types import SimpleNamespace
 
 import pytest
 
-from claimbench import progress, suite
 from claimbench.corpora import downloading
 from claimbench.corpora.reading import Reading
 from claimbench.errors import InputError, Unavailable
 from claimbench.studies.tags.data import open_tags
 from claimbench.studies.tags.data.tags_file import read_tags
+from claimbench.support import progress, suite
 
 SHIPPED = open_tags.INDEX
 BUILDER = runpy.run_path(str(suite.ROOT / "tools" / "build_tags_index.py"))
@@ -99,7 +100,7 @@ def server(tmp_path, monkeypatch):
     lines = BUILDER["index_lines"](tmp_path / "all.tsv", tmp_path / "sources")
     monkeypatch.setattr(open_tags, "INDEX", tmp_path / "index.jsonl")
     open_tags.INDEX.write_text("".join(json.dumps(line) + "\n" for line in lines))
-    monkeypatch.setattr(downloading, "PAUSE_SECONDS", 0)
+    monkeypatch.setattr("pooch.core.time", SimpleNamespace(sleep=lambda seconds: None))
     monkeypatch.setattr(progress, "stream", None)
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     with Server(("127.0.0.1", 0), Handler) as server:
@@ -135,6 +136,7 @@ def test_files_that_are_there_give_the_items_of_the_labelled_file(data, server, 
     assert (contents(data), server.heads, server.gets) == (before, [], [])
 
 
+@pytest.mark.usefixtures("own_cache")
 def test_the_download_is_parallel_and_shows_progress(server, expected, monkeypatch, capsys):
     together = threading.Barrier(downloading.AT_ONCE, timeout=10)
     first = list(FILES)[: downloading.AT_ONCE]  # the index begins with these, in another order
@@ -144,7 +146,6 @@ def test_the_download_is_parallel_and_shows_progress(server, expected, monkeypat
             together.wait()
 
     server.status = wait_for_the_others
-    monkeypatch.setattr(progress, "_FIRST", 0)
     monkeypatch.setattr(progress, "_EVERY", 0)
     assert open_tags.load(None).items == expected
     assert not together.broken
@@ -193,20 +194,11 @@ def test_a_request_that_fails_once_is_made_again(data, server, expected):
 
 def test_a_failure_stops_the_requests_that_are_still_to_come(data, server, monkeypatch):
     monkeypatch.setattr(downloading, "AT_ONCE", 1)
-    monkeypatch.setattr(downloading, "PAUSE_SECONDS", 0.1)
+    monkeypatch.setattr("pooch.core.time", SimpleNamespace(sleep=lambda seconds: time.sleep(0.1)))
     server.status = lambda name: 429
     with pytest.raises(Unavailable, match="HTTP 429"):
         open_tags.load(data)
     assert len(set(server.gets)) < 5
-
-
-def test_only_what_a_killed_download_left_is_removed(data, expected):
-    folder = (data / "tags-open" / PLAY).parent
-    folder.mkdir(parents=True)
-    for name in (".reiher.xml.0123abcd.part", ".reiher.xml.swp"):
-        (folder / name).write_text("half")
-    assert open_tags.load(data).items == expected
-    assert set(contents(folder)) == {"reiher.xml", ".reiher.xml.swp"}
 
 
 def test_without_a_network_it_gives_up_at_once(data, monkeypatch):

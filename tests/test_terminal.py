@@ -9,10 +9,10 @@ from dataclasses import replace
 import pytest
 
 import claimbench
-from claimbench import suite
 from claimbench.cli import main
 from claimbench.core import profiles, registry
 from claimbench.reporting.views import installed_views
+from claimbench.support import suite
 
 CATALOG = registry.load()
 
@@ -45,6 +45,7 @@ def test_one_model_gets_a_header_and_one_short_table(run, language):
     assert any(line.startswith({"en": "separable ", "de": "fine-tuned "}[language]) for line in lines)
 
 
+@pytest.mark.usefixtures("own_cache")
 def test_a_refusal_is_one_line_and_an_error_is_shown(run, monkeypatch):
     code, lines = run("--layers", "9")
     assert code == 4 and "there is no layer 9" in lines[0]
@@ -69,13 +70,14 @@ def test_a_dry_run_counts_the_cases_and_does_no_work(run, command, tmp_path, for
 
 def test_workers_are_the_default_where_they_pay(run, monkeypatch):
     assert "workers" not in run("--dry-run")[1][0]
-    monkeypatch.setattr("claimbench.core.forecast.core_seconds", lambda plan, cells: 600)
+    monkeypatch.setattr("claimbench.runner.forecast.core_seconds", lambda plan, cells: 600)
     monkeypatch.setattr("claimbench.plugin.workers.cores", lambda: 2)
     monkeypatch.setattr("claimbench.plugin.workers.free_memory", lambda: 2**40)
     assert "2 workers" in run("--dry-run")[1][0] and "workers" not in run("--dry-run", "-n0")[1][0]
 
 
 @pytest.mark.slow
+@pytest.mark.usefixtures("own_cache")
 def test_in_a_terminal_all_workers_share_one_line_of_progress(tiny_model, tiny_profile, tmp_path):
     reader, writer = pty.openpty()
     arguments = ["run", f"--model={tiny_model()}", f"--profile={tiny_profile}", "--no-report", "-n2", "-m", "tags"]

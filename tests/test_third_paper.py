@@ -9,10 +9,10 @@ import tomllib
 import numpy as np
 import pytest
 
-from claimbench import suite
 from claimbench.core.claim import Claim
 from claimbench.measures import Key
 from claimbench.results.record import load
+from claimbench.support import suite
 
 EXAMPLE = suite.ROOT / "examples" / "third-paper"
 

@@ -100,7 +100,10 @@ def test_the_guard_of_a_transfer_goes_by_its_interval():
     target, source = at_cosine(0.0)
     assert target.transfer(source).doubt is None
     before, after = target._fresh
-    target._fresh = before, type(after)(before.value - 0.51 * (before.value - 0.5), after.shifts, after.freedom)
+    target._fresh = (
+        before,
+        type(after)(before.value - 0.51 * (before.value - 0.5), after.shifts, after.degrees_of_freedom),
+    )
     found = target.transfer(source)
     assert found.values["removed_in_domain"].value > 0.5 and verdict("transfer-dataset", found) == "inconclusive"
 

@@ -6,42 +6,48 @@ import tiny
 import torch
 import transformers
 from safetensors.torch import load_file
+from tqdm import tqdm
 
-from claimbench.cache import Cache
-from claimbench.encoders import capacity, lora, masking, training
-from claimbench.encoders.heads import load_with_head
-from claimbench.encoders.loading import load_masked_lm
-from claimbench.encoders.model import Model, Runtime
-from claimbench.encoders.source import describe
-from claimbench.errors import NotApplicable
+from claimbench.models import capacity
+from claimbench.models.checkpoint_model import CheckpointModel
+from claimbench.models.finding.source import describe
+from claimbench.models.inference import masked_scoring
+from claimbench.models.inference.prediction import encode_word
+from claimbench.models.runtime import Runtime
+from claimbench.models.training import loop, lora
 from claimbench.studies.tags import masked_lm
 from claimbench.studies.tags.data import tags_file
 from claimbench.studies.tags.data.sentences import WORDS, TagItem
 from claimbench.studies.tags.tuning import Tuning, answer, gap
+from claimbench.support.cache import Cache
 
 ITEMS = tags_file.standin().items[::25]
 GAPS = [gap(item) for item in ITEMS]
 NO_TAGS = ["ja", "ne", "nicht"]
 
 
+def answer_ids(loaded):
+    return [encode_word(loaded, text) for text in masked_lm.known_answers(loaded).values()]
+
+
 def tuning(folder, cache, **changes):
     settings = {"epochs": 2, "batch_size": 8, "learning_rate": 0.02} | changes
-    return Tuning(Model(describe(str(folder)), Runtime(Cache(cache))), ITEMS, ITEMS[:8], NO_TAGS, **settings)
+    return Tuning(CheckpointModel(describe(str(folder)), Runtime(Cache(cache))), ITEMS, ITEMS[:8], NO_TAGS, **settings)
 
 
 @pytest.mark.parametrize("family", ["bert", "distilbert", "roberta", "xlm-roberta", "mpnet", "deberta", "modernbert"])
 def test_the_head_at_the_mask_alone_equals_the_whole_model(tiny_model, family):
-    loaded = load_masked_lm(family, tiny_model(family))
+    loaded = tiny.with_head(family, tiny_model(family))
     masked_lm.add_no_tags(loaded, NO_TAGS)
-    items = masking.mask(loaded, GAPS[:5])
-    for item, found in zip(items, masking.logits(loaded, items), strict=True):
+    items = masked_scoring.mask(loaded, GAPS[:5])
+    for item, found in zip(items, masked_scoring.logits(loaded, items), strict=True):
         expected = loaded.network(input_ids=torch.tensor([item.ids])).logits[0, item.position]
         torch.testing.assert_close(found, expected, atol=1e-4, rtol=0)
-    assert all(0 <= id_ < len(found) for id_ in masked_lm.answer_ids(loaded)[:7])
+    assert [0 <= id_ < len(found) for (id_,) in answer_ids(loaded)] == [True] * 7
 
 
 def test_adding_tokens_never_shrinks_a_padded_matrix(tmp_path):
-    loaded = load_masked_lm("padded", tiny.build("bert", tmp_path, vocab_size=2048))
+    loaded = tiny.with_head("padded", tiny.build("bert", tmp_path, vocab_size=2048))
     masked_lm.add_no_tags(loaded, NO_TAGS)
     assert len(loaded.tokenizer) < loaded.network.get_input_embeddings().num_embeddings == 2048
 
@@ -74,12 +80,12 @@ def test_training_is_seeded_and_resumes(tiny_model, tmp_path, monkeypatch, famil
     assert not np.array_equal(run("a", seed=1)["losses"], unbroken["losses"])
     steps = []
 
-    def interrupt_once(self, count):
-        steps.append(count)
+    def interrupt_once(self, count=1):
+        steps.extend([count] * getattr(self, "desc", "").startswith("training"))
         if len(steps) == 11:
             raise KeyboardInterrupt
 
-    monkeypatch.setattr(training.Progress, "advance", interrupt_once)
+    monkeypatch.setattr(tqdm, "update", interrupt_once)
     with pytest.raises(KeyboardInterrupt):
         run("b")
     resumed = run("b")
@@ -89,19 +95,6 @@ def test_training_is_seeded_and_resumes(tiny_model, tmp_path, monkeypatch, famil
     [checkpoint] = (tmp_path / "b").glob("tuned/*/checkpoint.safetensors")
     checkpoint.write_bytes(checkpoint.read_bytes()[:-100])
     np.testing.assert_array_equal(run("b", GAPS[:3])["losses"], unbroken["losses"])
-
-
-@pytest.mark.parametrize("family", ["gpt2", "bart"])
-def test_a_model_with_no_head_is_not_applicable(tiny_model, family):
-    with pytest.raises(NotApplicable, match="no masked-LM head"):
-        load_masked_lm(family, tiny_model(family))
-
-
-def test_a_checkpoint_without_its_head_is_not_applicable(tiny_model, tmp_path):
-    transformers.AutoModel.from_pretrained(tiny_model()).save_pretrained(tmp_path)
-    transformers.AutoTokenizer.from_pretrained(tiny_model()).save_pretrained(tmp_path)
-    with pytest.raises(NotApplicable, match="its checkpoint lacks cls"):
-        load_masked_lm("bare", tmp_path)
 
 
 def planted(count, seed, shuffled=False):
@@ -115,11 +108,11 @@ def planted(count, seed, shuffled=False):
     return items
 
 
-def in_pieces(family, folder, **changes):
-    """A tiny model that needs several pieces for "ne", and not for "ja"."""
+def in_tokens(family, folder, **changes):
+    """A tiny model that needs several tokens for "ne", and not for "ja"."""
     tiny.build(family, folder, **changes)
     if family == "bert":
-        vocab = {"zzz" if piece == "ne" else piece: index for piece, index in tiny.word_pieces().items()}
+        vocab = {"zzz" if token == "ne" else token: index for token, index in tiny.word_pieces().items()}
         tokenizer = transformers.BertTokenizer(vocab=vocab)
     else:
         merges = [merge for merge in tiny.byte_pairs()["merges"] if "".join(merge) != "Ġne"]
@@ -134,7 +127,7 @@ def in_pieces(family, folder, **changes):
 def on_planted(folder, cache, method, shuffled=False):
     rate = 0.005 / (lora.LEARNING_RATE_FACTOR if method == "lora" else 1)
     epochs = 16 if method == "lora" and not shuffled else 8
-    model = Model(describe(str(folder)), Runtime(Cache(cache)))
+    model = CheckpointModel(describe(str(folder)), Runtime(Cache(cache)))
     return Tuning(model, planted(320, 0, shuffled), planted(16, 1), NO_TAGS, epochs, 16, rate, method=method)
 
 
@@ -142,12 +135,12 @@ def on_planted(folder, cache, method, shuffled=False):
 @pytest.mark.parametrize(("family", "tied"), [("gpt2", True), ("gpt2", False), ("bert", True)])
 def test_a_planted_rule_is_learnt_and_saved_and_shuffled_labels_teach_nothing(tmp_path, family, tied, method):
     # Frozen rows of the usual size, in so narrow a model, would cap every logit near zero.
-    folder = in_pieces(family, tmp_path / "model", tie_word_embeddings=tied, initializer_range=0.3, hidden_size=32)
+    folder = in_tokens(family, tmp_path / "model", tie_word_embeddings=tied, initializer_range=0.3, hidden_size=32)
     test = planted(140, 2)
     gaps, gold = list(map(gap, test)), np.array(list(map(answer, test)))
     tuned = on_planted(folder, tmp_path / "cache", method)
     found = tuned.predict(gaps)
-    # On a random, frozen BERT, adapters do not learn within this budget which of a word's two pieces is due.
+    # On a random, frozen BERT, adapters do not learn within this budget which of a word's two tokens is due.
     asked = (gold != WORDS.index("ne")) | ((family, method) != ("bert", "lora"))
     assert tuned.uses_lora == (method == "lora") and (found["top"][:, 0] == gold)[asked].mean() > 0.9
 
@@ -165,17 +158,17 @@ def test_a_planted_rule_is_learnt_and_saved_and_shuffled_labels_teach_nothing(tm
     text = "[MASK]".join(gaps[row]) if family == "bert" else tokenizer.bos_token + gaps[row][0].rstrip()
     scores = network(**tokenizer(text, return_tensors="pt")).logits[0, -3 if family == "bert" else -1].softmax(0)
     assert scores[tokenizer.convert_tokens_to_ids("[ntja]")].item() == pytest.approx(found["answers"][row, 4], abs=1e-4)
-    again = Tuning(Model(describe(str(saved)), tuned.model.runtime)).predict(gaps)
+    again = Tuning(CheckpointModel(describe(str(saved)), tuned.model.runtime)).predict(gaps)
     np.testing.assert_allclose(again["answers"], found["answers"], atol=1e-4)
 
 
 @pytest.mark.parametrize("tied", [True, False])
 def test_lora_trains_the_new_rows_and_stores_nothing_frozen(tmp_path, tied):
     folder = tiny.build("llama", tmp_path / "model", tie_word_embeddings=tied)
-    start = load_with_head("start", folder)
+    start = tiny.with_head("start", folder)
     new = masked_lm.add_no_tags(start, NO_TAGS)
     tuning(folder, tmp_path / "cache", method="lora").save(tmp_path / "saved")
-    ends = load_with_head("end", tmp_path / "saved").network
+    ends = tiny.with_head("end", tmp_path / "saved").network
     assert (ends.lm_head.weight != start.network.lm_head.weight).any(1).nonzero().flatten().tolist() == new
     assert not torch.equal(*(each.model.layers[0].mlp.up_proj.weight for each in (ends, start.network)))
     [checkpoint] = (tmp_path / "cache").glob("tuned/*/checkpoint.safetensors")
@@ -195,7 +188,7 @@ def test_lora_is_chosen_where_full_training_does_not_fit_and_is_cached_apart(tin
 
 
 def test_lora_keeps_frozen_weights_in_bfloat16_and_trains_in_float32(tiny_model, tmp_path):
-    model = Model(describe(str(tiny_model("llama"))), Runtime(Cache(tmp_path), dtype="bfloat16"))
+    model = CheckpointModel(describe(str(tiny_model("llama"))), Runtime(Cache(tmp_path), dtype="bfloat16"))
     tuned = Tuning(model, ITEMS, ITEMS, NO_TAGS, 2, 8, 0.002, method="lora")
     first, second = tuned.predict(GAPS)["losses"]
     tuned.save(tmp_path / "saved")
@@ -206,25 +199,14 @@ def test_lora_keeps_frozen_weights_in_bfloat16_and_trains_in_float32(tiny_model,
     assert second < first and kinds == [{torch.float32}, {torch.bfloat16}]
 
 
-def test_the_released_names_still_predict(tiny_model, tmp_path):
-    from claimbench.encoders.masked_lm import Masked, answer_ids, logits, mask, predict
-
-    loaded = load_masked_lm("released", tiny_model())
-    [item] = mask(loaded, GAPS[:1])
-    words = logits(loaded, [Masked(item.ids, item.position)])[:, answer_ids(loaded)[:4]].softmax(1)
-    np.testing.assert_allclose(predict(loaded, GAPS[:1])["words"], words.detach(), atol=1e-6)
-    with pytest.raises(NotApplicable, match=r"tag word 'ne' \(it has n \+ ##e\)"):
-        answer_ids(load_masked_lm("pieces", in_pieces("bert", tmp_path)))
-
-
 @pytest.mark.parametrize("tied", [True, False])
 def test_the_fast_path_trains_as_plain_torch_does(tmp_path, tied):
     still = {"hidden_dropout_prob": 0.0, "attention_probs_dropout_prob": 0.0, "tie_word_embeddings": tied}
     folder = tiny.build("bert", tmp_path, **still)
-    ours, plain = load_masked_lm("ours", folder), load_masked_lm("plain", folder)
-    ids = masked_lm.answer_ids(ours)
-    examples = training.Examples(masking.mask(ours, GAPS), [ids[answer(item) % 4] for item in ITEMS])
-    [loss] = training.train(ours, examples, examples, training.Schedule(1, 8, 0.01, seed=0))
+    ours, plain = tiny.with_head("ours", folder), tiny.with_head("plain", folder)
+    ids = answer_ids(ours)
+    examples = loop.Examples(masked_scoring.mask(ours, GAPS), [ids[answer(item) % 4] for item in ITEMS])
+    [loss] = loop.train(ours, examples, examples, loop.Schedule(1, 8, 0.01, seed=0))
 
     optimizer = torch.optim.AdamW(plain.network.parameters(), 0.01, weight_decay=0.0)
     falling = transformers.get_linear_schedule_with_warmup(optimizer, 0, 8)
@@ -236,17 +218,19 @@ def test_the_fast_path_trains_as_plain_torch_does(tmp_path, tied):
         optimizer.zero_grad()
     with torch.no_grad():
         assert loss == pytest.approx(float(examples.loss(plain, range(len(ITEMS)))), abs=1e-4)
-        torch.testing.assert_close(*(masking.logits(each, examples.items) for each in (ours, plain)), atol=1e-3, rtol=0)
+        torch.testing.assert_close(
+            *(masked_scoring.logits(each, examples.items) for each in (ours, plain)), atol=1e-3, rtol=0
+        )
 
 
 def test_mixed_precision_learns_as_float32_does_and_keeps_its_weights_wide(tmp_path):
     folder = tiny.build("bert", tmp_path, hidden_dropout_prob=0.0, attention_probs_dropout_prob=0.0)
     losses = []
     for epochs, rate, is_mixed in ((1, 0.0, False), (2, 0.01, False), (2, 0.01, True)):
-        loaded = load_masked_lm("model", folder)
-        ids = masked_lm.answer_ids(loaded)
-        examples = training.Examples(masking.mask(loaded, GAPS), [ids[answer(item) % 4] for item in ITEMS])
-        losses.append(training.train(loaded, examples, examples, training.Schedule(epochs, 8, rate, 0, is_mixed))[-1])
+        loaded = tiny.with_head("model", folder)
+        ids = answer_ids(loaded)
+        examples = loop.Examples(masked_scoring.mask(loaded, GAPS), [ids[answer(item) % 4] for item in ITEMS])
+        losses.append(loop.train(loaded, examples, examples, loop.Schedule(epochs, 8, rate, 0, is_mixed))[-1])
     untrained, wide, mixed = losses
     assert 0 < abs(mixed - wide) < 0.05 * (untrained - wide)
     assert {weight.dtype for weight in loaded.network.parameters()} == {torch.float32}
@@ -260,5 +244,5 @@ def test_off_the_cpu_gradients_are_clipped_in_place():
 
     weight = Elsewhere(torch.zeros(2))
     weight.grad = torch.tensor([3.0, 4.0])
-    training._clip(optimizer := torch.optim.AdamW([weight]), [weight])
+    loop._clip(optimizer := torch.optim.AdamW([weight]), [weight])
     assert weight.grad.tolist() == pytest.approx([0.6, 0.8]) and not hasattr(optimizer, "grad_scale")

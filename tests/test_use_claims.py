@@ -9,8 +9,9 @@ import toy
 import transformers as tf
 from planted_claims import verdict
 
-from claimbench.encoders import heads, intervening
-from claimbench.encoders.rerunning import Rerun
+from claimbench.models.inference import heads
+from claimbench.models.inference.activation_patching import ActivationPatcher
+from claimbench.models.loading import last_used
 from claimbench.studies.use import data
 from claimbench.studies.use.experiment import Experiment
 from claimbench.studies.use.trials import divided
@@ -36,7 +37,7 @@ def test_a_data_set_has_distinct_pairs_that_differ_in_the_cue_alone_and_never_ch
     assert len(set(pairs.items)) >= 300
     for first, second in (pair.variants for pair in pairs.items):
         words = list(zip(first.clause.split(), second.clause.split(), strict=True))
-        assert tuple(at for at, (one, other) in enumerate(words) if one != other) == pairs.places["cue"]
+        assert tuple(at for at, (one, other) in enumerate(words) if one != other) == pairs.words_of_role["cue"]
         assert first.word != second.word
         assert first.gap[0].removeprefix(first.clause) == second.gap[0].removeprefix(second.clause)
     assert pairs.digest[:12] == digest
@@ -44,17 +45,17 @@ def test_a_data_set_has_distinct_pairs_that_differ_in_the_cue_alone_and_never_ch
 
 @pytest.fixture(scope="module")
 def speaker(tmp_path_factory):
-    """The folder of a tiny model that has a piece for each word of so-neither, and has learnt its continuations."""
+    """The folder of a tiny model that has a token for each word of so-neither, and has learnt its continuations."""
     variants = [variant for pair in data.load("so-neither").items for variant in pair.variants]
     texts = [variant.word.join(variant.gap) for variant in variants]
     words = sorted({word.strip(",.") for text in texts for word in text.lower().split()})
-    pieces = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", ",", ".", "a", *words]
-    tokenizer = tf.BertTokenizer(vocab={piece: index for index, piece in enumerate(pieces)})
+    tokens = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", ",", ".", "a", *words]
+    tokenizer = tf.BertTokenizer(vocab={token: index for index, token in enumerate(tokens)})
 
     @functools.cache
     def folder(steps=60):
         torch.manual_seed(0)
-        config = tf.BertConfig(vocab_size=len(pieces), **tiny.ENCODER | {"num_hidden_layers": 3})
+        config = tf.BertConfig(vocab_size=len(tokens), **tiny.ENCODER | {"num_hidden_layers": 3})
         network = tf.BertForMaskedLM(config).eval()
         optimizer = torch.optim.Adam(network.parameters(), lr=0.01)
         inputs = tokenizer(["[MASK]".join(variant.gap) for variant in variants], return_tensors="pt")["input_ids"]
@@ -73,15 +74,16 @@ def speaker(tmp_path_factory):
 
 
 def test_editing_nothing_has_no_effect_and_replacing_every_position_has_all_of_it(speaker):
-    predictor = heads.predictor(heads.load_with_head("speaker", speaker()))
-    taps, pairs = dict(enumerate(intervening.taps(predictor.loaded.network))), data.load("so-neither")
+    predictor = heads.predictor(tiny.with_head("speaker", speaker()))
+    hooks, pairs = dict(enumerate(predictor.loaded.layer_hooks)), data.load("so-neither")
     fitted, edited, _ = divided(predictor, pairs.items, 24, 24, seed=0)
     assert not {trial.lemma for trial in fitted} & {trial.lemma for trial in edited}
-    experiment = Experiment(predictor, taps, fitted, edited, pairs.places)
+    experiment = Experiment(predictor, hooks, fitted, edited, pairs.words_of_role)
     own, other = (
-        Rerun(predictor, taps, [trial.prompts[(row + side) % 2] for row, trial in enumerate(edited)]) for side in (0, 1)
+        ActivationPatcher(predictor, hooks, [trial.prompts[(row + side) % 2] for row, trial in enumerate(edited)])
+        for side in (0, 1)
     )
-    for layer in taps:
+    for layer in hooks:
         shares = [experiment.share(own.scores_with(layer, source.state(layer))).value for source in (own, other)]
         assert shares == pytest.approx([0, 1], abs=1e-4)
     assert experiment.used("cue", 0).values["effect"].value == pytest.approx(1, abs=1e-3)
@@ -93,14 +95,14 @@ def test_editing_nothing_has_no_effect_and_replacing_every_position_has_all_of_i
 def test_resuming_from_a_stored_layer_gives_what_a_whole_pass_does(tmp_path, tiny_model, family):
     by_type = family in tiny.BY_TYPE
     folder = tiny.from_config(family, tmp_path, auto=tf.AutoModelForCausalLM) if by_type else tiny_model(family)
-    predictor = heads.predictor(heads.load_with_head(family, folder))
+    predictor = heads.predictor(tiny.with_head(family, folder))
     prompts = predictor.prompts([("the officer did not see the ", "."), ("some old editors saw ", " there.")])
-    tap = intervening.tap(predictor.loaded.network, 1)
-    rerun, shift = Rerun(predictor, {1: tap}, prompts), torch.linspace(-1, 1, tiny.WIDTH)
-    with torch.no_grad(), tap.editing(lambda state: state + shift):
-        whole = torch.cat([predictor.log_probabilities([prompt], [(5,)]).first_piece for prompt in prompts])
-    assert not torch.allclose(whole, rerun.scores, atol=1e-3)
-    assert torch.allclose(rerun.scores_with(1, rerun.state(1) + shift), whole, atol=1e-4)
+    hook = predictor.loaded.layer_hooks[1]
+    patcher, shift = ActivationPatcher(predictor, {1: hook}, prompts), torch.linspace(-1, 1, tiny.WIDTH)
+    with torch.no_grad(), hook.editing(lambda state: state + shift):
+        whole = torch.cat([predictor.log_probabilities([prompt], [(5,)]).first_token for prompt in prompts])
+    assert not torch.allclose(whole, patcher.scores, atol=1e-3)
+    assert torch.allclose(patcher.scores_with(1, patcher.state(1) + shift), whole, atol=1e-4)
 
 
 def verdicts(record):
@@ -136,18 +138,22 @@ def test_a_model_that_cannot_take_part_is_not_applicable_and_says_why(bench, tin
     assert {(case.verdict, reason in case.reason) for case in run.record.cases} == {("not applicable", True)}
 
 
+@pytest.mark.usefixtures("own_cache")
 def test_a_head_that_ran_out_of_memory_is_tried_again(bench, speaker, monkeypatch):
     def short_of_memory(*_, **__):
         raise torch.OutOfMemoryError
 
     options = [f"--model={speaker(steps=0)}", "--language=en", "--claim=behaves"]
+    last_used.unload()
     with monkeypatch.context() as crowded:
         crowded.setattr(tf.AutoModelForMaskedLM, "from_pretrained", short_of_memory)
         [stopped] = bench(*options).record.cases
     assert stopped.verdict == "not applicable" and "does not fit" in stopped.reason
+    last_used.unload()  # as at the end of a process
     assert verdicts(bench(*options).record) == {"behaves": {"fails"}}
 
 
+@pytest.mark.usefixtures("own_cache")
 def test_offloaded_weights_are_edited_like_any_others(bench, speaker, tmp_path, monkeypatch):
     options = [f"--model={speaker()}", "--language=en", "--claim=used", "--layers=1"]
     plain = bench(*options, out="plain").record.cases

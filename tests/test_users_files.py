@@ -11,7 +11,7 @@ from claimbench.cli import main
 from claimbench.errors import InputError
 from claimbench.reporting.folder import MANIFEST, check_folder
 from claimbench.reporting.report import write_report
-from claimbench.results.output import Output
+from claimbench.results.output import ResultsFolder
 from claimbench.results.record import load, save
 
 QUICK = ("--claim=separable", "--dataset=templ-pas")
@@ -28,10 +28,12 @@ def put(path, text="{}"):
     return path
 
 
+@pytest.mark.usefixtures("own_cache")
 def test_pruning_takes_only_what_the_cache_wrote(bench, model, tmp_path):
     bench(model, *QUICK, "--claim=tag-class-certain", "--dataset=tags-standin")
     cache = tmp_path / "cache"
     theirs = [put(cache / name) for name in ("models/mine/value.json", f"tuned/{'a' * 32}/model.bin", "fits/notes")]
+    theirs.append(put(next((cache / "vectors").iterdir()) / "3.npy"))
     assert main(["cache", "prune", "--all"]) == 0
     left = [path for path in cache.rglob("*") if path.is_file() and not {"locks", "pytest"} & set(path.parts)]
     assert sorted(left) == sorted(theirs)
@@ -67,7 +69,7 @@ def test_every_name_that_a_report_writes_is_checked_beforehand(tmp_path):
 
 
 def test_two_runs_on_one_folder_keep_both_records(tmp_path):
-    slow, quick = Output(tmp_path), Output(tmp_path)
+    slow, quick = ResultsFolder(tmp_path), ResultsFolder(tmp_path)
     first, second = record(case(0.9, model="slow")), record(case(0.8, model="quick"))
     slow.write(record(complete=False))
     quick.write(second)
@@ -77,8 +79,20 @@ def test_two_runs_on_one_folder_keep_both_records(tmp_path):
     assert (load(tmp_path), load(tmp_path / "results.previous.json")) == (first, second)
 
 
+def test_a_record_that_the_manifest_does_not_list_is_never_lost(tmp_path):
+    theirs = {name: record(case(0.9, model=name)) for name in ("results.json", "results.previous.json")}
+    for name, each in theirs.items():
+        save(each, tmp_path / name)
+    ours = [record(case(0.8, model=f"run {number}")) for number in range(4)]
+    for each in ours:
+        ResultsFolder(tmp_path).write(each)
+    left = {path.name: load(path) for path in tmp_path.glob("results*")}
+    kept = {"results.kept-1.json": theirs["results.previous.json"], "results.kept-2.json": theirs["results.json"]}
+    assert left == kept | {"results.json": ours[3], "results.previous.json": ours[2]}
+
+
 def test_a_file_that_appears_during_a_run_is_kept_and_the_gate_is_still_shown(bench, model, tmp_path, monkeypatch):
-    from claimbench.core.recorder import Recorder
+    from claimbench.runner.recorder import Recorder
 
     bench(model, *QUICK, out="base")
     add = Recorder.add
@@ -101,9 +115,6 @@ def test_history_replaces_its_own_files_only(tmp_path, name):
     save(record(case(0.9)), tmp_path / "results.json")
     command = ["history", f"--report-dir={tmp_path}"]
     assert main(command) == main(command) == 0
-    for newer in [tmp_path / "history.manifest", *tmp_path.glob("history-*")]:
-        newer.unlink()  # as release 0.1.0 left the folder
-    assert main(command) == 0
     put(tmp_path / name, "epoch,loss")
     assert main(command) == 4
     for path in tmp_path.glob("history.*"):

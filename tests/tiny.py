@@ -4,14 +4,19 @@ import copy
 import functools
 import io
 import json
+import shutil
 import string
 
 import sentencepiece
 import torch
 import transformers as tf
+from safetensors.torch import load_file, save_file
 from tokenizers import ByteLevelBPETokenizer
 from tokenizers.implementations import BertWordPieceTokenizer
 
+from claimbench.models.finding.checkpoint import Checkpoint
+from claimbench.models.inference.heads import require_head
+from claimbench.models.loading.from_files import Loader
 from claimbench.studies.tags.data import tags_file
 from claimbench.studies.traces.data import builtin
 
@@ -213,3 +218,27 @@ def build(family, folder, seed=0, **changes):
     network(network.config_class(**size | ids | shape | changes)).save_pretrained(folder)
     tokenizer.save_pretrained(folder)
     return folder
+
+
+def in_bfloat16(source, folder):
+    """A copy in which only the weights' file and the config's word for it change."""
+    shutil.copytree(source, folder)
+    weights = load_file(folder / "model.safetensors")
+    halved = {name: each.bfloat16() if each.is_floating_point() else each for name, each in weights.items()}
+    save_file(halved, folder / "model.safetensors", {"format": "pt"})
+    config = json.loads((folder / "config.json").read_text())
+    (folder / "config.json").write_text(json.dumps(config | {"dtype": "bfloat16"}))
+    return folder
+
+
+def load(name, folder):
+    return Loader(name, Checkpoint.of(folder)).load()
+
+
+def with_head(name, folder):
+    return require_head(load(name, folder))
+
+
+def loaded(folder, auto=tf.AutoModelForMaskedLM):
+    """The network and the tokenizer, as a user would load them."""
+    return auto.from_pretrained(folder), tf.AutoTokenizer.from_pretrained(folder)

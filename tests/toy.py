@@ -4,8 +4,8 @@ from types import SimpleNamespace
 
 import torch
 
-from claimbench.encoders.intervening import Tap
-from claimbench.encoders.prediction import Prompt, Scores
+from claimbench.models.inference.layer_hooks import LayerHook
+from claimbench.models.inference.prediction import Prompt, Scores
 from claimbench.studies.use.experiment import Experiment
 from claimbench.studies.use.trials import Trial
 
@@ -52,4 +52,4 @@ def experiment(**wiring):
         return Trial(f"w{lemma}", prompts, asides, (0, 1), (range(1), range(1, 2), range(2, 3)))
 
     toy, trials = Toy(**wiring), [trial(lemma) for lemma in range(LEMMAS)]
-    return Experiment(toy, {1: Tap(toy.layer, is_input=False)}, trials[:60], trials[60:], PLACES)
+    return Experiment(toy, {1: LayerHook(toy.layer, is_input=False)}, trials[:60], trials[60:], PLACES)

@@ -11,7 +11,7 @@ from pathlib import Path
 import torch
 from safetensors.torch import load_file, save_file
 
-from claimbench.encoders.source import describe
+from claimbench.models.finding.source import describe
 
 ATTENTION_OUTPUT = re.compile(r"attention\.(output\.dense|out_lin)\.")  # BERT's and DistilBERT's
 

@@ -27,7 +27,7 @@ _NONE = "not judged"
 # Each row: its words, the claim, and the value.
 _TRACES = [
     ("A probe's accuracy", "separable", "accuracy"),
-    ("The same on an untrained twin", "beyond-untrained", "untrained_accuracy"),
+    ("The same on an untrained model", "beyond-untrained", "untrained_accuracy"),
     ("Its accuracy after erasure", "erased", "accuracy"),
     ("A fresh probe's accuracy after erasure", "erased-fresh", "accuracy"),
     ("A nonlinear probe's accuracy after erasure", "erased-nonlinear", "accuracy"),

@@ -1,17 +1,17 @@
-"""Two papers' findings about contextual word vectors, as a pytest suite."""
+"""Findings about language models, as a test suite."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from claimbench import forwards
-from claimbench.errors import InputError
+from claimbench.errors import InputError, RegressionWarning
 
 if TYPE_CHECKING:
     from claimbench.analysis.eraser import Eraser
     from claimbench.analysis.erasure import Erasure, erase
-    from claimbench.api import compare, evaluate, load
-    from claimbench.callback import TrainerCallback
-    from claimbench.encoders.embedding import embed
+    from claimbench.api.callback import TrainerCallback
+    from claimbench.api.evaluation import compare, evaluate, load
+    from claimbench.models.embedding import embed
+    from claimbench.models.model import Model
     from claimbench.reporting.summary import summary
     from claimbench.results.record import Record
 
@@ -19,7 +19,9 @@ __all__ = [
     "Eraser",
     "Erasure",
     "InputError",
+    "Model",
     "Record",
+    "RegressionWarning",
     "TrainerCallback",
     "compare",
     "embed",
@@ -29,18 +31,17 @@ __all__ = [
     "summary",
 ]
 
-forwards.install()
-
 # Imported on first use: some need torch, which the plugin and most commands must not load.
 _HOMES = {
     "Eraser": "analysis.eraser",
     "Erasure": "analysis.erasure",
     "erase": "analysis.erasure",
-    "embed": "encoders.embedding",
-    "evaluate": "api",
-    "load": "api",
-    "compare": "api",
-    "TrainerCallback": "callback",
+    "embed": "models.embedding",
+    "evaluate": "api.evaluation",
+    "load": "api.evaluation",
+    "compare": "api.evaluation",
+    "TrainerCallback": "api.callback",
+    "Model": "models.model",
     "Record": "results.record",
     "summary": "reporting.summary",
 }

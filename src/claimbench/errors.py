@@ -14,7 +14,11 @@ class NotApplicable(Exception):
 
 
 class NotApplicableHere(NotApplicable):
-    """For a reason that may pass, such as a lack of memory. It is never cached."""
+    """The claim does not apply for a reason that may pass, such as a lack of memory. It is never cached."""
+
+
+class RegressionWarning(UserWarning):
+    """A model did worse than its baseline in `evaluate`."""
 
 
 class DoesNotHold(AssertionError):

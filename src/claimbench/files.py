@@ -10,11 +10,16 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 
+def scratch_beside(path: Path) -> Path:
+    """Give a new hidden name in the path's folder, which `is_scratch` knows."""
+    return path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.part")
+
+
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Give a scratch path that becomes `path` only if the block succeeds."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    scratch = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.part")
+    scratch = scratch_beside(path)
     try:
         yield scratch
         with scratch.open("rb+") as written:
@@ -39,14 +44,8 @@ def file_digest(path: Path) -> str:
         return hashlib.file_digest(stream, "sha256").hexdigest()
 
 
-def code_digest(*places: Path) -> str:
-    """Of files, and of the Python files in packages."""
-    files = [path for place in places for path in (sorted(place.rglob("*.py")) if place.is_dir() else [place])]
-    return digest(list(map(file_digest, files)))
-
-
 def user_path(text: str) -> Path:
-    """A shell leaves the tilde of --name=~/folder alone."""
+    """Give the path with its tilde expanded, which a shell leaves alone in --name=~/folder."""
     return Path(text).expanduser()
 
 
@@ -58,5 +57,5 @@ def same_folder(first: str, second: str) -> bool:
 
 
 def is_scratch(path: Path) -> bool:
-    """Whether `replacing` made it, in a process that was then killed."""
+    """Whether the path has a name from `scratch_beside`. A process that was killed may have left it."""
     return bool(re.fullmatch(r"\..+\.[0-9a-f]{8}\.part", path.name))

@@ -34,7 +34,7 @@ class Key(NamedTuple):
 
     @property
     def where(self) -> str:
-        """All but the claim and the model, in words."""
+        """The key in words, without the claim and the model."""
         layer = None if self.layer is None else f"layer {self.layer}"
         return ", ".join(filter(None, [self.dataset, self.role, layer, self.variant]))
 
@@ -57,7 +57,7 @@ def order(key: Key) -> tuple[str, str, str, str, int, str]:
 
 
 @dataclass(frozen=True)
-class Basis:
+class Dependencies:
     """All that a case rests on. Its own model and data set come first."""
 
     models: tuple[str, ...]
@@ -65,8 +65,8 @@ class Basis:
     layers: dict[str, tuple[int, ...]]  # by model
 
     @classmethod
-    def of(cls, cells: Sequence[Key], more_datasets: Iterable[str] = ()) -> "Basis":
-        """For a case that reads the vectors of these cells."""
+    def of(cls, cells: Sequence[Key], more_datasets: Iterable[str] = ()) -> "Dependencies":
+        """Describe a case that reads the vectors of these cells."""
         models = tuple(dict.fromkeys(cell.model for cell in cells))
         layers = {
             model: tuple(sorted({cell.layer for cell in cells if cell.model == model and cell.layer is not None}))
@@ -93,7 +93,7 @@ class Value:
         return (self.high - self.low) / 2
 
     def paired_margin(self, other: "Value") -> float:
-        """Half the width of the 95% interval of `self - other`."""
+        """Give half the width of the 95% interval of `self - other`."""
         if not self.noise or len(self.noise) != len(other.noise):
             return math.hypot(self.margin, other.margin)
         # The draws are scaled so that their root mean square is a margin, not a standard error.
@@ -141,7 +141,11 @@ class Case:
     checks: tuple[Check, ...] = ()
     details: dict[str, Any] = field(default_factory=dict)  # plain JSON for tables and figures
     known: str | None = None  # why cases/ lists this as a known non-replication
-    rests_on: Basis | None = None  # earlier records lack it: ask Record.rests_on
+    rests_on: Dependencies | None = None  # None: on its own key alone
+
+    @property
+    def holds(self) -> bool:
+        return self.verdict is Verdict.HOLDS
 
     def row(self) -> dict[str, Any]:
         flat = {**self.key._asdict(), "verdict": self.verdict.value, "reason": self.reason, "paper": self.paper}
@@ -150,7 +154,7 @@ class Case:
         return flat
 
     def to_json(self) -> dict[str, Any]:
-        """Exact builtin types only: xdist cannot carry a subclass such as numpy.float64."""
+        """Give the case in exact builtin types, since xdist cannot carry a subclass such as numpy.float64."""
         return {
             **self.key._asdict(),
             "verdict": self.verdict.value,
@@ -164,7 +168,7 @@ class Case:
             "checks": [dict(vars(check)) for check in self.checks],
             "details": self.details,
             "known": self.known,
-        } | ({"rests_on": _adapter(Basis).dump_python(self.rests_on, mode="json")} if self.rests_on else {})
+        } | ({"rests_on": _adapter(Dependencies).dump_python(self.rests_on, mode="json")} if self.rests_on else {})
 
     @classmethod
     def from_json(cls, data: dict[str, Any]) -> "Case":

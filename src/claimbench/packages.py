@@ -27,10 +27,6 @@ class Option:
         return self.flag.removeprefix("--").replace("-", "_")
 
 
-def repeatable(flag: str, metavar: str, help: str) -> Option:
-    return Option(flag, {"action": "append", "default": [], "metavar": metavar, "help": f"{help}; repeatable"})
-
-
 @dataclass(frozen=True)
 class OwnData:
     """A kind of file that users may bring in place of the built-in data."""
@@ -43,25 +39,25 @@ class OwnData:
 
     @property
     def option(self) -> Option:
-        return repeatable(self.flag, "FILE", self.help)
+        return Option(
+            self.flag, {"action": "append", "default": [], "metavar": "FILE", "help": f"{self.help}; repeatable"}
+        )
 
 
 @dataclass(frozen=True)
 class StudyPackage:
-    """A relative path lies in the suite that is being run, so that a clone's own cases/ and bench/ count."""
+    """Where a study's parts are. A relative path lies in the suite that is run, so that a clone's own files count."""
 
     toml: Path
     bench: Sequence[Path]
     options: Sequence[Option] = ()
     own_data: OwnData | None = None
     views: str | None = None  # a `Views`: its tables and figures
-    earlier_basis: str | None = None  # a function (Key, Run) -> Basis, for stored cases that have no `rests_on`
-    # Claim -> its `tested` and `main`, for stored records that have neither.
-    earlier_claims: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
+    upgrade: str | None = None  # a function (run, cases) -> (run, cases), which adds what earlier records lack
 
 
 def installed() -> dict[str, StudyPackage]:
-    """By the study's name. One that cannot be loaded is left out, so that the others still work."""
+    """Give the packages by their study's name. One that cannot be loaded is left out, so that the others still work."""
     return _load()[0]
 
 

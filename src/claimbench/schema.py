@@ -1,6 +1,6 @@
 """What the typed record and the typed TOML files share: two base classes, and messages that name the cause."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Annotated, Any, Self
 
@@ -9,32 +9,18 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, WrapValidato
 from claimbench.errors import InputError
 
 
-class Fields(BaseModel, Mapping[str, Any]):
-    """Typed fields. They also read as the plain JSON that they are stored as, which released programs index."""
+class Fields(BaseModel):
+    """Typed fields that cannot be changed."""
 
     model_config = ConfigDict(frozen=True, defer_build=True)
 
     def plain(self) -> dict[str, Any]:
-        """Only the fields that were given, so that a file is written back as it was read."""
+        """Give the fields that were set as plain JSON, so that a file is written back as it was read."""
         return self.model_dump(mode="json", exclude_unset=True)
 
     def but(self, **changes: Any) -> Self:
+        """Give a copy with these fields changed."""
         return self.model_validate(self.plain() | changes)
-
-    def __getitem__(self, name: str) -> Any:
-        return self.model_dump(mode="json", exclude_unset=True, include={name})[name]
-
-    def __iter__(self) -> Iterator[str]:  # type: ignore[override]
-        return iter(self.plain())
-
-    def __len__(self) -> int:
-        return len(self.model_fields_set)
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, Mapping) and self.plain() == dict(other)
-
-    def __or__(self, other: Mapping[str, Any]) -> dict[str, Any]:
-        return self.plain() | dict(other)
 
 
 class Stored(Fields):
@@ -65,7 +51,7 @@ class Typed(Fields):
 
 
 def refuse_unknown(where: str, names: Iterable[Any], allowed: Collection[str]) -> None:
-    """`where` is a flag, or a place in a file."""
+    """Raise InputError for a name that is not allowed. `where` is a flag, or a place in a file."""
     for name in names:
         if not isinstance(name, str) or name not in allowed:
             if where.startswith("--") and " " not in where:
@@ -74,7 +60,7 @@ def refuse_unknown(where: str, names: Iterable[Any], allowed: Collection[str]) -
 
 
 def must_be(wanted: str) -> WrapValidator:
-    """One plain message for a type, in place of one for each of its constraints."""
+    """Give a type one plain message, in place of one for each of its constraints."""
 
     def validate(given: Any, inner: Any) -> Any:
         try:

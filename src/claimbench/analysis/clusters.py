@@ -19,7 +19,10 @@ _BLOCKS = 20  # sentences are left out in blocks, since AMI is too slow to repea
 
 
 def cluster(points: np.ndarray, ks: Sequence[int], starts: int, repeats: int) -> np.ndarray:
-    """(repeats, ks, rows). k-means has many local optima; the repeats put that luck into the interval."""
+    """Give each row's k-means cluster, (repeats, ks, rows).
+
+    The repeats put the luck of local optima into the interval.
+    """
     points = points.astype(np.float32)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)  # fewer distinct points than k: the scores show it
@@ -52,7 +55,10 @@ def _codes(labels: Sequence[object]) -> np.ndarray:
 
 
 def _by_blocks(score: Callable[[np.ndarray], np.ndarray], texts: Sequence[str]) -> list[Estimate]:
-    """`score` gives (repeats, statistics) for a mask of rows. Blocks of sentences and k-means runs are left out."""
+    """Estimate statistics by leaving out blocks of sentences and k-means runs.
+
+    `score` gives (repeats, statistics) for a mask of rows.
+    """
     blocks = np.array([zlib.crc32(text.encode()) % _BLOCKS for text in texts])
     by_repeat, present = score(blocks >= 0), np.unique(blocks)
     without = np.array([score(blocks != block).mean(axis=0) for block in present])
@@ -69,7 +75,7 @@ def _by_blocks(score: Callable[[np.ndarray], np.ndarray], texts: Sequence[str]) 
 
 
 def agreement(clusterings: np.ndarray, labels: Sequence[object], texts: Sequence[str]) -> dict[str, Estimate]:
-    """Each of SCORES, and the adjusted homogeneity, as a mean over the repeats and ks."""
+    """Estimate each of SCORES and the adjusted homogeneity, as a mean over the repeats and ks."""
     codes = _codes(labels)
 
     def score(rows: np.ndarray) -> np.ndarray:
@@ -79,7 +85,7 @@ def agreement(clusterings: np.ndarray, labels: Sequence[object], texts: Sequence
 
 
 def _v_measures(labellings: np.ndarray, clusterings: np.ndarray) -> np.ndarray:
-    """(labellings, repeats): each one's V-measure, as a mean over the ks."""
+    """Give each labelling's V-measure as a mean over the ks, (labellings, repeats)."""
     labels, clusters = (np.eye(each.max() + 1, dtype=np.float32)[each] for each in (labellings, clusterings))
     shares = np.einsum("snl,rknc->srklc", labels, clusters, optimize=True).astype(float) / labellings.shape[1]
     apart = entr(shares.sum(axis=-1)).sum(axis=-1) + entr(shares.sum(axis=-2)).sum(axis=-1)
@@ -87,7 +93,7 @@ def _v_measures(labellings: np.ndarray, clusterings: np.ndarray) -> np.ndarray:
 
 
 def _shuffled(codes: np.ndarray, strata: np.ndarray, count: int) -> np.ndarray:
-    """(count, rows): the codes, each time permuted within every stratum."""
+    """Permute the codes within every stratum, `count` times. The result is (count, rows)."""
     rng, found = np.random.default_rng(0), np.tile(codes, (count, 1))
     for stratum in np.unique(strata):
         found[:, strata == stratum] = rng.permuted(found[:, strata == stratum], axis=1)

@@ -14,7 +14,7 @@ NAMES = ("pairwise", "global_inter", "same_word", "global_intra")
 
 @dataclass(frozen=True)
 class Distance:
-    """Each is (splits, pairs), in the vectors' own units."""
+    """A distance before and after erasure. Each array is (splits, pairs), in the vectors' own units."""
 
     before: np.ndarray
     after: np.ndarray
@@ -50,7 +50,7 @@ def _length(gaps: Tensor) -> Tensor:
 
 
 def distortion(data: PairedVectors, train: np.ndarray, erased: Projection) -> list[float]:
-    """For each rank from 0: how far held-out vectors move, as a share of their spread (both root mean square)."""
+    """Give how far held-out vectors move at each rank from 0, as a share of their spread (root mean squares)."""
     test = data.rows.tensor(~train.repeat(2, axis=1))
     # The directions are orthonormal, so the squared moves along them add up.
     moves = ((erased.reads @ data.rows.matrix.T).square() * test[:, None]).sum(2).cumsum(1)

@@ -25,7 +25,10 @@ FORMAT = "1"
 
 @dataclass(frozen=True, eq=False)
 class Eraser:
-    """x -> x - ((x - centre) @ reads.T) @ directions. For INLP and mean, reads = directions and the centre is 0."""
+    """Removes what tells two classes apart: x -> x - ((x - centre) @ reads.T) @ directions.
+
+    For INLP and the mean difference, reads = directions and the centre is 0.
+    """
 
     method: str
     directions: np.ndarray  # (rank, width), orthonormal
@@ -38,7 +41,10 @@ class Eraser:
     @overload
     def __call__(self, vectors: ArrayLike) -> np.ndarray: ...
     def __call__(self, vectors: Any) -> Any:
-        """An array gives an array. A tensor gives a tensor of its precision and device, and keeps its gradient."""
+        """Erase from vectors (..., width).
+
+        An array gives an array. A tensor gives a tensor of its precision and device, and keeps its gradient.
+        """
         is_tensor = "torch" in sys.modules and isinstance(vectors, sys.modules["torch"].Tensor)
         vectors = vectors if is_tensor else np.asarray(vectors)
         if vectors.shape[-1:] != self.centre.shape:
@@ -56,15 +62,15 @@ class Eraser:
         return erased.to(vectors.dtype) if vectors.is_floating_point() else erased
 
     def attached(self, model: Any, layer: int | None = None) -> AbstractContextManager[None]:
-        """Inside the block, every piece's vector at that layer of a loaded model is erased.
+        """Inside the block, every token's vector is erased at that layer of a `Model` or a loaded transformers model.
 
         An eraser that was exported from a run knows its layer.
         """
-        from claimbench.encoders.intervening import tap
+        from claimbench.models.model import patch_any
 
         if (layer := self.about.get("layer") if layer is None else layer) is None:
             raise InputError("this eraser does not say which layer it is for: pass layer=")
-        return tap(model, layer).editing(self)
+        return patch_any(model, layer, self)
 
     def save(self, path: str | PathLike[str]) -> None:
         arrays = {name: np.ascontiguousarray(getattr(self, name)) for name in ("directions", "reads", "centre")}

@@ -31,7 +31,7 @@ class Erasure:
 
     @property
     def accuracy(self) -> np.ndarray:
-        """(splits, steps + 1), on held-out pairs."""
+        """The probe's accuracy on held-out pairs, (splits, steps + 1)."""
         return ((self.scores * ~self.train).sum(axis=2, dtype=np.float64) / (~self.train).sum(axis=1)).T
 
     def eraser(self, split: int = 0) -> Eraser:
@@ -61,8 +61,17 @@ def erase(
 ) -> Erasure:
     """Probe, erase and probe again, over splits by lemma.
 
-    `vectors` is (pairs, 2, width) and `words` each pair's lemma. `scale` is the root mean square distance to the
-    training centroid that the probes see; None leaves the vectors as they are.
+    Args:
+        vectors: (pairs, 2, width): a word's vector in each sentence of a pair.
+        words: Each pair's lemma. No lemma is on both sides of a split.
+        method: "inlp", "mean" or "leace".
+        iterations: The number of INLP steps, or "until-chance".
+        splits: The number of splits, each of which gets its own eraser.
+        c: The probes' inverse penalty, as in scikit-learn.
+        scale: The root mean square distance to the training centroid that the probes see. None leaves the vectors
+            as they are.
+        seed: Of the splits.
+        device: Where the probes are fitted.
     """
     vectors = np.asarray(vectors)
     if vectors.ndim != 3 or vectors.shape[1] != 2 or not vectors.size or vectors.dtype.kind not in "fiu":
@@ -114,13 +123,6 @@ def fit_erasure(
         means = data.rows.tensor(train / train.sum(axis=1, keepdims=True)) @ data.pairs.mean(1)
         centres[:] = means.cpu().numpy() * data.rows.radius + data.rows.centre
     return Erasure(method, train, np.stack(scores), erased.writes.cpu().numpy(), erased.reads.cpu().numpy(), centres)
-
-
-def random_projection(like: Projection, seed: int) -> Projection:
-    splits, rank, width = like.writes.shape
-    basis = np.linalg.qr(np.random.default_rng([seed, 3]).standard_normal((splits, width, rank))).Q
-    directions = torch.from_numpy(basis.astype(np.float32)).mT.to(like.writes.device)
-    return Projection(directions, directions)
 
 
 def _unit(vectors: Tensor) -> Tensor:

@@ -17,7 +17,7 @@ DRAWS = 32
 class Estimate:
     value: float
     shifts: dict[str, float]  # unit (a lemma, a sentence, a split) -> how far the value moves without it
-    freedom: float
+    degrees_of_freedom: float
     trials: float | None = None  # for a proportion: the effective number of units
 
     def __sub__(self, other: "Estimate") -> "Estimate":
@@ -27,7 +27,7 @@ class Estimate:
         return combine(np.divide, self, other)
 
     def interval(self) -> Value:
-        shifts = np.fromiter(self.shifts.values(), float) * stdtrit(max(self.freedom, 1), 0.975)
+        shifts = np.fromiter(self.shifts.values(), float) * stdtrit(max(self.degrees_of_freedom, 1), 0.975)
         margin = float(np.linalg.norm(shifts))
         low, high = self.value - margin, self.value + margin
         if self.trials:
@@ -68,7 +68,9 @@ def combine(formula: Callable[..., Any], *parts: Estimate) -> Estimate:
     units = list(dict.fromkeys(unit for part in parts for unit in part.shifts))
     value = float(formula(*(part.value for part in parts)))
     moved = formula(*(part.value + np.array([part.shifts.get(unit, 0.0) for unit in units]) for part in parts))
-    return Estimate(value, dict(zip(units, (moved - value).tolist(), strict=True)), min(p.freedom for p in parts))
+    return Estimate(
+        value, dict(zip(units, (moved - value).tolist(), strict=True)), min(p.degrees_of_freedom for p in parts)
+    )
 
 
 def average(parts: Sequence[Estimate]) -> Estimate:
@@ -81,7 +83,7 @@ def over_trainings(parts: Sequence[Estimate]) -> Estimate:
         return parts[0]
     found, values = average(parts), np.array([part.value for part in parts])
     # A few runs tell little about their own spread, so this part of the margin has its own Student's t.
-    stretch = stdtrit(len(parts) - 1, 0.975) / stdtrit(max(found.freedom, 1), 0.975)
+    stretch = stdtrit(len(parts) - 1, 0.975) / stdtrit(max(found.degrees_of_freedom, 1), 0.975)
     luck = over_fits(found.value, [f"training {index}" for index in range(len(parts))], values)
     shifts = found.shifts | {name: shift * float(stretch) for name, shift in luck.items()}
     return replace(found, shifts=shifts, trials=parts[0].trials)
@@ -116,7 +118,7 @@ def mean(
 
 def proportion(scores: np.ndarray, counted: np.ndarray, units: Sequence[str], seed: int = 0) -> Estimate:
     found = mean(scores, counted, units, seed)
-    return replace(found, trials=found.freedom + 1)
+    return replace(found, trials=found.degrees_of_freedom + 1)
 
 
 def least(parts: Sequence[Estimate]) -> Value:

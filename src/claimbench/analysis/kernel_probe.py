@@ -12,7 +12,7 @@ RIDGE = 1.0
 
 
 def kernel_scores(data: PairedVectors, train: np.ndarray, test: np.ndarray, erased: Projection | None) -> np.ndarray:
-    """(splits, pairs): the share of each `test` pair that a probe fitted on `train` gets right."""
+    """Give the share of each `test` pair that a probe fitted on `train` gets right, (splits, pairs)."""
     scores = np.zeros(train.shape)
     for split, (seen, asked) in enumerate(zip(train, test, strict=True)):
         chosen = np.flatnonzero(seen)
@@ -26,7 +26,10 @@ def kernel_scores(data: PairedVectors, train: np.ndarray, test: np.ndarray, eras
 
 
 def margins(rows: Tensor, trained: int) -> Tensor:
-    """For the rows after the first `trained`, whose classes alternate. The kernel's width is their total variance."""
+    """Give the margins of the rows after the first `trained`, whose classes alternate.
+
+    The kernel's width is their total variance.
+    """
     rows = rows - rows[:trained].mean(0)
     lengths = rows.square().sum(1)
     distances = lengths[:, None] + lengths[:trained] - 2 * rows @ rows[:trained].T

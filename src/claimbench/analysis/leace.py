@@ -11,7 +11,7 @@ from torch import Tensor
 
 from claimbench.analysis.paired import PairedVectors
 from claimbench.analysis.probe import Projection
-from claimbench.progress import Progress
+from claimbench.support.progress import progress_bar
 
 _NOTHING_TO_ERASE = 1e-6  # the length of the whitened d
 _BLOCK = 256
@@ -23,12 +23,13 @@ def leace(data: PairedVectors, train: np.ndarray, labels: Tensor) -> Projection:
     rows = data.rows.matrix.cpu().double() * data.pairs.shape[2] ** 0.5
     among_rows = 2 * train.sum(axis=1).max() < rows.shape[1]
     products = _products(rows if among_rows else rows.T)
-    progress, reads, writes = Progress("fitting LEACE", len(train), "splits"), [], []
-    for mask, own in zip(torch.from_numpy(train.repeat(2, axis=1)), labels.cpu().double(), strict=True):
-        read, write = _fit(rows, products, mask, own, among_rows) or _by_the_package(rows[mask], own[mask])
-        reads.append(read * write.norm())
-        writes.append(torch.nn.functional.normalize(write, dim=0, eps=1e-30))
-        progress.advance(1)
+    reads, writes = [], []
+    with progress_bar("fitting LEACE", len(train), "splits") as progress:
+        for mask, own in zip(torch.from_numpy(train.repeat(2, axis=1)), labels.cpu().double(), strict=True):
+            read, write = _fit(rows, products, mask, own, among_rows) or _by_the_package(rows[mask], own[mask])
+            reads.append(read * write.norm())
+            writes.append(torch.nn.functional.normalize(write, dim=0, eps=1e-30))
+            progress.update()
     return Projection(*(data.rows.tensor(torch.stack(each)[:, None].numpy()) for each in (reads, writes)))
 
 
@@ -65,7 +66,7 @@ def _among_dimensions(rows: Tensor, products: Tensor, mask: Tensor, difference: 
 
 
 def _among_rows(rows: Tensor, products: Tensor, mask: Tensor, signal: Tensor) -> Tensor | None:
-    """The rows are not centred. In place of that, their weights are made to add up to 0."""
+    """Solve for the eraser among the rows. They are not centred; in place of that, their weights add up to 0."""
     count, chosen = int(mask.sum()), mask.nonzero()[:, 0]
     own = products.index_select(0, chosen).gather(1, chosen.expand(count, -1))
     means = own.mean(1)
@@ -85,7 +86,7 @@ def _square(numbers: Tensor) -> Tensor:
 def _solve_shrunk(
     matrix: Tensor, trace: Tensor, square: Tensor, count: int, width: int, right: Tensor
 ) -> Tensor | None:
-    """The matrix is shrunk in place, towards a multiple of the identity, by the package's rule.
+    """Solve a system whose matrix is first shrunk in place, towards a multiple of the identity, by the package's rule.
 
     That needs only the `trace` and the `square`d norm of the centred products, which rows and dimensions share.
     """

@@ -34,6 +34,6 @@ def overlap(data: PairedVectors, erased: Projection, seed: int = 0) -> Estimate:
 
 
 def _products(vectors: torch.Tensor) -> np.ndarray:
-    """(splits, lemmas): each lemma's dot product with the sum of all the others."""
+    """Give each lemma's dot product with the sum of all the others, (splits, lemmas)."""
     rows = vectors.cpu().double()
     return (rows * (rows.sum(1, keepdim=True) - rows)).sum(2).numpy()

@@ -25,14 +25,14 @@ def _take(sizes: np.ndarray, share: float, rng: np.random.Generator) -> np.ndarr
 
 
 def by_group(groups: Sequence[str], splits: int, seed: int, test_share: float = TEST_SHARE) -> np.ndarray:
-    """(splits, rows), true for training rows."""
+    """Split the rows by group, into a mask (splits, rows) that is true for training rows."""
     _, member, sizes = np.unique(groups, return_inverse=True, return_counts=True)
     rng = np.random.default_rng(seed)
     return np.stack([~_take(sizes, test_share, rng)[member] for _ in range(splits)])
 
 
 def swaps(train: np.ndarray, groups: Sequence[str], seed: int) -> np.ndarray:
-    """(splits, rows), true where a label is to be swapped: whole groups, with half the training rows and half the rest.
+    """Choose whole groups whose labels are swapped, with half the training rows and half the rest: (splits, rows).
 
     Equal halves cancel what all groups share. Left to chance, the excess of one half would keep some of it.
     """
@@ -46,7 +46,7 @@ def swaps(train: np.ndarray, groups: Sequence[str], seed: int) -> np.ndarray:
 
 
 def thinned(rows: np.ndarray, groups: Sequence[str], shares: Sequence[float], seed: int) -> np.ndarray:
-    """(shares, splits, rows): for each share, so many of each split's groups. A smaller choice lies within a larger."""
+    """Keep each share of each split's groups, (shares, splits, rows). A smaller choice lies within a larger."""
     _, member = np.unique(groups, return_inverse=True)
     rng, kept = np.random.default_rng([seed, 6]), np.zeros((len(shares), *rows.shape), bool)
     for split, own in enumerate(rows):
@@ -57,7 +57,7 @@ def thinned(rows: np.ndarray, groups: Sequence[str], shares: Sequence[float], se
 
 
 def halve(train: np.ndarray, groups: Sequence[str], seed: int) -> tuple[np.ndarray, np.ndarray]:
-    """Each split's training rows as two halves with no group in common."""
+    """Divide each split's training rows into two halves with no group in common."""
     names, member = np.unique(groups, return_inverse=True)
     rng = np.random.default_rng([seed, 1])
     first = np.stack([_take(np.bincount(member[rows], minlength=len(names)), 0.5, rng)[member] for rows in train])

@@ -5,10 +5,10 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from claimbench import suite
-from claimbench.cache import KINDS, Cache
 from claimbench.errors import InputError
 from claimbench.reporting.tables import Table, plain
+from claimbench.support import suite
+from claimbench.support.cache import KINDS, Cache
 
 _DAY = 86400
 

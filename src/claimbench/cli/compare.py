@@ -2,12 +2,12 @@
 
 import argparse
 
-from claimbench.core.finish import FAILED, PASSED, failures
 from claimbench.files import user_path
 from claimbench.reporting.comparison import publish, render
 from claimbench.results.compare import compare
 from claimbench.results.output import load_latest
 from claimbench.results.record import load
+from claimbench.runner.finish import FAILED, PASSED, failures
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

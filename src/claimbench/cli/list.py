@@ -9,7 +9,7 @@ from claimbench.reporting.tables import one_line
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    """It has none."""
+    """Add nothing, since the command has no arguments."""
 
 
 def run(args: argparse.Namespace) -> int:

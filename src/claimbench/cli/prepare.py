@@ -6,16 +6,17 @@ from pkgutil import resolve_name
 
 from claimbench.corpora.bad_rows import BadRows
 from claimbench.corpora.preparing import Preparer
-from claimbench.corpora.reading import ARGUMENTS, Reading
+from claimbench.corpora.reading import Reading
 from claimbench.corpora.table_file import read_table
 from claimbench.corpora.table_writing import SUFFIXES, write_table
 from claimbench.errors import InputError
 from claimbench.files import user_path
 from claimbench.packages import own_data_kinds
+from claimbench.runner.settings import RunSettings, add_flags
 
 
 def _preparers() -> dict[str, Preparer]:
-    """By flag."""
+    """Give each kind of file's preparer, by its flag."""
     return {kind.flag: resolve_name(kind.prepare) for kind in own_data_kinds() if kind.prepare}
 
 
@@ -27,12 +28,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--out", required=True, metavar="FILE", help=f"the file to write: {', '.join(SUFFIXES)}")
     parser.add_argument("--overwrite", action="store_true", help="replace --out if it exists")
     parser.add_argument("--language", help="in which Stanza parses a file that states none (default: en)")
-    for flag, settings in ARGUMENTS:
-        parser.add_argument(flag, **settings)
+    add_flags(parser, "encoding", "column", "label", "data_language", "stanza_dir")
 
 
 def run(args: argparse.Namespace) -> int:
-    reading, preparers, out = Reading.from_options(args), dict(sorted(_preparers().items())), user_path(args.out)
+    reading, preparers, out = (
+        Reading.from_options(RunSettings.of_flags(args)),
+        dict(sorted(_preparers().items())),
+        user_path(args.out),
+    )
     named = {flag: getattr(args, flag.removeprefix("--").replace("-", "_")) for flag in preparers}
     flag, source = next(((flag, source) for flag, source in named.items() if source), (None, args.file or ""))
     _check_out(out, user_path(source), args.overwrite)

@@ -11,9 +11,9 @@ from typing import TextIO
 
 import pytest
 
-from claimbench import suite
-from claimbench.core.options import COMMON, of_studies
 from claimbench.plugin.display import Display
+from claimbench.runner.settings import add_flags, options
+from claimbench.support import suite
 
 # With one of these, the user has asked for pytest's own output.
 _PYTESTS_OUTPUT = re.compile(
@@ -39,8 +39,8 @@ def run(arguments: Sequence[str]) -> int:
 
 
 def _joined(arguments: Sequence[str]) -> Iterator[str]:
-    """After a space, pytest would take a folder for a test path before it knows our options."""
-    with_value = {each.flag for each in (*COMMON, *of_studies()) if each.arguments.get("action") != "store_true"}
+    """Write each value as --name=value. After a space, pytest would take a folder for a test path."""
+    with_value = {each.flag for each in options() if each.arguments.get("action") != "store_true"}
     waiting = list(arguments)
     while waiting:
         argument = waiting.pop(0)
@@ -49,7 +49,7 @@ def _joined(arguments: Sequence[str]) -> Iterator[str]:
 
 
 def _past_capture() -> TextIO:
-    """pytest captures the process's own output, so the display needs another handle on it."""
+    """Open another handle on standard output, since pytest captures the process's own."""
     try:
         return open(os.dup(sys.stdout.fileno()), "w", encoding=sys.stdout.encoding, errors="backslashreplace")  # noqa: PTH123
     except io.UnsupportedOperation:
@@ -73,7 +73,6 @@ def _displayed(arguments: list[str]) -> int:
 
 
 def _help() -> str:
-    options = [*COMMON, *of_studies()]
     parser = argparse.ArgumentParser(
         "claimbench run",
         "claimbench run [--model NAME] [OPTIONS]",
@@ -82,6 +81,5 @@ def _help() -> str:
         formatter_class=lambda prog: argparse.RawDescriptionHelpFormatter(prog, max_help_position=32, width=100),
         add_help=False,
     )
-    for option in options:
-        parser.add_argument(option.flag, **option.arguments)
+    add_flags(parser)
     return parser.format_help().rstrip()

@@ -42,7 +42,7 @@ def _examples(study: str, dataset: str) -> list[str]:
 
 
 def _terms(catalog: Catalog) -> dict[str, list[str]]:
-    """An entry such as "It-0, It-2" is found under each of its names."""
+    """Give each term's explanation. An entry such as "It-0, It-2" is found under each of its names."""
     found = {term: [f"{term}: {meaning}"] for term, meaning in COMMON.items()}
     for study, spec in catalog.studies.items():
         found[study] = [f"{study}: {spec.title}, by {spec.paper}.", f"Claims: {', '.join(spec.claims)}."]
@@ -77,6 +77,6 @@ def _profile(catalog: Catalog, name: str) -> list[str]:
         grid["only with --claim"] = settings.skip
         lines += [f"{study}, {part}: {', '.join(map(str, listed))}" for part, listed in grid.items() if listed]
         lines.append(
-            f"{study}, protocol: {', '.join(f'{key}={value}' for key, value in dict(settings.protocol).items())}"
+            f"{study}, protocol: {', '.join(f'{key}={value}' for key, value in settings.plain_protocol.items())}"
         )
     return lines

@@ -5,19 +5,19 @@ Options that are not listed here go to every job's `claimbench run`.
 
 import argparse
 import shutil
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from claimbench.cli.merge import conclude
-from claimbench.core.finish import Ending
-from claimbench.core.options import FAIL_ON, FAIL_ON_HELP, of_studies
 from claimbench.errors import InputError
 from claimbench.files import user_path
+from claimbench.runner.finish import OutputPlan
+from claimbench.runner.settings import RunSettings, add_flags, options
 
 if TYPE_CHECKING:
     from claimbench.sweep.executors import Local, Slurm
 
 SLURM_MINUTES, SLURM_CPUS = 240, 4
+_OF_THE_SWEEP = ("report_dir", "baseline", "tolerance", "fail_on", "save")  # they are for the merged record
 _SLURM_ONLY = ("partition", "account", "qos", "constraint", "gpus", "cpus", "mem")
 
 
@@ -39,14 +39,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="FILE",
         help="a file with one model a line, or a Trainer's output folder",
     )
-    add("--report-dir", type=user_path, default=Path("claimbench-out"), metavar="DIR")
     add("--executor", choices=("auto", "slurm", "local"), default="auto", help="auto: Slurm where it is installed")
     add("--parallel", type=_positive, metavar="N", help="jobs at once (default: all on Slurm; locally 1, or 1 a GPU)")
     add("--time", type=_positive, metavar="MINUTES", help=f"a job's limit (default: {SLURM_MINUTES} on Slurm)")
-    add("--baseline", type=user_path, metavar="FILE", help="gate the merged record on this results file")
-    add("--tolerance", type=float, help="for --baseline")
-    add("--fail-on", choices=FAIL_ON, default=FAIL_ON[0], help=FAIL_ON_HELP)
-    add("--save", nargs="?", const="", metavar="NAME", help="keep the merged record for claimbench history")
+    add_flags(parser, *_OF_THE_SWEEP)
     add = parser.add_argument_group("Slurm, for each job").add_argument
     for name in ("partition", "account", "qos", "constraint"):
         add(f"--{name}", metavar="NAME")
@@ -69,23 +65,23 @@ def run(args: argparse.Namespace) -> int:
     if not models:
         raise InputError("name the models with --model=NAME or --models=FILE")
     passed = {option.partition("=")[0] for option in args.passthrough}
-    for option in of_studies():
+    for option in options():
         if option.one_model and option.flag in passed:
             raise InputError(f"{option.flag} is for one model: give it to claimbench run")
-    ending = Ending.checked(
-        args.report_dir, "--no-report" not in passed, args.baseline, args.tolerance, args.save, args.fail_on
-    )
-    executor = _executor(args, len(models))
-    executor.check_folder(args.report_dir.resolve())
-    pins = [f"--settings-from={args.baseline.resolve()}"] if args.baseline else []
-    jobs = plan(models, [*args.passthrough, *pins], args.report_dir)
+    of_jobs = RunSettings.of_command(args.passthrough)
+    settings = RunSettings.of(**{name: getattr(args, name) for name in _OF_THE_SWEEP}, no_report=of_jobs.no_report)
+    outputs, folder = OutputPlan.checked(settings), settings.folder
+    executor = _executor(args, of_jobs, len(models))
+    executor.check_folder(folder.resolve())
+    pins = [f"--settings-from={user_path(settings.baseline).resolve()}"] if settings.baseline else []
+    jobs = plan(models, [*args.passthrough, *pins], folder)
     try:
-        (args.report_dir / "jobs").mkdir(parents=True, exist_ok=True)
-        lock = FileLock(args.report_dir / "jobs" / ".lock", timeout=0).acquire()
+        (folder / "jobs").mkdir(parents=True, exist_ok=True)
+        lock = FileLock(folder / "jobs" / ".lock", timeout=0).acquire()
     except Timeout as error:
-        raise InputError(f"another sweep is at work in {args.report_dir}") from error
+        raise InputError(f"another sweep is at work in {folder}") from error
     except OSError as error:
-        raise InputError(f"cannot write to {args.report_dir}: {error.strerror}") from error
+        raise InputError(f"cannot write to {folder}: {error.strerror}") from error
     with lock:
         try:
             complete(jobs, executor)
@@ -96,12 +92,12 @@ def run(args: argparse.Namespace) -> int:
         if merged is None:
             print("No job left any results.")
             return 4 if all(exit_status(job) == 4 for job in jobs) else 1
-        return conclude(merged, ending).status
+        return conclude(merged, outputs).status
 
 
-def _executor(args: argparse.Namespace, jobs: int) -> "Local | Slurm":
-    from claimbench.sweep.cards import shares
+def _executor(args: argparse.Namespace, of_jobs: RunSettings, jobs: int) -> "Local | Slurm":
     from claimbench.sweep.executors import Local, Slurm
+    from claimbench.sweep.gpus import shares
 
     if args.executor == "slurm" or (args.executor == "auto" and shutil.which("srun")):
         named = {name: getattr(args, name) for name in ("partition", "account", "qos", "constraint", "mem")}
@@ -110,4 +106,4 @@ def _executor(args: argparse.Namespace, jobs: int) -> "Local | Slurm":
     for name in _SLURM_ONLY:
         if getattr(args, name) is not None:
             raise InputError(f"--{name} is for Slurm, and this sweep would run on this machine")
-    return Local(args.parallel, args.time, shares(args.passthrough, jobs, args.parallel))
+    return Local(args.parallel, args.time, shares(of_jobs, jobs, args.parallel))

@@ -1,1 +1,1 @@
-"""Studies, claims, profiles and the runner. Nothing here knows a paper, or pytest."""
+"""What a study is made of: claims, profiles and the base class. Nothing here knows a paper, or pytest."""

@@ -3,14 +3,15 @@
 from collections.abc import Sequence
 from typing import Literal
 
-from claimbench.encoders.model import Model, Pooling
+from claimbench.encoders.pooling import Pooling
 from claimbench.encoders.store import VectorStore
 from claimbench.measures import Key
+from claimbench.models.model import Model
 from claimbench.schema import Typed
 
 
 class VectorProtocol(Typed):
-    """The defaults are what runs did before these settings existed."""
+    """The settings for word vectors. By default a causal model is read like any other."""
 
     pooling: Pooling
     start_token: bool = False
@@ -23,8 +24,8 @@ class VectorProtocol(Typed):
     def standardizes(self, model: Model) -> bool:
         return self.standardize in ("always", model.source.objective)
 
-    def readings(self, model: Model, cell: Key) -> list[Key]:
-        """The cell, and beside it its echo reading."""
+    def input_formats(self, model: Model, cell: Key) -> list[Key]:
+        """Give the cell, and for a causal model its echo reading too."""
         return [cell, cell.read_as(echo=True)] if self.echoes(model) else [cell]
 
     def store(self, model: Model, layers: Sequence[int], untrained_seed: int | None = None) -> VectorStore:

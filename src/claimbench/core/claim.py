@@ -113,7 +113,7 @@ class Claim:
         return ClaimInfo(**{name: getattr(self, name) for name in ClaimInfo.model_fields})
 
     def conditions(self) -> Iterator[Facts]:
-        """Every `when` that is written for this claim."""
+        """List every `when` that is written for this claim."""
         yield from (rule.when for rule in self.rules)
         yield from (table.when for table in self.published if self.id in table.by_claim)
         for entry in self.known:

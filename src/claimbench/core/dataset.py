@@ -8,15 +8,15 @@ from typing import Protocol, runtime_checkable
 class Dataset(Protocol):
     @property
     def name(self) -> str:
-        """Unique within its study."""
+        """The data set's name, which is unique within its study."""
 
     @property
     def items(self) -> Sized:
-        """Their number is the data set's size in the record."""
+        """The data set's items. Their number is its size in the record."""
 
     @property
     def digest(self) -> str:
-        """Of all the content that a measurement can depend on. It keys the cache, and the gate compares it."""
+        """The hash of all that a measurement can depend on. It keys the cache, and the gate compares it."""
 
     @property
     def origin(self) -> str:
@@ -24,7 +24,7 @@ class Dataset(Protocol):
 
     @property
     def caveat(self) -> str | None:
-        """Shown with every table and figure that is made from it."""
+        """A warning that is shown with every table and figure made from the data."""
 
     @property
     def dropped(self) -> Mapping[str, int]:

@@ -62,7 +62,7 @@ def _bounds(threshold: Threshold) -> dict[str, float]:
 
 
 def _moved(stated: Sequence[Threshold], own: Sequence[Threshold]) -> list[Threshold]:
-    """A bound moves only where the claim has it, since a rule may point the same value the other way."""
+    """Move each bound that the claim has to the user's limit. A rule may point the same value the other way."""
     limits = {(each.name, bound): limit for each in own for bound, limit in _bounds(each).items()}
     return [
         each.but(**{bound: limits.get((each.name, bound), limit) for bound, limit in _bounds(each).items()})

@@ -9,7 +9,7 @@ from claimbench.results.record import Record
 
 
 def pinned(spec: Spec, baseline: Record, skipped: Sequence[str]) -> dict[str, Any]:
-    """The study's table, as a profile would have it."""
+    """Give the study's table, as a profile would have it."""
     run = baseline.run
     cases = [case for case in baseline.cases if case.key.claim in spec.claims]
     if not cases:
@@ -25,7 +25,7 @@ def pinned(spec: Spec, baseline: Record, skipped: Sequence[str]) -> dict[str, An
 
 
 def _layers_of_cases(spec: Spec, baseline: Record) -> list[int]:
-    """Earlier records do not say how layers were named. Where the models' differ, the profile's are the best guess."""
+    """Give the layers of a record that names none. Where the models' differ, the profile's are the best guess."""
     by_model = defaultdict(set)
     for key in (case.key for case in baseline.cases):
         if key.claim in spec.claims and key.layer is not None:

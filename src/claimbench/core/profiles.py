@@ -46,7 +46,7 @@ class Profile:
 
 
 def load(given: str, catalog: Catalog, overrides: Mapping[str, Any], baseline: Record | None = None) -> Profile:
-    """`given` is a name, or a TOML file that extends one. `overrides` are the values of options, by name.
+    """Load the profile of this name, or a TOML file that extends one. `overrides` are options' values, by name.
 
     A setting comes from the first of these that has it: an option, the user's file, the baseline, our profile.
     """
@@ -67,7 +67,7 @@ def load(given: str, catalog: Catalog, overrides: Mapping[str, Any], baseline: R
         studies[name] = _settings(f"{given} [{name}]", spec, ours | pins | theirs, overrides)
         taken = (pins.keys() & spec.protocol.keys()) - theirs.keys() - _overrides_for(spec, overrides).keys()
         changed += [f"{name}.{each} = {pins[each]}" for each in sorted(taken) if pins[each] != ours[each]]
-    rules = OwnRules.model_validate({name: own[name] for name in OwnRules.model_fields if name in own})
+    rules = OwnRules.model_validate({name: part for name, part in own.plain().items() if name in OwnRules.model_fields})
     return Profile(given if given in NAMES else Path(given).stem, studies, models, list(own.models), rules, changed)
 
 
@@ -93,6 +93,6 @@ def _settings(where: str, spec: Spec, chosen: Mapping[str, Any], overrides: Mapp
 
 
 def _overrides_for(spec: Spec, overrides: Mapping[str, Any]) -> dict[str, Any]:
-    """A package takes --pooling and its own options. A study that is only a file can declare none, so takes all."""
+    """Pick the options that set the protocol. A study that is only a file can declare none, and so takes all."""
     names = ["pooling", *(option.name for option in spec.package.options)] if spec.package else overrides
     return {name: overrides[name] for name in names if name in spec.protocol and overrides.get(name) is not None}

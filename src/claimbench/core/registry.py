@@ -6,7 +6,6 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from claimbench import suite
 from claimbench.core.claim import Claim, Known
 from claimbench.core.spec import CasesFile, Heading, Spec, read_toml
 from claimbench.errors import InputError
@@ -14,6 +13,7 @@ from claimbench.measures import Case, order
 from claimbench.packages import StudyPackage, installed
 from claimbench.results.run import Run
 from claimbench.schema import refuse_unknown, validating
+from claimbench.support import suite
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ class Catalog:
 
 
 def load(folder: Path = suite.ROOT / "cases") -> Catalog:
-    """A file in the folder takes the place of an installed study of its name."""
+    """Read the catalog. A file in the folder takes the place of an installed study of its name."""
     paths = {path.stem: path for path in sorted(folder.glob("*.toml"))}
     packages = {}
     for name, package in installed().items():

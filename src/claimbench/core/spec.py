@@ -10,8 +10,8 @@ from typing import Any, Self
 from pydantic import Field, model_validator
 
 from claimbench.core.claim import Claim, Known, Published
-from claimbench.encoders.source import Objective
 from claimbench.errors import InputError
+from claimbench.models.finding.source import Objective
 from claimbench.packages import StudyPackage
 from claimbench.schema import Count, Names, Typed, refuse_unknown
 
@@ -44,7 +44,7 @@ class Heading(Typed):
 
 
 class CasesFile(Typed):
-    """Any one file may hold a study, facts about models, known non-replications, or all three."""
+    """A TOML file of cases/. It may hold a study, facts about models, known non-replications, or all three."""
 
     study: Heading | None = None
     protocol: dict[str, Any] = Field(default_factory=dict)
@@ -87,7 +87,7 @@ class Spec:
 
     @property
     def study(self) -> type[Any]:
-        """Its subclass of Study."""
+        """The study's subclass of Study."""
         try:
             return resolve_name(self.code)
         except (ImportError, AttributeError, ValueError) as error:

@@ -34,7 +34,7 @@ def read_trees(path: Path, encoding: str) -> list[Tree]:
 
 
 def _blocks(text: str) -> Iterator[dict[int, str]]:
-    """Each sentence's lines by their numbers, which the library would lose."""
+    """Give each sentence's lines by their numbers, which the library would lose."""
     lines = enumerate((line.strip() for line in io.StringIO(text, newline=None)), 1)
     for _, group in itertools.groupby(lines, key=lambda line: bool(line[1])):
         block = dict(group)

@@ -1,21 +1,20 @@
-"""Download many pinned files into a folder, in parallel. A file appears whole and with its checksum, or not at all."""
+"""Download pinned files into a folder, in parallel. A file appears whole and with its checksum, or not at all."""
 
 import os
-import time
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import urlsplit
 
 from claimbench.errors import Unavailable
-from claimbench.files import file_digest, is_scratch, replacing
-from claimbench.progress import Progress, say
+from claimbench.support.progress import progress_bar, say
 
 AT_ONCE = 8
 FIRST_TIMEOUT_SECONDS = 5
 TIMEOUT_SECONDS = 20  # once the server has answered, waiting is worth more
-PAUSE_SECONDS = 1
+RETRIES = 1  # among hundreds of requests, one may fail by chance
 LOCK = ".claimbench-download.lock"
 
 
@@ -56,40 +55,29 @@ def _reach(url: str) -> None:
 
 
 def _download_all(files: Sequence[RemoteFile], folder: Path, label: str) -> None:
-    say(f"{label}: downloading {len(files):,} file{'s' * (len(files) > 1)} into {folder}")
-    progress = Progress(label, len(files), "files")
-    pool = ThreadPoolExecutor(AT_ONCE)
-    try:
-        for done in as_completed([pool.submit(_download_one, file, folder / file.path) for file in files]):
-            done.result()
-            progress.advance(1)
-    finally:
-        pool.shutdown(cancel_futures=True)
-
-
-def _download_one(file: RemoteFile, path: Path) -> None:
-    for left in path.parent.glob(f".{path.name}.*"):
-        if is_scratch(left):  # of a killed download, since we hold the lock
-            left.unlink()
-    # Not pooch.retrieve, which logs every file and replaces one that has another checksum.
-    with replacing(path) as scratch:
-        _transfer(file.url, scratch)
-        if file_digest(scratch) != file.sha256:
-            raise Unavailable(f"{file.url} came with another SHA-256 than the pinned one")
-
-
-def _transfer(url: str, path: Path, retries: int = 1) -> None:
-    """Among hundreds of requests one may fail by chance, so each gets a second try."""
     import pooch
 
-    with path.open("wb") as stream:
+    say(f"{label}: downloading {len(files):,} file{'s' * (len(files) > 1)} into {folder}")
+    checksums, urls = {file.path: f"sha256:{file.sha256}" for file in files}, {file.path: file.url for file in files}
+    registry = pooch.create(folder, "", registry=checksums, urls=urls, retry_if_failed=RETRIES, allow_updates=False)
+    downloader = pooch.HTTPDownloader(timeout=TIMEOUT_SECONDS, chunk_size=2**16)
+
+    def fetch(file: RemoteFile) -> None:
+        (folder / file.path).parent.mkdir(parents=True, exist_ok=True)
         try:
-            pooch.HTTPDownloader(timeout=TIMEOUT_SECONDS, chunk_size=2**16)(url, stream, None)
-            return
+            registry.fetch(file.path, downloader=downloader)
         except OSError as error:
-            if not retries:
-                status = getattr(getattr(error, "response", None), "status_code", None)
-                cause = f"HTTP {status}" if status else error.strerror or type(error).__name__
-                raise Unavailable(f"{url} failed ({cause})") from error
-    time.sleep(PAUSE_SECONDS)
-    _transfer(url, path, retries - 1)
+            status = getattr(getattr(error, "response", None), "status_code", None)
+            cause = f"HTTP {status}" if status else error.strerror or type(error).__name__
+            raise Unavailable(f"{file.url} failed ({cause})") from error
+        except ValueError as error:
+            raise Unavailable(f"{file.url} came with another SHA-256 than the pinned one") from error
+
+    with ExitStack() as stack:
+        stack.callback((log := pooch.get_logger()).setLevel, log.level)
+        log.setLevel("WARNING")  # it would log every file
+        progress, pool = stack.enter_context(progress_bar(label, len(files), "files")), ThreadPoolExecutor(AT_ONCE)
+        stack.callback(pool.shutdown, cancel_futures=True)
+        for done in as_completed([pool.submit(fetch, file) for file in files]):
+            done.result()
+            progress.update()

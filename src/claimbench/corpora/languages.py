@@ -8,7 +8,7 @@ _SPELLINGS = dict.fromkeys(["eng", "english", "englisch"], "en") | dict.fromkeys
 
 
 def language_code(spelling: str) -> str:
-    """Without a region: "de-CH" and "German" are both "de"."""
+    """Give a language's code without a region: "de-CH" and "German" are both "de"."""
     code = re.split("[-_]", spelling.strip().lower())[0]
     return _SPELLINGS.get(code, code)
 

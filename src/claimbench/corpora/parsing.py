@@ -7,10 +7,11 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from claimbench import files, suite
+from claimbench import files
 from claimbench.corpora.reading import Reading
 from claimbench.corpora.trees import Tree, Word, word_spans
 from claimbench.errors import InputError, Unavailable
+from claimbench.support import suite
 
 BATCH = 500  # sentences; an interrupted run keeps the batches that it finished
 _FORMAT = 1
@@ -22,7 +23,7 @@ class _Unloadable(InputError):
 
 
 def parse(texts: Iterable[str], reading: Reading) -> dict[str, Tree]:
-    """One tree for each text, however many full stops it has."""
+    """Parse each text into one tree, however many full stops it has."""
     try:
         version = importlib.metadata.version("stanza")
     except importlib.metadata.PackageNotFoundError:

@@ -1,45 +1,33 @@
 """How the user's files are to be read: the options that `run` and `prepare` share."""
 
-import argparse
 import codecs
 import re
 import unicodedata
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Protocol
 
 from claimbench.corpora.languages import is_code, language_code
 from claimbench.errors import InputError
 from claimbench.packages import own_data_kinds
 
-ARGUMENTS: list[tuple[str, dict[str, Any]]] = [
-    ("--encoding", {"default": "utf-8", "metavar": "NAME", "help": "text encoding of your files (default: utf-8)"}),
-    (
-        "--column",
-        {
-            "action": "append",
-            "default": [],
-            "metavar": "OURS=THEIRS",
-            "help": "take a column from another heading, as in --column=text=Satz; repeatable",
-        },
-    ),
-    (
-        "--label",
-        {
-            "action": "append",
-            "default": [],
-            "metavar": "OURS=THEIRS",
-            "help": "take a label from another value, as in --label=tag=TQ; repeatable",
-        },
-    ),
-    ("--data-language", {"metavar": "CODE", "help": "of your pairs, such as de, unless a column `language` says it"}),
-    ("--stanza-dir", {"metavar": "DIR", "help": "folder of local Stanza models; nothing is then downloaded"}),
-]
+
+class ReadingOptions(Protocol):
+    """The settings of a run that bear on reading a file."""
+
+    encoding: str
+    column: list[str]
+    label: list[str]
+    language: str | None
+    data_language: str | None
+    stanza_dir: str | None
 
 
 @dataclass(frozen=True)
 class Reading:
+    """How to read a file of the user's."""
+
     encoding: str = "utf-8"
     columns: Mapping[str, str] = field(default_factory=dict)  # our column -> the file's heading
     labels: Mapping[str, str] = field(default_factory=dict)  # the file's value -> ours; many may share one
@@ -48,7 +36,7 @@ class Reading:
     data_language: str | None = None
 
     @classmethod
-    def from_options(cls, options: argparse.Namespace) -> "Reading":
+    def from_options(cls, options: "ReadingOptions") -> "Reading":
         try:
             "".encode(options.encoding)  # codecs.lookup alone also knows base64 and the like
             encoding = codecs.lookup(options.encoding).name
@@ -62,10 +50,10 @@ class Reading:
         stanza_dir = Path(options.stanza_dir).expanduser().resolve() if options.stanza_dir else None
         if stanza_dir and not stanza_dir.is_dir():
             raise InputError(f"--stanza-dir={options.stanza_dir} is not a folder")
-        stated = getattr(options, "data_language", None)
+        stated = options.data_language
         if stated and not is_code(language_code(stated)):
             raise InputError(f"--data-language={stated} is no language code, such as en or de")
-        parsed_in = getattr(options, "language", None) or "en"
+        parsed_in = options.language or "en"
         return cls(encoding, columns, labels, stanza_dir, parsed_in, language_code(stated) if stated else None)
 
 

@@ -46,7 +46,7 @@ class _Layout:
     reading: Reading
 
     def places(self, cells: Sequence[str]) -> dict[str, list[int]]:
-        """Where each of our columns stands in a header. A --column applies to the files that have its heading."""
+        """Find where each of our columns stands in a header. A --column applies to the files that have its heading."""
         headings = [folded(tidy(cell)) for cell in cells]
         ours = dict.fromkeys(itertools.chain(*self.forms, self.optional))
         theirs = {name: folded(self.reading.columns[name]) for name in ours if name in self.reading.columns}

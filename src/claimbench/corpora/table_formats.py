@@ -86,7 +86,7 @@ def _unquoted(cell: str) -> str:
 
 
 def json_lines(path: Path, text: str, is_ours: Callable[[str], bool], bad: BadRows) -> Iterator[Line]:
-    """All keys as a header, then one line for each object."""
+    """Read JSON lines as a table: all keys as a header, then one line for each object."""
     objects: dict[int, dict[str, object]] = {}
     filled = ((number, line) for number, line in enumerate(io.StringIO(text, newline=None), 1) if line.strip())
     for count, (number, line) in enumerate(filled, 1):

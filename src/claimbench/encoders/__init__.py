@@ -1,1 +1,1 @@
-"""A model and spans -> vectors; masked-word training."""
+"""Word vectors: the tokens of a word, their pooling, and the store that keeps the result."""

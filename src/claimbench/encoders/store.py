@@ -1,23 +1,27 @@
-"""Targets' vectors on disk, one file a layer, so that memory never holds more than the layer in use."""
+"""Word vectors, computed once for all layers and kept on disk, so that memory holds only the layer in use."""
 
-import json
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
-from functools import cached_property
-from pathlib import Path
-from typing import BinaryIO
+from functools import cached_property, partial
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from claimbench.checksums import is_sound, seal
 from claimbench.corpora.spans import Span
-from claimbench.encoders.model import Model
-from claimbench.files import digest, replacing, write_text
+from claimbench.encoders.input_format import plain_and_echoed
+from claimbench.encoders.vector_files import CachedVectors, TemporaryVectors
+from claimbench.files import digest
+from claimbench.support.cache import Cache
+
+if TYPE_CHECKING:
+    from claimbench.models.model import Model
 
 
 @dataclass(frozen=True)
 class Targets:
+    """Words in sentences: for each text, the (start, end) of one word in characters."""
+
     texts: Sequence[str]
     spans: Sequence[Span]
 
@@ -28,20 +32,14 @@ class Targets:
 
 @dataclass(frozen=True)
 class VectorStore:
-    model: Model
+    """Gives a model's word vectors through its cache."""
+
+    model: "Model"
     layers: Sequence[int]  # all that the run wants, for one pass to serve them
     pooling: str = "mean"
-    untrained_seed: int | None = None
+    untrained_seed: int | None = None  # with a seed, the vectors are those of an untrained model of the same shape
     start_token: bool = False  # before a causal model's sentences: its first position gets a huge vector
     echo: bool = False  # feed each sentence twice, so that a causal model has seen all of it
-
-    @property
-    def _starts(self) -> bool:
-        return self.start_token and self.model.source.objective == "causal"
-
-    def _entry(self, targets: Targets) -> Path:
-        key = [self.model.identity, self.pooling, self.untrained_seed, self._starts, self.echo, targets.digest]
-        return self.model.runtime.cache.entry("vectors", key)
 
     def read(
         self,
@@ -52,68 +50,53 @@ class VectorStore:
         *,
         echoed: bool = False,
     ) -> tuple[np.ndarray, dict[int, str]]:
-        """The rows' vectors, and the reason for each target that has none.
+        """Give the vectors of the targets in `rows`, (rows, width), and the reason for each target that has none.
 
         `companions` are wanted later and may share sentences with these targets, so they join the same pass.
         `echoed` reads the words in the sentences' second copy.
         """
         if echoed and not self.echo:
             raise ValueError("only a store with echo=True has the echoed reading")
-        count = len(targets.texts)
-        first = count if echoed else 0  # a file holds the plain rows, then the echoed ones
-        entry = self._entry(targets)
-        together = {self._entry(each): each for each in (targets, *companions)}
-        with self.model.runtime.cache.holding(*together):
-            if not _is_whole(entry, [layer]):
+        count, files = len(targets.texts), self._files()
+        first = count if echoed else 0  # an array holds the plain rows, then the echoed ones
+        key, together = self._key(targets), {self._key(each): each for each in (targets, *companions)}
+        with files.holding(list(together)):
+            if not files.has(key, [layer]):
                 layers = sorted({layer, *self.layers})
-                self._write({path: each for path, each in together.items() if not _is_whole(path, layers)}, layers)
-            problems = json.loads((entry / "problems.json").read_bytes())
-            vectors = np.load(entry / f"{layer}.npy", mmap_mode="r")[first : first + count][list(rows)]
-        own = {int(row) - first: reason for row, reason in problems.items() if 0 <= int(row) - first < count}
-        return np.asarray(vectors), own
+                self._write({name: each for name, each in together.items() if not files.has(name, layers)}, layers)
+            array, problems = files.read(key, layer)
+            vectors = np.asarray(array[first : first + count][list(rows)])
+        return vectors, {row - first: reason for row, reason in problems.items() if 0 <= row - first < count}
 
-    def _write(self, entries: dict[Path, Targets], layers: Sequence[int]) -> None:
-        from claimbench.encoders.forward import target_vectors
-        from claimbench.encoders.readings import echoed_too, plain
+    @property
+    def _starts(self) -> bool:
+        return self.start_token and self.model.source.objective == "causal"
 
-        loaded = self.model.encoder(self.untrained_seed)
-        width, readings = loaded.behaviour.width, 2 if self.echo else 1
-        texts = [text for targets in entries.values() for text in targets.texts]
-        spans = [span for targets in entries.values() for span in targets.spans]
-        counts = {entry: len(targets.texts) for entry, targets in entries.items()}
-        places = [
-            (entry, reading * count + row)
-            for reading in range(readings)
-            for entry, count in counts.items()
-            for row in range(count)
+    def _files(self) -> CachedVectors | TemporaryVectors:
+        cache = self.model.cache
+        return CachedVectors(cache) if isinstance(cache, Cache) else cache.kept("vectors", None, TemporaryVectors)
+
+    def _key(self, targets: Targets) -> str:
+        return digest([self.model.identity, self.pooling, self.untrained_seed, self._starts, self.echo, targets.digest])
+
+    def _write(self, sets: dict[str, Targets], layers: Sequence[int]) -> None:
+        texts = [text for targets in sets.values() for text in targets.texts]
+        spans = [span for targets in sets.values() for span in targets.spans]
+        copies, counts = 2 if self.echo else 1, {key: len(targets.texts) for key, targets in sets.items()}
+        rows = [
+            (key, at * count + row) for at in range(copies) for key, count in counts.items() for row in range(count)
         ]
-        aligned = (echoed_too if self.echo else plain)(loaded, texts, spans, self.model.source.prefix, self._starts)
-        with ExitStack() as stack:
-            files = {
-                entry: [_new_array(stack, entry / f"{layer}.npy", (readings * count, width)) for layer in layers]
-                for entry, count in counts.items()
-            }
-            for indexes, batch in target_vectors(loaded, aligned, layers, self.pooling):
+        with self.model.running(self.untrained_seed) as loaded, ExitStack() as stack:
+            align, regions = partial(loaded.align, prefix=self.model.source.prefix, start_token=self._starts), {}
+            looks_ahead, width = loaded.behaviour.looks_ahead, loaded.behaviour.width
+            aligned = plain_and_echoed(align, texts, spans, looks_ahead) if self.echo else align(texts, spans)
+            for key, count in counts.items():
+                problems = {rows[index][1]: why for index, why in aligned.problems.items() if rows[index][0] == key}
+                writing = self._files().writing(key, layers, (copies * count, width), problems)
+                regions[key] = stack.enter_context(writing)
+            for indexes, batch in loaded.word_vectors(aligned, layers, self.pooling):
                 for index, vectors in zip(indexes, batch, strict=True):
-                    entry, row = places[index]
-                    for (file, start), vector in zip(files[entry], vectors, strict=True):
+                    key, row = rows[index]
+                    for (file, start), vector in zip(regions[key], vectors, strict=True):
                         file.seek(start + row * vector.nbytes)
                         file.write(vector.tobytes())
-        for entry in entries:
-            problems = {places[index][1]: why for index, why in aligned.problems.items() if places[index][0] == entry}
-            write_text(entry / "problems.json", json.dumps(problems))
-            for name in ("problems.json", *(f"{layer}.npy" for layer in layers)):
-                seal(entry / name)
-
-
-def _new_array(stack: ExitStack, path: Path, shape: tuple[int, int]) -> tuple[BinaryIO, int]:
-    """Plain writes, not a memory map: on a full disk a map kills the process, where a write raises."""
-    file = stack.enter_context(stack.enter_context(replacing(path)).open("wb"))
-    np.lib.format.write_array_header_1_0(file, {"descr": "<f4", "fortran_order": False, "shape": shape})
-    start = file.tell()
-    file.truncate(start + 4 * shape[0] * shape[1])
-    return file, start
-
-
-def _is_whole(entry: Path, layers: Sequence[int]) -> bool:
-    return all(is_sound(entry / name) for name in ("problems.json", *(f"{layer}.npy" for layer in layers)))

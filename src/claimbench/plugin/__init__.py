@@ -14,15 +14,14 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import pytest
 
-from claimbench import progress
-from claimbench.core.options import COMMON, Options, of_studies
 from claimbench.errors import InputError
-from claimbench.files import user_path
 from claimbench.packages import unloadable
 from claimbench.plugin import display, selecting, workers
+from claimbench.runner.settings import RunSettings, options
+from claimbench.support import progress
 
 if TYPE_CHECKING:
-    from claimbench.core.plan import Plan
+    from claimbench.runner.plan import Plan
 
 pytest_plugins = ["claimbench.plugin.vectors"]
 
@@ -33,7 +32,7 @@ _SETUP = pytest.StashKey[tuple["Plan", list[str]]]()
 def pytest_addoption(parser: pytest.Parser) -> None:
     group = parser.getgroup("claimbench", "claimbench (write options as --name=value)")
     with _as_usage_error():
-        for option in (*COMMON, *of_studies()):
+        for option in options():
             group.addoption(option.flag, **option.arguments)
     group.addoption("--workers-by-default", action="store_true", help=argparse.SUPPRESS)
     group.addoption("--no-cpu-workers", action="store_false", dest="workers_by_default", help=argparse.SUPPRESS)
@@ -56,31 +55,31 @@ def _as_usage_error() -> Iterator[None]:
 
 
 def _setup(config: pytest.Config) -> tuple["Plan", list[str]]:
-    """The plan, and the devices that the run may use."""
+    """Give the plan, and the devices that the run may use."""
     if _SETUP not in config.stash:
         from claimbench.core import registry
-        from claimbench.core.plan import Plan
-        from claimbench.encoders.devices import devices
-        from claimbench.encoders.source import Source
+        from claimbench.models.devices import devices
+        from claimbench.models.finding.source import Source
+        from claimbench.runner.plan import Plan
 
         with _as_usage_error():
-            catalog = registry.load(config.rootpath / "cases")
+            settings, catalog = RunSettings.of_flags(config.option), registry.load(config.rootpath / "cases")
             if worker := getattr(config, "workerinput", None):
                 given = json.loads(worker["claimbench"])
                 found = [given["devices"][int(worker["workerid"].removeprefix("gw")) % len(given["devices"])]]
                 sources = {name: Source(**fields) for name, fields in given["sources"].items()}
                 stand_ins = given["stand_ins"]
             else:
-                found, sources = ["cpu"] if config.option.collectonly else devices(config.option.device), {}
+                found, sources = ["cpu"] if config.option.collectonly else devices(settings.device), {}
                 stand_ins = {study: {} for study in selecting.idle_studies(config, catalog.studies)}
-            plan = Plan(Options.parsed(config.option), catalog, found[0], sources, stand_ins)
-            config.stash[_SETUP] = plan, found[:1] if plan.runtime.has_device_map else found  # one takes every card
+            plan = Plan(settings, catalog, found[0], sources, stand_ins)
+            config.stash[_SETUP] = plan, found[:1] if plan.runtime.has_device_map else found  # one takes every GPU
     return config.stash[_SETUP]
 
 
 @pytest.hookimpl(wrapper=True)
 def pytest_cmdline_main(config: pytest.Config) -> Generator[None, object, object]:
-    """Before xdist reads -n."""
+    """Choose the number of workers, before xdist reads -n."""
     option = config.option
     if _runs_bench(config) and not hasattr(config, "workerinput"):
         if option.numprocesses is None and not (option.collectonly or option.usepdb):
@@ -99,19 +98,19 @@ def pytest_cmdline_main(config: pytest.Config) -> Generator[None, object, object
 
 
 def _bearable_workers(config: pytest.Config) -> int:
-    from claimbench.core.forecast import process_memory
-    from claimbench.core.provenance import applies
+    from claimbench.runner.forecast import process_memory
+    from claimbench.runner.provenance import applies
 
     plan, devices = _setup(config)
     cells = [cell for cell in plan.every_cell if applies(plan, cell)]
     groups = {(cell.model, plan.study_of(cell).group(cell)) for cell in cells}
     largest = max(model.source.size for model in plan.models.values())
-    needed = process_memory(plan, cells) if devices == ["cpu"] else None  # asking a card would start CUDA here
+    needed = process_memory(plan, cells) if devices == ["cpu"] else None  # asking a GPU would start CUDA here
     return workers.worker_count(devices, workers.cores(), workers.free_memory(), largest, len(groups), needed)
 
 
 def _default_workers(config: pytest.Config) -> Literal["auto", 0]:
-    from claimbench.core.forecast import core_seconds
+    from claimbench.runner.forecast import core_seconds
 
     plan = _setup(config)[0]
     return "auto" if _bearable_workers(config) > 1 and core_seconds(plan, plan.every_cell) > _WORTH_WORKERS else 0
@@ -137,12 +136,10 @@ def pytest_configure_node(node: Any) -> None:
 def pytest_configure(config: pytest.Config) -> None:
     if not _runs_bench(config):
         return
-    from claimbench.encoders.allocator import keep_freed_memory
     from claimbench.plugin import vectors
     from claimbench.plugin.collecting import Collecting, study_fixture
     from claimbench.plugin.judging import Judging
 
-    keep_freed_memory()
     # Capture is off at this moment, so this is the terminal, in workers too.
     progress.stream = os.fdopen(os.dup(sys.__stderr__.fileno()), "w") if sys.__stderr__ else None
     shown = config.pluginmanager.get_plugin(display.NAME)
@@ -162,17 +159,13 @@ def pytest_configure(config: pytest.Config) -> None:
     config.stash[vectors.RUN] = plan.runtime, plan.models
     if hasattr(config, "workerinput") or config.option.collectonly or config.option.dry_run:
         return
-    from claimbench.core.finish import Ending
     from claimbench.plugin.recording import Recording
+    from claimbench.runner.finish import OutputPlan
 
-    option = config.option
     with _as_usage_error():
         selecting.check_can_gate(config)
-        baseline = user_path(option.baseline) if option.baseline else None
-        ending = Ending.checked(
-            user_path(option.report_dir), not option.no_report, baseline, option.tolerance, option.save, option.fail_on
-        )
-    config.pluginmanager.register(Recording(plan, ending, config), "claimbench-recording")
+        outputs = OutputPlan.checked(plan.settings)
+    config.pluginmanager.register(Recording(plan, outputs, config), "claimbench-recording")
     if config.option.tx:
         workers.share_threads(len(config.option.tx))
         config.option.loadscopereorder = False  # it would start the largest groups first, not the slowest

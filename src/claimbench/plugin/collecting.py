@@ -6,12 +6,12 @@ from types import ModuleType
 
 import pytest
 
-from claimbench.core.plan import Plan
-from claimbench.core.runner import claim_of
 from claimbench.core.study import Study
 from claimbench.files import digest
 from claimbench.measures import Key
 from claimbench.plugin.ids import Ids
+from claimbench.runner.judge import claim_of
+from claimbench.runner.plan import Plan
 
 
 def cell_of(item: pytest.Item) -> Key | None:
@@ -43,7 +43,7 @@ class Collecting:
     def pytest_make_collect_report(
         self, collector: pytest.Collector
     ) -> Generator[None, pytest.CollectReport, pytest.CollectReport]:
-        """An installed study's modules are collected as if they lay in bench/STUDY/."""
+        """Collect an installed study's modules as if they lay in bench/STUDY/."""
         report = yield
         if collector.path == self._bench and isinstance(collector, pytest.Directory):
             report.result += [
@@ -54,7 +54,7 @@ class Collecting:
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_pycollect_makeitem(self, collector: pytest.Collector, name: str) -> list[pytest.Item] | None:
-        """A claim with no cell has no case, where pytest would make a skipped one."""
+        """Make no case for a claim with no cell, where pytest would make a skipped one."""
         is_claim = name.startswith("test_") and claim_of(name) in self.plan.catalog.claims
         return [] if is_claim and self._is_bench(collector.path) and claim_of(name) not in self.plan.cells else None
 
@@ -72,5 +72,5 @@ class Collecting:
         metafunc.parametrize("cell", cases)
 
     def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> None:
-        """Tests that are no cases come first."""
+        """Sort the cases in the order of work, after any other tests."""
         items.sort(key=lambda item: self.plan.turn(cell) if (cell := cell_of(item)) else ())

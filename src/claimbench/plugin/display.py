@@ -13,10 +13,11 @@ from typing import TextIO
 import pytest
 from tqdm import tqdm
 
-from claimbench import progress
 from claimbench.reporting.tables import one_line
+from claimbench.support import progress
 
 NAME = "claimbench-display"
+_BAR = "[{bar:20}] {n}/{total} cases, {elapsed}"
 _TICK = 0.5  # seconds
 _FIRST_LINE, _LONGEST_SILENCE = 30.0, 480.0  # in a log, each line comes twice as late as the one before
 
@@ -66,8 +67,7 @@ class Display:
             doing = [path.read_text(encoding="utf-8", errors="replace") for path in sorted(self.board.iterdir())]
         if self._done == self._total:
             doing = ["writing the results"]
-        filled = 20 * self._done // self._total
-        meter = f"[{'#' * filled:20}] {self._done}/{self._total} cases, {tqdm.format_interval(seconds)}"
+        meter = tqdm.format_meter(self._done, self._total, seconds, bar_format=_BAR, ascii=" #")
         return one_line("; ".join(filter(None, [meter, *doing])))[:width]
 
     def _tick(self) -> None:

@@ -2,10 +2,11 @@
 
 import pytest
 
-from claimbench.core import forecast
-from claimbench.core.plan import Plan
-from claimbench.plugin import display, workers
+from claimbench.models.capacity import cores
+from claimbench.plugin import display
 from claimbench.plugin.collecting import cell_of
+from claimbench.runner import forecast
+from claimbench.runner.plan import Plan
 
 
 class DryRun:
@@ -15,7 +16,7 @@ class DryRun:
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtestloop(self, session: pytest.Session) -> bool:
         cells = list(filter(None, map(cell_of, session.items)))
-        self._text = "\n".join(forecast.dry_run(self._plan, cells, self._workers, workers.cores()))
+        self._text = "\n".join(forecast.dry_run(self._plan, cells, self._workers, cores()))
         if shown := session.config.pluginmanager.get_plugin(display.NAME):
             shown.closing = self._text
         return True

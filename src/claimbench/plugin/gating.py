@@ -18,7 +18,7 @@ class Regressions:
             vars(report)["claimbench_regression"] = True
 
     def fail_without_test(self, session: pytest.Session, change: Change) -> None:
-        """For a case of the baseline that this run does not have."""
+        """Report a failed test for a case of the baseline that this run does not have."""
         name = f"baseline[{one_line(matching.describe(change.key)).replace('::', ':')}]"
         session.testscollected += 1
         for when in ("setup", "call", "teardown"):
@@ -29,7 +29,10 @@ class Regressions:
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> Generator[None]:
-        """They are counted in the last line, but the gate's grouped summary takes the place of pytest's two lists."""
+        """Keep regressions out of pytest's two lists, since the gate's summary groups them.
+
+        They still count in the last line.
+        """
         failed = terminalreporter.stats.get("failed", [])
         every = list(failed)
         failed[:] = [report for report in every if not hasattr(report, "claimbench_regression")]

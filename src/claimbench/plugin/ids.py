@@ -4,9 +4,9 @@ import re
 from collections import Counter
 from pathlib import Path
 
-from claimbench.core.plan import Plan
-from claimbench.core.runner import claim_of
 from claimbench.measures import Key
+from claimbench.runner.judge import claim_of
+from claimbench.runner.plan import Plan
 
 
 class Ids:

@@ -1,55 +1,29 @@
-"""In the process that runs the cases: the runner's verdicts as pytest outcomes."""
+"""In the process that runs the cases: show the judge's verdicts as pytest outcomes."""
 
 import json
 from collections.abc import Generator
 
 import pytest
 
-from claimbench.core.claim import Measurement
-from claimbench.core.finish import counts_as_failure
-from claimbench.core.plan import Plan
-from claimbench.core.runner import Judge
-from claimbench.core.runner import claim_of as claim_of  # released under this path
-from claimbench.errors import DoesNotHold, InputError, NotApplicable, Unavailable
+from claimbench.errors import DoesNotHold, InputError
 from claimbench.measures import Case, Key, Verdict
 from claimbench.plugin.collecting import cell_of
-from claimbench.plugin.collecting import study_fixture as study_fixture  # released under this path
+from claimbench.runner.finish import counts_as_failure
+from claimbench.runner.judge import Judge, endings
+from claimbench.runner.plan import Plan
 
-
-class PytestJudge(Judge):
-    """The `claim` fixture."""
-
-    def __init__(self, plan: Plan, cell: Key, item: pytest.Item) -> None:
-        super().__init__(plan, cell)
-        self._item = item
-
-    def judge(self, found: Measurement) -> None:
-        super().judge(found)
-        case = self.judged()
-        if case.verdict is Verdict.NOT_APPLICABLE:
-            pytest.skip(f"not applicable: {case.reason}")
-        if case.verdict is Verdict.INCONCLUSIVE:
-            pytest.xfail(f"inconclusive: {case.reason}")
-        if case.verdict is Verdict.FAILS:
-            option, is_control = self._item.config.option, bool(self.plan.catalog.claims[case.key.claim].qualifies)
-            if case.known or not counts_as_failure(is_control, bool(option.baseline), option.fail_on):
-                excuse = case.known or ("the baseline decides" if option.baseline else f"--fail-on={option.fail_on}")
-                self._item.add_marker(pytest.mark.xfail(reason=f"{excuse} ({case.reason})", raises=DoesNotHold))
-            raise DoesNotHold(f"{case.key.claim} does not hold: {case.reason}")
-
-
-_JUDGE = pytest.StashKey[PytestJudge]()
+_JUDGE, _CASE = pytest.StashKey[Judge](), pytest.StashKey[Case]()
 
 
 class Judging:
     def __init__(self, plan: Plan) -> None:
         self.plan = plan
 
-    def _judge(self, item: pytest.Item, cell: Key) -> PytestJudge:
-        return item.stash.setdefault(_JUDGE, PytestJudge(self.plan, cell, item))
+    def _judge(self, item: pytest.Item, cell: Key) -> Judge:
+        return item.stash.setdefault(_JUDGE, Judge(self.plan, cell))
 
     @pytest.fixture
-    def claim(self, request: pytest.FixtureRequest, cell: Key) -> PytestJudge:
+    def claim(self, request: pytest.FixtureRequest, cell: Key) -> Judge:
         return self._judge(request.node, cell)
 
     @pytest.hookimpl(wrapper=True)
@@ -58,31 +32,55 @@ class Judging:
             return (yield)
         judge = self._judge(pyfuncitem, cell)
         try:
-            result = yield
-        except (NotApplicable, Unavailable) as reason:
-            pytest.skip(f"{judge.stopped_by(reason).verdict}: {reason}")
-        judge.judged()
-        return result
+            yield
+        except BaseException as error:
+            if not isinstance(error, endings()) or isinstance(error, pytest.exit.Exception):
+                raise
+            case = pyfuncitem.stash[_CASE] = judge.conclude(error)
+            if case.verdict is Verdict.ERROR:
+                raise
+        else:
+            case = pyfuncitem.stash[_CASE] = judge.conclude()
+        self._show(pyfuncitem, case)
+        return True
+
+    def _show(self, item: pytest.Item, case: Case) -> None:
+        """Raise what gives the item the outcome of this verdict."""
+        if case.verdict in (Verdict.NOT_APPLICABLE, Verdict.NOT_RUN):
+            pytest.skip(f"{case.verdict}: {case.reason}")
+        if case.verdict is Verdict.INCONCLUSIVE:
+            pytest.xfail(f"inconclusive: {case.reason}")
+        if case.verdict is Verdict.ERROR:
+            raise InputError(case.reason)
+        if case.verdict is Verdict.FAILS:
+            settings, is_control = self.plan.settings, bool(self.plan.catalog.claims[case.key.claim].qualifies)
+            if case.known or not counts_as_failure(is_control, bool(settings.baseline), settings.fail_on):
+                excuse = case.known or (
+                    "the baseline decides" if settings.baseline else f"--fail-on={settings.fail_on}"
+                )
+                item.add_marker(pytest.mark.xfail(reason=f"{excuse} ({case.reason})", raises=DoesNotHold))
+            raise DoesNotHold(f"{case.key.claim} does not hold: {case.reason}")
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_runtest_makereport(
         self, item: pytest.Item, call: pytest.CallInfo[None]
     ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
-        if call.excinfo and isinstance(call.excinfo.value, DoesNotHold | pytest.xfail.Exception) and cell_of(item):
-            # pytest would read the source for a traceback that nobody sees, which takes longer than a cached case.
+        if not (cell := cell_of(item)):
+            return (yield)
+        error = call.excinfo.value if call.excinfo else None
+        if isinstance(error, DoesNotHold | InputError | pytest.xfail.Exception):
+            # The message says it all, and reading the source for a traceback takes longer than a cached case.
             item.repr_failure = lambda excinfo, style=None: str(excinfo.value)  # type: ignore[method-assign]
         report = yield
-        if not (cell := cell_of(item)) or not (call.when == "call" or report.failed):
+        if call.when == "call" and _CASE in item.stash:
+            case = item.stash[_CASE]
+        elif error:  # from a fixture, or from a mark that skips
+            case = self._judge(item, cell).conclude(error)
+        else:
             return report
-        error, judge = call.excinfo and call.excinfo.value, self._judge(item, cell)
-        if report.failed and isinstance(error, DoesNotHold | InputError):
-            report.longrepr = str(error)  # the message says it all
-        if report.failed and not isinstance(error, DoesNotHold):
-            judge.stopped_by(error or InputError(report.longreprtext))
-        if judge.case:
-            # As text, because xdist carries only exact builtin types, and exits 0 on any other.
-            report.claimbench_case = json.dumps(judge.case.to_json(), allow_nan=False)  # type: ignore[attr-defined]
-            item.user_properties += _junit_properties(judge.case)
+        # As text, because xdist carries only exact builtin types, and exits 0 on any other.
+        report.claimbench_case = json.dumps(case.to_json(), allow_nan=False)  # type: ignore[attr-defined]
+        item.user_properties += _junit_properties(case)
         return report
 
 

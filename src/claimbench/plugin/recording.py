@@ -8,21 +8,21 @@ from typing import Any, NoReturn
 
 import pytest
 
-from claimbench.core import forecast
-from claimbench.core.finish import Ending
-from claimbench.core.plan import Plan
-from claimbench.core.recorder import Recorder
-from claimbench.encoders.resident import unload
 from claimbench.errors import InputError
 from claimbench.measures import Case, Key
+from claimbench.models.loading.last_used import unload
 from claimbench.plugin import display, selecting
 from claimbench.plugin.gating import Regressions
 from claimbench.plugin.ids import Ids
+from claimbench.runner import forecast
+from claimbench.runner.finish import OutputPlan
+from claimbench.runner.plan import Plan
+from claimbench.runner.recorder import Recorder
 
 
 class Recording:
-    def __init__(self, plan: Plan, ending: Ending, config: pytest.Config) -> None:
-        self._plan, self._ending, self._ids = plan, ending, Ids(plan)
+    def __init__(self, plan: Plan, outputs: OutputPlan, config: pytest.Config) -> None:
+        self._plan, self._outputs, self._ids = plan, outputs, Ids(plan)
         self._deliberate = selecting.is_deliberate(config)
         self._recorder: Recorder | None = None
         self._regressions = Regressions()
@@ -38,7 +38,7 @@ class Recording:
         if not self._recorder and (selected := list(filter(None, map(self._ids.cell, nodeids)))):
             self._announce(selected)
             try:
-                self._recorder = Recorder(self._plan, selected, self._ending, self._deliberate)
+                self._recorder = Recorder(self._plan, selected, self._outputs, self._deliberate)
             except InputError as error:
                 self._exit(error, pytest.ExitCode.USAGE_ERROR)
             if self._config.getoption("tx", None):
@@ -67,7 +67,7 @@ class Recording:
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> Generator[None]:
-        """Before the terminal and JUnit see the report, which a regression turns into a failure."""
+        """Record the case, and turn a regression into a failure before the terminal and JUnit see the report."""
         if self._recorder and (text := getattr(report, "claimbench_case", None)):
             case = Case.from_json(json.loads(text))
             if self._display:

@@ -11,7 +11,7 @@ _BY_LAST_RUN = {"lf": "--lf", "stepwise": "--stepwise", "stepwise_skip": "--step
 
 
 def by_last_run(config: pytest.Config) -> str | None:
-    """The flag, if cases are chosen by how they fared last time."""
+    """Name the flag, if one chooses cases by how they fared last time."""
     return next((flag for name, flag in _BY_LAST_RUN.items() if config.getoption(name, False)), None)
 
 
@@ -29,14 +29,14 @@ def is_deliberate(config: pytest.Config) -> bool:
 
 
 def idle_studies(config: pytest.Config, studies: Collection[str]) -> list[str]:
-    """Those that plainly will not run, so that their data need not be fetched before pytest has selected."""
+    """Name the studies that plainly will not run, so that their data need not be fetched before pytest has selected."""
     chosen = config.option.markexpr
-    is_idle = config.option.collectonly or config.option.dry_run
+    is_idle = config.option.collectonly
     return [study for study in studies if is_idle or (chosen in studies and chosen != study)]
 
 
 def accept_printed_ids(config: pytest.Config) -> None:
-    """pytest prints an id relative to the current folder, but --deselect wants it relative to the suite."""
+    """Let --deselect take an id as pytest prints it, relative to the current folder and not to the suite."""
     for given in list(config.option.deselect or ()):
         file, separator, rest = given.partition("::")
         if file and (path := _path(config, file)).is_relative_to(root := config.rootpath.resolve()):

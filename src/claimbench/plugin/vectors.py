@@ -9,7 +9,8 @@ import pytest
 if TYPE_CHECKING:
     from torch import Tensor
 
-    from claimbench.encoders.model import Model, Runtime
+    from claimbench.models.model import Model
+    from claimbench.models.runtime import Runtime
 
 RUN = pytest.StashKey[tuple["Runtime", Mapping[str, "Model"]]]()  # set where bench/ is running
 
@@ -28,21 +29,20 @@ class WordVectors:
         start_token: bool = False,
         echo: bool = False,
     ) -> "Tensor":
-        """As `claimbench.embed`, but through the disk cache, and as a tensor on the run's device."""
+        """Give what `claimbench.embed` does, but through the disk cache, and as a tensor on the run's device."""
         import numpy as np
         import torch
 
-        from claimbench.encoders.embedding import check_targets, refuse_problems
-        from claimbench.encoders.model import Model
-        from claimbench.encoders.source import describe
         from claimbench.encoders.store import Targets, VectorStore
+        from claimbench.models.arguments import check_pooling, check_targets, refuse_problems
+        from claimbench.models.checkpoint_model import CheckpointModel
+        from claimbench.models.finding.source import describe
 
-        check_targets(texts, spans, pooling)
+        targets = Targets(*check_targets(texts, spans))
         if (name := os.fspath(model)) not in self._models:
-            self._models[name] = Model(describe(name), self._runtime)
+            self._models[name] = CheckpointModel(describe(name), self._runtime)
         layers = range(self._models[name].source.layers + 1)
-        store = VectorStore(self._models[name], layers, pooling, None, start_token, echo)
-        targets = Targets(list(texts), [(int(start), int(end)) for start, end in spans])
+        store = VectorStore(self._models[name], layers, check_pooling(pooling), None, start_token, echo)
         read = [store.read(targets, layer, range(len(texts)), echoed=echo) for layer in layers]
         refuse_problems(name, read[0][1], texts, spans)
         return torch.from_numpy(np.stack([vectors for vectors, _ in read], axis=1)).to(self.device)
@@ -51,10 +51,10 @@ class WordVectors:
 @pytest.fixture(scope="session")
 def word_vectors(pytestconfig: pytest.Config) -> WordVectors:
     """A function of a model, texts and spans. Outside bench/, CLAIMBENCH_DEVICE names the device."""
-    from claimbench import suite
-    from claimbench.cache import Cache
-    from claimbench.encoders.devices import devices
-    from claimbench.encoders.model import Runtime
+    from claimbench.models.devices import devices
+    from claimbench.models.runtime import Runtime
+    from claimbench.support import suite
+    from claimbench.support.cache import Cache
 
     if RUN in pytestconfig.stash:
         return WordVectors(*pytestconfig.stash[RUN])
@@ -63,7 +63,7 @@ def word_vectors(pytestconfig: pytest.Config) -> WordVectors:
 
 
 def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
-    """In bench/, a test that takes `run_model` is run for the name of each of the run's models."""
+    """Run a test in bench/ that takes `run_model` once for the name of each of the run's models."""
     if "run_model" in metafunc.fixturenames and RUN in metafunc.config.stash:
         models = metafunc.config.stash[RUN][1]
         metafunc.parametrize("run_model", [name for name, model in models.items() if not model.source.unavailable])

@@ -38,7 +38,7 @@ class Answered:
 
 
 def answers(record: Record) -> list[Answered]:
-    """Of the claims that are no controls, and of controls whose claim is not in the record."""
+    """List the answers of the claims that are no controls, and of controls whose claim is not in the record."""
     judged = lookups.grouped(
         (case for case in record.cases if case.verdict in JUDGED),
         lambda case: (case.key.claim, case.key.model, caveat_of(record.datasets_of(case))),
@@ -79,7 +79,7 @@ def _range(check: Check) -> str:
 
 
 def failure_cluster(record: Record) -> str | None:
-    """Where the claims' cases fail much more often than elsewhere. Controls do not count."""
+    """Say where the claims' cases fail much more often than elsewhere. Controls do not count."""
     judged = [
         case for case in record.cases if case.verdict in JUDGED and not record.run.claim(case.key.claim).qualifies
     ]

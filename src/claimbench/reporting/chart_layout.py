@@ -33,7 +33,7 @@ def is_detailed(record: Record) -> bool:
 def lay_out(
     record: Record, kind: Kind, cases: list[Case], of: Sequence[str] = (), side_by_side: bool = False
 ) -> Iterator[Chart]:
-    """Each model's rows under the last one's, in as many figures as that takes. `of` goes into name and title.
+    """Put each model's rows under the last one's, in as many figures as that takes. `of` goes into name and title.
 
     With `side_by_side`, `kind.rows` gets all models' cases at once.
     """

@@ -38,7 +38,7 @@ class Chart:
 
     @property
     def meanings(self) -> dict[str, str]:
-        """By label."""
+        """What each series stands for, by its label."""
         every = [series for row in self.rows for panel in row for series in panel.series]
         own = {series.label: series.meaning or series.label for series in every}
         return {each.label: each.meaning or own.get(each.colour, each.colour) or each.label for each in every}

@@ -55,7 +55,10 @@ def _measurements(cases: list[Case]) -> dict[str, list[Cell]]:
 
 
 def places(cases: Sequence[Case]) -> list[list[Cell]]:
-    """Of one claim's cases. Where some have a variant, those without one are the whole of them."""
+    """Give the cells that say where each of one claim's cases is.
+
+    Where some have a variant, the others are their whole.
+    """
     whole = POOLED if any(case.key.plain.variant for case in cases) else None
 
     def variant(key: Key) -> str | None:
@@ -65,7 +68,7 @@ def places(cases: Sequence[Case]) -> list[list[Cell]]:
 
 
 def _repeated_reasons(cases: Sequence[Case]) -> dict[str | None, str]:
-    """Each with the name under which a note gives it once."""
+    """Name each reason that repeats, so that a note can give it once."""
     counts = Counter(case.reason for case in cases if case.verdict not in JUDGED and case.reason)
     repeated = [reason for reason, count in counts.items() if count > 2]
     return {reason: f"reason {number}" for number, reason in enumerate(repeated, 1)}
@@ -136,7 +139,7 @@ def _listing(title: str, first: str, entries: Mapping[str, Stored], fields: Sequ
 
 
 def _datasets(record: Record) -> dict[str, DatasetInfo]:
-    """Where studies have different data under one name, each is listed with its study."""
+    """List the data sets. Where studies have different data under one name, each is listed with its study."""
     listed = dict(record.run.datasets)
     for study, about in record.run.studies.items():
         listed |= {f"{name} ({study})": info for name, info in about.datasets.items() if info != listed.get(name)}

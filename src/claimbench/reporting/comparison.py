@@ -35,7 +35,7 @@ def headline(comparison: Comparison) -> str:
 
 
 def render(comparison: Comparison, markdown: bool = False, most: int | None = None) -> str:
-    """In a terminal, `most` limits the changes that are listed one by one."""
+    """Write the comparison as text or Markdown. In a terminal, `most` limits the changes that are listed."""
     if markdown:
         return _markdown(comparison, MARKDOWN_REGRESSIONS, MARKDOWN_IMPROVEMENTS)
     parts = []
@@ -147,7 +147,7 @@ def _table(title: str, changes: Sequence[Change], limit: int | None) -> tables.T
 
 
 def _listing(title: str, changes: Sequence[Change], most: int | None) -> str:
-    """Under a heading for each claim and model, so that no line is wider than a terminal."""
+    """List changes under a heading for each claim and model, so that no line is wider than a terminal."""
     groups = defaultdict(list)
     for change in changes[:most]:
         groups[f"{change.key.claim} on {change.key.model}"].append(change)

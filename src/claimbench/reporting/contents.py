@@ -55,5 +55,5 @@ def contents(record: Record) -> Contents:
 
 
 def _free(name: str, taken: Container[str]) -> str:
-    """Two studies may choose one name."""
+    """Give a name that is not taken, since two studies may choose the same one."""
     return _free(f"{name}-other", taken) if name in taken else name

@@ -6,9 +6,9 @@ from pathlib import Path
 
 from claimbench.errors import InputError
 from claimbench.files import digest
-from claimbench.owned import Manifest, OwnedFiles
 from claimbench.reporting.comparison import FILES as COMPARISON_FILES
 from claimbench.reporting.views import installed_views
+from claimbench.support.manifest import Manifest, OutputFiles
 
 MANIFEST = "report.manifest"
 TABLE_SUFFIXES, FIGURE_SUFFIXES = ("md", "tex", "csv"), ("png", "svg")
@@ -27,13 +27,13 @@ def manifest_of(root: Path) -> Manifest:
     return Manifest(root / MANIFEST, _OURS)
 
 
-class Folder(OwnedFiles):
+class Folder(OutputFiles):
     def __init__(self, root: Path, names: Iterable[str]) -> None:
         super().__init__(manifest_of(root), names)
 
 
 def check_folder(root: Path, whole: bool, comparison: bool) -> None:
-    """Before a run: refuse any file of the user's under a name that its report may need."""
+    """Refuse, before a run, any file of the user's under a name that its report may need."""
     patterns = list(COMPARISON_FILES) if comparison else []
     if whole:
         stems = [f"tables/{name}" for name in _GENERIC_TABLES]

@@ -29,7 +29,7 @@ def listed(names: list[str]) -> str:
 
 
 def gaps(record: Record) -> list[Gap]:
-    """Cases that have values are not among them, even if they were not judged."""
+    """Group the cases that were not measured by their reason. One with values is measured, even if not judged."""
     unmeasured = (case for case in record.cases if case.verdict not in JUDGED and not case.values)
     groups = lookups.grouped(unmeasured, lambda case: (case.verdict, case.reason or "the record gives no reason"))
     found = [Gap(verdict, reason, cases) for (verdict, reason), cases in groups.items()]

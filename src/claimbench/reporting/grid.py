@@ -31,7 +31,7 @@ class Tally:
 
     @property
     def counts(self) -> dict[Verdict, int]:
-        """Of the cases that its answer rests on."""
+        """The verdicts' counts among the cases that the answer rests on."""
         found = Counter(self.finding.counts if self.finding else [case.verdict for case in self.cases])
         return {verdict: found[verdict] for verdict in Verdict if found[verdict]}
 
@@ -98,7 +98,7 @@ def control_sentence(claim: Tally, control: Tally) -> str:
 
 
 def _tallies(record: Record, cases: list[Case], marks: dict[str, str]) -> dict[str, Tally]:
-    """Of one claim and model."""
+    """Count the verdicts of one claim and model."""
     groups = lookups.grouped(cases, lambda case: "".join(sorted(marks[c] for c in lookups.caveats(record, [case]))))
     return {
         mark: Tally(own, mark, finding=record.finding(*own[0].key[:2], caveat_of(record.datasets_of(own[0]))))

@@ -25,7 +25,7 @@ def grouped(cases: Iterable[Case], by: Callable[[Case], K]) -> dict[K, list[Case
 
 @functools.cache
 def role_order(role: str | None) -> tuple[int, str]:
-    """As the studies list their roles, and then by name."""
+    """Give a key that sorts roles as the studies list them, and then by name."""
     listed = [each for views in installed_views().values() for each in views.roles]
     return listed.index(role) if role in listed else len(listed), role or ""
 

@@ -59,7 +59,7 @@ def _overview(record: Record, grid: Grid, every: list[Answered]) -> Overview:
 
 
 def page(record: Record, report: Contents, images: dict[str, bytes], changes: Comparison | None = None) -> str:
-    """`images` holds each chart's PNG, by the chart's name."""
+    """Write the report's page as HTML. `images` holds each chart's PNG, by the chart's name."""
 
     def data_of(tally: Tally) -> str:
         return ", ".join(name for names in lookups.caveats(record, tally.cases).values() for name in names)
@@ -88,7 +88,7 @@ def page(record: Record, report: Contents, images: dict[str, bytes], changes: Co
         cluster=failure_cluster(record),
         gaps=gaps(record),
         glossary=glossary(record),
-        filtered=any(record.run.filters.values()),
+        filtered=any(record.run.filters.plain().values()),
         most_in_detail=MOST_IN_DETAIL,
         is_detailed=is_detailed(record),
         cases=page_data.cases(record),

@@ -16,7 +16,9 @@ from claimbench.results.record import Record
 
 
 def cases(record: Record) -> dict[str, Any]:
-    """Worst first. Each text stands once in `texts`, and a row has its number; other numbers are in thousandths.
+    """Pack the cases for the page, worst first.
+
+    Each text stands once in `texts`, and a row has its number; other numbers are in thousandths.
 
     A row is claim, model, data set, role, layer, variant, verdict, wanted, remark, the number of its reason in the
     list of gaps, the paper's figure, and then name, value, low and high for each of its values.
@@ -45,7 +47,7 @@ def cases(record: Record) -> dict[str, Any]:
 
 
 def _remark(case: Case) -> str:
-    """Without the parts of a reason that the row's numbers already tell."""
+    """Give a case's remark, without the parts of a reason that the row's numbers already tell."""
     parts = (case.reason or "").split("; ")
     if case.verdict in JUDGED:
         parts = [part for part in parts if ", wanted " not in part]

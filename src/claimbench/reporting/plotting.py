@@ -69,7 +69,7 @@ def look(index: int) -> dict[str, Any]:
 
 
 def shade(index: int, count: int) -> dict[str, Any]:
-    """For series that have an order, such as layers: from light to dark."""
+    """Give a colour from light to dark, for series that have an order, such as layers."""
     darkness = 0.35 + 0.65 * (index + 1) / count
     return {"color": matplotlib.colormaps["Blues"](darkness), "marker": MARKERS[index % len(MARKERS)]}
 
@@ -82,7 +82,7 @@ def legend(owner: Axes | Figure, entries: Mapping[str, Artist], **options: Any) 
 
 
 def _save_png(figure: Figure, path: Path) -> None:
-    """With a palette: a third of the bytes, and the page embeds every figure."""
+    """Save with a palette, which takes a third of the bytes: the page embeds every figure."""
     pixels, size = FigureCanvasAgg(figure).print_to_buffer()
     image = Image.frombytes("RGBA", size, pixels).convert("RGB").quantize(128, Image.Quantize.FASTOCTREE)
     image.putpalette([255 if level > 252 else level for level in image.getpalette() or ()])  # averaging dulls white

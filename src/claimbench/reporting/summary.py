@@ -19,13 +19,13 @@ _LINES = 32  # for one model; with the header and the status, a run should fit i
 
 
 def wrapped(text: str, indent: str = "") -> list[str]:
-    """A path or an address is never broken, so that it can be copied."""
+    """Wrap a text for the terminal. A path or an address is never broken, so that it can be copied."""
     options = {"break_on_hyphens": False, "break_long_words": False}
     return textwrap.wrap(one_line(text), WIDTH, initial_indent=indent, subsequent_indent=indent or "  ", **options)  # type: ignore[arg-type]
 
 
 def summary(record: Record) -> str:
-    """Each claim's answer, the caveats, where failures cluster, and what was not measured."""
+    """Give a record's closing table as text: each claim's answer, the caveats, and what was not measured."""
     every = answers(record)
     judged = [each for each in every if each.finding.is_judged]
     models = {each.finding.model for each in judged}
@@ -75,7 +75,7 @@ def _by_model(judged: list[Answered]) -> list[str]:
 
 
 def _by_claim(judged: list[Answered]) -> list[str]:
-    """For many models: how many give each answer."""
+    """Count, for a record of many models, how many give each answer."""
     counts: defaultdict[str, Counter[str]] = defaultdict(Counter)
     for each in judged:
         counts[each.finding.claim][each.finding.answer] += 1

@@ -53,12 +53,12 @@ class Table:
 
     @property
     def numeric(self) -> list[bool]:
-        """For each column, whether it holds numbers."""
+        """Whether each column holds numbers."""
         return [any(not isinstance(cell, str | None) for cell in column) for column in self.by_column]
 
     @property
     def prose(self) -> list[bool]:
-        """For each column, whether it holds sentences. A hash is long too, but cannot wrap."""
+        """Whether each column holds sentences. A hash is long too, but cannot wrap."""
         return [any(isinstance(c, str) and len(c) > PROSE and " " in c for c in column) for column in self.by_column]
 
     @property
@@ -67,7 +67,7 @@ class Table:
 
 
 def one_line(text: str) -> str:
-    """Without line breaks or terminal escapes."""
+    """Give the text without line breaks or terminal escapes."""
     return _CONTROL.sub(" ", text)
 
 
@@ -100,7 +100,7 @@ def _grid(table: Table, form: str | TableFormat, escape: Callable[[str], str]) -
 
 
 def plain(table: Table) -> str:
-    """For a terminal."""
+    """Write the table for a terminal."""
     parts = [one_line(table.title), _grid(table, "simple", one_line), *map(one_line, table.notes)]
     return "\n".join(filter(None, parts)) + "\n"
 
@@ -112,7 +112,7 @@ def markdown(table: Table) -> str:
 
 
 def latex(table: Table) -> str:
-    """One `table` float a page. It needs booktabs; with graphicx loaded too, a wide table shrinks to the line."""
+    """Write one LaTeX `table` float a page. It needs booktabs; with graphicx too, a wide table shrinks to the line."""
     alignment = "".join(
         "p{7cm}" if prose else "r" if numeric else "l"
         for numeric, prose in zip(table.numeric, table.prose, strict=True)
@@ -147,7 +147,7 @@ def _csv_field(cell: Cell) -> Cell:
 
 
 def _csv_columns(name: str, cells: list[Cell]) -> list[list[Cell]]:
-    """One number a field: an interval's ends and a published figure get columns of their own."""
+    """Give one number to a field, with columns of their own for an interval's ends and a published figure."""
     plain_cells = [c.value if isinstance(c, Value) else c.measured if isinstance(c, Beside) else c for c in cells]
     columns: list[list[Cell]] = [[name, *plain_cells]]
     for kind, part in ((Value, "low"), (Value, "high"), (Beside, "paper")):

@@ -4,11 +4,11 @@ from pathlib import Path
 from statistics import fmean
 
 from claimbench.measures import JUDGED, Verdict
-from claimbench.owned import Manifest, OwnedFiles
 from claimbench.reporting import tables
 from claimbench.reporting.folder import slug
-from claimbench.reporting.trend_plots import TITLE, plot_claim, plot_overview
+from claimbench.reporting.trend_plots import plot_claim, plot_overview
 from claimbench.results.trends import History, Point, Trend
+from claimbench.support.manifest import Manifest, OutputFiles
 
 
 def table(history: History) -> tables.Table:
@@ -31,7 +31,7 @@ def write_history(history: History, folder: Path) -> list[Path]:
     claims = dict.fromkeys(trend.claim for trend in history.trends if trend.value)
     stems = {f"history-{slug(claim)}": claim for claim in claims}
     plots = [f"{stem}.{form}" for stem in ("history", *stems) for form in ("png", "svg")]
-    files = OwnedFiles(Manifest(folder / "history.manifest"), [*texts, *plots], lambda name: _is_earlier(folder / name))
+    files = OutputFiles(Manifest(folder / "history.manifest"), [*texts, *plots])
     for name, text in texts.items():
         files.write(name, text)
     plot_overview(history, folder / "history")
@@ -41,19 +41,6 @@ def write_history(history: History, folder: Path) -> list[Path]:
         files.made(name)
     files.close()
     return [folder / name for name in (*texts, *plots)]
-
-
-def _is_earlier(path: Path) -> bool:
-    """Release 0.1.0 kept no manifest, so its files are known by their content, and the picture by its twin."""
-    marks = {".md": b"### Claims by ", ".csv": b'"claim","value",', ".svg": TITLE.partition("\n")[0].encode()}
-    twin = path.with_suffix(".svg") if path.suffix == ".png" else path
-    if not (path.is_file() and twin.is_file()) or abs(path.stat().st_mtime - twin.stat().st_mtime) > 60:
-        return False
-    return (
-        marks[".svg"] in twin.read_bytes()
-        if twin.suffix == ".svg"
-        else twin.read_bytes().startswith(marks[twin.suffix])
-    )
 
 
 def _cases(trend: Trend, point: Point) -> str:

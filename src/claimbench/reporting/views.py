@@ -28,7 +28,7 @@ class Brief:
 
 @dataclass(frozen=True)
 class Views:
-    """Both functions get a record with the study's cases alone. They load no model, and not torch."""
+    """A study's own tables, figures and words. Its functions get the study's cases alone, and must not load torch."""
 
     tables: Callable[[Record], Mapping[str, Table]] = lambda record: {}  # by the name of their files
     charts: Callable[[Record], Sequence[Chart]] = lambda record: ()
@@ -53,7 +53,7 @@ def installed_views() -> dict[str, Views]:
 
 
 def views_in(record: Record) -> list[tuple[Views, Record]]:
-    """Each installed study's views with its part of the record. A case of no stated study is shown to all."""
+    """Pair each installed study's views with its part of the record. A case of no stated study is shown to all."""
     views, parts = installed_views(), []
     for study in dict.fromkeys([*record.run.studies, *views]):
         cases = tuple(case for case in record.cases if record.study_of(case.key) in (study, ""))

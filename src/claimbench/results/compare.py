@@ -63,10 +63,6 @@ def check_records(old: Record, new: Record) -> None:
         raise InputError(f"the runs cannot be compared: {'; '.join(found)}. Match the baseline, or save a new one")
 
 
-def check_comparable(old_run: Run | Mapping[str, Any], new_run: Run | Mapping[str, Any]) -> None:
-    check_records(*(Record(Run.model_validate(run), ()) for run in (old_run, new_run)))
-
-
 class Gate:
     """A baseline, matched to a new run. That run's cases need not be measured yet, so each is judged as it comes."""
 
@@ -93,7 +89,7 @@ class Gate:
         return CaseRule(now.checks or was.checks, about, self._tolerance, same_seed=old.seed == new.seed)
 
     def fate(self, was: Case, now: Case | None) -> Fate:
-        """The first line that fits decides."""
+        """Tell what became of a case of the baseline. The first line that fits decides."""
         if was.key.claim in self.revised:
             return Fate.REVISED
         if was.verdict not in JUDGED:
@@ -173,7 +169,7 @@ def compare(old: Record, new: Record, tolerance: float | None = None) -> Compari
 
 
 class Severity(Enum):
-    """Worst first."""
+    """The kinds of regression, worst first."""
 
     NOW_FAILS = auto()
     ERROR = auto()

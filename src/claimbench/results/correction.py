@@ -10,7 +10,7 @@ _NORMAL = NormalDist()
 
 
 def standing_after_holm(cases: Sequence[Case]) -> list[Case]:
-    """Those of the judged cases that still hold or fail."""
+    """List the judged cases that still hold or fail after Holm's correction."""
     kept = []
     for rank, case in enumerate(sorted(cases, key=p_value)):
         if p_value(case) > LEVEL / (len(cases) - rank):
@@ -20,7 +20,7 @@ def standing_after_holm(cases: Sequence[Case]) -> list[Case]:
 
 
 def p_value(case: Case) -> float:
-    """Of its verdict. To hold it must clear every threshold, and to fail it must miss one."""
+    """Give the p-value of a case's verdict. To hold it must clear every threshold, and to fail it must miss one."""
     if case.verdict not in (Verdict.HOLDS, Verdict.FAILS):
         return 1.0
     if case.verdict is Verdict.HOLDS:
@@ -40,7 +40,7 @@ def _thresholds(case: Case) -> Iterator[tuple[Value, float, bool]]:
 
 
 def _p(value: Value, threshold: float) -> float:
-    """Two-sided, reading the interval's arm towards the threshold as that of a normal distribution."""
+    """Give a two-sided p-value, reading the interval's arm towards the threshold as a normal distribution's."""
     arm = value.value - value.low if threshold < value.value else value.high - value.value
     if arm <= 0:
         return 0.0

@@ -69,7 +69,7 @@ class CaseRule:
         return Decline(max(moves, key=lambda move: move.size)) if moves else None
 
     def slipped_out(self, old: Case, new: Case) -> bool:
-        """Not applicable now, but only because a value that was at the edge of what the claim needs has wobbled."""
+        """Whether a case stopped applying only because a value at the edge of what the claim needs has wobbled."""
         names = [check.name for check in new.checks if check.name in old.values and check.name in new.values]
         return new.verdict is Verdict.NOT_APPLICABLE and bool(names) and not self._moves(old, new, names, self.floor)
 

@@ -1,7 +1,6 @@
 """Whether two records were measured on the same data under the same protocol."""
 
 import json
-from collections import defaultdict
 from typing import Any
 
 from claimbench.results.record import Record
@@ -25,18 +24,11 @@ def differences(old: Record, new: Record) -> list[str]:
 
 
 def datasets_by_study(record: Record) -> dict[tuple[str, str], DatasetInfo]:
-    """Keyed by study and name. The study is empty where the record does not say."""
-    users = defaultdict(set)
-    for case in record.cases:
-        for name in record.rests_on(case).datasets:
-            users[name].add(record.study_of(case.key))
-    # Where two studies of an earlier record shared a name, nothing tells whose data it describes.
-    found = {
-        (min(users[name], default=""), name): info for name, info in record.run.datasets.items() if len(users[name]) < 2
-    }
-    for study, about in record.run.studies.items():
-        found |= {(study, name): info for name, info in about.datasets.items()}
-    return found
+    """Give the data sets by study and name. The study is empty where the record does not say."""
+    run = record.run
+    found = {(study, name): info for study, about in run.studies.items() for name, info in about.datasets.items()}
+    listed = {name for _, name in found}
+    return found | {("", name): info for name, info in run.datasets.items() if name not in listed}
 
 
 def _settings_that_differ(where: str, old: Any, new: Any) -> list[str]:

@@ -9,7 +9,6 @@ from statistics import median
 from typing import Any, Literal
 
 from claimbench.measures import JUDGED, Case, Check, Key, Verdict, natural
-from claimbench.packages import installed
 from claimbench.results.correction import standing_after_holm
 from claimbench.results.run import ClaimInfo, DatasetInfo, Run
 
@@ -59,11 +58,11 @@ def caveat_of(data: Mapping[str, DatasetInfo]) -> str | None:
 
 
 def findings(run: Run, cases: Sequence[tuple[Case, Mapping[str, DatasetInfo]]]) -> tuple[Finding, ...]:
-    """Each case comes with the data that it rests on. Data with a caveat gets findings of its own."""
+    """Derive the findings from cases, each with the data that it rests on. Data with a caveat gets its own."""
     groups, on_users_data = defaultdict(list), set()
     for case, data in cases:
         groups[place := (case.key.claim, case.key.model, caveat_of(data))].append(case)
-        if any(info.is_users for info in data.values()):
+        if any(info.own for info in data.values()):
             on_users_data.add(place)
     found = {place: _finding(run, own, place[2], place in on_users_data) for place, own in groups.items()}
 
@@ -79,12 +78,12 @@ def findings(run: Run, cases: Sequence[tuple[Case, Mapping[str, DatasetInfo]]]) 
 
 def _finding(run: Run, cases: Sequence[Case], caveat: str | None, on_users_data: bool) -> Finding:
     claim, model = cases[0].key.claim, cases[0].key.model
-    about = _about(run, claim)
+    about = run.claim(claim)
     counted, are_main = counted_cases(about, cases)
     judged = [case for case in counted if case.verdict in JUDGED]
     answer = answer_of(counted)
     was_tested = model.removesuffix(f"@{run.model(model).revision}") in (about.tested or ())
-    is_altered = bool(run.model(model).arguments)  # as by quantizing
+    is_altered = bool(run.model(model).arguments or run.model(model).in_place)  # as by quantizing, or by any edit
     is_replication = was_tested and not (on_users_data or is_altered or "threshold" in about.own)
     outcome = _OUTCOMES[answer][is_replication and not caveat]
     datasets = sorted({case.key.dataset for case in counted})
@@ -124,14 +123,6 @@ _OUTCOMES = {answer: (answer.value, answer.value) for answer in Answer} | {
 }
 
 
-def _about(run: Run, claim: str) -> ClaimInfo:
-    """An earlier record does not say what the paper tested, or which cases are the main ones. Its study does."""
-    about = run.claim(claim)
-    if about.tested is None and (package := installed().get(about.study)):
-        return about.but(**package.earlier_claims.get(claim, {}))
-    return about
-
-
 def counted_cases(about: ClaimInfo, cases: Sequence[Case]) -> tuple[Sequence[Case], bool]:
     """The main cases, or the others if only they were judged; never a whole together with its parts."""
     main, others = list[Case](), list[Case]()
@@ -143,7 +134,7 @@ def counted_cases(about: ClaimInfo, cases: Sequence[Case]) -> tuple[Sequence[Cas
 
 
 def answer_of(cases: Sequence[Case]) -> Answer:
-    """The first line that fits decides."""
+    """Give one answer for the cases of a claim. The first line that fits decides."""
     verdicts = Counter(case.verdict for case in cases)
     judged = [case for case in cases if case.verdict in JUDGED]
     if not judged:

@@ -10,14 +10,14 @@ from pathlib import Path
 from filelock import FileLock
 
 from claimbench.errors import InputError
+from claimbench.measures import natural
 from claimbench.results.record import Record, load, save
-from claimbench.results.trends import natural
 
 LONGEST_NAME = 50
 
 
 def check_name(name: str | None) -> None:
-    """A name becomes a file name, so it may neither leave the folder nor hide in it."""
+    """Refuse a name that, as a file name, would leave the folder or hide in it."""
     if name and not (re.fullmatch(r"\w[\w .+=@-]*", name) and len(name) <= LONGEST_NAME):
         raise InputError(
             f"--save={name!r}: a name starts with a letter or a digit and has at most {LONGEST_NAME} characters, "

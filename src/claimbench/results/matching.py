@@ -7,7 +7,7 @@ from typing import Any
 
 from claimbench.errors import InputError
 from claimbench.files import same_folder
-from claimbench.measures import JUDGED, Basis, Case, Key, Verdict
+from claimbench.measures import JUDGED, Case, Dependencies, Key, Verdict
 from claimbench.results.differences import datasets_by_study
 from claimbench.results.record import Record
 from claimbench.results.run import UNKNOWN, Run
@@ -29,22 +29,22 @@ def models_of(record: Record) -> set[str]:
     return {model for case in record.cases for model in record.rests_on(case).models}
 
 
-def under_names(case: Case, basis: Basis, models: Mapping[str, str], datasets: Mapping[str, str]) -> Case:
-    """A variant is renamed only where it is a further model or data set that the case rests on."""
+def under_names(case: Case, inputs: Dependencies, models: Mapping[str, str], datasets: Mapping[str, str]) -> Case:
+    """Rename a case's models and data sets. A variant is renamed only where it is one that the case rests on."""
     key, variant = case.key, case.key.plain.variant
-    if variant in basis.models[1:]:
+    if variant in inputs.models[1:]:
         variant = models.get(str(variant), variant)
-    elif variant in basis.datasets[1:]:
+    elif variant in inputs.datasets[1:]:
         variant = datasets.get(str(variant), variant)
     return replace(
         case,
         key=key._replace(
             model=models.get(key.model, key.model), dataset=datasets.get(key.dataset, key.dataset), variant=variant
         ).read_as(key.is_echo),
-        rests_on=Basis(
-            tuple(models.get(name, name) for name in basis.models),
-            tuple(datasets.get(name, name) for name in basis.datasets),
-            {models.get(name, name): layers for name, layers in basis.layers.items()},
+        rests_on=Dependencies(
+            tuple(models.get(name, name) for name in inputs.models),
+            tuple(datasets.get(name, name) for name in inputs.datasets),
+            {models.get(name, name): layers for name, layers in inputs.layers.items()},
         ),
     )
 
@@ -123,7 +123,7 @@ def _sole_pairs(gone: set[str], come: set[str], alike: Callable[[str, str], bool
 def renamed_datasets(old: Record, new: Record) -> dict[str, str]:
     """Old name to new, for the user's files. One that changed both its name and its content cannot be compared."""
     before, after = (
-        {place: info for place, info in datasets_by_study(record).items() if info.is_users} for record in (old, new)
+        {place: info for place, info in datasets_by_study(record).items() if info.own} for record in (old, new)
     )
     names = {}
     for study in {study for study, _ in before}:
@@ -151,24 +151,19 @@ class Selection:
         named = self._filters.models or []
         self._models = {*named, *(model.rpartition("@")[0] for model in named), *models_of(record)}
 
-    def leaves_out(self, key: Key, basis: Basis) -> bool:
+    def leaves_out(self, key: Key, inputs: Dependencies) -> bool:
         filters = self._filters
         return any(
             [
                 key in self._keys or key.claim in self._claims,
                 filters.claims and key.claim not in filters.claims,
-                filters.models and not self._models.issuperset(basis.models),
-                filters.datasets and not set(filters.datasets).issuperset(basis.datasets),
+                filters.models and not self._models.issuperset(inputs.models),
+                filters.datasets and not set(filters.datasets).issuperset(inputs.datasets),
                 key.layer is not None and self._other_layer(key.model, key.layer),
-                *(self._other_layer(model, layer) for model in basis.models[1:] for layer in basis.layers[model]),
+                *(self._other_layer(model, layer) for model in inputs.models[1:] for layer in inputs.layers[model]),
             ]
         )
 
     def _other_layer(self, model: str, layer: int) -> bool:
         chosen = (self._filters.layers_by_model or {}).get(model, self._filters.layers)
-        if not chosen or chosen == "all":
-            return False
-        depth = self._run.model(model).layers
-        if depth is None:
-            return min(chosen) >= 0 and layer not in chosen  # which layers a negative meant is unknown
-        return layer not in {each if each >= 0 else depth + 1 + each for each in chosen}
+        return isinstance(chosen, list) and bool(chosen) and layer not in chosen

@@ -14,7 +14,6 @@ from claimbench.schema import Stored
 
 _UNANSWERED = (Verdict.NOT_RUN, Verdict.ERROR)  # a rerun may replace these; the first says less
 _MODEL_IDENTITY = ("weights", "prefix", "objective", "dtype", "arguments")
-_CLAIM_IDENTITY = ("version", "criterion")
 
 
 def merge(records: Sequence[Record]) -> Record:
@@ -35,7 +34,7 @@ def merge(records: Sequence[Record]) -> Record:
 
 
 def _spelt_alike(records: Sequence[Record]) -> list[Record]:
-    """One folder is one model, under the name that it first has."""
+    """Give one folder one name in all records: the name that it first has."""
     done: list[Record] = []
     for record in records:
         names = {
@@ -75,7 +74,10 @@ def _mismatches(first: Record, second: Record) -> list[str]:
         for name, a, b in _unlike(first.run.model(model), second.run.model(model), _MODEL_IDENTITY):
             found.append(f"model {model} has the {name} {a}, then {b}")
     for claim in sorted(first.run.claims.keys() & second.run.claims.keys()):
-        for name, a, b in _unlike(first.run.claim(claim), second.run.claim(claim), _CLAIM_IDENTITY):
+        both = first.run.claim(claim), second.run.claim(claim)
+        # Our criterion has a version, and may be reworded within it. A user's threshold shows only in the words.
+        is_users = any("threshold" in about.own for about in both)
+        for name, a, b in _unlike(*both, ("version", "criterion") if is_users else ("version",)):
             found.append(f"claim {claim} has the {name} {a!r}, then {b!r}")
     return found
 
@@ -128,7 +130,7 @@ def _made_good(interrupted: Record, merged: dict[Key, Case]) -> bool:
 
 
 def _filters(parts: Sequence[Filters], cases: dict[Key, Case]) -> Filters:
-    """Only what every run excluded stays excluded, so the gate excuses no more than it would for the parts."""
+    """Keep excluded only what every run excluded, so that the gate excuses no more than it would for the parts."""
     merged: dict[str, Any] = {
         name: _union([getattr(part, name) for part in parts]) for name in ("claims", "datasets", "layers", "models")
     }
@@ -141,7 +143,7 @@ def _filters(parts: Sequence[Filters], cases: dict[Key, Case]) -> Filters:
 
 
 def _union(named: Sequence[Any]) -> Any:
-    """None, which selects everything, unless each of them is a list."""
+    """Join lists. Unless each of them is a list, give None, which selects everything."""
     if all(each == named[0] for each in named):
         return named[0]
     return sorted(set(chain(*named))) if all(each and isinstance(each, list) for each in named) else None

@@ -3,36 +3,40 @@
 import functools
 import json
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from pkgutil import resolve_name
 from typing import Any
 
 from pydantic import ValidationError
 
 from claimbench.errors import InputError
 from claimbench.files import write_text
-from claimbench.measures import Basis, Case, Key
-from claimbench.packages import installed
+from claimbench.measures import Case, Dependencies, Key
 from claimbench.results.findings import Finding, findings
 from claimbench.results.run import DatasetInfo, Run
+from claimbench.results.upgrade import upgrade
 from claimbench.schema import explain
 
 FORMAT = 1
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Record:
+    """The results of a run: how it was made, each case, and from those each claim's answer."""
+
     run: Run
     cases: tuple[Case, ...]
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "run", Run.model_validate(self.run))  # it may be given as plain JSON
 
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Record) and (self.run, self.cases) == (other.run, other.cases)
+
     @functools.cached_property
     def findings(self) -> tuple[Finding, ...]:
-        """Always derived from the cases, so that they cannot disagree with them."""
+        """One answer for each claim and model. They are derived from the cases, and so cannot disagree with them."""
         return findings(self.run, [(case, self.datasets_of(case)) for case in self.cases])
 
     def finding(self, claim: str, model: str, caveat: str | None = None) -> Finding | None:
@@ -43,40 +47,29 @@ class Record:
         return {(each.claim, each.model, each.caveat): each for each in self.findings}
 
     def rows(self) -> list[dict[str, Any]]:
-        """A flat dict for each case, ready for a data frame. A value's interval is under NAME_low and NAME_high."""
+        """Give a flat dict for each case, for a data frame. A value's interval is under NAME_low and NAME_high."""
         return [case.row() for case in self.cases]
 
     def save(self, path: str | os.PathLike[str]) -> None:
         save(self, Path(path).expanduser())
 
     def __repr__(self) -> str:
-        """Every case would fill a notebook."""
         return f"<Record of {len(self.cases)} cases on {', '.join(dict.fromkeys(c.key.model for c in self.cases))}>"
 
     def study_of(self, key: Key) -> str:
-        """Empty if the record does not say."""
+        """Name the case's study, or give "" if the record does not say."""
         return self.run.claim(key.claim).study
 
-    def rests_on(self, case: Case) -> Basis:
-        """For a case that was stored without it, the study that measured it tells."""
-        if case.rests_on:
-            return case.rests_on
-        for name, earlier_basis in _earlier_bases().items():
-            if self.study_of(case.key) in (name, ""):
-                return earlier_basis(case.key, self.run)
-        return Basis.of([case.key])
+    def rests_on(self, case: Case) -> Dependencies:
+        """Give the models, data sets and layers that a case was measured from."""
+        return case.rests_on or Dependencies.of([case.key])
 
     def datasets_of(self, case: Case) -> dict[str, DatasetInfo]:
         return {name: self.run.dataset(self.study_of(case.key), name) for name in self.rests_on(case).datasets}
 
 
-@functools.cache
-def _earlier_bases() -> dict[str, Callable[[Key, Run], Basis]]:
-    return {name: resolve_name(each.earlier_basis) for name, each in installed().items() if each.earlier_basis}
-
-
 def save(record: Record, path: Path) -> None:
-    """One case a line, so that a committed baseline has readable diffs."""
+    """Write the record with one case a line, so that a committed baseline has readable diffs."""
     run = json.dumps(record.run.plain(), indent=1, ensure_ascii=False, allow_nan=False)
     findings, cases = (_lines(each.to_json() for each in part) for part in (record.findings, record.cases))
     write_text(path, f'{{"format": {FORMAT},\n"run": {run},\n"findings": {findings},\n"cases": {cases}}}\n')
@@ -97,7 +90,7 @@ def load(path: Path) -> Record:
         data = json.loads(path.read_bytes(), parse_constant=_not_a_number)
         if data["format"] != FORMAT:
             raise InputError(f"{path} has results format {data['format']!r}; this claimbench reads format {FORMAT}")
-        return Record(Run.model_validate({**data["run"]}), tuple(Case.from_json(case) for case in data["cases"]))
+        return Record(*upgrade(Run.model_validate({**data["run"]}), tuple(map(Case.from_json, data["cases"]))))
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from error
     except InputError:

@@ -1,5 +1,6 @@
 """The `run` part of a record: what its cases were measured with (docs/results.md)."""
 
+from collections.abc import Mapping
 from typing import Any, Literal
 
 from pydantic import Field
@@ -18,13 +19,14 @@ class ModelInfo(Stored):
     layers: int | None = None
     objective: str | None = None
     language: list[str] | None = None
-    language_from: str | None = None  # card, listed, tokenizer, option or unknown; None in earlier records
+    language_from: str | None = None  # card, listed, tokenizer, option or unknown
     targets: int | None = None
     prefix: str | None = None
     stands_for: str | None = None
     notes: dict[str, str] = Field(default_factory=dict)  # study -> a caveat
     weights: str | None = None  # None for a model that was never loaded
-    dtype: str | None = None  # what it computed in; in earlier records, the run's
+    in_place: bool = False  # it was an object of the caller's, which its weights do not identify
+    dtype: str | None = None  # what it computed in
     arguments: dict[str, Any] = Field(default_factory=dict)  # the --model-arg that its outputs may depend on
 
 
@@ -36,12 +38,7 @@ class DatasetInfo(Stored):
     dropped: dict[str, int] = Field(default_factory=dict)
     alternation: str | None = None  # in paired data, what differs within a pair
     own: bool | None = None
-    language: str | None = None  # in earlier records, that of its study
-
-    @property
-    def is_users(self) -> bool:
-        """Earlier records tell it only by the origin."""
-        return (self.origin or "").startswith("The user's file") if self.own is None else self.own
+    language: str | None = None  # None: that of its study
 
 
 class StudyInfo(Stored):
@@ -62,7 +59,7 @@ class ClaimInfo(Stored):
     tolerance: float = DEFAULT_TOLERANCE
     qualifies: str | None = None
     also_qualifies: list[str] = Field(default_factory=list)
-    tested: list[str] | None = None  # the models that the paper tested it on; None in records from before findings
+    tested: list[str] | None = None  # the models that the paper tested it on
     main: dict[str, Any] = Field(default_factory=dict)  # what its main cases have in their keys; "" is none
     trained: bool = False
     watch: dict[str, Literal["higher", "lower"]] = Field(default_factory=dict)
@@ -105,11 +102,17 @@ class Run(Stored):
     def claim(self, id_: str) -> ClaimInfo:
         return self.claims.get(id_, _NO_CLAIM)
 
+    def with_claim_facts(self, study: str, facts: Mapping[str, Mapping[str, Any]]) -> "Run":
+        """Add these fields to the study's claims that do not say what their paper tested."""
+        lacking = (id_ for id_, about in self.claims.items() if about.study == study and about.tested is None)
+        added = {id_: self.claims[id_].but(**facts[id_]) for id_ in lacking if id_ in facts}
+        return self.but(claims=self.claims | added) if added else self
+
     def study(self, name: str) -> StudyInfo:
         return self.studies.get(name, _NO_STUDY)
 
     def dataset(self, study: str, name: str) -> DatasetInfo:
-        """A data set's name is its study's own. Earlier records list data sets only under the run."""
+        """Describe a data set, whose name is its study's own. A record may also list it under the run alone."""
         return self.study(study).datasets.get(name, self.datasets.get(name, _NO_DATASET))
 
 

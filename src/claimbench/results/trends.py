@@ -70,7 +70,7 @@ class _Question(NamedTuple):
 
 
 def follow(runs: Mapping[str, Record], claims: Sequence[str] = (), models: Sequence[str] = ()) -> History:
-    """Across the named runs in their order or, given only one, across its models."""
+    """Follow the claims across the named runs in their order or, given only one, across its models."""
     checkpoints = len(runs) == 1
     stops: dict[str, list[_Stop]] = defaultdict(list)
     for name, record in runs.items():
@@ -96,7 +96,7 @@ def follow(runs: Mapping[str, Record], claims: Sequence[str] = (), models: Seque
 
 
 def _lines(stops: list[_Stop]) -> list[tuple[str | None, list[_Stop]]]:
-    """One line through the steps when each has one model, which may be renamed; otherwise a line for each model."""
+    """Make one line through the steps if each has one model, which may be renamed, and else a line for each model."""
     relevant = {stop.model for stop in stops if any(c.verdict is not Verdict.NOT_APPLICABLE for c in stop.cases)}
     stops = [stop for stop in stops if stop.model in relevant]
     if stops and len({stop.step for stop in stops}) == len(stops):

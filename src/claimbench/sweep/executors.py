@@ -34,7 +34,7 @@ def work(command: list[str], folder: Path, environment: dict[str, str | None]) -
 
 
 def exit_status(job: Job) -> int | None:
-    """None for a job that was itself killed, or never started."""
+    """Give the job's exit status, or None if it was itself killed or never started."""
     return int((job.folder / STATUS).read_text()) if (job.folder / STATUS).exists() else None
 
 
@@ -47,13 +47,13 @@ class Local:
     poll_seconds = 0.5
 
     def __init__(self, parallel: int | None, minutes: int | None, shares: Sequence[str] = ()) -> None:
-        """`shares` are the cards for each job that may run at once, as CUDA_VISIBLE_DEVICES lists them."""
+        """Run jobs here. `shares` are the GPUs of each job that runs at once, as CUDA_VISIBLE_DEVICES lists them."""
         self.parallel = parallel or len(shares) or 1  # one run already uses every core
         self.minutes = minutes or _NO_LIMIT_MINUTES
         self._shares = list(shares)
         self._given: dict[Job, str] = {}
 
-    def _cards_for(self, job: Job) -> str | None:
+    def _gpus_for(self, job: Job) -> str | None:
         if not self._shares:
             return os.environ.get("CUDA_VISIBLE_DEVICES")
         users = Counter(self._given[each] for each in running(list(self._given)))
@@ -66,7 +66,7 @@ class Local:
     def submit(self, job: Job) -> str:
         executor = submitit.LocalExecutor(job.folder / "local")
         executor.update_parameters(timeout_min=self.minutes)
-        environment = {"CUDA_VISIBLE_DEVICES": self._cards_for(job)}  # submitit hides every GPU
+        environment = {"CUDA_VISIBLE_DEVICES": self._gpus_for(job)}  # submitit hides every GPU
         if self.parallel > 1 and "OMP_NUM_THREADS" not in os.environ:
             environment["OMP_NUM_THREADS"] = str(max(1, (psutil.cpu_count(logical=False) or 1) // self.parallel))
         return f"process {executor.submit(work, job.command, job.folder, environment).job_id}"

@@ -1,6 +1,5 @@
 """What a sweep has to do, what it has done, and the record that its jobs add up to."""
 
-import argparse
 import glob
 import os
 import re
@@ -11,20 +10,22 @@ from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
 
-from claimbench.cache import Cache
 from claimbench.core import registry
-from claimbench.core.fingerprint import PACKAGE, measuring_code
-from claimbench.core.provenance import PACKAGES
-from claimbench.encoders.checkpoint import ADAPTER_CONFIG, CONFIG, Checkpoint, content_digests, read_json, stamp
-from claimbench.encoders.source import distinct, split_revision
 from claimbench.errors import InputError
-from claimbench.files import code_digest, digest, file_digest
+from claimbench.files import digest, file_digest
 from claimbench.measures import Verdict, natural
+from claimbench.models.finding.checkpoint import ADAPTER_CONFIG, CONFIG, Checkpoint, content_digests, read_json, stamp
+from claimbench.models.finding.location import split_revision
+from claimbench.models.finding.source import distinct
 from claimbench.packages import own_data_kinds
 from claimbench.results.matching import with_models_named
 from claimbench.results.merge import merge
 from claimbench.results.record import Record, load
-from claimbench.suite import FIXTURES, cache_folder
+from claimbench.runner.provenance import PACKAGES
+from claimbench.runner.settings import RunSettings
+from claimbench.support.cache import Cache
+from claimbench.support.fingerprint import code_digest, measuring_code
+from claimbench.support.suite import FIXTURES, PACKAGE, cache_folder
 
 _HUB_NAME = re.compile(r"\w[\w.-]*(/[\w.-]+)?(@[\w./+-]+)?", re.ASCII)
 
@@ -59,7 +60,7 @@ class Job:
 
 
 def read_models(path: Path) -> list[str]:
-    """One NAME[@REVISION] or folder a line; blank lines and # comments are skipped. Or a Trainer's output folder."""
+    """Read one NAME[@REVISION] or folder a line, without # comments; or list a Trainer's checkpoints."""
     if path.is_dir():
         return checkpoints(str(path))
     try:
@@ -77,7 +78,7 @@ def read_models(path: Path) -> list[str]:
 
 
 def checkpoints(folder: str) -> list[str]:
-    """Of a Trainer's output folder, by step."""
+    """List the checkpoints in a Trainer's output folder, by step."""
     found = matching_folders(os.path.join(glob.escape(folder), "checkpoint-[0-9]*"))  # noqa: PTH118 - Path would respell it
     if not found:
         raise InputError(f"{folder} has no checkpoint-STEP folders")
@@ -89,7 +90,7 @@ def matching_folders(pattern: str) -> list[str]:
 
 
 def expanded(model: str) -> list[str]:
-    """A pattern stands for the folders that it matches, and a folder that is no model itself for its checkpoints."""
+    """List the folders that a pattern matches, or the checkpoints of a folder that is no model itself."""
     if _is_folder(model):
         folder = Path(model).expanduser()
         is_model = (folder / CONFIG).exists() or (folder / ADAPTER_CONFIG).exists()
@@ -113,7 +114,7 @@ def _checked(model: str, where: str) -> str:
 
 
 def plan(models: Sequence[str], options: Sequence[str], report_dir: Path) -> list[Job]:
-    """A job's folder is named after all that shapes its results, so a change to any of it makes a new job."""
+    """Make a job for each model. Its folder is named after all that shapes its results, so any change is a new job."""
     plain = {model: split_revision(model)[0] for model in distinct([_checked(each, "--model") for each in models])}
     uses = Counter(plain.values())
     shared = [_suite_digest(), list(options), _input_digests(options)]
@@ -126,16 +127,16 @@ def plan(models: Sequence[str], options: Sequence[str], report_dir: Path) -> lis
 
 
 def _suite_digest() -> str:
-    """Of all code, thresholds, shipped data and libraries: a job's verdicts are stored, so any of them outdates it."""
+    """Digest all code, thresholds, shipped data and libraries. Any of them outdates a job's stored verdicts."""
     catalog = registry.load()
     studies = [measuring_code(spec.code.partition(":")[0]) for spec in catalog.studies.values()]
     bench = [path for study in catalog.studies for path in catalog.bench_of(study)]
-    files = code_digest(PACKAGE, *catalog.files, *bench, *sorted(FIXTURES.glob("*.*")))
+    files = [code_digest(PACKAGE, *bench), *map(file_digest, [*catalog.files, *sorted(FIXTURES.glob("*.*"))])]
     return digest([files, studies, [version(name) for name in PACKAGES]])
 
 
 def _weights(model: str) -> list[object]:
-    """Of a folder, and of the folder that it names as its base if it holds an adapter.
+    """Identify the weights in a folder, and in the folder that it names as its base if it holds an adapter.
 
     Large weights are known by their files' sizes and times. Reading them is the job's work, not the login node's.
     """
@@ -154,12 +155,9 @@ def _weights(model: str) -> list[object]:
 
 
 def _input_digests(options: Sequence[str]) -> list[object]:
-    parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
-    flags = ["--profile", "--settings-from", *(kind.flag for kind in own_data_kinds())]
-    parser.add_argument(*flags, dest="files", action="append", nargs="?", default=[])
-    parser.add_argument("--tokenizer", nargs="?")
-    given = parser.parse_known_args(options)[0]
-    named = filter(None, given.files)
+    given = RunSettings.of_command(options)
+    own_files = [file for kind in own_data_kinds() for file in given.of_studies[kind.option.name]]
+    named = filter(None, [given.profile, given.settings_from, *own_files])
     # Aligned files come as A,B.
     files = [Path(part.strip()).expanduser() for name in named for part in dict.fromkeys([name, *name.split(",")])]
     files += [file / "results.json" for file in files]  # a folder stands for its record

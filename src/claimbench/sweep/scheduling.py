@@ -12,7 +12,7 @@ QUEUE_RETRIES = 30
 
 
 def complete(jobs: Sequence[Job], executor: executors.Local | executors.Slurm) -> None:
-    """Each job is submitted at most once. What then fails is left to the next sweep."""
+    """Submit each job that is not done at most once, and wait. What then fails is left to the next sweep."""
     active = executors.running(jobs)
     inherited = set(active)
     waiting = [job for job in jobs if job not in active and job.shortfall()]
@@ -42,7 +42,7 @@ def complete(jobs: Sequence[Job], executor: executors.Local | executors.Slurm) -
 
 
 def _poll(jobs: Sequence[Job], seconds: float) -> list[Job]:
-    """A busy Slurm controller drops a query now and then; that ends neither a job nor the sweep."""
+    """List the jobs that still run. A busy Slurm controller drops a query now and then, so that is asked again."""
     for _ in range(QUEUE_RETRIES):
         time.sleep(seconds)
         try:

@@ -26,7 +26,7 @@ _JUDGED = "adjusted_homogeneity"
 
 class Geometry:
     def __init__(
-        self, vectors: np.ndarray, items: Sequence[TagItem], protocol: Mapping[str, Any], seed: int = 0
+        self, vectors: np.ndarray, items: Sequence[TagItem], protocol: TagsProtocol | Mapping[str, Any], seed: int = 0
     ) -> None:
         self.vectors, self.items, self.seed = vectors, items, seed
         self.protocol = TagsProtocol.model_validate(protocol)
@@ -52,7 +52,7 @@ class Geometry:
         return clusters.agreement(found, self._column(name, rows), self._column("text", rows))
 
     def _tags(self, corpus: str | None) -> list[int]:
-        """With no label column, every sentence counts as a tag."""
+        """List the rows of the tags. With no label column, every sentence counts as a tag."""
         labelled = any(item.is_tag is not None for item in self.items)
         rows = [
             row
@@ -81,7 +81,10 @@ class Geometry:
         }
 
     def forms(self, corpus: str | None, embedding_layer: "Geometry | None" = None) -> Measurement:
-        """The word is in the input, so the score of the `embedding_layer` stands beside this one's."""
+        """Measure how far clusters follow the word.
+
+        It is in the input, so the `embedding_layer`'s score stands beside.
+        """
         rows = self._tags(corpus)
         words = self._column("word", rows)
         if len(set(words)) < 2:
@@ -107,7 +110,7 @@ class Geometry:
         return Measurement(estimate.intervals(**scores), {"tables": [table], "pca": pca})
 
     def _labelled_clusters(self, corpus: str | None) -> tuple[np.ndarray, list[int]]:
-        """All tags are clustered, as in the paper; those that have all three labels are scored."""
+        """Cluster all tags, as in the paper, and keep those that have all three labels for scoring."""
         rows = self._tags(corpus)
         scored = [at for at, row in enumerate(rows) if all(getattr(self.items[row], name) for name in PROPERTIES)]
         if len(scored) < FEWEST_TO_CLUSTER:

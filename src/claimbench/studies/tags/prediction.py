@@ -56,7 +56,7 @@ def uniform(item: TagItem) -> tuple[str, str]:
 
 
 def without_marks(item: TagItem) -> TagItem:
-    """With no mark before the word and none after it."""
+    """Give the item with no mark before the word and none after it."""
     before, word = uniform(item)[0], item.text[slice(*item.span)]
     return replace(item, text=before + word, span=(len(before), len(before + word)))
 
@@ -69,7 +69,7 @@ class Scoring:
         self.gold = np.array([answer(item) for item in test], int)
 
     def rows(self, variant: str | None, among: np.ndarray | None = None) -> np.ndarray:
-        """All items (or those `among`), the tags alone, or one tag; refused if they are too few."""
+        """Select all items (or those `among`), the tags alone, or one tag. Too few are not applicable."""
         rows = np.ones(len(self.gold), bool) if among is None else among
         if variant:
             rows = rows & (self.gold < len(WORDS) if variant == TAGS_ALONE else self.gold == WORDS.index(variant))
@@ -91,7 +91,7 @@ class Scoring:
         return ours | {f"{name}_{score}": found for score, found in theirs.items()} | gains
 
     def fine_tuned(self, variant: str | None, tuned: Runs, baseline: Predictions, words: Predictions) -> Measurement:
-        """`words` is the baseline with its probabilities renormalized over the four words."""
+        """Measure the gain over the baseline. `words` is the baseline renormalized over the four words."""
         rows = self.rows(variant)
         if variant in WORDS:
             ours, theirs, renormalized = (
@@ -138,7 +138,7 @@ class Scoring:
         )
 
     def substitutes(self, tuned: Runs) -> Measurement:
-        """Shares are of the top-three places, as in the paper, so none can pass a third."""
+        """Measure the substitutes' shares of the top three, as in the paper, so that none can pass a third."""
 
         def share(word: str, gold: str) -> Estimate:
             index, rows = WORDS.index(word), self.rows(gold)
@@ -168,11 +168,14 @@ class Scoring:
         return {word: self.gold == index for index, word in enumerate(WORDS)}
 
     def accuracy(self, runs: Runs, rows: np.ndarray) -> Estimate:
-        """Of the first prediction. A table's frequencies and a network's confidence are not on one scale."""
+        """Estimate the first prediction's accuracy.
+
+        A table's frequencies and a network's confidence have no one scale.
+        """
         return self.share(runs, lambda each: each.top[:, 0] == self.gold, rows)
 
     def beyond_prior(self, training: Sequence[TagItem], tuned: Runs, words: Predictions) -> Measurement:
-        """`words` cannot say no-tag, so against it only the word counts."""
+        """Measure the gain over the commonest answer and over `words`, which cannot say no-tag."""
         rows, commonest = self.rows(None), np.bincount([answer(item) for item in training]).argmax()
 
         def right_word(predictions: Predictions) -> np.ndarray:
@@ -196,7 +199,7 @@ class Scoring:
         return Measurement(values, {"says": says})
 
     def beyond_punctuation(self, training: Sequence[TagItem], tuned: Runs, unmarked: Runs) -> Measurement:
-        """`unmarked` was trained and tested `without_marks`."""
+        """Measure the gain over a table of marks. `unmarked` was trained and tested `without_marks`."""
         rows, is_tag = self.rows(None), self.rows(TAGS_ALONE)
         self.rows(None, ~is_tag)
         seen, asked = ([item.punctuation for item in part] for part in (training, self.test))

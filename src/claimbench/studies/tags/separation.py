@@ -29,7 +29,7 @@ def furthest_apart(geometry: Geometry) -> Measurement:
 
 
 def _separation(geometry: Geometry, word: str) -> Estimate:
-    """In three principal components: the distance between the class means, in units of a class's own radius."""
+    """Estimate the distance between the class means in three principal components, in units of a class's radius."""
     rows = geometry.of_word(word)
     points, texts = geometry.points[rows, :3], [geometry.items[row].text for row in rows]
     is_tag = np.array([geometry.items[row].is_tag for row in rows])

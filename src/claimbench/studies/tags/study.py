@@ -13,13 +13,13 @@ import numpy as np
 from claimbench.analysis import dimensions
 from claimbench.core.claim import Facts, Measurement
 from claimbench.core.study import Study, Work, measured
-from claimbench.encoders import capacity
-from claimbench.encoders.devices import computes_bfloat16
-from claimbench.encoders.model import Model
 from claimbench.encoders.store import Targets
 from claimbench.errors import NotApplicable
 from claimbench.files import digest
-from claimbench.measures import Basis, Key
+from claimbench.measures import Dependencies, Key
+from claimbench.models import capacity
+from claimbench.models.devices import computes_bfloat16
+from claimbench.models.model import Model
 from claimbench.studies.tags import rare_tags, saving
 from claimbench.studies.tags.data import open_tags, tags_file
 from claimbench.studies.tags.data.sentences import WORDS, TagSet
@@ -32,19 +32,20 @@ if TYPE_CHECKING:
 
 _BY_CORPUS = ("tag-forms", "v-measure-order", "beyond-word")
 _FROM_VECTORS = (*_BY_CORPUS, "tag-classes", "punctuation", "furthest-apart", "classes-beyond-punctuation")
-_PIECES, _KMEANS_SECONDS = 14, 0.05  # for the forecast: in a sentence; for one start in one case
+_TOKENS, _KMEANS_SECONDS = 14, 0.05  # for the forecast: in a sentence; for one start in one case
 
 
 class Tags(Study):
     data_type = TagSet
     protocol_type = TagsProtocol
     protocol: TagsProtocol
+    reads_options_and_layers = False
 
     def load(self, name: str) -> TagSet:
         return open_tags.load(self.context.data_dir) if name == open_tags.NAME else tags_file.standin()
 
     def _corpora(self, dataset: str) -> Counter[str]:
-        """Each one's size. The index has those of tags-open, so that listing its cells downloads nothing."""
+        """Give each corpus's size. The index has those of tags-open, so that listing its cells downloads nothing."""
         if dataset == open_tags.NAME:
             return open_tags.corpora()
         return Counter(item.corpus for item in self.data(dataset).items if item.corpus)
@@ -56,14 +57,14 @@ class Tags(Study):
         depth = self.models[model].source.layers
         return range(max(1, depth - 3), depth + 1)
 
-    def rests_on(self, cell: Key) -> Basis:
+    def rests_on(self, cell: Key) -> Dependencies:
         every = range(self.models[cell.model].source.layers + 1)
         layers = self._last_four(cell.model) if cell.claim in _FROM_VECTORS else every
         also = (0,) if cell.claim == "tag-forms" else ()
-        return Basis((cell.model,), (cell.dataset,), {cell.model: (*also, *layers)})
+        return Dependencies((cell.model,), (cell.dataset,), {cell.model: (*also, *layers)})
 
     def content(self, cell: Key) -> list[object]:
-        """The hardware decides between full training and LoRA, and on mixed precision."""
+        """Add the hardware, which decides between full training and LoRA, and on mixed precision."""
         if not self.spec.claims[cell.claim].trained:
             return super().content(cell)
         model = self.models[cell.model]
@@ -81,10 +82,12 @@ class Tags(Study):
         return root / re.sub(r"[^\w-]+", "-", f"{model}-{dataset}").strip("-") if several else root
 
     def _training(self, model: str, dataset: str) -> str:
-        return digest(self.inputs([model], [dataset]))
+        found = self.models[model]  # the identity of one that is used in place lasts for one run only
+        key = [found.weights, self.data(dataset).digest, self.protocol.plain(), self.seed] if found.in_place else None
+        return digest(key or self.inputs([model], [dataset]))
 
     def _regimes(self, dataset: str) -> dict[str, tuple[set[str], set[str]]]:
-        """Each smaller training regime: the corpora that train, and those that test."""
+        """Give, for each smaller training regime, the corpora that train and those that test."""
         sizes = self._corpora(dataset)
         if len(sizes) < 2:
             return {}
@@ -111,7 +114,9 @@ class Tags(Study):
             for dataset in self.settings.datasets:
                 for variant in self._variants(claim, dataset):
                     cell = Key(claim, model, dataset, variant=variant)
-                    yield from self.protocol.readings(self.models[model], cell) if claim in _FROM_VECTORS else [cell]
+                    yield from (
+                        self.protocol.input_formats(self.models[model], cell) if claim in _FROM_VECTORS else [cell]
+                    )
 
     def facts(self, cell: Key) -> Facts:
         return {**super().facts(cell), "one_word": cell.plain.variant in WORDS}
@@ -134,7 +139,7 @@ class Tags(Study):
                     round(min(0.64 * size, protocol.most_training) * share) * protocol.epochs * protocol.trainings
                 )
         clustering = sum(cell.claim in _FROM_VECTORS for cell in cells) * protocol.starts * protocol.repeats
-        return Work(read * _PIECES, trained * _PIECES, clustering * _KMEANS_SECONDS)
+        return Work(read * _TOKENS, trained * _TOKENS, clustering * _KMEANS_SECONDS)
 
     def download(self, dataset: str) -> str | None:
         is_missing = dataset == open_tags.NAME and not open_tags.is_present(self.context.data_dir)
@@ -207,12 +212,10 @@ class Tags(Study):
         return _noted(scoring.fine_tuned(cell.variant, tuned, *trainings.untouched()), note)
 
     def save_tuned(self, cell: Key) -> None:
-        """If the user asked for it."""
+        """Save the fine-tuned model, if the user asked for that."""
         if (root := self.context.options.get("save_tuned")) and cell.variant is None:
             folder, training = self._saved_in(root, cell.model, cell.dataset), self._training(cell.model, cell.dataset)
-            saving.save(
-                self._trainings(cell).tuning().save, folder, training, self.models[cell.model].runtime.cache.folder
-            )
+            saving.save(self._trainings(cell).tuning().save, folder, training)
 
     @measured
     def class_certain(self, cell: Key) -> Measurement:

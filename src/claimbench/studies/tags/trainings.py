@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from claimbench.encoders.model import Model
 from claimbench.errors import NotApplicable
+from claimbench.models.model import Model
 from claimbench.studies.tags.data.sentences import WORDS, TagItem, TagSet
 from claimbench.studies.tags.prediction import FEWEST_TEST_ITEMS, Division, Scoring
 from claimbench.studies.tags.protocol import TagsProtocol
@@ -48,7 +48,7 @@ class Trainings:
         return Tuning(self.model, *data, *schedule, seed=self.seed, method=self.protocol.tuning)
 
     def predict(self, tuning: Tuning, items: Sequence[TagItem]) -> tuple[list[Predictions], str]:
-        """Those of each training; and how much was trained."""
+        """Give each training's predictions, and a note on how much was trained."""
         count = self.protocol.trainings
         trainings = [replace(tuning, seed=(tuning.seed + _SEED_STEP * index) % 2**32) for index in range(count)]
         found = [each.predict([gap(item) for item in items]) for each in trainings]
@@ -67,6 +67,6 @@ class Trainings:
         return [each.of(slice(len(self.division.test))) for each in runs], note
 
     def untouched(self) -> tuple[Predictions, Predictions]:
-        """As it is, and renormalized over the four words."""
+        """Give the untouched model's predictions as they are, and renormalized over the four words."""
         found = Tuning(self.model, method=self.protocol.tuning).predict([gap(item) for item in self.division.test])
         return Predictions(found["top"], found["probability"]), Predictions.renormalized(found["words"])

@@ -9,16 +9,16 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from claimbench.encoders.capacity import fits_full_training
-from claimbench.encoders.devices import computes_bfloat16
-from claimbench.encoders.model import Model
-from claimbench.errors import NotApplicable
-from claimbench.files import code_digest
+from claimbench.models.capacity import fits_full_training
+from claimbench.models.devices import computes_bfloat16
+from claimbench.models.model import Model
 from claimbench.studies.tags.data.sentences import WORDS, TagItem
 from claimbench.studies.tags.protocol import TuningMethod
+from claimbench.support.cache import Cache
+from claimbench.support.fingerprint import code_digest
 
 if TYPE_CHECKING:
-    from claimbench.encoders.loading import Loaded
+    from claimbench.models.inference.loaded_model import LoadedModel
 
 
 def gap(item: TagItem) -> tuple[str, str]:
@@ -37,7 +37,7 @@ def _code() -> str:
 
 @dataclass(frozen=True)
 class Tuning:
-    """With no epochs, this is the untouched model."""
+    """One fine-tuning of a model. With no epochs, this is the untouched model."""
 
     model: Model
     training: Sequence[TagItem] = ()
@@ -57,19 +57,11 @@ class Tuning:
     def _saves_memory(self) -> bool:
         if self.method != "auto":
             return self.method == "lora"
-        model, runtime = self.model, self.model.runtime
-
-        def count() -> int:
-            from claimbench.encoders.heads import count_parameters
-
-            return count_parameters(model.name, model.checkpoint, runtime.trust_remote_code)
-
-        parameters = runtime.cache.json("models", ["parameters", model.identity], count)
-        return not fits_full_training(parameters, runtime.device)
+        return not fits_full_training(self.model.parameter_count, self.model.runtime.device)
 
     @property
     def _dtype(self) -> str:
-        """Only frozen weights are halved, and never to float16, in which gradients vanish without loss scaling."""
+        """The weights' precision. Only frozen ones are halved, and never to float16, in which gradients vanish."""
         return "bfloat16" if self.model.dtype == "bfloat16" and self._saves_memory else "float32"
 
     @property
@@ -84,54 +76,62 @@ class Tuning:
         method = ["lora", version("peft")] if self.uses_lora else ["full"]
         return [self.model.identity, data, self.no_tags, schedule, method, self._dtype, self._is_mixed, _code()]
 
-    def _load(self) -> tuple["Loaded", list[float]]:
-        from claimbench.encoders.networks import is_quantized_or_offloaded
+    def _trained(self) -> tuple["LoadedModel", list[float]]:
+        """Give the network with its evaluation losses. Only a model that files identify gets a checkpoint on disk."""
+        from claimbench.models.training.copying import require_trainable
 
-        cache = self.model.runtime.cache
-        entry = cache.entry("tuned", self._key)
-        with cache.holding(entry):
-            loaded = self.model.with_head(self._dtype)
-            if self.epochs and is_quantized_or_offloaded(loaded.network):
-                raise NotApplicable("quantized or offloaded weights cannot be fine-tuned")
-            return loaded, self._train(loaded, entry / "checkpoint.safetensors") if self.epochs else []
+        model, cache = self.model, self.model.cache
+        if not self.epochs and (model.in_place or model.dtype == self._dtype):
+            return model.predictor().loaded, []
+        if not self.epochs:
+            return model.trainable_copy(self._dtype), []
+        if isinstance(cache, Cache):
+            with cache.holding(entry := cache.entry("tuned", self._key)):
+                loaded = require_trainable(model.trainable_copy(self._dtype))
+                return loaded, self._train(loaded, entry / "checkpoint.safetensors")
+        loaded = model.trainable_copy(self._dtype)
+        return loaded, self._train(loaded, None)
 
-    def _train(self, loaded: "Loaded", checkpoint: Path) -> list[float]:
-        from claimbench.encoders.heads import predictor
-        from claimbench.encoders.prediction import spell
-        from claimbench.encoders.training import Examples, Schedule, train
+    def _train(self, loaded: "LoadedModel", checkpoint: Path | None) -> list[float]:
+        from claimbench.models.inference.heads import predictor
+        from claimbench.models.inference.prediction import encode_word
+        from claimbench.models.training.loop import Examples, Schedule, train
         from claimbench.studies.tags.masked_lm import add_no_tags, known_answers
 
         new_tokens = add_no_tags(loaded, self.no_tags, self.seed)
-        pieces = {number: spell(loaded, text) for number, text in known_answers(loaded).items()}
-        longest = max(map(len, pieces.values()))
+        tokens = {number: encode_word(loaded, text) for number, text in known_answers(loaded).items()}
+        longest = max(map(len, tokens.values()))
         learn, check = (
-            Examples(predictor(loaded).prompts(list(map(gap, part)), longest), [pieces[answer(item)] for item in part])
+            Examples(predictor(loaded).prompts(list(map(gap, part)), longest), [tokens[answer(item)] for item in part])
             for part in (self.training, self.evaluation)
         )
         schedule = Schedule(self.epochs, self.batch_size, self.learning_rate, self.seed, self._is_mixed)
         if not self.uses_lora:
             return train(loaded, learn, check, schedule, checkpoint)
-        from claimbench.encoders import lora
+        from claimbench.models.training import lora
 
         faster = replace(schedule, learning_rate=self.learning_rate * lora.LEARNING_RATE_FACTOR)
         with lora.adapters(loaded, new_tokens, self.seed):
             return train(loaded, learn, check, faster, checkpoint)
 
     def predict(self, gaps: Sequence[tuple[str, str]]) -> dict[str, np.ndarray]:
-        """What `masked_lm.predict` gives, and the evaluation `losses`."""
+        """Give what `masked_lm.predict` does, and the evaluation `losses`."""
 
         def compute() -> dict[str, np.ndarray]:
             from claimbench.studies.tags.masked_lm import predict
 
-            loaded, losses = self._load()
+            loaded, losses = self._trained()
             return predict(loaded, gaps) | {"losses": np.array(losses)}
 
-        return self.model.runtime.cache.arrays("fits", [self._key, gaps], compute)
+        return self.model.cache.arrays("fits", [self._key, gaps], compute)
 
     def save(self, folder: Path) -> None:
-        from claimbench.encoders.loading import quietly
+        from claimbench.models.quiet import quietly
+        from claimbench.models.training.copying import require_savable
 
-        loaded, _ = self._load()
+        loaded, _ = self._trained()
+        if self.model.in_place:
+            require_savable(loaded)
         with quietly():
             loaded.network.save_pretrained(folder)
             loaded.tokenizer.save_pretrained(folder)

@@ -12,8 +12,6 @@ def _iterations(text: str) -> int | str:
     return int(text) if text.isdecimal() else text
 
 
-_ON_BERT: dict[str, object] = {"tested": ["google-bert/bert-base-uncased", "bert-base-uncased"]}
-
 PACKAGE = StudyPackage(
     toml=Path("cases/traces.toml"),
     bench=[Path("bench", name) for name in ("test_traces.py", "test_transfer.py", "test_controls.py")],
@@ -36,7 +34,5 @@ PACKAGE = StudyPackage(
         prepare=f"{__name__}.data.preparing:PREPARER",
     ),
     views=f"{__name__}.views:VIEWS",
-    earlier_basis=f"{__name__}.rivals:earlier_basis",
-    earlier_claims=dict.fromkeys(("separable", "erased", "closer", "preserved", "transfer-dataset"), _ON_BERT)
-    | {"transfer-role": _ON_BERT | {"main": {"dataset": "templ-neg", "role": "subject", "variant": "verb"}}},
+    upgrade=f"{__name__}.upgrade:upgrade",
 )

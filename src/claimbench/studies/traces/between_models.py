@@ -7,7 +7,7 @@ from claimbench.core.claim import Claim, Facts, Measurement
 from claimbench.core.spec import Spec
 from claimbench.errors import NotApplicable
 from claimbench.measures import Case, Key, Value, Verdict
-from claimbench.studies.traces.rivals import NEEDS, basis, pairings
+from claimbench.studies.traces.rivals import NEEDS, dependencies, pairings
 
 _DRAWS_ALLOWANCE = 1.04  # Student's t over the normal quantile, for a margin estimated from 32 draws
 
@@ -32,7 +32,7 @@ def rejudge(spec: Spec, models: Mapping[str, Facts], cases: Sequence[Case]) -> l
     for claim in claims:
         for key, compared in pairings(claim, models, transfers).items():
             case = _judge(spec.claims[claim], key, models[key.model], [transfers[each] for each in compared])
-            judged.append(replace(case, rests_on=basis(key, compared)))
+            judged.append(replace(case, rests_on=dependencies(key, compared)))
     return judged
 
 

@@ -1,46 +1,57 @@
 """--save-erasers: a file for each fitted eraser, which says where it comes from."""
 
-import os
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from claimbench.analysis.eraser import Eraser
+from filelock import FileLock
+
 from claimbench.errors import InputError
 from claimbench.measures import Key
 from claimbench.reporting.folder import slug
+from claimbench.support.manifest import Manifest
 
 if TYPE_CHECKING:
     from claimbench.studies.traces.probing import Probing
 
 
-def path_of(folder: Path, cell: Key) -> Path:
+MANIFEST = ".erasers.manifest"
+
+
+def name_of(cell: Key) -> str:
     name = "-".join([slug(cell.dataset), slug(str(cell.role)), f"layer{cell.layer}", *["echo"] * cell.is_echo])
-    return folder / slug(cell.model) / f"{name}.safetensors"
+    return f"{slug(cell.model)}/{name}.safetensors"
 
 
-def check_free(folder: Path, cell: Key) -> None:
-    """Only an eraser that a run exported for this very place may be replaced."""
-    path = path_of(folder, cell)
-    if blocking := next((each for each in (folder, path.parent) if each.is_file()), None):
+def _manifest(folder: Path) -> Manifest:
+    return Manifest(folder / MANIFEST, r"[a-z0-9-]+/[a-z0-9-]+\.safetensors")
+
+
+def check_free(folder: Path, cells: Sequence[Key]) -> None:
+    """Refuse a folder in which a file of the user's has the name of one of these erasers."""
+    names = list(map(name_of, cells))
+    if blocking := next(
+        (each for each in (folder, *((folder / name).parent for name in names)) if each.is_file()), None
+    ):
         raise InputError(f"--save-erasers needs a folder where the file {blocking} is")
-    if os.path.lexists(path):
-        try:
-            is_ours = _place(cell).items() <= Eraser.load(path).about.items()
-        except InputError:
-            is_ours = False
-        if not is_ours:
-            raise InputError(f"{path} was not exported by a run, and would be overwritten; choose another folder")
+    _manifest(folder).check_free(names)
 
 
 def export(folder: Path, cell: Key, probing: "Probing", about: dict[str, Any]) -> None:
-    """That of the first split, for the model's own vectors even where it was fitted on standardized ones."""
-    check_free(folder, cell)
+    """Save the first split's eraser, for the model's own vectors even where it was fitted on standardized ones."""
     erasure = probing.erasure if probing.spreads is None else probing.erasure.rescaled(probing.spreads)
     fitted = {"pairs": int(erasure.train[0].sum()), "accuracy": erasure.accuracy[0].round(4).tolist()}
-    replace(erasure.eraser(0), about=_place(cell) | about | fitted).save(path_of(folder, cell))
+    with FileLock(folder / ".claimbench.lock"):  # workers share the manifest
+        manifest, name = _manifest(folder), name_of(cell)
+        manifest.check_free([name])
+        manifest.files[name] = {}
+        manifest.save()  # first, so that a killed run's file is still known to be ours
+        replace(erasure.eraser(0), about=_origin(cell) | about | fitted).save(folder / name)
+        manifest.add(name)
+        manifest.save()
 
 
-def _place(cell: Key) -> dict[str, Any]:
+def _origin(cell: Key) -> dict[str, Any]:
     reading = "echo" if cell.is_echo else "plain"
     return {"model": cell.model, "dataset": cell.dataset, "role": cell.role, "layer": cell.layer, "reading": reading}

@@ -42,7 +42,7 @@ class PairVectors:
     def read(
         cls, store: VectorStore, data: PairSet, cell: Key | Site, kin: Sequence[PairSet] = (), count: int | None = None
     ) -> "PairVectors":
-        """With a `count`, the same pairs as `first_pairs` keeps."""
+        """Read the cell's vectors. With a `count`, they are those of the pairs that `first_pairs` keeps."""
         indexes = _sample(data, str(cell.role), count)
         rows = [2 * index + side for index in indexes for side in (0, 1)]
         companions = [_targets(each) for each in kin]
@@ -88,10 +88,10 @@ class PairVectors:
 
 
 def require_cue(data: PairSet, role: str) -> None:
-    """For the plain reading of a causal model, which has seen only the words up to the target."""
+    """Raise NotApplicable if a causal model mostly reads the word before any cue, in the plain reading."""
 
     def precedes_cue(pair: Pair) -> bool:
-        """In one sentence, all those words lead up to the target in the other one too."""
+        """Whether all words up to the target in one sentence lead up to it in the other one too."""
         a, b = (f" {text[: span[1]]}".casefold() for text, span in ((pair.a, pair.span_a), (pair.b, pair.span_b)))
         return a.endswith(b) or b.endswith(a)
 
@@ -107,7 +107,7 @@ def _sample(data: PairSet, role: str, count: int | None) -> list[int]:
 
 
 def first_pairs(data: PairSet, count: int) -> PairSet:
-    """At most `count` pairs of each role."""
+    """Keep at most `count` pairs of each role."""
     return replace(data, items=tuple(data.items[index] for role in data.roles for index in _sample(data, role, count)))
 
 

@@ -26,13 +26,13 @@ Arrays = dict[str, np.ndarray]
 
 
 class Probing:
-    """`keep` stores the fitted erasure, for the transfers that other workers measure."""
+    """Probes and erasers on one matrix of pairs. `keep` stores the erasure, for transfers in other workers."""
 
     def __init__(
         self,
         vectors: np.ndarray,
         words: Sequence[str],
-        protocol: Mapping[str, Any],
+        protocol: TracesProtocol | Mapping[str, Any],
         seed: int = 0,
         device: str = "cpu",
         keep: Callable[[Callable[[], Arrays]], Arrays] = lambda compute: compute(),
@@ -58,7 +58,7 @@ class Probing:
         return Erasure(self.protocol.eraser, **self._keep(compute))
 
     def erasure_for(self, other: "Probing") -> Erasure:
-        """Each standardizes by its own vectors, so the eraser must change coordinates."""
+        """Give the erasure in the other's coordinates, since each standardizes by its own vectors."""
         if self.spreads is None or other.spreads is None:
             return self.erasure
         return self.erasure.rescaled(self.spreads / other.spreads)
@@ -133,7 +133,7 @@ class Probing:
         return self.accuracy(self.data.probe(for_probe)), self.accuracy(self.data.probe(for_probe, erased))
 
     def _size(self, rows: np.ndarray) -> tuple[int, int]:
-        """Lemmas and pairs, as means over the splits."""
+        """Count the lemmas and the pairs, as means over the splits."""
         lemmas = [len(set(np.asarray(self.words)[own])) for own in rows]
         return round(float(np.mean(lemmas))), round(float(rows.sum(axis=1).mean()))
 
@@ -198,7 +198,7 @@ class Probing:
         return splits.swaps(self.train, self.words, self.seed)
 
     def closer_than_random(self) -> Measurement:
-        """Any fitted eraser finds directions of large variance, so the rival is fitted too, on meaningless labels."""
+        """Compare with an eraser fitted on meaningless labels, since any finds directions of large variance."""
         rival = self._erase(self.train, self._swaps).projection(self.data)
         random, _ = self._ratio(distances(self.data, self.train, rival)["pairwise"])
         fitted, _ = self._ratio(self._distances["pairwise"])
@@ -211,7 +211,7 @@ class Probing:
         return Measurement({"accuracy": accuracy.interval()}, {"says": f"swapped labels give {accuracy.value:z.2f}"})
 
     def beyond_position(self, embedding_layer: "Probing") -> Measurement:
-        """On matched sentences. Layer 0 sees only the word's form and position."""
+        """Measure the gain over layer 0, which sees only the word's form and position, on matched sentences."""
         accuracy, floor = (each.accuracy(each.data.probe(each.train)) for each in (self, embedding_layer))
         says = f"on matched sentences accuracy is {accuracy.value:z.2f} (layer 0: {floor.value:z.2f})"
         return Measurement(estimate.intervals(gain=accuracy - floor, accuracy=accuracy, layer_0=floor), {"says": says})
@@ -220,14 +220,14 @@ class Probing:
         bits = self.data.code_length(self.protocol.code_c, self.seed)
         return estimate.mean(bits, np.ones(bits.shape, bool), self.words, self.seed, whole_spread=True)
 
-    def beyond_untrained(self, twin: "Probing") -> Measurement:
-        trained, untrained = self._code_length(), twin._code_length()
-        says = f"a label costs {trained.value:z.2f} bits, against {untrained.value:z.2f} with an untrained twin"
+    def beyond_untrained(self, rival: "Probing") -> Measurement:
+        trained, untrained = self._code_length(), rival._code_length()
+        says = f"a label costs {trained.value:z.2f} bits, against {untrained.value:z.2f} with an untrained model"
         values = estimate.intervals(
             difference=untrained - trained,
             code_length=trained,
             untrained_code_length=untrained,
-            untrained_accuracy=twin.accuracy(twin.data.probe(twin.train)),
+            untrained_accuracy=rival.accuracy(rival.data.probe(rival.train)),
         )
         return Measurement(values, {"says": says})
 

@@ -3,8 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from claimbench.measures import Basis, Key, order
-from claimbench.results.run import Run
+from claimbench.measures import Dependencies, Key, order
 
 Facts = Mapping[str, Any]
 NEEDS = {
@@ -25,7 +24,7 @@ def _rivals(claim: str, transfer: Key, first: Facts, second: Facts) -> bool:
     return in_scope and (first.get("targets") or 0) > 1 and second.get("targets") == 1
 
 
-def _matching(transfer: Key, other: str, models: Mapping[str, Facts]) -> Key:
+def matching_transfer(transfer: Key, other: str, models: Mapping[str, Facts]) -> Key:
     """The other model's transfer at the same relative depth; first layers match each other."""
     layer = transfer.layer
     if layer is not None and layer > 1:
@@ -34,14 +33,14 @@ def _matching(transfer: Key, other: str, models: Mapping[str, Facts]) -> Key:
 
 
 def pairings(claim: str, models: Mapping[str, Facts], transfers: Iterable[Key]) -> dict[Key, tuple[Key, ...]]:
-    """Each case with the two transfers that it compares. With nothing to compare, each model gets one empty case."""
+    """Pair each case with the two transfers that it compares. With none to compare, a model gets one empty case."""
     transfers = sorted(transfers, key=order)
     present, found = set(transfers), dict[Key, tuple[Key, ...]]()
     for transfer in transfers:
         for other in sorted(models):
             if _rivals(claim, transfer, models[transfer.model], models[other]):
                 # A model that could not be fetched has no layers to match: its case is then "not run", like its own.
-                match = transfer if transfer.layer is None else _matching(transfer, other, models)
+                match = transfer if transfer.layer is None else matching_transfer(transfer, other, models)
                 for read in filter(present.__contains__, [match, match.read_as(echo=True)]):
                     case = transfer._replace(claim=claim, variant=other).read_as(read.is_echo)
                     found.setdefault(case, (transfer, read))
@@ -49,15 +48,5 @@ def pairings(claim: str, models: Mapping[str, Facts], transfers: Iterable[Key]) 
     return found or {Key(claim, model, dataset): () for model, dataset in first_dataset.items()}
 
 
-def basis(case: Key, transfers: Sequence[Key]) -> Basis:
-    return Basis.of(transfers or [case], [str(transfer.plain.variant) for transfer in transfers])
-
-
-def earlier_basis(case: Key, run: Run) -> Basis:
-    """For a case that was stored before cases said what they rest on."""
-    if case.variant and case.claim == "transfer-dataset":
-        return Basis.of([case], [case.variant])
-    if case.variant and case.claim in NEEDS:
-        models = {name: {"layers": run.model(name).layers or 1} for name in (case.model, case.variant)}
-        return Basis.of([case, _matching(case, case.variant, models)])
-    return Basis.of([case])
+def dependencies(case: Key, transfers: Sequence[Key]) -> Dependencies:
+    return Dependencies.of(transfers or [case], [str(transfer.plain.variant) for transfer in transfers])

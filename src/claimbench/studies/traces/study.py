@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, Any
 from claimbench.core.claim import Facts, Measurement
 from claimbench.core.spec import Spec
 from claimbench.core.study import Study, Work, measured
-from claimbench.encoders.model import Model
 from claimbench.encoders.store import VectorStore
 from claimbench.errors import NotApplicable
-from claimbench.measures import Basis, Case, Key, Value
+from claimbench.measures import Case, Dependencies, Key, Value
+from claimbench.models.model import Model
 from claimbench.studies.traces import between_models, exporting, rivals
 from claimbench.studies.traces.data import builtin, sick_file
 from claimbench.studies.traces.data.pairs import ROLES, PairSet
@@ -25,15 +25,16 @@ if TYPE_CHECKING:
 
 TEMPLATES = {"passive": "templ-pas", "negation": "templ-neg"}
 _ROLE_TRANSFER, _ROLE_SOURCE = ("templ-neg", "subject"), "verb"  # the one that the paper shows
-# For the forecast: pairs in a set, pieces in a sentence, and a case of 1,000 pairs on a model of BERT-base's size.
-_BUILT_IN_PAIRS, _PIECES, _CASE_SECONDS, _BASE_SIZE = {"templ": 1000, "captions": 300, "sick": 300}, 12, 0.9, 1e8
-_TWIN_SEED = 0  # the twin is part of the benchmark, like the data: --seed does not change it
+# For the forecast: pairs in a set, tokens in a sentence, and a case of 1,000 pairs on a model of BERT-base's size.
+_BUILT_IN_PAIRS, _TOKENS, _CASE_SECONDS, _BASE_SIZE = {"templ": 1000, "captions": 300, "sick": 300}, 12, 0.9, 1e8
+_UNTRAINED_SEED = 0  # the untrained model is part of the benchmark, like the data: --seed does not change it
 
 
 class Traces(Study):
     data_type = PairSet
     protocol_type = TracesProtocol
     protocol: TracesProtocol
+    reads_options_and_layers = False
 
     def load(self, name: str) -> PairSet:
         return builtin.load(name, size=self.protocol.pairs, data_dir=self.context.data_dir)
@@ -74,7 +75,7 @@ class Traces(Study):
                     layers: Sequence[int | None] = self.layers(model) or [None]
                     for layer, variant in product(layers, variants):
                         cell = Key(claim, model, dataset, role, layer, variant)
-                        yield from self.protocol.readings(self.models[model], cell)
+                        yield from self.protocol.input_formats(self.models[model], cell)
 
     @cached_property
     def _pairings(self) -> dict[str, dict[Key, tuple[Key, ...]]]:
@@ -87,11 +88,11 @@ class Traces(Study):
             return [name for transfer in self._pairings[cell.claim][cell] for name in self.datasets_of(transfer)]
         return [cell.dataset, str(cell.plain.variant)] if _is_between_datasets(cell) else [cell.dataset]
 
-    def rests_on(self, cell: Key) -> Basis:
+    def rests_on(self, cell: Key) -> Dependencies:
         if cell.claim in rivals.NEEDS:
-            return rivals.basis(cell, self._pairings[cell.claim][cell])
+            return rivals.dependencies(cell, self._pairings[cell.claim][cell])
         read = [cell, cell._replace(layer=0)] if cell.claim == "beyond-position" else [cell]
-        return Basis.of(read, self.datasets_of(cell))
+        return Dependencies.of(read, self.datasets_of(cell))
 
     def facts(self, cell: Key) -> Facts:
         return {**super().facts(cell), "alternation": self._alternation(cell.dataset), "eraser": self.protocol.eraser}
@@ -115,16 +116,16 @@ class Traces(Study):
         )
         width = min(1.0, model.source.size / _BASE_SIZE) ** 0.5
         seconds = sum(_CASE_SECONDS * width * pairs(cell.dataset) / 1000 for cell in cells)
-        return Work(sentences * _PIECES * (1 + self.protocol.echoes(model)), seconds=seconds)
+        return Work(sentences * _TOKENS * (1 + self.protocol.echoes(model)), seconds=seconds)
 
     def download(self, dataset: str) -> str | None:
         if dataset in builtin.NAMES and _family(dataset) == "sick" and not sick_file.present(self.context.data_dir):
             return "SICK (2 MB unpacked)"
         return None
 
-    def _store(self, model: str, also: Sequence[int] = (), twin: int | None = None) -> VectorStore:
+    def _store(self, model: str, also: Sequence[int] = (), untrained_seed: int | None = None) -> VectorStore:
         layers = [layer for layer in self.layers(model) if 0 <= layer <= self.models[model].source.layers]
-        return self.protocol.store(self.models[model], [*layers, *also], twin)
+        return self.protocol.store(self.models[model], [*layers, *also], untrained_seed)
 
     def _kin(self, name: str) -> list[str]:
         """The other data sets of this run that share sentences with this one."""
@@ -150,7 +151,7 @@ class Traces(Study):
     def _shared(self, site: Site) -> tuple["Probing", dict[str, Any]]:
         vectors = self._vectors(site).require_contrast()
         key = [site.role, site.layer, site.is_echo, self.inputs([site.model], [site.dataset])]
-        keep = partial(self.models[site.model].runtime.cache.arrays, "fits", key)
+        keep = partial(self.models[site.model].cache.arrays, "fits", key)
         return self._probing(vectors, site, keep=keep), vectors.details(
             self.protocol.standardizes(self.models[site.model])
         )
@@ -171,15 +172,14 @@ class Traces(Study):
 
     def check_options(self) -> None:
         if folder := self.context.options.get("save_erasers"):
-            for cell in self.cells("erased"):
-                exporting.check_free(folder, cell)
+            exporting.check_free(folder, list(self.cells("erased")))
 
     def save_eraser(self, cell: Key) -> None:
-        """If the user asked for it."""
+        """Export the cell's eraser, if the user asked for that."""
         if folder := self.context.options.get("save_erasers"):
             model = self.models[cell.model]
-            about = {"weights": model.identity[0]["weights"], "commit": model.source.commit, "seed": self.seed}
-            about |= {"data": self.data(cell.dataset).digest, "protocol": dict(self.protocol)}
+            about: dict[str, Any] = {"weights": model.weights, "commit": model.source.commit, "seed": self.seed}
+            about |= {"data": self.data(cell.dataset).digest, "protocol": self.protocol.plain()}
             exporting.export(folder, cell, self._at(cell), about)
 
     @measured
@@ -257,8 +257,8 @@ class Traces(Study):
         count = self.protocol.control_pairs
         trained = self._vectors(cell, count).require_contrast()
         data, *kin = (first_pairs(self.data(name), count) for name in (cell.dataset, *self._kin(cell.dataset)))
-        twin = PairVectors.read(self._store(cell.model, twin=_TWIN_SEED), data, cell, kin)
-        return self._probing(trained, cell).beyond_untrained(self._probing(twin, cell))
+        untrained = PairVectors.read(self._store(cell.model, untrained_seed=_UNTRAINED_SEED), data, cell, kin)
+        return self._probing(trained, cell).beyond_untrained(self._probing(untrained, cell))
 
     @classmethod
     def across_models(cls, spec: Spec, models: Mapping[str, Facts], cases: Sequence[Case]) -> Sequence[Case]:

@@ -10,37 +10,38 @@ from torch import Tensor
 from claimbench.analysis import estimate
 from claimbench.analysis.estimate import Estimate
 from claimbench.core.claim import Measurement
-from claimbench.encoders.intervening import Tap
-from claimbench.encoders.prediction import Predictor
-from claimbench.encoders.rerunning import Rerun
 from claimbench.errors import NotApplicable
+from claimbench.models.inference.activation_patching import ActivationPatcher
+from claimbench.models.inference.layer_hooks import LayerHook
+from claimbench.models.inference.prediction import Predictor
 from claimbench.studies.use.trials import Trial
 
 _ROUNDING = 1e-4  # of a vector's length
-Move = Callable[
-    [Tensor, Tensor, int], Tensor
-]  # a word's pieces, the other variant's, the word's place -> its new pieces
+# A word's states, the other variant's, and the word's index in the clause -> its new states.
+Move = Callable[[Tensor, Tensor, int], Tensor]
 
 
 class Experiment:
-    """Each held-out pair is edited once: every other one from its first variant, and the rest from their second."""
+    """Edits each held-out pair once: every other one from its first variant, and the rest from their second."""
 
     def __init__(
         self,
         predictor: Predictor,
-        taps: Mapping[int, Tap],
+        hooks: Mapping[int, LayerHook],
         fitted: Sequence[Trial],
         edited: Sequence[Trial],
-        places: Mapping[str, Sequence[int]],
+        words_of_role: Mapping[str, Sequence[int]],
         seed: int = 0,
     ) -> None:
-        self._predictor, self._taps, self._places, self._seed = predictor, taps, places, seed
+        self._predictor, self._hooks, self._words_of_role, self._seed = predictor, hooks, words_of_role, seed
         self._fitted, self._edited, self._lemmas = fitted, edited, [trial.lemma for trial in edited]
-        self.layers = taps.keys()
+        self.layers = hooks.keys()
         self._sides = np.arange(len(edited)) % 2
-        self._fit = [Rerun(predictor, taps, [trial.prompts[side] for trial in fitted]) for side in (0, 1)]
+        self._fit = [ActivationPatcher(predictor, hooks, [trial.prompts[side] for trial in fitted]) for side in (0, 1)]
         self._own, self._other = (
-            Rerun(predictor, taps, [trial.prompts[side] for trial, side in zip(edited, sides, strict=True)])
+            ActivationPatcher(
+                predictor, hooks, [trial.prompts[side] for trial, side in zip(edited, sides, strict=True)]
+            )
             for sides in (self._sides, 1 - self._sides)
         )
         self._effect = cache(self._measure_effect)
@@ -51,7 +52,7 @@ class Experiment:
         return (pairs[:, 0] - pairs[:, 1]) * (1 - 2 * sides)
 
     def behaves(self) -> Measurement:
-        fitted = [self._odds(rerun.scores, self._fitted, side) for side, rerun in enumerate(self._fit)]
+        fitted = [self._odds(patcher.scores, self._fitted, side) for side, patcher in enumerate(self._fit)]
         own, other = (
             self._odds(self._own.scores, self._edited, self._sides),
             self._odds(self._other.scores, self._edited, 1 - self._sides),
@@ -75,13 +76,13 @@ class Experiment:
         )
         return self._mean(start - now) / self._mean(start - end)
 
-    def _words(self, rerun: Rerun, trials: Sequence[Trial], layer: int, place: int) -> Tensor:
-        states = rerun.state(layer)
-        return torch.stack([states[row, trial.pieces[place]].float().mean(0) for row, trial in enumerate(trials)])
+    def _words(self, patcher: ActivationPatcher, trials: Sequence[Trial], layer: int, word: int) -> Tensor:
+        states = patcher.state(layer)
+        return torch.stack([states[row, trial.tokens[word]].float().mean(0) for row, trial in enumerate(trials)])
 
-    def _fit_direction(self, layer: int, place: int, swapped: bool = False) -> tuple[Tensor, Tensor]:
+    def _fit_direction(self, layer: int, word: int, swapped: bool = False) -> tuple[Tensor, Tensor]:
         """The unit vector from the first class's mean to the second's, and the point between them."""
-        first, second = (self._words(rerun, self._fitted, layer, place) for rerun in self._fit)
+        first, second = (self._words(patcher, self._fitted, layer, word) for patcher in self._fit)
         if (second - first).norm(dim=1).median() <= _ROUNDING * first.norm(dim=1).median():
             raise NotApplicable("the word's two vectors are equal: the cue has not reached it")
         gaps = (second - first) * (self._signs.to(first.device) if swapped else 1)
@@ -89,7 +90,7 @@ class Experiment:
 
     @cached_property
     def _signs(self) -> Tensor:
-        """Half of the lemmas are swapped, and each side weighs the same, so that what all lemmas share cancels."""
+        """Weights that swap half of the lemmas. Each side weighs the same, so that what all lemmas share cancels."""
         names, member = np.unique([trial.lemma for trial in self._fitted], return_inverse=True)
         is_swapped = (np.random.default_rng([self._seed, 8]).permutation(len(names)) % 2 == 1)[member]
         return torch.tensor(np.where(is_swapped, -1 / is_swapped.sum(), 1 / (~is_swapped).sum()), dtype=torch.float32)[
@@ -97,45 +98,45 @@ class Experiment:
         ]
 
     def _directions(self, role: str, layer: int, swapped: bool = False) -> dict[int, tuple[Tensor, Tensor]]:
-        return {place: self._fit_direction(layer, place, swapped) for place in self._places[role]}
+        return {word: self._fit_direction(layer, word, swapped) for word in self._words_of_role[role]}
 
-    def _moved(self, rerun: Rerun, role: str, layer: int, move: Move) -> Tensor:
-        states, others = rerun.state(layer).float().clone(), self._other.state(layer).float()
+    def _moved(self, patcher: ActivationPatcher, role: str, layer: int, move: Move) -> Tensor:
+        states, others = patcher.state(layer).float().clone(), self._other.state(layer).float()
         for row, trial in enumerate(self._edited):
-            for place in self._places[role]:
-                at = trial.pieces[place]
-                states[row, at] = move(states[row, at], others[row, at], place)
-        return rerun.scores_with(layer, states)
+            for word in self._words_of_role[role]:
+                at = trial.tokens[word]
+                states[row, at] = move(states[row, at], others[row, at], word)
+        return patcher.scores_with(layer, states)
 
     def _measure_effect(self, role: str, layer: int) -> Estimate:
         fits = self._directions(role, layer)
 
-        def swap(own: Tensor, other: Tensor, place: int) -> Tensor:
-            return own + torch.outer((other - own) @ fits[place][0], fits[place][0])
+        def swap(own: Tensor, other: Tensor, word: int) -> Tensor:
+            return own + torch.outer((other - own) @ fits[word][0], fits[word][0])
 
         return self.share(self._moved(self._own, role, layer, swap))
 
     def _read(self, role: str, layer: int) -> Estimate:
         """How often the side of the midpoint tells a held-out sentence's class."""
         fits, right = self._directions(role, layer), []
-        for rerun, sides in ((self._own, self._sides), (self._other, 1 - self._sides)):
+        for patcher, sides in ((self._own, self._sides), (self._other, 1 - self._sides)):
             margins = [
-                (self._words(rerun, self._edited, layer, place) - middle) @ direction
-                for place, (direction, middle) in fits.items()
+                (self._words(patcher, self._edited, layer, word) - middle) @ direction
+                for word, (direction, middle) in fits.items()
             ]
             right.append((torch.stack(margins).sum(0).cpu().numpy() > 0) == sides)
         return estimate.proportion(np.mean(right, axis=0), np.ones(len(self._edited), bool), self._lemmas)
 
     def used(self, role: str, layer: int) -> Measurement:
         effect, read = self._effect(role, layer), self._read(role, layer)
-        ceiling = self.share(self._moved(self._own, role, layer, lambda own, other, place: other))
+        ceiling = self.share(self._moved(self._own, role, layer, lambda own, other, word: other))
         return Measurement(estimate.intervals(effect=effect, ceiling=ceiling, probe_accuracy=read))
 
     def specific(self, role: str, layer: int) -> Measurement:
         real, rivals = self._directions(role, layer), self._directions(role, layer, swapped=True)
 
-        def as_far(own: Tensor, other: Tensor, place: int) -> Tensor:
-            distance, rival = ((other - own) @ real[place][0]).abs(), rivals[place][0]
+        def as_far(own: Tensor, other: Tensor, word: int) -> Tensor:
+            distance, rival = ((other - own) @ real[word][0]).abs(), rivals[word][0]
             return own + torch.outer(distance * ((other - own) @ rival).sign(), rival)
 
         effect, rival = self._effect(role, layer), self.share(self._moved(self._own, role, layer, as_far))
@@ -143,15 +144,15 @@ class Experiment:
         return Measurement(estimate.intervals(difference=effect - rival, effect=effect, rival=rival), {"says": says})
 
     @cached_property
-    def _aside(self) -> Rerun:
+    def _aside(self) -> ActivationPatcher:
         prompts = [trial.asides[side] for trial, side in zip(self._edited, self._sides, strict=True)]
-        return Rerun(self._predictor, self._taps, prompts)
+        return ActivationPatcher(self._predictor, self._hooks, prompts)
 
     def harmless(self, role: str, layer: int) -> Measurement:
         fits = self._directions(role, layer)
 
-        def erase(own: Tensor, _other: Tensor, place: int) -> Tensor:
-            direction, middle = fits[place]
+        def erase(own: Tensor, _other: Tensor, word: int) -> Tensor:
+            direction, middle = fits[word]
             return own - torch.outer((own - middle) @ direction, direction)
 
         before, after = self._aside.scores, self._moved(self._aside, role, layer, erase)

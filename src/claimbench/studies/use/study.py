@@ -7,24 +7,23 @@ from typing import TYPE_CHECKING
 
 from claimbench.core.claim import Measurement
 from claimbench.core.study import Study, Work, measured
-from claimbench.encoders.model import Model
 from claimbench.errors import InputError, NotApplicable, NotApplicableHere
 from claimbench.measures import Key
+from claimbench.models.model import Model
 from claimbench.studies.use import data
 from claimbench.studies.use.protocol import UseProtocol
 
 if TYPE_CHECKING:
-    from claimbench.encoders.intervening import Tap
-    from claimbench.encoders.prediction import Predictor
     from claimbench.studies.use.experiment import Experiment
 
-_PIECES = 15  # in a prompt, for the forecast
+_TOKENS = 15  # in a prompt, for the forecast
 
 
 class Use(Study):
     data_type = data.ContrastSet
     protocol_type = UseProtocol
     protocol: UseProtocol
+    reads_options_and_layers = False
 
     def load(self, name: str) -> data.ContrastSet:
         return data.load(name)
@@ -59,40 +58,26 @@ class Use(Study):
     def work(self, model: Model, cells: Sequence[Key]) -> Work:
         unedited = len({cell.dataset for cell in cells}) * (2 * self.protocol.fitted + 3 * self.protocol.edited)
         # A case takes about two passes, each through half of the layers.
-        return Work(_PIECES * (unedited + len(cells) * self.protocol.edited))
+        return Work(_TOKENS * (unedited + len(cells) * self.protocol.edited))
 
     @lru_cache(maxsize=1)  # noqa: B019 - a study lives as long as its process
-    def _network(self, name: str) -> tuple["Predictor", dict[int, "Tap"]] | NotApplicable:
-        """Or why there is none, so that the model is not loaded again for each case."""
-        from claimbench.encoders import heads, intervening, onednn, resident
-
-        try:
-            loaded = self.models[name].with_head(frozen=True)
-            resident.release_with(self._network.cache_clear)
-            resident.release_with(self._experiment.cache_clear)
-            onednn.accelerate(loaded.network.requires_grad_(False))
-            every = intervening.taps(loaded.network)
-        except NotApplicable as reason:
-            return NotApplicable(str(reason))  # a new one, since a traceback would keep the network alive
-        except InputError as reason:  # this study must not decide whether a run passes
-            return NotApplicableHere(str(reason))
-        return heads.predictor(loaded), {
-            layer: tap for layer, tap in enumerate(every) if tap and layer in self.layers(name)
-        }
-
-    @lru_cache(maxsize=1)  # noqa: B019
-    def _experiment(self, model: str, dataset: str) -> tuple["Experiment", dict[str, int]]:
+    def _experiment(self, name: str, dataset: str) -> tuple["Experiment", dict[str, int]]:
         from claimbench.studies.use.experiment import Experiment
         from claimbench.studies.use.trials import divided
 
-        if isinstance(network := self._network(model), NotApplicable):
-            raise network.with_traceback(None)
+        try:
+            predictor = self.models[name].predictor()
+            every = predictor.loaded.layer_hooks
+        except InputError as reason:  # this study must not decide whether a run passes
+            raise NotApplicableHere(str(reason)) from reason
+        self.models[name].on_unload(self._experiment.cache_clear)
+        hooks = {layer: hook for layer, hook in enumerate(every) if hook and layer in self.layers(name)}
         pairs, sizes = self.data(dataset), (self.protocol.fitted, self.protocol.edited)
         try:
-            fitted, edited, dropped = divided(network[0], pairs.items, *sizes, self.seed)
+            fitted, edited, dropped = divided(predictor, pairs.items, *sizes, self.seed)
         except InputError as reason:
             raise NotApplicable(str(reason)) from reason
-        return Experiment(*network, fitted, edited, pairs.places, self.seed), dropped
+        return Experiment(predictor, hooks, fitted, edited, pairs.words_of_role, self.seed), dropped
 
     @measured
     def behaves(self, cell: Key) -> Measurement:

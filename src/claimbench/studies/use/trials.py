@@ -1,4 +1,4 @@
-"""Pairs as one model's tokenizer spells them, split by lemma."""
+"""Pairs as one model's tokens, split by lemma."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -7,8 +7,8 @@ from itertools import pairwise
 
 import numpy as np
 
-from claimbench.encoders.prediction import Predictor, Prompt, spell
 from claimbench.errors import NotApplicable
+from claimbench.models.inference.prediction import Predictor, Prompt, encode_word
 from claimbench.studies.use.data import Contrast
 
 FEWEST_LEMMAS = 6
@@ -20,36 +20,36 @@ class Trial:
     prompts: tuple[Prompt, ...]  # of both variants
     asides: tuple[Prompt, ...]
     answers: tuple[int, ...]  # each variant's right token
-    pieces: tuple[range, ...]  # for each word of the clause: its positions, which are the same in all four prompts
+    tokens: tuple[range, ...]  # for each word of the clause: its positions, which are the same in all four prompts
 
 
 def trial_of(predictor: Predictor, pair: Contrast) -> Trial:
-    answers = [spell(predictor.loaded, variant.word) for variant in pair.variants]
+    answers = [encode_word(predictor.loaded, variant.word) for variant in pair.variants]
     if max(map(len, answers)) > 1:
-        raise NotApplicable("a continuation is not one piece")
+        raise NotApplicable("a continuation is not one token")
     prompts = predictor.prompts([variant.gap for variant in pair.variants])
     asides = predictor.prompts([variant.aside for variant in pair.variants])
     clauses = [variant.clause for variant in pair.variants] * 2
-    pieces = {_pieces(predictor, *each) for each in zip(clauses, [*prompts, *asides], strict=True)}
-    if len(pieces) > 1 or len(prompts[0].ids) != len(prompts[1].ids):
-        raise NotApplicable("the two variants differ in their number of pieces")
-    return Trial(pair.lemma, tuple(prompts), tuple(asides), tuple(answer[0] for answer in answers), pieces.pop())
+    tokens = {_pieces(predictor, *each) for each in zip(clauses, [*prompts, *asides], strict=True)}
+    if len(tokens) > 1 or len(prompts[0].ids) != len(prompts[1].ids):
+        raise NotApplicable("the two variants differ in their number of tokens")
+    return Trial(pair.lemma, tuple(prompts), tuple(asides), tuple(answer[0] for answer in answers), tokens.pop())
 
 
 def _pieces(predictor: Predictor, clause: str, prompt: Prompt) -> tuple[range, ...]:
     words, tokenizer = clause.split(), predictor.loaded.tokenizer
     starts = [" ".join(words[:count]) for count in range(1, len(words) + 1)]
-    *_, whole = spelled = tokenizer(starts, add_special_tokens=False)["input_ids"]
+    *_, whole = encoded = tokenizer(starts, add_special_tokens=False)["input_ids"]
     offset = next((at for at in range(len(prompt.ids)) if prompt.ids[at : at + len(whole)] == whole), None)
-    if offset is None or tokenizer.unk_token_id in whole or any(whole[: len(ids)] != ids for ids in spelled):
-        raise NotApplicable("a word has no pieces of its own")
-    return tuple(range(offset + start, offset + end) for start, end in pairwise([0, *map(len, spelled)]))
+    if offset is None or tokenizer.unk_token_id in whole or any(whole[: len(ids)] != ids for ids in encoded):
+        raise NotApplicable("a word has no tokens of its own")
+    return tuple(range(offset + start, offset + end) for start, end in pairwise([0, *map(len, encoded)]))
 
 
 def divided(
     predictor: Predictor, pairs: Sequence[Contrast], fitted: int, edited: int, seed: int
 ) -> tuple[list[Trial], list[Trial], dict[str, int]]:
-    """Those that directions are fitted on, those of the other half of the lemmas, and what the tokenizer cannot do."""
+    """Give the trials to fit directions on, those of the other lemmas to edit, and the dropped pairs by reason."""
     trials, dropped = [], Counter[str]()
     for pair in pairs:
         try:

@@ -21,7 +21,7 @@ def _measured(record: Record) -> list[Case]:
 
 
 def sentences(cases: list[Case]) -> list[str]:
-    """For each model, the finding at the verb: its largest effect, and what a probe reads there."""
+    """State each model's finding at the verb: its largest effect, and what a probe reads there."""
     found = []
     for model, own in lookups.grouped((c for c in cases if c.key.role == "verb"), lambda case: case.key.model).items():
         most = max(own, key=lambda case: case.values["effect"].value)

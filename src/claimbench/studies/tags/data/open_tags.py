@@ -22,7 +22,7 @@ from claimbench.errors import InputError, Unavailable
 from claimbench.files import digest
 from claimbench.studies.tags.data.sentences import PROPERTIES, TagSet
 from claimbench.studies.tags.data.tags_file import tag_items
-from claimbench.suite import FIXTURES, data_folder
+from claimbench.support.suite import FIXTURES, data_folder
 
 NAME = "tags-open"
 INDEX = FIXTURES / f"{NAME}.jsonl"
@@ -41,7 +41,7 @@ def fingerprint(text: str) -> str:
 
 
 def readable(raw: str) -> str:
-    """Entities resolved, white space made single, and no one's user name."""
+    """Give the text with entities resolved, white space made single, and no one's user name."""
     return re.sub(r"@\w+", "@user", re.sub(r"\s+", " ", html.unescape(raw)))
 
 
@@ -51,7 +51,7 @@ def sentence(content: bytes, spans: Iterable[Sequence[int]]) -> str:
 
 @functools.cache
 def corpora() -> Counter[str]:
-    """Each one's size, without fetching anything."""
+    """Give each corpus's size, without fetching anything."""
     return Counter(line["corpus"] for line in map(json.loads, INDEX.read_bytes().splitlines()) if "spans" in line)
 
 
@@ -91,7 +91,7 @@ def is_present(data_dir: Path | None) -> bool:
 
 
 def _located(files: Sequence[RemoteFile], root: Path) -> Iterable[tuple[RemoteFile, Path]]:
-    """Those that are there come first, so that a wrong one is reported before anything is downloaded."""
+    """Give each file's path. Those that are there come first, so that a wrong one is reported before any download."""
     folder, missing = root / NAME, []
     for file in files:
         if path := _place(root, file.path):

@@ -8,13 +8,13 @@ from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 
-from claimbench import suite
 from claimbench.corpora.bad_rows import BadRows
 from claimbench.corpora.reading import Reading, folded
 from claimbench.corpora.spans import Span
 from claimbench.corpora.table_file import Row, read_table
 from claimbench.errors import InputError
 from claimbench.studies.tags.data.sentences import PROPERTIES, TAG_COLUMNS, WORDS, TagItem, TagSet
+from claimbench.support import suite
 
 NO_FINAL_WORD = "does not end in ja, ne, nicht or oder"
 _FINAL_WORD = re.compile(rf"(?<!\w)((?a:{'|'.join(WORDS)}))\W*$", re.IGNORECASE)
@@ -59,7 +59,7 @@ def final_word(text: str) -> Span | None:
 def tag_items(
     sentences: Iterable[tuple[Row, str]], reading: Reading, dropped: Counter[str], bad: BadRows | None = None
 ) -> tuple[TagItem, ...]:
-    """One item for each different sentence, labelled from its row. What is left out is counted in `dropped`."""
+    """Make one item for each different sentence, labelled from its row. What is left out is counted in `dropped`."""
     labels = {folded(theirs): folded(ours) for theirs, ours in reading.labels.items()}
     corpora: dict[str, str] = {}
     seen: dict[str, tuple[int, TagItem]] = {}

@@ -16,7 +16,10 @@ def alternation(name: str) -> str:
 
 
 def load(name: str, *, size: int | None = None, data_dir: Path | None = None) -> PairSet:
-    """The first `size` sentence pairs, or all; they are in random order. `data_dir` is where SICK is, or goes."""
+    """Load a built-in set: its first `size` sentence pairs, or all.
+
+    The pairs are in random order. `data_dir` is the folder where SICK is, or is downloaded to.
+    """
     kind = alternation(name)
     _check_size(size)
     if name.startswith("sick-"):

@@ -4,7 +4,7 @@ import re
 import tomllib
 from dataclasses import dataclass
 
-from claimbench.suite import FIXTURES
+from claimbench.support.suite import FIXTURES
 
 
 @dataclass(frozen=True)

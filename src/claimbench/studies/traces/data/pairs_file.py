@@ -135,7 +135,10 @@ def _span(row: Row, column: str, word: str, sentence: str) -> Span:
 
 
 def _language(rows: Sequence[Row], reading: Reading) -> str | None:
-    """None for a file in several. The column may be there for another purpose, so only two-letter codes count."""
+    """Give the file's language, or None if it has several.
+
+    The column may mean something else, so only two-letter codes count.
+    """
     codes = {language_code(row["language"]) for row in rows} - {"", "na"}
     if len(codes) > 1:
         return None

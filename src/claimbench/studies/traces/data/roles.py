@@ -86,7 +86,7 @@ def _with_particle(tree: Tree) -> str | None:
 
 
 def _agents(tree: Tree, verb: Word) -> list[Word]:
-    """Without the subtype, "by noon" looks like an agent too: the active subject's lemma decides later."""
+    """List the possible agents. Without the subtype, "by noon" is one too, and the active subject decides later."""
     phrases = tree.children(verb.id, *_AGENT) or [
         word
         for word in tree.children(verb.id, "obl", "nmod", "prep")

@@ -11,7 +11,7 @@ from claimbench.errors import InputError
 from claimbench.files import digest
 from claimbench.studies.traces.data import sick_file
 from claimbench.studies.traces.data.pairs import Pair, PairSet
-from claimbench.suite import FIXTURES
+from claimbench.support.suite import FIXTURES
 
 ORIGIN = "SICK (Marelli et al., 2014; CC BY-NC-SA 3.0), with pairs and target words found by rule from spaCy's parses."
 

@@ -4,12 +4,12 @@ import zipfile
 import zlib
 from pathlib import Path, PurePosixPath
 
+from claimbench.corpora.downloading import RemoteFile, download
 from claimbench.errors import InputError, Unavailable
-from claimbench.suite import data_folder
+from claimbench.support.suite import data_folder
 
 URL = "https://zenodo.org/record/2787612/files/SICK.zip?download=1"
 SHA256 = "da272af924399fc2de4889ed55383e38822c10d16c4a949a89d597d09a0b7912"
-TIMEOUT_SECONDS = 5
 SEMEVAL_FILES = ("SICK_train.txt", "SICK_trial.txt", "SICK_test_annotated.txt")
 _COLUMNS = ("pair_ID", "sentence_A", "sentence_B")
 
@@ -22,7 +22,7 @@ def present(data_dir: Path | None) -> Path | None:
 
 
 def locate(data_dir: Path | None) -> Path:
-    """Downloads it unless it is present."""
+    """Give the path of the corpus, and download it unless it is present."""
     folder = data_folder(data_dir)
     if folder.is_file():
         raise InputError(f"--data-dir names the folder that holds SICK.txt or SICK.zip, but {folder} is a file")
@@ -38,27 +38,18 @@ def locate(data_dir: Path | None) -> Path:
 
 
 def _download(folder: Path) -> Path:
-    import filelock
-    import pooch
-    import requests
-
     try:
-        folder.mkdir(parents=True, exist_ok=True)
-        # Pooch renames the file into place only once its checksum is right, so `locate` needs no lock.
-        with filelock.FileLock(folder / "SICK.zip.lock"):
-            downloader = pooch.HTTPDownloader(timeout=TIMEOUT_SECONDS)
-            return Path(pooch.retrieve(URL, f"sha256:{SHA256}", fname="SICK.zip", path=folder, downloader=downloader))
-    except (OSError, ValueError) as error:  # network errors are OSErrors, a wrong checksum is a ValueError
-        # The text of a connection error is all about urllib3's insides.
-        cause = "its server cannot be reached" if isinstance(error, requests.ConnectionError) else error
+        download([RemoteFile("SICK.zip", URL, SHA256)], folder, "SICK")
+    except Unavailable as error:
         raise Unavailable(
             f"SICK could not be downloaded. Get it from {URL} and put SICK.zip or SICK.txt in {folder}, "
-            f"or name its folder with --data-dir=DIR. The cause: {cause}"
+            f"or name its folder with --data-dir=DIR. The cause: {error}"
         ) from error
+    return folder / "SICK.zip"
 
 
 def read(path: Path) -> dict[str, tuple[str, str]]:
-    """Each pair's two sentences by its id, with runs of white space made single."""
+    """Read each pair's two sentences by its id, with runs of white space made single."""
     if path.is_dir():
         return {id_: pair for name in SEMEVAL_FILES for id_, pair in read(path / name).items()}
     try:

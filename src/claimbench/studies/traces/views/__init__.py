@@ -3,9 +3,9 @@
 from claimbench.reporting.views import Views
 from claimbench.studies.traces.data.pairs import ROLES
 from claimbench.studies.traces.views import words
+from claimbench.studies.traces.views.echo import as_models
 from claimbench.studies.traces.views.figures import figures
 from claimbench.studies.traces.views.paper_tables import paper_tables
-from claimbench.studies.traces.views.readings import as_models
 
 VIEWS = Views(
     tables=lambda record: paper_tables(as_models(record)),

@@ -118,7 +118,7 @@ def _eraser_size_rows(cases: list[Case]) -> list[list[Panel]]:
 
 
 def figures(record: Record) -> list[Chart]:
-    """Those for which the record holds data."""
+    """List the figures for which the record holds data."""
     eraser, mapped = erasure_words(record).eraser, lookups.cases_with(record, "mds", "erased")
     is_metric = all(case.details["mds"].get("metric") for case in mapped)
     mds = Kind(

@@ -15,7 +15,7 @@ DISTANCES = {"pairwise": 1, "global_inter": 2, "same_word": 3, "global_intra": 4
 _NUMBERED = {"templ": "1", "sick": "2"}
 _GAPS = "An empty cell was not measured; the claim's own table says why, and gives intervals and verdicts."
 
-Place = tuple[Cell, ...]
+Location = tuple[Cell, ...]
 
 
 class ErasureWords(NamedTuple):
@@ -37,17 +37,17 @@ def _pivot(
     title: str,
     cases: list[Case],
     heads: Sequence[str],
-    place: Callable[[Case], Place],
+    place: Callable[[Case], Location],
     cells: Callable[[Case], dict[str, Cell]],
     notes: Sequence[str] = (),
 ) -> Table:
-    """One row for each `place`, filled with the named `cells` of the cases that share it."""
-    filled: dict[Place, dict[str, Cell]] = {}
+    """Make one row for each `place`, filled with the named `cells` of the cases that share it."""
+    filled: dict[Location, dict[str, Cell]] = {}
     for case in cases:
         filled.setdefault(place(case), {}).update(cells(case))
     columns = list(dict.fromkeys(name for case in cases for name in cells(case)))
 
-    def order(row: Place) -> list[tuple[int, str]]:
+    def order(row: Location) -> list[tuple[int, str]]:
         return [(part, "") if isinstance(part, int) else lookups.role_order(str(part)) for part in row]
 
     rows = [[*row, *map(filled[row].get, columns)] for row in sorted(filled, key=order) if filled[row]]
@@ -55,7 +55,7 @@ def _pivot(
     return without_empty_columns(Table(title, [*heads, *columns], rows, [*notes, *gaps, *lookups.notes(record, cases)]))
 
 
-def _by_layer(case: Case) -> Place:
+def _by_layer(case: Case) -> Location:
     return case.key.dataset, case.key.model, case.key.layer
 
 

@@ -40,7 +40,7 @@ TERMS = {
     "same_word_ratio": "The same for one word in different sentences of one class. global_intra_ratio is for different "
     "words of one class, and global_inter_ratio for different words of different classes.",
     "code_length": "The bits that a label costs when it is sent with the help of a probe. 1 is no help.",
-    "untrained twin": "A model of the same shape with random weights.",
+    "untrained model": "A model of the same shape with random weights.",
     "distortion": "How far an eraser moves the vectors, as a share of their spread.",
     "MDS": "Multidimensional scaling: points in a plane whose distances are near those of the vectors.",
     "templ-pas": "Active and passive sentences from model-written templates, in the shape of the paper's.",

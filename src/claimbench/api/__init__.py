@@ -1,0 +1,1 @@
+"""Checking claims from Python: `evaluate`, and the callback for a Trainer."""

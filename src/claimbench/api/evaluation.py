@@ -1,0 +1,119 @@
+"""Check the claims from Python (docs/python.md)."""
+
+import os
+import random
+import warnings
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from claimbench.core import registry
+from claimbench.errors import InputError, RegressionWarning
+from claimbench.models.arguments import is_name, names
+from claimbench.models.capacity import cores
+from claimbench.models.loading.last_used import unload
+from claimbench.models.model import Model
+from claimbench.reporting.comparison import render
+from claimbench.results import compare as gate
+from claimbench.results import record as records
+from claimbench.results.record import Record
+from claimbench.results.run import Run
+from claimbench.runner import forecast, loop
+from claimbench.runner.finish import PASSED, OutputPlan
+from claimbench.runner.plan import Plan
+from claimbench.runner.settings import RunSettings
+
+PathLike = str | os.PathLike[str]
+_NAMED_REGRESSIONS = 5
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Evaluation(Record):
+    """The record of a run, with how that run ended."""
+
+    comparison: gate.Comparison | None = None  # with the baseline, if there was one
+    status: int = PASSED  # the command's exit status: 0 or 1
+    output: str = ""  # what the command would have printed at its end
+
+
+def load(path: PathLike) -> Record:
+    """Read a results file, or the results.json in a folder."""
+    return records.load(Path(path).expanduser())
+
+
+def compare(old: Record | PathLike, new: Record | PathLike, tolerance: float | None = None) -> gate.Comparison:
+    """Gate the record `new` on the baseline `old`, and give the `regressions` and `improvements`.
+
+    `tolerance` is how far a value may move, in its own unit, in place of each claim's own tolerance.
+    """
+    before, after = (each if isinstance(each, Record) else load(each) for each in (old, new))
+    return gate.compare(before, after, tolerance)
+
+
+def evaluate(model: Any, tokenizer: Any = None, **options: Any) -> Evaluation:
+    """Check the claims on a model, as `claimbench run` does, and give the record.
+
+    Args:
+        model: NAME[@REVISION] on the hub, a folder, or a list of those; or a `Model` or a loaded transformers model,
+            which is measured as it is and left as it was.
+        tokenizer: The loaded model's tokenizer. With a name or a folder, another name or folder, or None.
+        **options: Any option of the command, as in seed=1, layers=[2, -1] or pairs="mine.csv". `claims` and `datasets`
+            each take one name or several. Without a `report_dir`, neither the record nor a report is written.
+
+    With a `baseline`, the result's `comparison` holds the gate's judgement, and a regression gives a RegressionWarning.
+    """
+    with ExitStack() as stack:
+        stack.enter_context(_own_torch_state())
+        stack.callback(unload)
+        if (isinstance(model, list | tuple) and model and all(map(is_name, model))) or is_name(model):
+            given = [names(each, tokenizer) for each in ([model] if is_name(model) else model)]
+            settings, in_place = settings_of(options, model=[name for name, _ in given], tokenizer=given[0][1]), None
+        else:
+            held = Model(model, tokenizer, device=options.pop("device", None), dtype=options.pop("dtype", None))
+            name = options.pop("name", None) or f"{held.name} (loaded)"
+            settings = settings_of(options, model=name, name=name)
+            if settings.model_arg:
+                raise InputError("model_arg is for loading a model, and this one is loaded already")
+            in_place = stack.enter_context(held.in_run(name))
+        outputs = OutputPlan.checked(settings, writes=settings.report_dir is not None)
+        plan = Plan(settings, registry.load(), in_place=in_place)
+        if settings.dry_run:
+            print(told := "\n".join(forecast.dry_run(plan, plan.every_cell, 1, cores())))
+            return Evaluation(Run(complete=False), (), output=told)
+        outcome = loop.run(plan, outputs)
+    if outcome.comparison and outcome.comparison.regressions:
+        warnings.filterwarnings("always", category=RegressionWarning, append=True)  # Python would show a text only once
+        warnings.warn(render(outcome.comparison, most=_NAMED_REGRESSIONS), RegressionWarning, stacklevel=2)
+    if outcome.errors:
+        raise InputError("; ".join(outcome.errors))
+    output = f"{outcome.failures}{outcome.text}\n{outcome.why}"
+    return Evaluation(outcome.record.run, outcome.record.cases, outcome.comparison, outcome.status, output)
+
+
+def settings_of(options: dict[str, Any], **more: Any) -> RunSettings:
+    """Check the keyword arguments of `evaluate`."""
+    plural = {"claims": "claim", "datasets": "dataset"}
+    if twice := [name for name, singular in plural.items() if name in options and singular in options]:
+        raise TypeError(f"give {twice[0]} or {plural[twice[0]]}, and not both")
+    return RunSettings.of(**{plural.get(name, name): value for name, value in options.items()}, **more)
+
+
+@contextmanager
+def _own_torch_state() -> Iterator[None]:
+    """Keep the caller's gradient mode and autocast from the run, and the run's seeding from the caller."""
+    import numpy as np
+    import torch
+
+    with ExitStack() as stack:
+        stack.callback(random.setstate, random.getstate())
+        stack.callback(np.random.set_state, np.random.get_state())
+        stack.enter_context(torch.random.fork_rng(devices=range(torch.cuda.device_count())))
+        if torch.backends.mps.is_available():
+            stack.callback(torch.mps.set_rng_state, torch.mps.get_rng_state())
+        stack.enter_context(torch.inference_mode(False))
+        stack.enter_context(torch.enable_grad())
+        for kind in ("cpu", *["cuda"] * torch.cuda.is_available()):
+            stack.enter_context(torch.autocast(kind, enabled=False))
+        yield

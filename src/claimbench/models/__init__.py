@@ -1,0 +1,1 @@
+"""Everything that touches a network. A study reaches it through `model.Model`."""

@@ -1,0 +1,101 @@
+"""A model's files from the Hugging Face hub."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from claimbench.errors import Unavailable
+from claimbench.models.finding.checkpoint import (
+    ADAPTER_CONFIG,
+    ADAPTER_WEIGHTS,
+    CONFIG,
+    SMALL_FILES,
+    WEIGHTS,
+    has_vocabulary,
+    has_weights,
+)
+
+# Without one of these a model would still load, and differently. A missing vocabulary is refused later.
+_READ_BY_TRANSFORMERS = (CONFIG, "tokenizer*.json", "special_tokens_map.json", "added_tokens.json", "adapter_*")
+
+
+@contextmanager
+def _hub_errors(name: str) -> Iterator[None]:
+    from huggingface_hub import errors
+
+    try:
+        yield
+    except errors.GatedRepoError as error:
+        raise Unavailable(f"model {name} is gated: ask for access on its page, then run `hf auth login`") from error
+    except errors.RevisionNotFoundError as error:
+        raise Unavailable(f"model {name} has no such revision") from error
+    except Exception as error:  # the client's errors share no base class
+        cause = (str(error.__cause__ or error).strip() or type(error).__name__).splitlines()[0]
+        raise Unavailable(
+            f"model {name} is not a folder, and could not be downloaded: check its name and the network ({cause})"
+        ) from error
+
+
+def fetch_description(name: str, revision: str | None, marks: Sequence[str]) -> Path:
+    """The folder of one commit, with its card and its adapter's config. It must have one of the files `marks`."""
+    from huggingface_hub import hf_hub_download
+    from huggingface_hub.errors import EntryNotFoundError
+
+    with _hub_errors(name):
+        for mark in marks:
+            try:
+                folder = Path(hf_hub_download(name, mark, revision=revision)).parent
+                break
+            except EntryNotFoundError:
+                if mark == marks[-1]:
+                    raise
+        for optional in ("README.md", ADAPTER_CONFIG):
+            with suppress(EntryNotFoundError):
+                hf_hub_download(name, optional, revision=folder.name)
+    return folder
+
+
+def has_downloaded(name: str, commit: str) -> bool:
+    from huggingface_hub import try_to_load_from_cache
+
+    config = try_to_load_from_cache(name, CONFIG, revision=commit)
+    return isinstance(config, str) and has_weights(Path(config).parent)
+
+
+def download(name: str, commit: str, with_weights: bool = True) -> Path:
+    """The small files, and the weights in one format only."""
+    try:
+        for weights in WEIGHTS if with_weights else ():
+            folder = _snapshot(name, commit, [*SMALL_FILES, *ADAPTER_WEIGHTS, weights])
+            if any(folder.glob(weights)):
+                break
+        return folder if with_weights else _snapshot(name, commit, SMALL_FILES)
+    except Unavailable:
+        if cached := _cached_by_transformers(name, commit, with_weights):
+            return cached
+        raise
+
+
+def _cached_by_transformers(name: str, commit: str, with_weights: bool) -> Path | None:
+    """Find a copy that transformers fetched, which the hub's client calls incomplete for want of, say, a licence."""
+    for weights in WEIGHTS if with_weights else (CONFIG,):
+        with suppress(Unavailable):
+            folder = _snapshot(name, commit, [*_READ_BY_TRANSFORMERS, weights], local_files_only=True)
+            if any(folder.glob(weights)) and has_vocabulary(folder):
+                return folder
+    return None
+
+
+def _snapshot(name: str, commit: str, patterns: Sequence[str], local_files_only: bool = False) -> Path:
+    from huggingface_hub import snapshot_download
+    from huggingface_hub.utils.tqdm import tqdm
+
+    class OnlyWhenSlow(tqdm):
+        def __init__(self, *args: Any, **options: Any) -> None:
+            super().__init__(*args, **options | {"delay": 1})
+
+    with _hub_errors(name):
+        wanted: dict[str, Any] = {"allow_patterns": list(patterns), "ignore_patterns": "*/*"}
+        wanted |= {"local_files_only": True} if local_files_only else {}
+        return Path(snapshot_download(name, revision=commit, tqdm_class=OnlyWhenSlow, **wanted))

@@ -1,0 +1,160 @@
+"""A model's name or folder -> what its config, card and vocabulary say, and its files.
+
+Torch and transformers are imported only the first time that a model is seen.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any, Literal, get_args
+
+from claimbench.errors import InputError, Unavailable
+from claimbench.files import same_folder
+from claimbench.models.finding import hub, language
+from claimbench.models.finding.checkpoint import CONFIG, Checkpoint, has_weights, read_json, stamp
+from claimbench.models.finding.location import Location, fetch, find_base, find_model, find_tokenizer, split_revision
+from claimbench.support import suite
+from claimbench.support.cache import Cache
+from claimbench.support.fingerprint import model_code
+
+Objective = Literal["masked", "causal", "translation"]
+OBJECTIVES = get_args(Objective)
+LanguageFrom = Literal["card", "listed", "tokenizer", "option"]
+
+
+@dataclass(frozen=True)
+class Source:
+    """The facts about a model. They are plain data, so that every worker gets the same commit from the controller."""
+
+    name: str
+    location: str  # a folder, or a name on the hub
+    revision: str | None = None
+    commit: str | None = None
+    layers: int = 0
+    objective: str = "masked"
+    language: list[str] | None = None  # None: unknown, or many
+    targets: int | None = None
+    prefix: str = ""
+    stands_for: str | None = None  # the paper's model whose published figures are shown beside this one's
+    size: int = 0  # a rough count of parameters
+    notes: dict[str, str] = field(default_factory=dict)
+    unavailable: str | None = None
+    language_from: LanguageFrom | None = None  # None if `language` is
+    base: str | None = None  # of an adapter that was saved alone: a folder, or NAME@COMMIT
+    tokenizer: str | None = None  # one that the user named: the same
+    stored: str | None = None  # the weights' precision, if the config names it
+    quantized_bits: int | None = None
+
+    def lacks(self, code: str) -> bool:
+        """Whether it is known not to be a model of that language. A vocabulary is searched for a few only."""
+        looked_for = self.language_from != "tokenizer" or code in language.COMMON_WORDS
+        return bool(self.language and code not in self.language and looked_for)
+
+    def is_present(self) -> bool:
+        """Whether its weights are on this machine."""
+        location, commit = split_revision(self.base) if self.base else (self.location, self.commit)
+        return commit is None or hub.has_downloaded(location, commit)
+
+    def folder(self) -> Path:
+        """The model's own folder. Downloads what is missing."""
+        checkpoint = self.checkpoint()
+        return checkpoint.adapter or checkpoint.base
+
+    def checkpoint(self) -> Checkpoint:
+        """Give its files, and download those that are missing."""
+        if self.unavailable:
+            raise Unavailable(self.unavailable)
+        checkpoint = Checkpoint.of(
+            fetch(f"{self.location}@{self.commit}" if self.commit else self.location),
+            fetch(self.base) if self.base else None,
+            fetch(self.tokenizer, with_weights=False) if self.tokenizer else None,
+        )
+        if not has_weights(checkpoint.base):
+            problem = InputError if self.commit is None else Unavailable
+            whose = f"{self.base}, the base of the adapter {self.name}," if self.base else self.name
+            raise problem(f"model {whose} has no weights (model.safetensors or pytorch_model.bin)")
+        return checkpoint
+
+
+def distinct(given: Sequence[str]) -> list[str]:
+    """Drop repeated models. One folder is one model, however it is spelt, and its first spelling names it."""
+    names = list(dict.fromkeys(given))
+    return [name for at, name in enumerate(names) if not any(same_folder(name, other) for other in names[:at])]
+
+
+def describe(
+    given: str,
+    listed: Mapping[str, Mapping[str, Any]] | None = None,
+    *,
+    tokenizer: str | None = None,
+    for_run: bool = True,
+) -> Source:
+    """Describe a model from its small files, without its weights. `listed` has the facts in cases/, by model.
+
+    Unless it is `for_run`, the disk cache is left alone and the vocabulary is not searched for a language.
+    """
+    name, revision = split_revision(given)
+    model = find_model(given)
+    base, named = find_base(name, model), find_tokenizer(tokenizer) if tokenizer else None
+    config = (base or model).described / CONFIG
+
+    def outline() -> dict[str, Any]:
+        from claimbench.models.finding import architecture
+
+        return architecture.outline(name, config.parent)
+
+    facts = _remembered(["outline", read_json(name, config)], outline) if for_run else outline()
+    card = (read_card(base.described) if base else {}) | read_card(model.described)
+    stated = [each for spelling, each in (listed or {}).items() if spelling == name or same_folder(spelling, name)]
+    facts |= stated_facts(card, stated, lambda: _vocabulary_language(name, model, base, named) if for_run else None)
+    pinned = {"base": base and base.pinned, "tokenizer": named and named.pinned}
+    return Source(name, model.path, revision, model.commit, **facts | pinned)
+
+
+def stated_facts(
+    card: Mapping[str, Any], listed: Sequence[Mapping[str, Any]], of_vocabulary: Callable[[], list[str] | None]
+) -> dict[str, Any]:
+    """Give the fields of a Source that the config lacks: from `listed`, else the model card, else the vocabulary."""
+    facts: dict[str, Any] = {"objective": "translation"} if card.get("pipeline_tag") == "translation" else {}
+    if codes := language.of_card(card):
+        facts |= {"language": codes, "language_from": "card"}
+    for stated in listed:
+        facts |= {**stated, "language_from": "listed"} if stated.get("language") else dict(stated)
+    if not (facts.get("language") or card.get("language")) and (codes := of_vocabulary()):
+        facts |= {"language": codes, "language_from": "tokenizer"}
+    return facts
+
+
+def _remembered(question: list[Any], ask: Callable[[], Any]) -> Any:
+    """Answer from the disk cache, so that a run with nothing left to compute need not import transformers."""
+    key = [question, version("transformers"), model_code()]
+    return Cache(suite.cache_folder()).json("models", key, ask)
+
+
+def _vocabulary_language(
+    name: str, model: Location, base: Location | None, tokenizer: Location | None
+) -> list[str] | None:
+    def small_files(location: Location | None) -> Path | None:
+        return fetch(location.pinned, with_weights=False) if location else None
+
+    def ask() -> list[str] | None:
+        from claimbench.models.finding.tokenizer_files import load_tokenizer
+
+        own = fetch(model.pinned, with_weights=False)
+        checkpoint = Checkpoint.of(own, small_files(base), small_files(tokenizer))
+        with suppress(InputError):  # it is reported when the model is loaded
+            return language.of_vocabulary(load_tokenizer(name, checkpoint).get_vocab())
+        return None
+
+    states = [location and (location.commit or stamp(location.described)) for location in (model, base, tokenizer)]
+    return _remembered(["language", states], ask)
+
+
+def read_card(folder: Path) -> dict[str, Any]:
+    from huggingface_hub.repocard import metadata_load
+
+    with suppress(Exception):  # a model card is optional, and free text
+        return metadata_load(folder / "README.md") or {}
+    return {}

@@ -1,0 +1,1 @@
+"""Forward passes: hidden states, word probabilities, and edits of a layer."""

@@ -1,0 +1,61 @@
+"""`--model-arg KEY=VALUE`: the user's arguments for transformers' `from_pretrained`."""
+
+import json
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from claimbench.errors import InputError
+
+_PLACEMENT = ("device_map", "max_memory", "offload_folder", "offload_buffers")  # they change no number
+_INSTEAD = {
+    "dtype": "use --dtype",
+    "torch_dtype": "use --dtype",
+    "trust_remote_code": "use --trust-remote-code",
+    "revision": "write --model=NAME@REVISION",
+    "token": "run `hf auth login`, or set HF_TOKEN",
+    "cache_dir": "set HF_HUB_CACHE",
+    "ignore_mismatched_sizes": "it would measure random weights",
+    # Each of these would load other files than those that the record and the cache identify the model by.
+    **dict.fromkeys(
+        ("config", "subfolder", "variant", "gguf_file", "use_safetensors"), "save that model to a folder, and name it"
+    ),
+}
+
+
+def parse(given: Sequence[str]) -> dict[str, Any]:
+    """Read KEY=VALUE texts. A value is JSON where it can be read as such, and otherwise text."""
+    found = {}
+    for argument in given:
+        key, equals, text = (part.strip() for part in argument.partition("="))
+        if not (equals and key.isidentifier() and text):
+            raise InputError(f"--model-arg takes KEY=VALUE, as in device_map=auto, not {argument!r}")
+        if key in _INSTEAD:
+            raise InputError(f"--model-arg cannot set {key}: {_INSTEAD[key]}")
+        try:
+            found[key] = json.loads(text.lower() if text in ("True", "False") else "null" if text == "None" else text)
+        except ValueError as error:
+            if text.startswith(("{", "[")):
+                raise InputError(f"--model-arg {key} is not JSON, with keys in double quotes: {error}") from error
+            found[key] = text
+    return found
+
+
+def without_placement(arguments: Mapping[str, Any]) -> dict[str, Any]:
+    """Keep the arguments that the model's outputs may depend on."""
+    return {key: value for key, value in arguments.items() if key not in _PLACEMENT}
+
+
+def for_transformers(arguments: Mapping[str, Any]) -> dict[str, Any]:
+    """Give the arguments with each GPU as a number, as accelerate wants it. JSON has no keys but text."""
+    found = dict(arguments)
+    if isinstance(limits := found.get("max_memory"), dict):
+        found["max_memory"] = {int(name) if name.isdecimal() else name: limit for name, limit in limits.items()}
+    return found
+
+
+def quantized_bits(config: Any) -> int | None:
+    """Give the bits for each weight, by a `quantization_config`. Where it does not say, the fewest that are common."""
+    if not isinstance(config, dict):
+        return None
+    is_byte = config.get("load_in_8bit") or "fp8" in str(config.get("quant_method"))
+    return 8 if is_byte else bits if isinstance(bits := config.get("bits"), int) else 4

@@ -1,0 +1,1 @@
+"""Fine-tuning, always on a copy of the model."""

@@ -1,0 +1,59 @@
+"""Bring a record of an earlier release up to today's fields as it is loaded. It only ever adds to a record."""
+
+from collections import defaultdict
+from pkgutil import resolve_name
+
+from claimbench.measures import Case, Dependencies
+from claimbench.packages import installed
+from claimbench.results.run import Filters, Run
+
+Cases = tuple[Case, ...]
+
+
+def upgrade(run: Run, cases: Cases) -> tuple[Run, Cases]:
+    """Add what the record's release did not store. What only a study can know, that study adds."""
+    for package in installed().values():
+        if package.upgrade:
+            run, cases = resolve_name(package.upgrade)(run, cases)
+    run = _with_datasets_by_study(_with_owners(run), cases)
+    return run.but(filters=_with_layer_numbers(run)) if _lacks_layer_numbers(run) else run, cases
+
+
+def _with_owners(run: Run) -> Run:
+    """Mark the user's files, which only their origin told."""
+    marked = {
+        name: info.but(own=True)
+        for name, info in run.datasets.items()
+        if info.own is None and (info.origin or "").startswith("The user's file")
+    }
+    return run.but(datasets=run.datasets | marked) if marked else run
+
+
+def _with_datasets_by_study(run: Run, cases: Cases) -> Run:
+    """List each data set under the studies that used it. Where two shared a name, nothing tells whose digest it is."""
+    users = defaultdict(set)
+    for case in cases:
+        for name in (case.rests_on or Dependencies.of([case.key])).datasets:
+            users[name].add(run.claim(case.key.claim).study)
+    studies = {}
+    for study, about in run.studies.items():
+        used = {name: info for name, info in run.datasets.items() if study in users[name]}
+        if used and not about.datasets:
+            datasets = {name: info.but(digest=None) if len(users[name]) > 1 else info for name, info in used.items()}
+            studies[study] = about.but(datasets=datasets)
+    return run.but(studies=run.studies | studies) if studies else run
+
+
+def _lacks_layer_numbers(run: Run) -> bool:
+    return bool(run.filters.layers) and "layers_by_model" not in run.filters.model_fields_set
+
+
+def _with_layer_numbers(run: Run) -> Filters:
+    """Turn "all" and negative layers into each model's numbers. Without a depth, those leave nothing out."""
+    chosen, by_model = run.filters.layers, {}
+    for name, model in run.models.items():
+        if not isinstance(chosen, list) or (model.layers is None and min(chosen) < 0):
+            by_model[name] = list(range(0 if model.layers is None else model.layers + 1))
+        else:
+            by_model[name] = sorted(layer if layer >= 0 else (model.layers or 0) + 1 + layer for layer in chosen)
+    return run.filters.but(layers_by_model=by_model)

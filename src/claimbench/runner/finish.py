@@ -1,0 +1,159 @@
+"""How a run, a merge and a sweep all end: save the record, gate it, report it, and give the status."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from claimbench.errors import InputError
+from claimbench.files import user_path
+from claimbench.measures import Case, Verdict
+from claimbench.reporting import comparison
+from claimbench.reporting.folder import check_folder
+from claimbench.reporting.report import write_report, write_without_report
+from claimbench.reporting.summary import summary, wrapped
+from claimbench.reporting.tables import one_line
+from claimbench.results import kept_runs
+from claimbench.results.compare import Comparison, check_baseline, check_tolerance, compare
+from claimbench.results.matching import describe
+from claimbench.results.output import ResultsFolder
+from claimbench.results.record import Record, load
+from claimbench.runner.settings import FailOn, RunSettings
+
+PASSED, FAILED, WRONG_INPUT = 0, 1, 4
+GATED = "gated"  # the folder for a run whose baseline lies where its record would go
+_CHANGES, _FAILURES = 10, 20  # lines at most
+
+
+@dataclass(frozen=True)
+class OutputPlan:
+    """Where the record goes, and what it is compared with."""
+
+    settings: RunSettings
+    results: ResultsFolder | None  # None: neither the record nor a report is written
+    baseline: Record | None = None
+
+    @classmethod
+    def checked(cls, settings: RunSettings, writes: bool = True) -> "OutputPlan":
+        """Load the baseline, and refuse now what would otherwise go wrong after the work."""
+        check_tolerance(settings.tolerance)
+        kept_runs.check_name(settings.save)
+        if settings.tolerance is not None and not settings.baseline:
+            raise InputError("--tolerance needs --baseline")
+        results, baseline = ResultsFolder(settings.folder), None
+        if settings.baseline:
+            check_baseline(baseline := load(given := user_path(settings.baseline)))
+            file = given / results.final.name if given.is_dir() else given
+            if any(path.exists() and path.samefile(file) for path in results.files):
+                results = ResultsFolder(settings.folder / GATED)
+        if writes:
+            results.check()
+            check_folder(results.folder, whole=not settings.no_report, comparison=baseline is not None)
+        return cls(settings, results if writes else None, baseline)
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """How a run ended."""
+
+    record: Record
+    status: int
+    text: str  # for the terminal
+    failures: str  # the cases that gave the status, for a front that has not listed them yet
+    comparison: Comparison | None = None
+    why: str = ""  # the status, in one line
+    errors: Sequence[str] = ()  # what went wrong in saving, gating or reporting
+
+
+def finish(record: Record, outputs: OutputPlan, remarks: Sequence[str] = (), report: bool = True) -> Outcome:
+    """Save, gate and report a record. Whatever goes wrong in one step, the others are still done and shown."""
+    lines = [summary(record), *(line for remark in remarks for line in wrapped(remark))]
+    errors: list[str] = []
+    settings, results, changes = outputs.settings, outputs.results, None
+    if outputs.baseline and record.run.complete:
+        with _noting(errors):
+            changes = compare(outputs.baseline, record, settings.tolerance)
+    if results:
+        with _noting(errors), results.alone():
+            lines.append(f"Results: {(path := results.write(record))}")
+            if results.folder != settings.folder:
+                lines.append(f"They are in {GATED}/, so that the baseline stays where it is.")
+            lines += [f"A record that was in the way is now {each}." for each in results.renamed]
+            if path == results.final:  # the report is always that of results.json
+                lines += _report(record, changes, results.folder, report and not settings.no_report, errors)
+    if settings.save is not None and record.run.complete:
+        with _noting(errors):
+            lines.append(f"Kept as: {kept_runs.keep(record, settings.save or None, settings.folder / 'history')}")
+    lines += shortfalls(record)
+    if changes:
+        lines += ["", comparison.render(changes, most=_CHANGES)]
+        comparison.publish(changes)
+    failing = failures(record, outputs.baseline is not None, settings.fail_on)
+    failed = (changes and changes.regressions) or failing or shortfalls(record)
+    status = FAILED if failed else WRONG_INPUT if errors else PASSED
+    return Outcome(
+        record, status, "\n".join([*lines, *errors]), _listed(failing), changes, _why(status, failing, changes), errors
+    )
+
+
+def _why(status: int, failing: Sequence[Case], changes: Comparison | None) -> str:
+    errors = sum(case.verdict is Verdict.ERROR for case in failing)
+    counts = {
+        "regressions": len(changes.regressions) if changes else 0,
+        "cases in error": errors,
+        "cases that fail and are not known to": len(failing) - errors,
+    }
+    causes = "; ".join(f"{what}: {count}" for what, count in counts.items() if count)
+    if status == PASSED:
+        return "Status 0."
+    is_only_a_result = len(failing) > errors == 0
+    return f"Status {status}, FAILED ({causes or 'see above'}).{' --fail-on=errors would pass.' * is_only_a_result}"
+
+
+@contextmanager
+def _noting(errors: list[str]) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        errors.append(f"ERROR: {error}")
+
+
+def _report(record: Record, changes: Comparison | None, folder: Path, whole: bool, errors: list[str]) -> list[str]:
+    compared = [f"Comparison: {folder / comparison.TEXT_FILE}"] if changes else []
+    if whole:
+        with _noting(errors):
+            return [f"Report: {write_report(record, folder, changes)}", *compared]
+    had_page = write_without_report(record, folder, changes)
+    return [*compared, f"The report of the earlier run in {folder} was removed."] if had_page else compared
+
+
+def counts_as_failure(is_control: bool, gated: bool, fail_on: FailOn) -> bool:
+    """Whether a claim that fails, and is not known to, gives status 1. Under a baseline only the gate decides."""
+    return not gated and (fail_on == "controls" or (fail_on == "claims" and not is_control))
+
+
+def failures(record: Record, gated: bool = False, fail_on: FailOn = "controls") -> list[Case]:
+    def counts(case: Case) -> bool:
+        if case.verdict is not Verdict.FAILS or case.known:
+            return case.verdict is Verdict.ERROR
+        return counts_as_failure(bool(record.run.claim(case.key.claim).qualifies), gated, fail_on)
+
+    return list(filter(counts, record.cases))
+
+
+def shortfalls(record: Record) -> list[str]:
+    """Say why a record cannot pass, whatever its verdicts."""
+    if not record.run.complete:
+        return ["INCOMPLETE: some cases never reported. The same command does what is left."]
+    return [] if _measured(record) else ["NOTHING WAS MEASURED, so this run does not pass."]
+
+
+def _measured(record: Record) -> bool:
+    return any(case.values for case in record.cases)
+
+
+def _listed(cases: Sequence[Case]) -> str:
+    lines = [one_line(f"{case.verdict}: {describe(case.key)}: {case.reason}") for case in cases[:_FAILURES]]
+    if len(cases) > _FAILURES:
+        lines.append(f"And {len(cases) - _FAILURES} more; the report lists them all.")
+    return "".join(f"{line}\n" for line in lines)

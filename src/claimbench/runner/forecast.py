@@ -1,0 +1,105 @@
+"""What a run will do, told before any of it: the header, and --dry-run."""
+
+from collections import defaultdict
+from collections.abc import Collection
+from importlib.metadata import version
+
+from claimbench.errors import InputError
+from claimbench.measures import Key
+from claimbench.models.capacity import fits_full_training, process_bytes, size_in_words
+from claimbench.models.finding.source import Source
+from claimbench.models.model import Model
+from claimbench.reporting.gaps import listed
+from claimbench.reporting.summary import wrapped
+from claimbench.runner.plan import Plan
+from claimbench.runner.provenance import applies
+
+_FLOPS_A_CORE = 9e10
+_READING, _TRAINING = 2, 8  # operations for each weight and token. Training adds the optimizer to its 6
+_NAMED_MODELS = 4
+
+
+def _applying(plan: Plan, cells: Collection[Key]) -> dict[str, list[Key]]:
+    by_model = defaultdict(list)
+    for cell in cells:
+        if applies(plan, cell):
+            by_model[cell.model].append(cell)
+    return by_model
+
+
+def header(plan: Plan, cells: Collection[Key], workers: int) -> list[str]:
+    runtime, by_model = plan.runtime, _applying(plan, cells)
+    lines = [
+        f"claimbench {version('claimbench')}: profile {plan.profile.name}, seed {plan.context.seed}, "
+        f"{plan.dtype} on {runtime.device}{f', {workers} workers' * (workers > 1)}"
+    ]
+    for name, own in list(by_model.items())[:_NAMED_MODELS]:
+        source = plan.models[name].source
+        datasets = ", ".join(dict.fromkeys(cell.dataset for cell in own))
+        layers = ", ".join(map(str, sorted({cell.layer for cell in own if cell.layer is not None})))
+        facts = ", ".join([source.objective, *(source.language or ["any language"])[:3]])
+        lines.append(f"{name} ({facts}): {len(own)} cases on {datasets}{f'; layers {layers}' * bool(layers)}")
+    if others := list(by_model)[_NAMED_MODELS:]:
+        lines.append(f"And {listed(others)}.")
+    return [part for line in lines for part in wrapped(line)]
+
+
+def core_seconds(plan: Plan, cells: Collection[Key]) -> float:
+    """Estimate the time on one CPU core, with nothing cached."""
+    total = 0.0
+    for name, own in _applying(plan, cells).items():
+        model = plan.models[name]
+        for study in plan.studies.values():
+            if its := [cell for cell in own if plan.study_of(cell) is study]:
+                work = study.work(model, its)
+                operations = model.source.size * (_READING * work.read + _TRAINING * work.trained)
+                total += work.seconds + operations / _FLOPS_A_CORE
+    return total
+
+
+def dry_run(plan: Plan, cells: Collection[Key], workers: int, cores: int) -> list[str]:
+    by_model = _applying(plan, cells)
+    applying = [cell for own in by_model.values() for cell in own]
+    downloads = [
+        f"{name} (about {size_in_words(_download_bytes(source))})"
+        for name in by_model
+        if not (source := plan.models[name].source).is_present()
+    ]
+    needed = {(plan.study_of(cell), name) for cell in applying for name in plan.study_of(cell).datasets_of(cell)}
+    downloads += sorted({what for study, name in needed if (what := study.download(name))})
+    minutes = max(1, round(core_seconds(plan, cells) / cores / 60))
+    on_device = "" if plan.runtime.device == "cpu" else f" It is less on {plan.runtime.device}."
+    lines = [
+        f"Cases: {len(applying)} of {len(cells)} apply. Some may still prove not applicable once they are measured.",
+        *(f"Not available: {each.source.unavailable}" for each in plan.models.values() if each.source.unavailable),
+        *filter(None, (_lack_of_room(plan.models[name]) for name in by_model)),
+        f"Downloads: {', '.join(downloads) or 'none'}.",
+        f"Memory: about {size_in_words(process_memory(plan, applying))}{' for each worker' * (workers > 1)}.",
+        f"Time: roughly {minutes} min on {cores} CPU core{'s' * (cores > 1)}, with nothing cached.{on_device}",
+    ]
+    return [*header(plan, cells, workers), *(part for line in lines for part in wrapped(line))]
+
+
+def process_memory(plan: Plan, cells: Collection[Key]) -> int:
+    """Estimate the bytes for the most demanding of the cells, on the models' device."""
+    needs = {(cell.model, plan.catalog.claims[cell.claim].trained) for cell in cells}
+    sizes = []
+    for name, trains in needs:
+        model = plan.models[name]
+        in_full = trains and fits_full_training(model.source.size, plan.runtime.device)
+        # LoRA trains beside frozen weights in the model's own precision.
+        each = (4 if model.dtype != "bfloat16" else 2) if trains else model.bytes_per_weight
+        sizes.append(process_bytes(model.source.size, in_full, each))
+    return max(sizes, default=0)
+
+
+def _download_bytes(source: Source) -> float:
+    return source.size * (source.quantized_bits or (16 if source.stored in ("bfloat16", "float16") else 32)) / 8
+
+
+def _lack_of_room(model: Model) -> str | None:
+    try:
+        model.require_room()
+    except InputError as refusal:
+        return f"It would be refused: {refusal}."
+    return None

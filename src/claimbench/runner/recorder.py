@@ -1,0 +1,108 @@
+"""Gather a run's cases into its record, whichever process measures them, and keep that record on disk."""
+
+import time
+from collections.abc import Collection
+
+from claimbench.core.claim import matches
+from claimbench.measures import JUDGED, Case, Key, Verdict, order
+from claimbench.models.finding.location import split_revision
+from claimbench.results.compare import Change, Gate, check_records, compare
+from claimbench.results.record import Record
+from claimbench.runner import provenance
+from claimbench.runner.finish import Outcome, OutputPlan, finish
+from claimbench.runner.plan import Plan
+from claimbench.support.cache import Cache
+
+_SAVE_EVERY = 2.0  # seconds
+_SAVING_SHARE = 0.03  # of the time, at most: a large record takes most of a second to write
+
+
+class Recorder:
+    def __init__(self, plan: Plan, cells: Collection[Key], outputs: OutputPlan, deliberate: bool = True) -> None:
+        """Fetch all that the cells need, so that whatever is wrong shows before any of them is measured."""
+        self.plan, self.outputs = plan, outputs
+        self._cells = sorted(cells, key=order)
+        self._cases: dict[Key, Case] = {}
+        self._died: set[Key] = set()
+        self._save_due = 0.0
+        plan.check_selection(cells)
+        if isinstance(plan.runtime.cache, Cache):
+            plan.runtime.cache.check_writable()
+        self._run = provenance.describe_run(plan, cells, deliberate)
+        if outputs.baseline:
+            check_records(outputs.baseline, self.record())
+        if outputs.results and outputs.results.final.exists():  # from here on, it is not the latest run's
+            self._save()
+        self._run = self._run.but(models=provenance.fetch_models(plan, cells))
+        self._gate = None
+        if outputs.baseline:
+            compare(outputs.baseline, self.record())  # it refuses runs that have nothing in common
+            self._gate = Gate(outputs.baseline, self.record(), plan.settings.tolerance)
+        self._save()
+
+    def add(self, case: Case) -> None:
+        self._cases[case.key] = case
+        if (started := time.monotonic()) > self._save_due:
+            self._save()
+            self._save_due = started + max(_SAVE_EVERY, (time.monotonic() - started) / _SAVING_SHARE)
+
+    def _save(self) -> None:
+        if self.outputs.results:
+            self.outputs.results.write(self.record())
+
+    def regression(self, case: Case) -> Change | None:
+        was = self._gate.baseline.get(case.key) if self._gate else None
+        return self._gate.regression(was, case) if self._gate and was else None
+
+    def vanished(self) -> list[Change]:
+        """List the regressions that no case of this run stands for."""
+        if not self._gate:
+            return []
+        absent = self._gate.baseline.keys() - self._cells
+        changes = (self._gate.regression(self._gate.baseline[key], None) for key in sorted(absent, key=order))
+        return list(filter(None, changes))
+
+    def lose(self, cell: Key) -> None:
+        """Note that the process that was measuring the cell died."""
+        self._died.add(cell)
+
+    def record(self, complete: bool = False) -> Record:
+        cases = tuple(self._cases.get(cell) or self._not_run(cell) for cell in self._cells)
+        return Record(self._run.but(complete=complete), cases)
+
+    def _not_run(self, cell: Key) -> Case:
+        reason = "its worker died" if cell in self._died else "the run ended before this case"
+        return Case(cell, Verdict.NOT_RUN, reason, rests_on=self.plan.study_of(cell).rests_on(cell))
+
+    def finish(self) -> Outcome:
+        complete = len(self._cases) == len(self._cells)
+        taken = self.plan.taken_from_baseline()
+        remarks = [f"Warning: {warning}" for warning in (*self._stale_entries(), *self._idle_entries())]
+        if taken:
+            remarks.append(f"Taken from the baseline: {', '.join(taken)}.")
+        # Whoever interrupts a run does not want to wait for its figures.
+        return finish(self.record(complete), self.outputs, remarks, report=complete)
+
+    def _idle_entries(self) -> list[str]:
+        """What the user's profile says about nothing in this run, which is often a misspelling."""
+        facts, profile = [self.plan.facts(cell) for cell in self._cells], self.plan.profile
+        entries = {f"the expected failure {entry.reason!r}": entry.when for entry in profile.rules.known}
+        entries |= {f"[claims.{claim}]": {"claim": claim} for claim in profile.rules.claims}
+        idle = [name for name, when in entries.items() if not any(matches(when, each) for each in facts)]
+        named = [{"model": split_revision(model)[0]} for model in self.plan.models]
+        idle += [
+            f'[models."{model}"]'
+            for model in profile.own_models
+            if not any(matches({"model": model}, each) for each in named)
+        ]
+        return [f"in your profile, {name} matches no case of this run." for name in idle]
+
+    def _stale_entries(self) -> list[str]:
+        """Known non-replications that held in every case of theirs that this run judged."""
+        judged = [(case.verdict, self.plan.facts(key)) for key, case in self._cases.items() if case.verdict in JUDGED]
+        return [
+            f"this known non-replication of {entry.when.get('claim', 'any claim')} holds in this run: {entry.reason}."
+            for entry in self.plan.catalog.known
+            if not entry.may_hold
+            and {verdict for verdict, facts in judged if matches(entry.when, facts)} == {Verdict.HOLDS}
+        ]

@@ -1,0 +1,30 @@
+"""What the study's records from release 0.1.0 lack, and only the study knows."""
+
+from dataclasses import replace
+from typing import Any
+
+from claimbench.measures import Case, Dependencies
+from claimbench.results.run import Run
+from claimbench.studies.traces.rivals import NEEDS, matching_transfer
+
+_ON_BERT: dict[str, Any] = {"tested": ["google-bert/bert-base-uncased", "bert-base-uncased"]}
+_CLAIMS = dict.fromkeys(("separable", "erased", "closer", "preserved", "transfer-dataset"), _ON_BERT) | {
+    "transfer-role": _ON_BERT | {"main": {"dataset": "templ-neg", "role": "subject", "variant": "verb"}}
+}
+
+
+def upgrade(run: Run, cases: tuple[Case, ...]) -> tuple[Run, tuple[Case, ...]]:
+    return run.with_claim_facts("traces", _CLAIMS), tuple(_resting(run, case) for case in cases)
+
+
+def _resting(run: Run, case: Case) -> Case:
+    """Add the second data set or model that a transfer was measured from."""
+    key = case.key
+    if case.rests_on or not key.variant or run.claim(key.claim).study not in ("traces", ""):
+        return case
+    if key.claim == "transfer-dataset":
+        return replace(case, rests_on=Dependencies.of([key], [key.variant]))
+    if key.claim in NEEDS:
+        models = {name: {"layers": run.model(name).layers or 1} for name in (key.model, key.variant)}
+        return replace(case, rests_on=Dependencies.of([key, matching_transfer(key, key.variant, models)]))
+    return case

@@ -1,0 +1,38 @@
+"""Progress of long work, as whole lines, so that several workers can share one terminal or log."""
+
+import io
+import os
+import sys
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, TextIO
+
+from tqdm import tqdm
+
+stream: TextIO | None = None  # the plugin points this past pytest's capture
+board: Path | None = None  # under one display: a folder where each process posts what it is doing
+_EVERY = 10.0  # seconds between lines
+
+
+def say(message: str) -> None:
+    print(f"\nclaimbench: {message}", file=stream or sys.stderr, flush=True)
+
+
+class _Lines(io.StringIO):
+    """Takes what tqdm would draw over its last line."""
+
+    def write(self, text: str) -> int:
+        if board:
+            with suppress(OSError):
+                (board / str(os.getpid())).write_text(text.strip(), encoding="utf-8")
+        elif text.strip():
+            say(text.strip())
+        return len(text)
+
+
+def progress_bar(label: str, total: int, unit: str) -> "tqdm[Any]":
+    """Give a tqdm bar, to be used in a `with` block. Work that ends soon prints nothing."""
+    look: dict[str, Any] = {"delay": _EVERY, "mininterval": _EVERY, "ncols": 0}
+    if board:
+        look = {"bar_format": "{desc} {percentage:.0f}%"}
+    return tqdm(desc=label, total=total, unit=f" {unit}", file=_Lines(), leave=False, position=0, miniters=1, **look)
