@@ -12,7 +12,7 @@ from claimbench.cli import compare as command
 from claimbench.errors import InputError
 from claimbench.measures import Check, Dependencies, Verdict
 from claimbench.reporting.comparison import render
-from claimbench.results.compare import check_comparable, compare
+from claimbench.results.compare import compare
 from claimbench.results.record import save
 
 LOW = (Check("accuracy", at_most=0.95),)
@@ -182,7 +182,7 @@ def test_nothing_in_common_is_no_pass(old, new):
 def test_refusals_name_the_difference():
     old = record(case(0.9), protocol={"traces": {"splits": 20, "k": [4, 5]}, "tags": {"epochs": 2}})
     with pytest.raises(InputError, match=r"protocol traces\.splits is 20, then 3\."):
-        check_comparable(old.run, {"protocol": {"traces": {"splits": 3, "k": (4, 5)}}})
+        compare(old, record(case(0.9), protocol={"traces": {"splits": 3, "k": (4, 5)}}))
     with pytest.raises(InputError, match="data set d has other content"):
         compare(old, record(case(0.9), protocol={}, datasets={"d": {"digest": "xyz"}}))
     with pytest.raises(InputError, match="twice: separable, m, d, verb, layer 1"):

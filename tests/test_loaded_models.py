@@ -15,7 +15,7 @@ from torch.nn.utils import prune
 
 import claimbench
 
-TEXTS, SPANS = ["the manager left", "the officer did not call"], [(4, 11), (4, 11)]
+TEXTS, SPANS = ["the man left", "the officer did not call"], [(4, 7), (4, 11)]
 QUICK = {"claims": "closer", "datasets": "templ-pas"}
 TRAINS = {"claims": "tag-class-certain"}
 
@@ -95,7 +95,7 @@ def what_the_next_module_reads(network, tokenizer):
 def test_an_edit_is_measured(evaluate, tiny_model, edit):
     network, tokenizer = tiny.loaded(tiny_model())
     model, before = claimbench.Model(network, tokenizer), evaluate(tiny_model(), **QUICK)
-    assert len(tokenizer.tokenize("the manager")) == 2 and model.depth == 2
+    assert len(tokenizer.tokenize("the man")) == 2 and model.depth == 2
     edit(network)
     found = model.hidden_states(TEXTS[:1], SPANS[:1])[0]
     np.testing.assert_allclose(found, what_the_next_module_reads(network, tokenizer), atol=1e-5)
@@ -184,7 +184,7 @@ def test_it_and_its_tokenizer_are_left_as_they_were(evaluate, tmp_path, family, 
     next(network.train().children()).eval()
     before, model = state_of(network, tokenizer), claimbench.Model(network, tokenizer)
     eraser = claimbench.Eraser("mean", *[np.zeros((1, tiny.WIDTH))] * 2, np.zeros(tiny.WIDTH))
-    with model.patch(1, abs), eraser.attached(network, 2):
+    with model.patch(1 + (family == "rwkv"), abs), eraser.attached(network, 2):
         model.hidden_states(TEXTS, SPANS)
     assert numbers(evaluate(network, tokenizer, claims=["closer", "beyond-untrained"], datasets="templ-pas"))
     with pytest.raises(claimbench.InputError, match="length limit"):
@@ -247,7 +247,7 @@ def test_an_adapter_that_is_off_is_not_trained_into_the_copy(evaluate, tiny_mode
     [
         (lambda network: setattr(network, "lock", threading.Lock()), "cannot be copied for fine-tuning: cannot pickle"),
         (replace_a_method, "still uses the original's weights"),
-        (quantize, "quantized or offloaded weights cannot be fine-tuned"),
+        (quantize, "quantized or offloaded weights cannot be trained"),
     ],
 )
 def test_only_training_refuses_a_model_that_cannot_be_copied(evaluate, tiny_model, edit, reason):

@@ -11,6 +11,7 @@ from claimbench.measures import Verdict
 from claimbench.results.merge import merge
 from claimbench.results.record import load, save
 from claimbench.runner.finish import OutputPlan, finish
+from claimbench.runner.settings import RunSettings
 
 CASES = [case(0.9, model=model, layer=layer) for model in "ab" for layer in (None, 2, 10)]
 
@@ -28,11 +29,12 @@ def test_any_split_merges_to_the_whole(cases, cut):
         ({"protocol": {"traces": {"splits": 3}}}, "traces.splits is 20, then 3"),
         ({"datasets": {"d": {"digest": "xyz"}}}, "data set d has other content"),
         ({"models": {"m": {"weights": "other"}}}, "model m has the weights hash of m, then other"),
-        ({"claims": {"separable": {"criterion": "0.8"}}}, "claim separable has the criterion"),
+        ({"claims": {"separable": {"criterion": "0.8", "own": ["threshold"]}}}, "claim separable has the criterion"),
+        ({"claims": {"separable": {"criterion": "0.8", "version": 2}}}, "claim separable has the version"),
     ],
 )
 def test_mismatches_are_refused(run, message):
-    first = record(case(0.9), claims={"separable": {"criterion": "0.7"}})
+    first = record(case(0.9), claims={"separable": {"criterion": "0.7", "version": 1}})
     with pytest.raises(InputError, match=f"results 2 and 3 cannot be merged: .*{message}"):
         merge([record(protocol={}, seed=None, dtype=None), first, record(case(0.9, layer=2), **run)])
 
@@ -62,9 +64,9 @@ def test_provenance_and_filters_cover_every_part():
     filters = {"claims": ["separable"], "layers": None, "models": ["b"]}
     b = record(case(0.9, model="b"), device="cuda", started="2026-01", versions={"torch": "2"}, filters=filters)
     run = merge([merge([a, b]), b]).run
-    assert (run.device, run["started"], run["versions"]) == ("cpu, cuda", "2026-01", {"torch": "1, 2"})
+    assert (run.device, run.started, run.versions) == ("cpu, cuda", "2026-01", {"torch": "1, 2"})
     expected = {"claims": ["separable"], "datasets": None, "layers": None, "models": ["a", "b"], "left_out": [dropped]}
-    assert run["filters"] == expected
+    assert run.plain()["filters"] == expected | {"layers_by_model": None}
 
 
 @pytest.mark.parametrize(
@@ -79,7 +81,7 @@ def test_provenance_and_filters_cover_every_part():
     ],
 )
 def test_exit_status(merged, status, tmp_path):
-    assert finish(merged, OutputPlan.checked(tmp_path, report=False)).status == status
+    assert finish(merged, OutputPlan.checked(RunSettings(report_dir=str(tmp_path), no_report=True))).status == status
 
 
 def test_command_keeps_the_results_that_it_replaces(tmp_path):

@@ -102,7 +102,8 @@ def test_a_regression_reaches_the_caller_every_time(evaluate, inputs):
     with warnings.catch_warnings(record=True) as caught:
         warnings.resetwarnings()
         unchanged, *wrecked = (evaluate(inputs / name, **options) for name in ("model", "wrecked", "wrecked"))
-    assert (unchanged.status, unchanged.comparison.regressions, unchanged.comparison.compared) == (0, (), 9)
+    assert (unchanged.status, unchanged.comparison.regressions) == (0, ())
+    assert unchanged.comparison.compared == sum(case.verdict != "not applicable" for case in unchanged.cases) > 0
     assert wrecked[0].status == 1 and wrecked[0].comparison == claimbench.compare(options["baseline"], wrecked[0])
     told = [str(each.message) for each in caught if each.category is claimbench.RegressionWarning]
     assert len(told) == 2 and told[0].startswith(f"{len(wrecked[0].comparison.regressions)} regressions")

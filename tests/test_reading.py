@@ -1,18 +1,15 @@
-import argparse
 import subprocess
 import sys
 
 import pytest
 
-from claimbench.corpora.reading import ARGUMENTS, Reading
+from claimbench.corpora.reading import Reading
 from claimbench.errors import InputError
+from claimbench.runner.settings import RunSettings
 
 
 def reading(*arguments):
-    parser = argparse.ArgumentParser()
-    for flag, settings in ARGUMENTS:
-        parser.add_argument(flag, **settings)
-    return Reading.from_options(parser.parse_args(arguments))
+    return Reading.from_options(RunSettings.of_command(arguments))
 
 
 def test_defaults():

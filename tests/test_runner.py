@@ -98,6 +98,9 @@ def test_an_edit_to_code_or_thresholds_makes_a_sweep_run_its_jobs_again(tmp_path
     monkeypatch.setattr(jobs, "PACKAGE", tmp_path / "src" / "claimbench")
     monkeypatch.setattr(registry, "load", lambda: load_catalog(tmp_path / "cases"))
     assert jobs.plan(["a"], [], tmp_path) == before
-    with (tmp_path / file).open("a") as source:
-        source.write("edited = 1\n")
+    before_edit = (tmp_path / file).read_text()
+    edited = (
+        before_edit.replace("at_least = 0.", "at_least = 0.1", 1) if file.endswith("toml") else before_edit + "a = 1"
+    )
+    (tmp_path / file).write_text(edited)
     assert jobs.plan(["a"], [], tmp_path) != before

@@ -59,7 +59,11 @@ def test_revisions_are_named_only_to_tell_them_apart(tmp_path):
         save(record(case(accuracy, model=name), models={name: {"weights": job.model}}), job.folder / "results.json")
     merged = gather(jobs)
     assert {c.key.model: c.values["accuracy"].value for c in merged.cases} == {"a@1": 0.9, "a@2": 0.8, "b": 0.7}
-    assert merged.run["models"] == {"a@1": {"weights": "a@1"}, "a@2": {"weights": "a@2"}, "b": {"weights": "b@1"}}
+    assert merged.run.plain()["models"] == {
+        "a@1": {"weights": "a@1"},
+        "a@2": {"weights": "a@2"},
+        "b": {"weights": "b@1"},
+    }
 
 
 def test_a_job_that_left_nothing_is_missed(tmp_path):

@@ -182,7 +182,7 @@ def test_the_published_values_meet_the_criteria():
         facts = table.when | {"objective": "masked" if table.when["stands_for"] == "BERT" else "translation"}
         facts["alternation"] = "passive" if facts["dataset"].endswith("pas") else "negation"
         for claim in ("separable", "erased"):
-            for role, by_layer in table[claim].items():
+            for role, by_layer in table.by_claim[claim].items():
                 for layer, value in by_layer.items():
                     key, found = (
                         Key(claim, "m", facts["dataset"], role, int(layer)),

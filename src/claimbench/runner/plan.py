@@ -70,7 +70,9 @@ class Plan:
         pins = settings.baseline or settings.settings_from
         self._baseline = load(user_path(pins)) if pins else None
         was = self._baseline.run if self._baseline else Run()
-        overrides = {"pooling": settings.pooling, **settings.of_studies}
+        files = {kind.option.name for kind in own_data_kinds()}  # --pairs names files, and sets no protocol's `pairs`
+        overrides = {name: value for name, value in settings.of_studies.items() if name not in files}
+        overrides["pooling"] = settings.pooling
         profile = settings.profile or (was.profile if was.profile in profiles.NAMES else None) or "standard"
         self.profile = profiles.load(profile, catalog, overrides, self._baseline)
         with validating(profile):

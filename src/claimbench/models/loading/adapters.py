@@ -70,7 +70,9 @@ def untie_if_adapted(model: Any) -> None:
 def _as_trained(model: Any, weights: Mapping[str, torch.Tensor]) -> Any:
     """Give the model under the names that the adapter knows: a head puts a prefix before all of them."""
     prefix = model.base_model_prefix
-    if not any(key.startswith(f"{_PEFT_PREFIX}{prefix}.") for key in weights):
+    parts = {key.removeprefix(_PEFT_PREFIX).partition(".")[0] for key in weights}
+    of_head = {part for part, _ in model.named_children() if model.base_model is not model}
+    if prefix not in parts and not parts <= of_head:
         return model.base_model
     if model.base_model is not model:
         return model

@@ -31,7 +31,7 @@ class _Watching(TorchFunctionMode):
 
 def require_trainable(loaded: LoadedModel) -> LoadedModel:
     if is_quantized_or_offloaded(loaded.network):
-        raise NotApplicable("quantized or offloaded weights cannot be fine-tuned")
+        raise NotApplicable("quantized or offloaded weights cannot be trained")
     return loaded
 
 
