@@ -1,4 +1,4 @@
-"""Cards, memory limits and downloads, on a machine that is only described."""
+"""GPUs, memory limits and downloads, on a machine that is only described."""
 
 import shutil
 from types import SimpleNamespace

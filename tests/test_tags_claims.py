@@ -116,13 +116,13 @@ def test_too_few_items_are_not_applicable_with_the_count(measure, message):
 @pytest.mark.parametrize("seed", range(3))
 def test_no_sentence_is_in_both_training_and_test(seed):
     items = tags_file.standin().items
-    twins = [
+    copies = [
         item("oder".join(gap(each)), "oder", is_tag=True, corpus="other") for each in items[:100] if each.word == "ja"
     ]
-    division = divide([*items, *twins], seed, 10**6)
+    division = divide([*items, *copies], seed, 10**6)
     training, evaluation, test = ({gap(each) for each in part} for part in vars(division).values())
     assert not (training & test or training & evaluation or evaluation & test)
-    assert sum(map(len, vars(division).values())) == len(items) + len(twins)
+    assert sum(map(len, vars(division).values())) == len(items) + len(copies)
     for corpus, size in Counter(each.corpus for each in items).items():
         shares = [sum(each.corpus == corpus for each in part) / size for part in vars(division).values()]
         assert shares == pytest.approx([0.64, 0.16, 0.2], abs=0.02)
