@@ -1,6 +1,7 @@
 import functools
 import gc
 import os
+import time
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -18,6 +19,12 @@ collect_ignore = ["samples"]
 def pytest_collection_finish():
     """Unloading a model collects garbage, which would walk all of torch and transformers each time."""
     gc.freeze()
+
+
+def pytest_runtest_setup(item):
+    """CI gives the slow tests the time that it has left, as seconds since the epoch."""
+    if item.get_closest_marker("slow") and time.time() > float(os.environ.get("CLAIMBENCH_TEST_DEADLINE", "inf")):
+        pytest.skip("CI's time is used up: run `make test-slow`")
 
 
 @pytest.fixture(scope="session")

@@ -53,7 +53,7 @@ def test_a_loaded_model_is_measured_and_trained_where_it_is(evaluate, tiny_model
         if ours.values and ours.key.claim == "separable" and dtype == torch.float32:
             assert theirs.values["accuracy"].value == pytest.approx(ours.values["accuracy"].value, abs=0.01)
     torch.testing.assert_close(network.state_dict(), before, atol=0, rtol=0)
-    with pytest.raises(claimbench.InputError, match="device=.* is not the device of .* which is cuda:0"):
+    with pytest.raises(claimbench.InputError, match=r"device=.* is not the device of .* which is cuda:0"):
         evaluate(network, tokenizer, device="cpu")
 
 

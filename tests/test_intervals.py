@@ -13,6 +13,7 @@ from claimbench.studies.traces.probing import Probing
 PROTOCOL = registry.load().studies["traces"].protocol
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("c", "least_after"), [(PROTOCOL["c"], 0.5), (0.001, 0.52)])
 def test_intervals_cover_the_truth_under_skewed_lemmas(c, least_after):
     """The truth is what the protocol gives on average, over 200 other data sets from the same population.

@@ -125,24 +125,24 @@ def in_tokens(family, folder, **changes):
 
 
 def on_planted(folder, cache, method, shuffled=False):
-    rate = 0.005 / (lora.LEARNING_RATE_FACTOR if method == "lora" else 1)
+    rate = 0.0025 / (lora.LEARNING_RATE_FACTOR if method == "lora" else 1)
     epochs = 16 if method == "lora" and not shuffled else 8
     model = CheckpointModel(describe(str(folder)), Runtime(Cache(cache)))
     return Tuning(model, planted(320, 0, shuffled), planted(16, 1), NO_TAGS, epochs, 16, rate, method=method)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", ["full", "lora"])
 @pytest.mark.parametrize(("family", "tied"), [("gpt2", True), ("gpt2", False), ("bert", True)])
 def test_a_planted_rule_is_learnt_and_saved_and_shuffled_labels_teach_nothing(tmp_path, family, tied, method):
-    # Frozen rows of the usual size, in so narrow a model, would cap every logit near zero.
-    folder = in_tokens(family, tmp_path / "model", tie_word_embeddings=tied, initializer_range=0.3, hidden_size=32)
+    # Frozen rows of the usual size, in a narrower model, would cap the logit of a word's second token.
+    folder = in_tokens(family, tmp_path / "model", tie_word_embeddings=tied, initializer_range=0.2, hidden_size=64)
     test = planted(140, 2)
     gaps, gold = list(map(gap, test)), np.array(list(map(answer, test)))
     tuned = on_planted(folder, tmp_path / "cache", method)
     found = tuned.predict(gaps)
-    # On a random, frozen BERT, adapters do not learn within this budget which of a word's two tokens is due.
-    asked = (gold != WORDS.index("ne")) | ((family, method) != ("bert", "lora"))
-    assert tuned.uses_lora == (method == "lora") and (found["top"][:, 0] == gold)[asked].mean() > 0.9
+    assert tuned.uses_lora == (method == "lora") and (found["top"][:, 0] == gold).mean() > 0.9
+    assert (found["top"][gold == WORDS.index("ne"), 0] == WORDS.index("ne")).mean() > 0.9
 
     guessed = on_planted(folder, tmp_path / "cache", method, shuffled=True).predict(gaps)
     assert (guessed["top"][:, 0] == gold).mean() < 0.35
