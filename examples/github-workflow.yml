@@ -1,7 +1,7 @@
 # Gate a model on claimbench. Copy this file to .github/workflows/claimbench.yml and set the values under `env`.
 #
 # Make the baseline once, with the same versions, and commit it:
-#   claimbench run --model=MODEL --profile=smoke
+#   claimbench run --model=MODEL --profile=smoke --fail-on=errors
 #   cp claimbench-out/results.json claimbench-baseline.json
 name: claimbench
 
@@ -15,7 +15,7 @@ permissions:
   contents: read
 
 env:
-  # Pin it to a tag or commit. After an upgrade the baseline still gates every claim that was not revised.
+  # Pin it to a tag or commit. If an upgrade revises a claim, the gate fails and says how to renew the baseline.
   CLAIMBENCH: git+https://github.com/OWNER/claimbench@COMMIT
   # Pinned, so that a regression is your model's and not a library's.
   LIBRARIES: torch==2.13.0 transformers==5.27.1
@@ -28,7 +28,7 @@ jobs:
     timeout-minutes: 30
     steps:
       - uses: actions/checkout@v5
-      - uses: astral-sh/setup-uv@v6
+      - uses: astral-sh/setup-uv@v7
         with:
           python-version: "3.12"
           activate-environment: true
@@ -37,23 +37,22 @@ jobs:
           cache-dependency-glob: .github/workflows/claimbench.yml
       - name: Install claimbench with torch's CPU build
         run: xargs uv pip install --torch-backend=cpu "$CLAIMBENCH" <<< "$LIBRARIES"
-      - name: Keep the model and its measurements # entries are keyed by content, so an old one is never wrong
-        uses: actions/cache@v4
+      # A pull request from a fork can read this cache, so it holds numbers only, and never weights.
+      - name: Keep the measurements # entries are keyed by content, so an old one is never wrong
+        uses: actions/cache@v5
         with:
-          path: |
-            ~/.cache/huggingface/hub
-            ~/.cache/claimbench/measurements
+          path: ~/.cache/claimbench/measurements
           key: claimbench-${{ env.MODEL }}-${{ github.sha }}
           restore-keys: claimbench-${{ env.MODEL }}-
       - name: Compare with the baseline # the comparison appears in the job's summary
         env:
-          HF_TOKEN: ${{ secrets.HF_TOKEN }} # only for a private model; then remove the cache step, which forks can read
+          HF_TOKEN: ${{ secrets.HF_TOKEN }} # only for a private model
         run: >-
           claimbench run -n auto --model="$MODEL" --profile=smoke
           --baseline=claimbench-baseline.json --junitxml=claimbench-out/junit.xml
       - name: Keep the report # its index.html opens with the comparison
         if: ${{ !cancelled() }}
-        uses: actions/upload-artifact@v4
+        uses: actions/upload-artifact@v6
         with:
           name: claimbench-report
           path: claimbench-out

@@ -12,8 +12,10 @@ from claimbench.models import capacity, devices
 from claimbench.models.finding import hub
 from claimbench.plugin import workers
 from claimbench.runner.settings import RunSettings
-from claimbench.sweep import executors, gpus
+from claimbench.sweep import gpus
 from claimbench.sweep.jobs import Job
+from claimbench.sweep.local import Local
+from claimbench.sweep.slurm import Slurm
 
 GPUS = [f"cuda:{number}" for number in range(4)]
 
@@ -24,6 +26,8 @@ def four_gpus(monkeypatch):
     monkeypatch.setattr(torch.backends.mps, "is_available", lambda: False)
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 4)
     monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch.cuda, "get_arch_list", lambda: ["sm_90"])
+    monkeypatch.setattr(torch.cuda, "get_device_capability", lambda device: (9, 0))
     monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
 
 
@@ -57,8 +61,8 @@ def test_local_jobs_share_out_the_gpus(four_gpus, options, jobs, parallel, expec
 
 def test_a_job_gets_the_gpu_that_came_free(four_gpus, monkeypatch, tmp_path):
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "4,5,6,GPU-7")
-    local, ended = executors.Local(None, None, gpus.shares(RunSettings.of_command([]), 9, None)), set()
-    monkeypatch.setattr(executors, "running", lambda jobs: [job for job in jobs if job not in ended])
+    local, ended = Local(None, None, gpus.shares(RunSettings.of_command([]), 9, None)), set()
+    monkeypatch.setattr(local, "supervise", lambda: [job for job in local._given if job not in ended])
     jobs = [Job(name, name, tmp_path, ()) for name in "abcde"]
     assert local.parallel == 4 and [local._gpus_for(job) for job in jobs[:4]] == ["4", "5", "6", "GPU-7"]
     ended.add(jobs[2])
@@ -108,8 +112,8 @@ def test_srun_is_told_the_cpus_itself(tmp_path, monkeypatch):
         return SimpleNamespace(job_id="1")
 
     monkeypatch.setattr(shutil, "which", lambda name: name)
-    monkeypatch.setattr(executors.submitit.SlurmExecutor, "submit", submit)
-    executors.Slurm(None, 10, cpus_per_task=6).submit(Job("m", "m", tmp_path, ()))
+    monkeypatch.setattr("submitit.SlurmExecutor.submit", submit)
+    Slurm(None, 10, cpus_per_task=6).submit(Job("m", "m", tmp_path, ()))
     [srun] = [line for line in scripts[0].splitlines() if line.startswith("srun")]
     assert "--cpus-per-task=6" in srun
 

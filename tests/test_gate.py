@@ -219,7 +219,7 @@ def test_a_baseline_outlives_a_new_setting_and_a_revised_claim(bench, gate, mode
 
     monkeypatch.setattr(registry, "read_toml", upgraded)
     run = gate(*options)
-    assert (run.code, run.record.run.protocol["traces"]["iterations"]) == (0, 2)
+    assert (run.code, run.record.run.protocol["traces"]["iterations"]) == (1, 2)
     assert "Revised, not compared: erased (3 cases)" in run.text and "3 cases measured in both" in run.text
 
 

@@ -174,54 +174,6 @@ def test_an_exported_eraser_knows_its_place_and_erases_the_models_own_vectors(be
     assert refused.code == 4 and "was edited since claimbench wrote it" in refused.text
 
 
-def test_the_callback_logs_keeps_a_history_and_leaves_the_training_as_it_was(tiny_model, tiny_profile, tmp_path, capfd):
-    def trained(*callbacks, attached=()):
-        model, tokenizer = loaded(tiny_model())
-        settings = {
-            "max_steps": 4,
-            "logging_steps": 2,
-            "save_steps": 2,
-            "per_device_train_batch_size": 2,
-            "learning_rate": 0.01,
-        }
-        trainer = transformers.Trainer(
-            model,
-            transformers.TrainingArguments(tmp_path / "run", use_cpu=True, disable_tqdm=True, **settings),
-            transformers.DataCollatorForLanguageModeling(tokenizer, mlm_probability=0.5),
-            [tokenizer(text) for text in TEXTS * 4],
-            processing_class=tokenizer,
-            callbacks=list(callbacks),
-        )
-        for callback in attached:
-            callback.attach(trainer)
-        trainer.train()
-        return trainer.state.log_history
-
-    callbacks = [
-        claimbench.TrainerCallback(profile=tiny_profile, claims=["closer"], **more)
-        for more in ({}, {"every": 2, "report_dir": tmp_path / "every"})
-    ]
-    heard = []
-
-    class Listening(transformers.TrainerCallback):
-        def on_log(self, args, state, control, logs, **_):
-            heard.extend([state.global_step] * ("claimbench/closer/holds" in logs))
-
-    plain, followed = trained(), trained(Listening(), callbacks[0], attached=callbacks[1:])
-    assert heard == [2, 4] and sum("claimbench/closer/holds" in log for log in followed) == 4
-    assert [[log["loss"] for log in logs if "loss" in log] for logs in (plain, followed)] == [
-        [log["loss"] for log in plain[:2]]
-    ] * 2
-    logged = {log["step"]: log[name] for log in followed if (name := "claimbench/closer/pairwise_ratio") in log}
-    for callback in callbacks:
-        assert logged == {step: record.findings[0].value for step, record in callback.history.items()}
-    assert list(logged) == [2, 4] and logged[2] != logged[4]
-    assert sorted(path.name for path in (tmp_path / "run" / "claimbench").glob("*.json")) == [
-        "step-2.json",
-        "step-4.json",
-    ]
-
-
 OWN_CASE = """
 def test_mine(word_vectors{argument}):
     vectors = word_vectors({model}, {texts}, {spans})

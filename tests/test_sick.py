@@ -147,17 +147,15 @@ def test_concurrent_callers_download_once_into_the_cache(folder, server):
 @pytest.mark.parametrize(
     ("status", "body", "cause"), [(503, b"", "503"), (200, ARCHIVE[:-1], "SHA-256"), (None, b"", "Timeout")]
 )
-def test_a_failed_download_is_tried_twice_and_says_where_the_file_goes(
-    folder, server, monkeypatch, status, body, cause
-):
+def test_a_failed_download_says_where_the_file_goes(folder, server, monkeypatch, status, body, cause):
     server.status, server.body = status, body
-    monkeypatch.setattr("pooch.core.time.sleep", lambda seconds: None)
+    monkeypatch.setattr(downloading, "BACKOFF_SECONDS", 0)
     if status is None:
-        monkeypatch.setattr(downloading, "TIMEOUT_SECONDS", 0.3)
+        monkeypatch.setattr(downloading, "PAUSE_SECONDS", 0.3)
     with pytest.raises(Unavailable, match=cause) as raised:
         builtin.load("sick-pas", data_dir=folder)
     assert f"put SICK.zip or SICK.txt in {folder}" in str(raised.value)
-    assert server.requests <= 2
+    assert server.requests <= 1 + downloading.RETRIES
     assert {path.name for path in folder.iterdir()} <= {downloading.LOCK}
 
 

@@ -11,8 +11,15 @@ from claimbench.errors import InputError
 from claimbench.measures import Verdict
 from claimbench.results.compare import compare
 from claimbench.results.record import load, save
-from claimbench.sweep import executors, scheduling
-from claimbench.sweep.jobs import Job, gather, plan, read_models
+from claimbench.sweep import scheduling
+from claimbench.sweep.jobs import LOG, Job, gather, plan, read_models
+from claimbench.sweep.local import Local
+
+
+@pytest.fixture(autouse=True)
+def every_name_is_on_the_hub(monkeypatch, tmp_path_factory):
+    commit = tmp_path_factory.getbasetemp() / ("c" * 40)
+    monkeypatch.setattr("claimbench.models.finding.hub.fetch_description", lambda *_: commit)
 
 
 def sweep(*options):
@@ -95,8 +102,8 @@ def test_only_what_is_left_is_submitted_and_never_all_at_once(tmp_path, monkeypa
         polls_left[job] = 2
         submitted.append((job.model, sum(map(bool, polls_left.values()))))
 
-    monkeypatch.setattr(executors, "running", running)
-    scheduling.complete(jobs, argparse.Namespace(parallel=2, poll_seconds=0, submit=submit))
+    monkeypatch.setattr(scheduling, "running", running)
+    scheduling.complete(jobs, argparse.Namespace(parallel=2, poll_seconds=0, submit=submit, supervise=list))
     assert [model for model, _ in submitted] == ["interrupted", "error", "not-run", "missing", "running"]
     assert max(at_once for _, at_once in submitted) == 2
 
@@ -104,21 +111,30 @@ def test_only_what_is_left_is_submitted_and_never_all_at_once(tmp_path, monkeypa
 def test_a_local_job_is_found_while_it_runs_and_sees_the_gpus(tmp_path, monkeypatch):
     script = (
         "import os, sys, time\nprint(os.environ.get('CUDA_VISIBLE_DEVICES'))\n"
-        "for _ in range(600):\n    if os.path.exists(sys.argv[1]): sys.exit(4)\n    time.sleep(0.05)"
+        "for _ in range(600):\n    if os.path.exists(sys.argv[-1]): sys.exit(4)\n    time.sleep(0.05)"
     )
-    monkeypatch.setattr(Job, "command", [sys.executable, "-c", script, str(tmp_path / "go")])
+    (job, other), go = plan(["a", "b"], [], tmp_path), str(tmp_path / "go")
+    monkeypatch.setattr(Job, "command", [sys.executable, "-c", script, "claimbench", f"--report-dir={job.folder}", go])
     monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
-    job, other = plan(["a", "b"], [], tmp_path)
-    local = executors.Local(None, None)
+    local = Local(None, None)
     local.submit(job)
     try:
         assert scheduling._poll([job, other], 0.2) == [job]
     finally:
         (tmp_path / "go").touch()
-    while scheduling._poll([job], 0.1):
+    while scheduling._poll([job], 0.1) or local.supervise():
         pass
-    assert executors.exit_status(job) == 4
-    assert (job.folder / executors.LOG).read_text() == "None\n"
+    assert job.exit_status() == 4
+    assert (job.folder / LOG).read_text() == "None\n"
+
+
+def test_a_local_job_is_stopped_after_its_time(tmp_path, monkeypatch):
+    monkeypatch.setattr(Job, "command", [sys.executable, "-c", "import time; time.sleep(20)"])
+    [job], local = plan(["a"], [], tmp_path), Local(None, 0.001)
+    local.submit(job)
+    while local.supervise():
+        scheduling._poll([], 0.02)
+    assert job.exit_status() not in (None, 0)
 
 
 @pytest.mark.skipif(os.name != "posix", reason="the stand-in for squeue is a shell script")
@@ -128,10 +144,10 @@ def test_a_silent_queue_is_not_taken_for_an_empty_one(tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", str(tmp_path))
     (squeue := tmp_path / "squeue").touch(0o755)
     squeue.write_text('#!/bin/sh\necho "${4#--name=}"\n')
-    assert executors.running(jobs) == jobs[:1]
+    assert scheduling.running(jobs) == jobs[:1]
     squeue.write_text("#!/bin/sh\necho controller down >&2; exit 1\n")
     with pytest.raises(InputError, match="controller down"):
-        scheduling.complete(jobs, executors.Local(None, None))
+        scheduling.complete(jobs, Local(None, None))
 
 
 @pytest.mark.parametrize(

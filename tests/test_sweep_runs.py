@@ -1,4 +1,4 @@
-"""A whole sweep over tiny models, through submitit's local executor."""
+"""A whole sweep over tiny models, on this machine."""
 
 import subprocess
 import sys

@@ -79,6 +79,9 @@ class Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         name = self.path[1:]
         self.server.gets.append(name)
+        if self.server.silent:
+            self.server.finished.wait()
+            return
         status = self.server.status(name) or (200 if name in self.server.files else 404)
         self.send_response(status)
         self.end_headers()
@@ -194,7 +197,7 @@ def test_a_request_that_fails_once_is_made_again(data, server, expected):
 
 def test_a_failure_stops_the_requests_that_are_still_to_come(data, server, monkeypatch):
     monkeypatch.setattr(downloading, "AT_ONCE", 1)
-    monkeypatch.setattr("pooch.core.time", SimpleNamespace(sleep=lambda seconds: time.sleep(0.1)))
+    monkeypatch.setattr(downloading, "BACKOFF_SECONDS", 0.01)
     server.status = lambda name: 429
     with pytest.raises(Unavailable, match="HTTP 429"):
         open_tags.load(data)
@@ -213,12 +216,14 @@ def test_without_a_network_it_gives_up_at_once(data, monkeypatch):
     assert len(tries) == 1 and not data.exists()
 
 
-def test_a_silent_server_is_tried_once(data, server, monkeypatch):
+def test_a_silent_server_is_given_up(data, server, monkeypatch):
     server.silent = True
-    monkeypatch.setattr(downloading, "FIRST_TIMEOUT_SECONDS", 0.3)
+    for limit in ("CONNECT_SECONDS", "PAUSE_SECONDS", "BACKOFF_SECONDS"):
+        monkeypatch.setattr(downloading, limit, 0.1)
+    monkeypatch.setattr(downloading, "AT_ONCE", 1)
     with pytest.raises(Unavailable, match="Timeout"):
         open_tags.load(data)
-    assert len(server.heads) <= 1 and not server.gets
+    assert len(server.heads) <= 1 and len(set(server.gets)) < 5
 
 
 @pytest.mark.parametrize("place", ["tags-open", "."], ids=["own-folder", "clones"])

@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from claimbench.errors import InputError, RegressionWarning
+from claimbench.errors import GateError, InputError, RegressionWarning
 
 if TYPE_CHECKING:
     from claimbench.analysis.eraser import Eraser
@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 __all__ = [
     "Eraser",
     "Erasure",
+    "GateError",
     "InputError",
     "Model",
     "Record",

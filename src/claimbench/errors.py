@@ -1,8 +1,23 @@
 """The few ways in which claimbench stops."""
 
+from typing import Any
+
+from claimbench.credentials import masked
+
 
 class InputError(ValueError):
     """Wrong usage or input. The message names the cause; commands exit with 4."""
+
+    def __init__(self, message: object = "", *more: object) -> None:
+        super().__init__(masked(message) if isinstance(message, str) else message, *more)
+
+
+class GateError(InputError):
+    """No case regressed, and yet the gate fails. `comparison` covers the cases that could be compared."""
+
+    def __init__(self, message: str, comparison: Any = None) -> None:
+        super().__init__(message)
+        self.comparison = comparison
 
 
 class Unavailable(InputError):
@@ -18,7 +33,7 @@ class NotApplicableHere(NotApplicable):
 
 
 class RegressionWarning(UserWarning):
-    """A model did worse than its baseline in `evaluate`."""
+    """The gate of `evaluate` fails: the model did worse than its baseline, or could not be compared in full."""
 
 
 class DoesNotHold(AssertionError):

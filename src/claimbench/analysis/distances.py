@@ -22,7 +22,7 @@ class Distance:
 
 
 def distances(data: PairedVectors, train: np.ndarray, erased: Projection) -> dict[str, Distance]:
-    _, member, sizes = np.unique(data.words, return_inverse=True, return_counts=True)
+    _, member, sizes = np.unique(data.lemmas, return_inverse=True, return_counts=True)
     words = torch.from_numpy(member).to(data.pairs.device)
     # A lemma is held out whole, so its other instances are the same in every split.
     sums = data.pairs.new_zeros(len(sizes), *data.pairs.shape[1:]).index_add_(0, words, data.pairs)

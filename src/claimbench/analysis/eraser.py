@@ -61,16 +61,17 @@ class Eraser:
             erased = _erased(exact, *map(exact.new_tensor, (self.centre, self.reads, self.directions)))
         return erased.to(vectors.dtype) if vectors.is_floating_point() else erased
 
-    def attached(self, model: Any, layer: int | None = None) -> AbstractContextManager[None]:
-        """Inside the block, every token's vector is erased at that layer of a `Model` or a loaded transformers model.
+    def attached(self, model: Any, layer: int | None = None, tokenizer: Any = None) -> AbstractContextManager[None]:
+        """Inside the block, each word's vector is erased at that layer of a `Model` or a loaded transformers model.
 
-        An eraser that was exported from a run knows its layer.
+        What an eraser is not fitted on stays as it is: padding, the tokens that frame a text, and a causal model's
+        first position. An eraser that was exported from a run knows those tokens, and its layer.
         """
-        from claimbench.models.model import patch_any
+        from claimbench.models.attaching import attached
 
         if (layer := self.about.get("layer") if layer is None else layer) is None:
             raise InputError("this eraser does not say which layer it is for: pass layer=")
-        return patch_any(model, layer, self)
+        return attached(model, layer, self, tokenizer, self.about.get("framing_tokens"))
 
     def save(self, path: str | PathLike[str]) -> None:
         arrays = {name: np.ascontiguousarray(getattr(self, name)) for name in ("directions", "reads", "centre")}

@@ -1,6 +1,7 @@
 """Remove what tells a pair's two vectors apart: INLP, the mean difference, or LEACE."""
 
 from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from numbers import Integral
 
@@ -54,7 +55,7 @@ def erase(
     method: str = "inlp",
     iterations: int | str = 2,
     splits: int = 20,
-    c: float = 1e-3,
+    c: float = 1e-4,
     scale: float | None = 15.0,
     seed: int = 0,
     device: str = "cpu",
@@ -91,8 +92,9 @@ def erase(
     if not (splits >= 1 and 0 < c < np.inf and (scale is None or 0 < scale < np.inf) and seed >= 0):
         raise InputError(f"splits, c and scale must be positive and seed not negative: {splits}, {c}, {scale}, {seed}")
     vectors = vectors.astype(np.result_type(vectors, np.float32), copy=False)
-    data = PairedVectors(vectors, list(words), c, scale, device)
-    return fit_erasure(data, by_group(data.words, splits, seed), method, iterations)
+    with nullcontext() if torch.get_default_device().type == "cpu" else torch.device("cpu"):
+        data = PairedVectors(vectors, list(words), c, scale, device)
+        return fit_erasure(data, by_group(data.words, splits, seed), method, iterations)
 
 
 def fit_erasure(

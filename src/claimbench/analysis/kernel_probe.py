@@ -36,4 +36,5 @@ def margins(rows: Tensor, trained: int) -> Tensor:
     kernel = (-distances / lengths[:trained].mean().clamp_min(1e-12)).exp() + 1  # the 1 is an intercept
     labels = torch.tensor([-1.0, 1.0], device=rows.device).repeat(trained // 2)
     factor = torch.linalg.cholesky(kernel[:trained] + RIDGE * torch.eye(trained, device=rows.device))
-    return kernel[trained:] @ torch.cholesky_solve(labels[:, None], factor)[:, 0]
+    halfway = torch.linalg.solve_triangular(factor, labels[:, None], upper=False)  # MPS has no cholesky_solve
+    return kernel[trained:] @ torch.linalg.solve_triangular(factor.mT, halfway, upper=True)[:, 0]

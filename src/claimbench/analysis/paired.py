@@ -13,9 +13,16 @@ class PairedVectors:
     """Vectors (pairs, 2, width) with each pair's lemma. Masks and scores here are (splits, pairs)."""
 
     def __init__(
-        self, vectors: np.ndarray, words: Sequence[str], c: float, scale: float | None, device: str = "cpu"
+        self,
+        vectors: np.ndarray,
+        words: Sequence[str],
+        c: float,
+        scale: float | None,
+        device: str = "cpu",
+        lemmas: Sequence[str] | None = None,
     ) -> None:
-        self.words, self.c, self.scale = words, c, scale
+        """`words` name the groups that no split parts. They are the `lemmas`, unless some of those are joined."""
+        self.words, self.lemmas, self.c, self.scale = words, words if lemmas is None else lemmas, c, scale
         self.rows = Rows(vectors.reshape(-1, vectors.shape[2]), device)
         self.labels = self.rows.tensor(np.tile([0, 1], len(vectors)))
 

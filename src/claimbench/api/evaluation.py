@@ -3,24 +3,27 @@
 import os
 import random
 import warnings
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from claimbench.core import registry
-from claimbench.errors import InputError, RegressionWarning
-from claimbench.models.arguments import is_name, names
+from claimbench.errors import GateError, InputError, RegressionWarning
+from claimbench.models.arguments import check_dtype, is_name, names
 from claimbench.models.capacity import cores
+from claimbench.models.devices import devices, tensors_on_cpu, usable_gpus
 from claimbench.models.loading.last_used import unload
 from claimbench.models.model import Model
 from claimbench.reporting.comparison import render
 from claimbench.results import compare as gate
 from claimbench.results import record as records
+from claimbench.results.output import load_latest
 from claimbench.results.record import Record
 from claimbench.results.run import Run
 from claimbench.runner import forecast, loop
+from claimbench.runner.choices import Choices
 from claimbench.runner.finish import PASSED, OutputPlan
 from claimbench.runner.plan import Plan
 from claimbench.runner.settings import RunSettings
@@ -47,9 +50,16 @@ def compare(old: Record | PathLike, new: Record | PathLike, tolerance: float | N
     """Gate the record `new` on the baseline `old`, and give the `regressions` and `improvements`.
 
     `tolerance` is how far a value may move, in its own unit, in place of each claim's own tolerance.
+
+    An empty list of regressions always means a pass. Where the command would fail for another reason, such as a case
+    that can no longer be compared, this raises GateError, which holds the `comparison` of the other cases.
     """
-    before, after = (each if isinstance(each, Record) else load(each) for each in (old, new))
-    return gate.compare(before, after, tolerance)
+    path = None if isinstance(old, Record) else Path(old).expanduser()
+    after = new if isinstance(new, Record) else load_latest(Path(new).expanduser())
+    found = gate.compare(old if isinstance(old, Record) else load(old), after, tolerance, path)
+    if not (found.passes or found.regressions):
+        raise GateError(" ".join(found.obstacles), found)
+    return found
 
 
 def evaluate(model: Any, tokenizer: Any = None, **options: Any) -> Evaluation:
@@ -62,7 +72,7 @@ def evaluate(model: Any, tokenizer: Any = None, **options: Any) -> Evaluation:
         **options: Any option of the command, as in seed=1, layers=[2, -1] or pairs="mine.csv". `claims` and `datasets`
             each take one name or several. Without a `report_dir`, neither the record nor a report is written.
 
-    With a `baseline`, the result's `comparison` holds the gate's judgement, and a regression gives a RegressionWarning.
+    With a `baseline`, the result's `comparison` holds the gate's judgement, and a failure gives a RegressionWarning.
     """
     with ExitStack() as stack:
         stack.enter_context(_own_torch_state())
@@ -74,8 +84,7 @@ def evaluate(model: Any, tokenizer: Any = None, **options: Any) -> Evaluation:
             held = Model(model, tokenizer, device=options.pop("device", None), dtype=options.pop("dtype", None))
             name = options.pop("name", None) or f"{held.name} (loaded)"
             settings = settings_of(options, model=name, name=name)
-            if settings.model_arg:
-                raise InputError("model_arg is for loading a model, and this one is loaded already")
+            _refuse_loading_options(settings)
             in_place = stack.enter_context(held.in_run(name))
         outputs = OutputPlan.checked(settings, writes=settings.report_dir is not None)
         plan = Plan(settings, registry.load(), in_place=in_place)
@@ -83,13 +92,33 @@ def evaluate(model: Any, tokenizer: Any = None, **options: Any) -> Evaluation:
             print(told := "\n".join(forecast.dry_run(plan, plan.every_cell, 1, cores())))
             return Evaluation(Run(complete=False), (), output=told)
         outcome = loop.run(plan, outputs)
-    if outcome.comparison and outcome.comparison.regressions:
+    if outcome.comparison and not outcome.comparison.passes:
         warnings.filterwarnings("always", category=RegressionWarning, append=True)  # Python would show a text only once
         warnings.warn(render(outcome.comparison, most=_NAMED_REGRESSIONS), RegressionWarning, stacklevel=2)
     if outcome.errors:
         raise InputError("; ".join(outcome.errors))
     output = f"{outcome.failures}{outcome.text}\n{outcome.why}"
     return Evaluation(outcome.record.run, outcome.record.cases, outcome.comparison, outcome.status, output)
+
+
+def check_for_loaded_model(options: dict[str, Any]) -> Collection[str]:
+    """Refuse the keyword arguments that would be wrong for any loaded model, and name the claims that they select."""
+    rest = {name: value for name, value in options.items() if name not in ("dtype", "name")}
+    settings = settings_of(rest, model="loaded")
+    _refuse_loading_options(settings)
+    if settings.dry_run:
+        raise InputError("dry_run measures nothing: give it to evaluate")
+    if str(options.get("dtype")).removeprefix("torch.") not in ("None", "float64"):
+        check_dtype(options["dtype"])
+    devices(settings.device), devices(settings.probe_device or "cpu")
+    OutputPlan.checked(settings, writes=False)
+    choices = Choices.of(settings, registry.load())
+    return settings.claim or choices.catalog.claims
+
+
+def _refuse_loading_options(settings: RunSettings) -> None:
+    if settings.model_arg:
+        raise InputError("model_arg is for loading a model, and this one is loaded already")
 
 
 def settings_of(options: dict[str, Any], **more: Any) -> RunSettings:
@@ -102,18 +131,19 @@ def settings_of(options: dict[str, Any], **more: Any) -> RunSettings:
 
 @contextmanager
 def _own_torch_state() -> Iterator[None]:
-    """Keep the caller's gradient mode and autocast from the run, and the run's seeding from the caller."""
+    """Keep the caller's gradient mode, autocast and default device from the run, and its seeding from the caller."""
     import numpy as np
     import torch
 
     with ExitStack() as stack:
         stack.callback(random.setstate, random.getstate())
         stack.callback(np.random.set_state, np.random.get_state())
-        stack.enter_context(torch.random.fork_rng(devices=range(torch.cuda.device_count())))
+        stack.enter_context(torch.random.fork_rng(devices=usable_gpus()))
+        stack.enter_context(tensors_on_cpu())
         if torch.backends.mps.is_available():
             stack.callback(torch.mps.set_rng_state, torch.mps.get_rng_state())
         stack.enter_context(torch.inference_mode(False))
         stack.enter_context(torch.enable_grad())
-        for kind in ("cpu", *["cuda"] * torch.cuda.is_available()):
+        for kind in ("cpu", *["cuda"] * bool(usable_gpus())):
             stack.enter_context(torch.autocast(kind, enabled=False))
         yield

@@ -8,6 +8,7 @@ from importlib import import_module
 from importlib.metadata import version
 from typing import NoReturn
 
+from claimbench.credentials import masked
 from claimbench.errors import InputError
 from claimbench.packages import unloadable
 
@@ -30,7 +31,7 @@ INTERRUPTED = 2  # as pytest's
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         self.print_usage(sys.stderr)
-        self.exit(WRONG_INPUT, f"{self.prog}: {message}\n")
+        self.exit(WRONG_INPUT, f"{self.prog}: {masked(message)}\n")
 
 
 def _dispatch(argv: Sequence[str]) -> int:
@@ -61,7 +62,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         return _dispatch(sys.argv[1:] if argv is None else argv)
     except (InputError, OSError) as error:
-        print(f"claimbench: {error}", file=sys.stderr)
+        print(f"claimbench: {masked(str(error))}", file=sys.stderr)
         return WRONG_INPUT
     except KeyboardInterrupt:
         return INTERRUPTED

@@ -1,4 +1,4 @@
-"""Compare two results files, and exit with 1 if anything regressed or the new run has errors or is incomplete."""
+"""Compare two results files, and exit with 1 unless every case was compared and none got worse."""
 
 import argparse
 
@@ -7,7 +7,7 @@ from claimbench.reporting.comparison import publish, render
 from claimbench.results.compare import compare
 from claimbench.results.output import load_latest
 from claimbench.results.record import load
-from claimbench.runner.finish import FAILED, PASSED, failures
+from claimbench.runner.finish import FAILED, PASSED
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -18,8 +18,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    old, new = load(args.old), load_latest(args.new)
-    comparison = compare(old, new, args.tolerance)
+    comparison = compare(load(args.old), load_latest(args.new), args.tolerance, args.old)
     print(render(comparison, args.markdown))
     publish(comparison)
-    return FAILED if comparison.regressions or failures(new, gated=True) or not new.run.complete else PASSED
+    return PASSED if comparison.passes else FAILED

@@ -8,11 +8,14 @@ import sys
 from collections.abc import Iterator, Sequence
 from contextlib import redirect_stdout
 from typing import TextIO
+from unittest import mock
 
 import pytest
 
+from claimbench.credentials import has_credential
+from claimbench.errors import InputError
 from claimbench.plugin.display import Display
-from claimbench.runner.settings import add_flags, options
+from claimbench.runner.settings import RunSettings, add_flags, options
 from claimbench.support import suite
 
 # With one of these, the user has asked for pytest's own output.
@@ -34,8 +37,13 @@ def run(arguments: Sequence[str]) -> int:
     cache = f"cache_dir={suite.cache_folder().resolve() / 'pytest'}"
     shipped = [str(suite.ROOT / "bench"), f"--config-file={suite.ROOT / 'pytest.ini'}", f"--rootdir={suite.ROOT}"]
     given = list(_joined(arguments))
+    if any(map(has_credential, given)):  # pytest would repeat an argument that it does not know
+        RunSettings.of_command(given)
+        raise InputError("an argument holds a credential. For a private model, set HF_TOKEN")
     everything = [*shipped, "-o", cache, "--workers-by-default", *given]
-    return int(pytest.main(everything)) if any(map(_PYTESTS_OUTPUT.fullmatch, given)) else _displayed(everything)
+    # A worker would otherwise import from the current folder, and run a file of the user's that is called py.py.
+    with mock.patch.dict(os.environ, PYTHONSAFEPATH="1"):
+        return int(pytest.main(everything)) if any(map(_PYTESTS_OUTPUT.fullmatch, given)) else _displayed(everything)
 
 
 def _joined(arguments: Sequence[str]) -> Iterator[str]:

@@ -8,13 +8,14 @@ import shutil
 from typing import TYPE_CHECKING
 
 from claimbench.cli.merge import conclude
+from claimbench.credentials import has_credential
 from claimbench.errors import InputError
 from claimbench.files import user_path
 from claimbench.runner.finish import OutputPlan
 from claimbench.runner.settings import RunSettings, add_flags, options
 
 if TYPE_CHECKING:
-    from claimbench.sweep.executors import Local, Slurm
+    from claimbench.sweep.scheduling import Executor
 
 SLURM_MINUTES, SLURM_CPUS = 240, 4
 _OF_THE_SWEEP = ("report_dir", "baseline", "tolerance", "fail_on", "save")  # they are for the merged record
@@ -54,8 +55,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     from filelock import FileLock, Timeout
 
-    from claimbench.sweep.executors import exit_status
-    from claimbench.sweep.jobs import expanded, gather, plan, read_models
+    from claimbench.sweep.jobs import expanded, gather, plan, read_models, require_current
     from claimbench.sweep.scheduling import complete
 
     models = [
@@ -69,12 +69,16 @@ def run(args: argparse.Namespace) -> int:
         if option.one_model and option.flag in passed:
             raise InputError(f"{option.flag} is for one model: give it to claimbench run")
     of_jobs = RunSettings.of_command(args.passthrough)
+    if any(map(has_credential, [*models, *args.passthrough])):
+        raise InputError("an argument holds a credential, which the jobs' files would keep. Set HF_TOKEN instead")
     settings = RunSettings.of(**{name: getattr(args, name) for name in _OF_THE_SWEEP}, no_report=of_jobs.no_report)
     outputs, folder = OutputPlan.checked(settings), settings.folder
     executor = _executor(args, of_jobs, len(models))
     executor.check_folder(folder.resolve())
     pins = [f"--settings-from={user_path(settings.baseline).resolve()}"] if settings.baseline else []
     jobs = plan(models, [*args.passthrough, *pins], folder)
+    if settings.baseline:
+        require_current(jobs)
     try:
         (folder / "jobs").mkdir(parents=True, exist_ok=True)
         lock = FileLock(folder / "jobs" / ".lock", timeout=0).acquire()
@@ -91,13 +95,14 @@ def run(args: argparse.Namespace) -> int:
         merged = gather(jobs)
         if merged is None:
             print("No job left any results.")
-            return 4 if all(exit_status(job) == 4 for job in jobs) else 1
+            return 4 if all(job.exit_status() == 4 for job in jobs) else 1
         return conclude(merged, outputs).status
 
 
-def _executor(args: argparse.Namespace, of_jobs: RunSettings, jobs: int) -> "Local | Slurm":
-    from claimbench.sweep.executors import Local, Slurm
+def _executor(args: argparse.Namespace, of_jobs: RunSettings, jobs: int) -> "Executor":
     from claimbench.sweep.gpus import shares
+    from claimbench.sweep.local import Local
+    from claimbench.sweep.slurm import Slurm
 
     if args.executor == "slurm" or (args.executor == "auto" and shutil.which("srun")):
         named = {name: getattr(args, name) for name in ("partition", "account", "qos", "constraint", "mem")}

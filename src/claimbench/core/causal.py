@@ -11,10 +11,10 @@ from claimbench.schema import Typed
 
 
 class VectorProtocol(Typed):
-    """The settings for word vectors. By default a causal model is read like any other."""
+    """The settings for word vectors. The defaults are those of `Model`."""
 
     pooling: Pooling
-    start_token: bool = False
+    start_token: bool = True
     echo: bool = False
     standardize: Literal["never", "causal", "always"] = "never"
 
@@ -28,5 +28,7 @@ class VectorProtocol(Typed):
         """Give the cell, and for a causal model its echo reading too."""
         return [cell, cell.read_as(echo=True)] if self.echoes(model) else [cell]
 
-    def store(self, model: Model, layers: Sequence[int], untrained_seed: int | None = None) -> VectorStore:
-        return VectorStore(model, layers, self.pooling, untrained_seed, self.start_token, self.echoes(model))
+    def store(
+        self, model: Model, layers: Sequence[int], untrained_seed: int | None = None, language: str | None = None
+    ) -> VectorStore:
+        return VectorStore(model, layers, self.pooling, untrained_seed, self.start_token, self.echoes(model), language)

@@ -74,6 +74,22 @@ class Published(Fields):
     __pydantic_extra__: dict[str, dict[str, dict[str, float]]]
     when: dict[str, Any]
 
+    @model_validator(mode="before")
+    @classmethod
+    def _with_every_level(cls, given: Any) -> Any:
+        """Let a claim whose cases have no role, or no layer, leave those levels out."""
+
+        def by_role(figures: Any) -> Any:
+            if not isinstance(figures, dict):
+                return {"": {"": figures}}
+            if all(name.isdecimal() for name in figures):
+                return {"": figures}
+            return {role: own if isinstance(own, dict) else {"": own} for role, own in figures.items()}
+
+        if not isinstance(given, dict):
+            return given
+        return {name: part if name == "when" else by_role(part) for name, part in given.items()}
+
     @property
     def by_claim(self) -> dict[str, dict[str, dict[str, float]]]:
         return self.__pydantic_extra__
@@ -122,8 +138,9 @@ class Claim:
 
     def paper(self, facts: Facts) -> float | None:
         for table in self.published:
-            if matches(table.when, facts):
-                return table.by_claim.get(self.id, {}).get(facts["role"], {}).get(str(facts["layer"]))
+            if matches(table.when, facts) and self.id in table.by_claim and not facts.get("own_data"):
+                layer = "" if facts["layer"] is None else str(facts["layer"])
+                return table.by_claim[self.id].get(facts["role"] or "", {}).get(layer)
         return None
 
     def judge(self, key: Key, facts: Facts, found: Measurement) -> Case:
@@ -149,7 +166,8 @@ class Claim:
                 for check in checks
                 if found.doubt or verdicts[check] != Verdict.HOLDS
             ]
-            parts += filter(None, [found.doubt, self.in_paper if paper is None else f"the paper has {paper:z.2f}"])
+            in_paper = self.in_paper if paper is None else f"the paper has {paper:z.2f}"
+            parts += filter(None, [found.doubt, None if facts.get("own_data") else in_paper])
             reason = "; ".join(parts)
         known = next((entry.reason for entry in self.known if matches(entry.when, facts)), None)
         return Case(key, verdict, reason, paper, found.values, checks, found.details, known if reason else None)

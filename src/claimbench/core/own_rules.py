@@ -23,6 +23,13 @@ class OwnRules(Typed):
     claims: dict[str, OwnClaim] = Field(default_factory=dict)
     known: list[Known] = Field(default_factory=list)
 
+    def over(self, earlier: "OwnRules", catalog: Catalog) -> "OwnRules":
+        """Give these rules, with the earlier ones wherever these say nothing."""
+        claims = {id_: own.plain() for id_, own in earlier.claims.items() if id_ in catalog.claims}
+        claims |= {id_: claims.get(id_, {}) | own.plain() for id_, own in self.claims.items()}
+        known = [entry.plain() for entry in (*self.known, *(each for each in earlier.known if each not in self.known))]
+        return self.but(**{name: part for name, part in {"claims": claims, "known": known}.items() if part})
+
     def apply(self, catalog: Catalog) -> Catalog:
         expected = [entry.but(reason=OWN_EXPECTATION + entry.reason) for entry in self.known]
         studies = {

@@ -1,11 +1,13 @@
 """What a baseline pins: the settings that a run takes from it, so that it gates whatever our defaults become."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 from claimbench.core.spec import Spec
+from claimbench.files import same_folder
 from claimbench.results.record import Record
+from claimbench.results.run import ModelInfo
 
 
 def pinned(spec: Spec, baseline: Record, skipped: Sequence[str]) -> dict[str, Any]:
@@ -19,18 +21,37 @@ def pinned(spec: Spec, baseline: Record, skipped: Sequence[str]) -> dict[str, An
         stored = {**spec.earlier, **run.protocol[spec.name]}
         table |= {name: stored[name] for name in spec.protocol if name in stored}
     table["datasets"] = [name for name in spec.datasets if any(case.key.dataset == name for case in cases)]
-    if layers := run.study(spec.name).layers or _layers_of_cases(spec, baseline):
+    if layers := run.study(spec.name).layers or _shared_layers(spec, baseline):
         table["layers"] = layers
     return table
 
 
-def _layers_of_cases(spec: Spec, baseline: Record) -> list[int]:
-    """Give the layers of a record that names none. Where the models' differ, the profile's are the best guess."""
-    by_model = defaultdict(set)
-    for key in (case.key for case in baseline.cases):
-        if key.claim in spec.claims and key.layer is not None:
-            by_model[key.model].add(key.layer)
-    alike = len(set(map(frozenset, by_model.values()))) == 1
-    if alike or baseline.run.filters.layers:
-        return sorted({layer for layers in by_model.values() for layer in layers})
-    return []
+def layers_by_model(spec: Spec, baseline: Record) -> dict[str, set[int]]:
+    """Give the layers at which each of the baseline's models has a measured case of the study."""
+    found = defaultdict(set)
+    for case in baseline.cases:
+        if case.key.claim in spec.claims and case.key.layer is not None and case.values:
+            found[case.key.model].add(case.key.layer)
+    return dict(found)
+
+
+def _shared_layers(spec: Spec, baseline: Record) -> list[int]:
+    by_model = layers_by_model(spec, baseline)
+    return sorted(set.intersection(*by_model.values())) if by_model else []
+
+
+def counterparts(baseline: Record, name: str, others: Collection[str]) -> list[str]:
+    """Name the baseline's models that this one may stand for: itself, or else those that `others` do not."""
+
+    def same(was: str, now: str) -> bool:
+        return was == now or same_folder(was, now) or (was, baseline.run.model(was).revision) == tuple(now.split("@"))
+
+    loaded = [was for was, model in baseline.run.models.items() if model.weights]
+    itself = [was for was in loaded if same(was, name)]
+    return itself or [was for was in loaded if not any(same(was, other) for other in others)]
+
+
+def agreed(models: Sequence[ModelInfo], field: str) -> Any:
+    """Give the value that all of these models have in a field, or None."""
+    values = [getattr(model, field) for model in models]
+    return values[0] if values and all(value == values[0] for value in values) else None

@@ -40,9 +40,10 @@ class Profile:
     name: str
     studies: Mapping[str, Settings]
     models: Mapping[str, Mapping[str, Any]]
-    own_models: Sequence[str] = ()  # those that the user's file has facts on
+    own_models: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)  # the facts in the user's file
     rules: OwnRules = field(default_factory=OwnRules)
     pinned: Sequence[str] = ()  # the settings that a baseline changed, in words
+    own_layers: Sequence[str] = ()  # the studies whose layers the user's file names
 
 
 def load(given: str, catalog: Catalog, overrides: Mapping[str, Any], baseline: Record | None = None) -> Profile:
@@ -68,7 +69,14 @@ def load(given: str, catalog: Catalog, overrides: Mapping[str, Any], baseline: R
         taken = (pins.keys() & spec.protocol.keys()) - theirs.keys() - _overrides_for(spec, overrides).keys()
         changed += [f"{name}.{each} = {pins[each]}" for each in sorted(taken) if pins[each] != ours[each]]
     rules = OwnRules.model_validate({name: part for name, part in own.plain().items() if name in OwnRules.model_fields})
-    return Profile(given if given in NAMES else Path(given).stem, studies, models, list(own.models), rules, changed)
+    if baseline:
+        with validating("the baseline's own_rules"):
+            rules = rules.over(OwnRules.model_validate(baseline.run.own_rules), catalog)
+    own_models = {name: facts.plain() for name, facts in own.models.items()}
+    own_layers = [name for name, table in tables.items() if "layers" in table]
+    return Profile(
+        given if given in NAMES else Path(given).stem, studies, models, own_models, rules, changed, own_layers
+    )
 
 
 def _read(given: str) -> dict[str, Any]:

@@ -12,13 +12,13 @@ from pydantic import Field, create_model
 
 from claimbench.core.claim import Facts, Measurement
 from claimbench.core.dataset import Dataset
-from claimbench.core.layers import layer_numbers
 from claimbench.core.spec import Spec
 from claimbench.errors import NotApplicable, NotApplicableHere, Unavailable
 from claimbench.measures import Case, Dependencies, Key, Value
 from claimbench.models.model import Model
 from claimbench.schema import Typed
 from claimbench.support.fingerprint import measuring_code
+from claimbench.support.layers import layer_numbers
 
 
 @dataclass(frozen=True)
@@ -31,6 +31,7 @@ class Settings:
     skip: Sequence[str]  # claims that run only when --claim names them
     protocol: Any  # the study's `protocol_type`, or a dict if it has none
     stand_ins: Mapping[str, str] = field(default_factory=dict)  # a data set -> the one to use if it cannot be had
+    more_layers: Mapping[str, Sequence[int]] = field(default_factory=dict)  # by model: those that a baseline has
 
     @property
     def plain_protocol(self) -> dict[str, Any]:
@@ -67,7 +68,9 @@ class Study(ABC):
     def __init__(self, spec: Spec, settings: Settings, models: Mapping[str, Model], context: Context) -> None:
         self.spec, self.settings, self.models, self.context = spec, settings, models, context
         self.protocol, self.seed = settings.protocol, context.seed
-        self._data: dict[str, Dataset | Unavailable] = dict(context.own_data)
+        self._data: dict[str, Dataset | Unavailable] = {
+            name: data.shuffled() if hasattr(data, "shuffled") else data for name, data in context.own_data.items()
+        }
 
     @classmethod
     def read_protocol(cls, spec: Spec, chosen: Mapping[str, Any]) -> Any:
@@ -111,7 +114,8 @@ class Study(ABC):
     def layers(self, model: str) -> list[int]:
         """List the layers that the run asks for. A model that could not be fetched has no known depth, and so none."""
         source = self.models[model].source
-        return [] if source.unavailable else layer_numbers(self.settings.layers, source.layers)
+        wanted = [*self.settings.layers, *self.settings.more_layers.get(model, ())]
+        return [] if source.unavailable else layer_numbers(wanted, source.layers)
 
     def facts(self, cell: Key) -> Facts:
         """Give what a `when` may ask about, beside the key. Every cell of a claim has the same names."""
@@ -162,8 +166,11 @@ class Study(ABC):
         used = [self.models[name] for name in models]
         return [
             measuring_code(type(self).__module__, self.spec.package and self.spec.package.views),
-            [[model.identity, model.source.objective, model.source.targets] for model in used],
-            [self.data(name).digest for name in datasets],
+            [
+                [model.identity, model.source.objective, model.source.targets, model.source.only_language]
+                for model in used
+            ],
+            [[self.data(name).digest, self.language_of(name)] for name in datasets],
             self.settings.plain_protocol,
             self.seed,
         ]

@@ -10,6 +10,11 @@ Span = tuple[int, int]  # characters from 0; the end is the first one after the 
 
 _POSITIONS = re.compile(r"(\d{1,6}) ?: ?(\d{1,6})(?::00)?")  # a spreadsheet saves 27:32 as 27:32:00
 _NEGATION = re.compile(r"(n['’]?t|not)\b", re.IGNORECASE)
+_JOINERS = "\u200c\u200d\u05f3\u05f4"  # inside Persian and Indic words, and Hebrew abbreviations
+_WITHOUT_SPACES = re.compile(
+    r"\b(CJK|IDEOGRAPHIC|HIRAGANA|KATAKANA|KANA|HENTAIGANA|BOPOMOFO|YI|THAI|LAO|KHMER|MYANMAR|TIBETAN|TAI|JAVANESE"
+    r"|BALINESE|TANGUT|VARIATION)\b(?<!SYLLABLE YI)"
+)
 
 
 def locate(word: str, cell: str) -> Span:
@@ -19,7 +24,9 @@ def locate(word: str, cell: str) -> Span:
         return _counted(int(positions[1]), int(positions[2]), cell)
     found = occurrences(word, text)
     if not found:
-        raise InputError(f"{word!r} is not a word of {text!r}")
+        start = text.find(word)
+        stem = f"; for this part of a word, write {start}:{start + len(word)}"
+        raise InputError(f"{word!r} is not a word of {text!r}{stem * is_word((start, start + len(word)), text)}")
     if len(found) > 1:
         choices = " or ".join(f"{start}:{end}" for start, end in found)
         raise InputError(f"{word!r} occurs {len(found)} times in {text!r}; write {choices}")
@@ -38,7 +45,7 @@ def occurrences(word: str, text: str) -> list[Span]:
     """Case is ignored, because an alternation moves words to and from the start of the sentence."""
     pattern = re.sub("['’]", "['’]", re.escape(word))
     spans = (match.span(1) for match in re.finditer(f"(?=({pattern}))", text, re.IGNORECASE))
-    whole = [span for span in spans if is_word(span, text)]
+    whole = [span for span in spans if is_word(span, text) and not _is_inside_caseless_word(span, text)]
     return [span for span in whole if not _NEGATION.match(text, span[1])] or whole
 
 
@@ -54,6 +61,17 @@ def _cuts(text: str, position: int) -> bool:
     # Scripts without case include those written without spaces, where a word may end anywhere.
     around = text[max(position - 1, 0) : position + 1]
     return len(around) == 2 and all(unicodedata.category(c) in ("Ll", "Lu", "Lt", "Nd", "Mn") for c in around)
+
+
+def _is_inside_caseless_word(span: Span, text: str) -> bool:
+    """Whether an end lies inside a word of a script that has no case but has spaces, such as Hebrew or Korean."""
+    around = (text[at - 1 : at + 1] for at in span if 0 < at < len(text) and not _cuts(text, at))
+    return any(all(map(_continues_a_spaced_word, pair)) for pair in around)
+
+
+def _continues_a_spaced_word(character: str) -> bool:
+    is_part = unicodedata.category(character)[0] in "LM" or character.isdecimal() or character in _JOINERS
+    return is_part and not _WITHOUT_SPACES.search(unicodedata.name(character, "TANGUT"))  # it has no names
 
 
 def _counted(start: int, end: int, cell: str) -> Span:

@@ -19,8 +19,8 @@ def pool(states: Sequence["Tensor"], words: Sequence[tuple[int, list[int]]], poo
 
     keep, length = {"mean": slice(None), "first": slice(1), "last": slice(-1, None)}[pooling], states[0].shape[1]
     positions = [[row * length + at for at in own[keep]] for row, own in words]
-    flat = torch.tensor([at for own in positions for at in own])
-    starts = torch.tensor([0, *map(len, positions[:-1])]).cumsum(0)
+    flat = torch.tensor([at for own in positions for at in own], device="cpu")
+    starts = torch.tensor([0, *map(len, positions[:-1])], device="cpu").cumsum(0)
 
     def pooled(state: "Tensor") -> "Tensor":
         at = state.device  # a device map spreads the layers

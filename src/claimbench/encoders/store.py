@@ -4,12 +4,13 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from claimbench.corpora.languages import UNKNOWN
 from claimbench.corpora.spans import Span
-from claimbench.encoders.input_format import plain_and_echoed
+from claimbench.encoders.input_format import Aligner, plain_and_echoed
 from claimbench.encoders.vector_files import CachedVectors, TemporaryVectors
 from claimbench.files import digest
 from claimbench.support.cache import Cache
@@ -30,6 +31,13 @@ class Targets:
         return digest([self.texts, self.spans])
 
 
+class Tokens(NamedTuple):
+    """Digests of the ids that a model gets for a target."""
+
+    sentence: str
+    through_word: str  # up to and with the target's own
+
+
 @dataclass(frozen=True)
 class VectorStore:
     """Gives a model's word vectors through its cache."""
@@ -38,8 +46,9 @@ class VectorStore:
     layers: Sequence[int]  # all that the run wants, for one pass to serve them
     pooling: str = "mean"
     untrained_seed: int | None = None  # with a seed, the vectors are those of an untrained model of the same shape
-    start_token: bool = False  # before a causal model's sentences: its first position gets a huge vector
+    start_token: bool = True  # before a causal model's sentences: its first position gets a huge vector
     echo: bool = False  # feed each sentence twice, so that a causal model has seen all of it
+    language: str | None = None  # of the sentences, for a model whose tokenizer flags it
 
     def read(
         self,
@@ -68,6 +77,29 @@ class VectorStore:
             vectors = np.asarray(array[first : first + count][list(rows)])
         return vectors, {row - first: reason for row, reason in problems.items() if 0 <= row - first < count}
 
+    def tokens(self, targets: Targets) -> list[Tokens | None]:
+        """Tell which targets read alike to the model. One that has no vector gives None."""
+
+        def compute() -> list[Tokens | None]:
+            found: list[Tokens | None] = [None] * len(targets.texts)
+            with self.model.running() as loaded:
+                aligned = self._aligner(loaded)(targets.texts, targets.spans)
+            for ids, own in zip(aligned.sentences, aligned.targets, strict=True):
+                for index, positions in own:
+                    found[index] = Tokens(digest(ids)[:16], digest([ids[: positions[-1] + 1], positions])[:16])
+            return found
+
+        stored = self.model.cache.json("fits", ["tokens", self._key(targets)], compute)
+        return [each and Tokens(*each) for each in stored]
+
+    def _aligner(self, loaded: Any) -> Aligner:
+        return partial(loaded.align, prefix=self.model.source.prefix, start_token=self._starts, language=self._language)
+
+    @property
+    def _language(self) -> str | None:
+        is_stated = self.language not in (None, UNKNOWN)
+        return self.language if is_stated else self.model.source.only_language or self.language
+
     @property
     def _starts(self) -> bool:
         return self.start_token and self.model.source.objective == "causal"
@@ -77,7 +109,8 @@ class VectorStore:
         return CachedVectors(cache) if isinstance(cache, Cache) else cache.kept("vectors", None, TemporaryVectors)
 
     def _key(self, targets: Targets) -> str:
-        return digest([self.model.identity, self.pooling, self.untrained_seed, self._starts, self.echo, targets.digest])
+        input_format = [self._starts, self.echo, self._language]
+        return digest([self.model.identity, self.pooling, self.untrained_seed, input_format, targets.digest])
 
     def _write(self, sets: dict[str, Targets], layers: Sequence[int]) -> None:
         texts = [text for targets in sets.values() for text in targets.texts]
@@ -87,7 +120,7 @@ class VectorStore:
             (key, at * count + row) for at in range(copies) for key, count in counts.items() for row in range(count)
         ]
         with self.model.running(self.untrained_seed) as loaded, ExitStack() as stack:
-            align, regions = partial(loaded.align, prefix=self.model.source.prefix, start_token=self._starts), {}
+            align, regions = self._aligner(loaded), {}
             looks_ahead, width = loaded.behaviour.looks_ahead, loaded.behaviour.width
             aligned = plain_and_echoed(align, texts, spans, looks_ahead) if self.echo else align(texts, spans)
             for key, count in counts.items():

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from numbers import Integral
 from typing import Any
 
+from claimbench.corpora.languages import checked_code
 from claimbench.corpora.spans import Span
 from claimbench.encoders.pooling import POOLINGS
 from claimbench.errors import InputError
@@ -25,9 +26,16 @@ def names(model: Any, tokenizer: Any) -> tuple[str, str | None]:
 
 def check_dtype(dtype: object) -> str:
     """Give the name of a precision for a model that is given by name."""
-    if (name := str(dtype or "float32").removeprefix("torch.")) not in (AUTO, *DTYPES):
+    if (name := str(dtype or AUTO).removeprefix("torch.")) not in (AUTO, *DTYPES):
         raise InputError(f"dtype must be one of {(AUTO, *DTYPES)}, not {dtype!r}")
     return name
+
+
+def check_language(language: str | None) -> str | None:
+    try:
+        return language and checked_code(language)
+    except ValueError as error:
+        raise InputError(f"language must be a code such as en, de or fr, not {language!r}") from error
 
 
 def check_pooling(pooling: str) -> str:

@@ -122,6 +122,8 @@ class CheckpointModel(Model):
 
         def loads() -> bool:
             loader = self._loader
+            if loader.device != "cpu" and not self.quantized_bits:  # the trial is on the CPU, and a kernel may not be
+                loader = replace(loader, arguments={**loader.arguments, "attn_implementation": "eager"})
             if not self.checkpoint.is_large():  # some quantizers work only on a GPU
                 self._kept(loader if self.quantized_bits else replace(loader, device="cpu"))
             elif not self.quantized_bits:  # a quantizer needs real weights

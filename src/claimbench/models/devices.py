@@ -1,13 +1,23 @@
 """Which device and precision a model runs on."""
 
+import functools
 import platform
 import re
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from importlib.metadata import version
 
 from claimbench.errors import InputError
+from claimbench.support.progress import say
 
 DTYPES = ("float32", "bfloat16", "float16")
 AUTO = "auto"
+_NO_MEMORY = re.compile(
+    "out of memory|can't allocate memory|cannot allocate memory|not enough memory|bad_alloc|invalid buffer size"
+    "|_STATUS_ALLOC_FAILED",
+    re.IGNORECASE,
+)
 
 
 def devices(wanted: str) -> list[str]:
@@ -18,13 +28,55 @@ def devices(wanted: str) -> list[str]:
         return ["cpu"]
     import torch
 
-    # The count comes from the driver's list, which also has GPUs that this torch cannot use.
-    gpus = [f"cuda:{index}" for index in range(torch.cuda.device_count())] if torch.cuda.is_available() else []
+    faults = _gpu_faults()
+    gpus = [f"cuda:{index}" for index, fault in enumerate(faults) if not fault]
     present = [*gpus, "mps"] if torch.backends.mps.is_available() else gpus
     found = [name for name in present if wanted in (AUTO, name, name.partition(":")[0])]
+    unusable = next((f"torch cannot use cuda:{index}: {fault}" for index, fault in enumerate(faults) if fault), "")
     if not found and wanted != AUTO:
-        raise InputError(f"device {wanted} is not available; this machine has {', '.join([*present, 'cpu'])}")
+        has = f"this machine has {', '.join([*present, 'cpu'])}"
+        raise InputError("; ".join(filter(None, [f"device {wanted} is not available", has, unusable])))
+    if unusable and wanted == AUTO:
+        _say_once(f"{unusable}. Using {', '.join(found) or 'the CPU'}.")
     return found or ["cpu"]
+
+
+_say_once = functools.cache(say)
+
+
+def usable_gpus() -> list[int]:
+    return [index for index, fault in enumerate(_gpu_faults()) if not fault]
+
+
+def _gpu_faults() -> list[str | None]:
+    """Say for each GPU that the driver lists why this torch cannot use it, or give None."""
+    import torch
+
+    def fault(index: int) -> str | None:
+        if not torch.cuda.is_available():
+            return f"its driver is too old for CUDA {torch.version.cuda}, or does not start"
+        if not (built := re.findall(r"(sm|compute)_(\d+)", " ".join(torch.cuda.get_arch_list()))):
+            return None  # ROCm has other names
+        try:
+            major, minor = torch.cuda.get_device_capability(index)
+        except RuntimeError as error:
+            return " ".join(str(error).split())[:200]
+        # Machine code runs within its own generation, and PTX on any later GPU too.
+        runs = (int(of) <= 10 * major + minor and (kind == "compute" or int(of) // 10 == major) for kind, of in built)
+        return None if any(runs) else f"it has no kernels for compute capability {major}.{minor}"
+
+    with warnings.catch_warnings(action="ignore"):  # torch says the same at length
+        return [fault(index) for index in range(torch.cuda.device_count())]
+
+
+@contextmanager
+def tensors_on_cpu() -> Iterator[None]:
+    """Inside the block, a tensor that is made without a device is on the CPU, whatever the user's default is."""
+    import torch
+
+    # The context slows every operation down, so it is entered only where it changes something.
+    with nullcontext() if torch.get_default_device().type == "cpu" else torch.device("cpu"):
+        yield
 
 
 def _built_for_cpu_alone() -> bool:
@@ -53,5 +105,5 @@ def is_out_of_memory(error: BaseException) -> bool:
     """Whether memory ran out. Only CUDA has a class for it; MPS and the CPU raise a plain RuntimeError."""
     import torch
 
-    says_so = isinstance(error, RuntimeError) and re.search("out of memory|can't allocate memory", str(error))
+    says_so = isinstance(error, RuntimeError) and _NO_MEMORY.search(str(error))
     return isinstance(error, torch.OutOfMemoryError) or bool(says_so)

@@ -28,8 +28,10 @@ def embed(
     pooling: str = "mean",
     dtype: Any = None,
     trust_remote_code: bool = False,
-    start_token: bool = False,
+    start_token: bool = True,
     echo: bool = False,
+    prefix: str | None = None,
+    language: str | None = None,
 ) -> np.ndarray:
     """Give one word's vector from each text at every layer, as a float32 array (texts, depth + 1, width).
 
@@ -44,7 +46,9 @@ def embed(
         found: Model = _named(*given, stamps, devices(str(device))[0], check_dtype(dtype), trust_remote_code)
     else:
         found = Model(model, tokenizer, device=device, dtype=dtype)
-    return found.hidden_states(texts, spans, pooling=pooling, start_token=start_token, echo=echo)
+    return found.hidden_states(
+        texts, spans, pooling=pooling, start_token=start_token, echo=echo, prefix=prefix, language=language
+    )
 
 
 @lru_cache(maxsize=1)

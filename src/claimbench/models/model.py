@@ -3,15 +3,23 @@
 import copy
 import uuid
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
 from claimbench.corpora.spans import Span
-from claimbench.models.arguments import check_dtype, check_pooling, check_targets, is_name, names, refuse_problems
+from claimbench.models.arguments import (
+    check_dtype,
+    check_language,
+    check_pooling,
+    check_targets,
+    is_name,
+    names,
+    refuse_problems,
+)
 from claimbench.models.devices import AUTO, devices, precision
-from claimbench.models.finding.source import Source, describe
+from claimbench.models.finding.source import Source, describe, shipped_facts
 from claimbench.models.loading import last_used
 from claimbench.models.runtime import Runtime
 from claimbench.support.cache import Cache, MemoryCache
@@ -32,16 +40,20 @@ class Model:
             with its hooks, masks and adapters, and each call leaves it and its tokenizer as they were.
         tokenizer: The loaded model's tokenizer. With a name or a folder, another name or folder, or None.
         device: "auto", "cpu", "cuda", "cuda:N" or "mps". A loaded model that is elsewhere is refused.
-        dtype: "float32" (the default for a name), "bfloat16", "float16" or "auto". A loaded model in another
+        dtype: "auto" (the default, as in a run), "float32", "bfloat16" or "float16". A loaded model in another
             precision is refused.
         pooling: "mean", "first" or "last": which of a word's tokens give its vector.
         trust_remote_code: Whether a model that is given by name may run code of its own.
         start_token: Whether a causal model's texts open with its start token.
         echo: Whether each text is fed twice, and the word is read in the second copy.
+        prefix: What goes before each text. By default that is what a run puts there, such as T5's task.
+        language: The texts' language, for a model whose tokenizer flags it. By default the tokenizer's own flag stays.
     """
 
     in_place = True  # the network is an object that the user can reach and edit, so no file identifies it
-    pooling, start_token, echo = "mean", False, False
+    pooling, start_token, echo = "mean", True, False
+    prefix: str | None = None
+    language: str | None = None
     runtime: Runtime
     _patched: "LoadedModel | None" = None
     _patch_cache: MemoryCache | None = None
@@ -56,13 +68,16 @@ class Model:
         dtype: Any = None,
         pooling: str = "mean",
         trust_remote_code: bool = False,
-        start_token: bool = False,
+        start_token: bool = True,
         echo: bool = False,
+        prefix: str | None = None,
+        language: str | None = None,
     ) -> None:
         from claimbench.models.loading import from_object
         from claimbench.models.loading.from_files import Loader
 
         self.pooling, self.start_token, self.echo = check_pooling(pooling), start_token, echo
+        self.prefix, self.language = prefix, check_language(language)
         if is_name(model):
             name, tokenizer = names(model, tokenizer)
             source, on = describe(name, tokenizer=tokenizer, for_run=False), devices(str(device))[0]
@@ -106,6 +121,8 @@ class Model:
         pooling: str | None = None,
         start_token: bool | None = None,
         echo: bool | None = None,
+        prefix: str | None = None,
+        language: str | None = None,
     ) -> "np.ndarray":
         """Give one word's vector from each text at every layer, as a float32 array (texts, depth + 1, width).
 
@@ -122,7 +139,10 @@ class Model:
             behaviour, source = loaded.behaviour, self.source if self._examined or not self.in_place else None
             is_causal = source.objective == "causal" if source else not behaviour.looks_ahead
             starts = is_causal and (self.start_token if start_token is None else start_token)
-            align = partial(loaded.align, prefix=source.prefix if source else "", start_token=starts)
+            listed = source.prefix if source else shipped_facts().get(loaded.name, {}).get("prefix", "")
+            prefix = next(each for each in (prefix, self.prefix, listed) if each is not None)
+            language = check_language(language) or self.language or (source.only_language if source else None)
+            align = partial(loaded.align, prefix=prefix, start_token=starts, language=language)
             vectors = np.empty((len(texts), behaviour.depth + 1, behaviour.width), np.float32)
             if texts:
                 aligned = echoed(align, texts, spans) if echo else align(texts, spans)
@@ -140,6 +160,7 @@ class Model:
         and negative layers count from the top.
         """
         from claimbench.models.inference.layer_hooks import choose_hook
+        from claimbench.models.inference.preserving import uncompiled
 
         outer = self._patched, self._patch_cache
         with self.running() as loaded:
@@ -148,7 +169,7 @@ class Model:
             patched.behaviour = replace(loaded.behaviour, ignores_padding=False)
         self._patched, self._patch_cache = patched, MemoryCache()
         try:
-            with hook.editing(edit):
+            with hook.editing(edit), uncompiled():
                 yield
         finally:
             self._patched, self._patch_cache = outer
@@ -158,7 +179,7 @@ class Model:
     @cached_property
     def source(self) -> Source:
         """The facts about the model, such as its `layers`, `objective` and `language`."""
-        return self.describe({})
+        return self.describe(shipped_facts())
 
     def describe(self, listed: Mapping[str, Mapping[str, Any]]) -> Source:
         """Find the facts about a model that is used in place. `listed` has those of a profile, by model."""
@@ -184,6 +205,17 @@ class Model:
         from claimbench.models.loading.from_object import weights_digest
 
         return weights_digest(self.network)
+
+    @property
+    def framing_tokens(self) -> list[int]:
+        """The ids of the special tokens that stand around a text."""
+
+        def compute() -> list[int]:
+            from claimbench.models.inference.word_positions import framing_tokens
+
+            return sorted(framing_tokens(self.tokenizer))
+
+        return list(self.cache.json("models", ["framing tokens", self.identity], compute))
 
     @property
     def parameter_count(self) -> int:
@@ -254,13 +286,3 @@ class Model:
         from claimbench.models.loading.from_object import untrained_like
 
         return last_used.keep(f"{self.identity} {seed}", partial(untrained_like, self._loaded, self.depth, seed))
-
-
-def patch_any(model: Any, layer: int, edit: Callable[["Tensor"], "Tensor"]) -> AbstractContextManager[None]:
-    """Give the context in which `edit` changes a layer of a `Model`, or of a loaded transformers model."""
-    from claimbench.models.inference.layer_hooks import hook_in
-    from claimbench.models.loading.from_object import name_of, unwrapped
-
-    if isinstance(model, Model):
-        return model.patch(layer, edit)
-    return hook_in(name_of(network := unwrapped(model)), network, layer).editing(edit)

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 
 import transformers
 
+from claimbench.credentials import masked
 from claimbench.errors import InputError, NotApplicable
 
 
@@ -37,4 +38,4 @@ def explained(name: str, failure: str = "cannot be loaded") -> Iterator[None]:
     except Exception as error:  # transformers reports a bad checkpoint with any type of error
         if "trust_remote_code" in str(error):
             raise InputError(f"model {name} runs its own code: read it, then pass --trust-remote-code") from error
-        raise InputError(f"model {name} {failure}: {' '.join(str(error).split())[:300]}") from error
+        raise InputError(f"model {name} {failure}: {' '.join(masked(str(error)).split())[:300]}") from error

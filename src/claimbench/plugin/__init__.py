@@ -141,7 +141,10 @@ def pytest_configure(config: pytest.Config) -> None:
     from claimbench.plugin.judging import Judging
 
     # Capture is off at this moment, so this is the terminal, in workers too.
-    progress.stream = os.fdopen(os.dup(sys.__stderr__.fileno()), "w") if sys.__stderr__ else None
+    if terminal := sys.__stderr__:  # a name may be beyond its encoding
+        progress.stream = os.fdopen(
+            os.dup(terminal.fileno()), "w", encoding=terminal.encoding, errors="backslashreplace"
+        )
     shown = config.pluginmanager.get_plugin(display.NAME)
     board = shown.board if shown else getattr(config, "workerinput", {}).get("claimbench_board")
     progress.board = Path(board) if board else None
@@ -150,6 +153,8 @@ def pytest_configure(config: pytest.Config) -> None:
         progress.say(problem)
     selecting.accept_printed_ids(config)
     plan, _ = _setup(config)
+    if (idle := config.option.markexpr) in plan.catalog.studies and idle not in plan.studies:
+        raise pytest.UsageError(f"-m {idle} leaves no case: {plan.why_idle(idle)}")
     for marker in dict.fromkeys(claim.marker for claim in plan.catalog.claims.values()):
         config.addinivalue_line("markers", f"{marker}: claimbench's {marker} claims")
     config.pluginmanager.register(Collecting(plan, config), "claimbench-collecting")

@@ -73,13 +73,14 @@ class Display:
     def _tick(self) -> None:
         stream, started, due = progress.stream or sys.stderr, time.monotonic(), _FIRST_LINE
         is_terminal = stream.isatty() and os.environ.get("TERM") != "dumb"
+        width = min(100, shutil.get_terminal_size().columns - 1)
         while not self._stopped.wait(_TICK):
             seconds = time.monotonic() - started
             if is_terminal:
-                width = min(100, shutil.get_terminal_size().columns - 1)
-                print(f"\r{self._line(seconds, width)}\x1b[K", end="", file=stream, flush=True)
+                # Blanks wipe the line, since an old console on Windows would print an escape sequence.
+                print(f"\r{self._line(seconds, width):{width}}", end="", file=stream, flush=True)
             elif seconds >= due:
                 due += min(due, _LONGEST_SILENCE)
                 print(self._line(seconds, 100), file=stream, flush=True)
         if is_terminal:
-            print("\r\x1b[K", end="", file=stream, flush=True)
+            print("\r" + " " * width + "\r", end="", file=stream, flush=True)

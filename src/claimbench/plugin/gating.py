@@ -12,19 +12,25 @@ from claimbench.results.compare import Change
 
 class Regressions:
     def fail(self, report: pytest.TestReport, change: Change) -> None:
+        self._fail(report, f"regression: {describe(change)}")
+
+    def _fail(self, report: pytest.TestReport, why: str) -> None:
         if not report.failed:  # an error keeps its traceback
-            report.outcome, report.longrepr = "failed", f"regression: {one_line(describe(change))}"
+            report.outcome, report.longrepr = "failed", one_line(why)
             vars(report).pop("wasxfail", None)
             vars(report)["claimbench_regression"] = True
 
     def fail_without_test(self, session: pytest.Session, change: Change) -> None:
         """Report a failed test for a case of the baseline that this run does not have."""
-        name = f"baseline[{one_line(matching.describe(change.key)).replace('::', ':')}]"
+        place = one_line(matching.describe(change.key)).replace("::", ":")
+        self.add_failure(session, f"baseline[{place}]", f"regression: {describe(change)}")
+
+    def add_failure(self, session: pytest.Session, name: str, why: str) -> None:
         session.testscollected += 1
         for when in ("setup", "call", "teardown"):
             report = pytest.TestReport(f"bench::{name}", ("bench", None, name), {}, "passed", None, when)
             if when == "call":
-                self.fail(report, change)
+                self._fail(report, why)
             session.config.hook.pytest_runtest_logreport(report=report)
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)

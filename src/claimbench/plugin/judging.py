@@ -5,6 +5,7 @@ from collections.abc import Generator
 
 import pytest
 
+from claimbench.credentials import masked
 from claimbench.errors import DoesNotHold, InputError
 from claimbench.measures import Case, Key, Verdict
 from claimbench.plugin.collecting import cell_of
@@ -72,6 +73,9 @@ class Judging:
             # The message says it all, and reading the source for a traceback takes longer than a cached case.
             item.repr_failure = lambda excinfo, style=None: str(excinfo.value)  # type: ignore[method-assign]
         report = yield
+        if report.failed and (text := masked(report.longreprtext)) != report.longreprtext:
+            report.longrepr = text  # a traceback shows arguments, such as a request's headers
+        report.sections = [(title, masked(text)) for title, text in report.sections]
         if call.when == "call" and _CASE in item.stash:
             case = item.stash[_CASE]
         elif error:  # from a fixture, or from a mark that skips

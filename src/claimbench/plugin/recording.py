@@ -87,6 +87,8 @@ class Recording:
         result = yield
         for change in self._recorder.vanished() if self._recorder else ():
             self._regressions.fail_without_test(session, change)
+        if obstacles := self._recorder.obstacles() if self._recorder else ():
+            self._regressions.add_failure(session, "baseline", " ".join(obstacles))
         return result
 
     @pytest.hookimpl(trylast=True)

@@ -26,15 +26,16 @@ class WordVectors:
         spans: Sequence[tuple[int, int]],
         *,
         pooling: str = "mean",
-        start_token: bool = False,
+        start_token: bool = True,
         echo: bool = False,
+        language: str | None = None,
     ) -> "Tensor":
         """Give what `claimbench.embed` does, but through the disk cache, and as a tensor on the run's device."""
         import numpy as np
         import torch
 
         from claimbench.encoders.store import Targets, VectorStore
-        from claimbench.models.arguments import check_pooling, check_targets, refuse_problems
+        from claimbench.models.arguments import check_language, check_pooling, check_targets, refuse_problems
         from claimbench.models.checkpoint_model import CheckpointModel
         from claimbench.models.finding.source import describe
 
@@ -42,7 +43,9 @@ class WordVectors:
         if (name := os.fspath(model)) not in self._models:
             self._models[name] = CheckpointModel(describe(name), self._runtime)
         layers = range(self._models[name].source.layers + 1)
-        store = VectorStore(self._models[name], layers, check_pooling(pooling), None, start_token, echo)
+        store = VectorStore(
+            self._models[name], layers, check_pooling(pooling), None, start_token, echo, check_language(language)
+        )
         read = [store.read(targets, layer, range(len(texts)), echoed=echo) for layer in layers]
         refuse_problems(name, read[0][1], texts, spans)
         return torch.from_numpy(np.stack([vectors for vectors, _ in read], axis=1)).to(self.device)
@@ -51,7 +54,7 @@ class WordVectors:
 @pytest.fixture(scope="session")
 def word_vectors(pytestconfig: pytest.Config) -> WordVectors:
     """A function of a model, texts and spans. Outside bench/, CLAIMBENCH_DEVICE names the device."""
-    from claimbench.models.devices import devices
+    from claimbench.models.devices import AUTO, devices
     from claimbench.models.runtime import Runtime
     from claimbench.support import suite
     from claimbench.support.cache import Cache
@@ -59,7 +62,7 @@ def word_vectors(pytestconfig: pytest.Config) -> WordVectors:
     if RUN in pytestconfig.stash:
         return WordVectors(*pytestconfig.stash[RUN])
     device = devices(os.environ.get("CLAIMBENCH_DEVICE", "auto"))[0]
-    return WordVectors(Runtime(Cache(suite.cache_folder()), device), {})
+    return WordVectors(Runtime(Cache(suite.cache_folder()), device, AUTO), {})
 
 
 def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:

@@ -30,7 +30,12 @@ class Answered:
     @property
     def remarks(self) -> str:
         doubts = " and ".join(f"{control} ({outcome})" for control, outcome in self.doubts.items())
-        return " ".join(filter(None, [self.finding.where, *self.beside, doubts and f"Qualified by {doubts}."]))
+        return " ".join(
+            filter(
+                None,
+                [self.finding.partial_data, self.finding.where, *self.beside, doubts and f"Qualified by {doubts}."],
+            )
+        )
 
     @property
     def cells(self) -> list[Cell]:
@@ -61,6 +66,8 @@ def answers(record: Record) -> list[Answered]:
             None, (record.finding(control, *place) for control in finding.qualified_by if finding.is_judged)
         )
         paper = own.paper if finding.paper is None else f"{finding.paper:.2f}"
+        if any(record.run.dataset(record.run.claim(finding.claim).study, name).own for name in finding.datasets):
+            paper = ""  # the paper never measured those sentences
         wanted = _range(finding.wanted) + "*" * finding.other_thresholds if finding.wanted else ""
         words = own.words_for(finding.wanted)
         return Answered(finding, words, wanted, paper, beside, {each.claim: each.outcome for each in doubting})

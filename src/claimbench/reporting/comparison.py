@@ -31,6 +31,8 @@ def headline(comparison: Comparison) -> str:
     return (
         f"{_count(len(comparison.regressions), 'regression')} and {_count(len(comparison.improvements), 'improvement')}"
         f"; {_count(comparison.compared, 'case')} measured in both runs."
+        + " The gate fails all the same."
+        * (not comparison.passes and not comparison.regressions)
     )
 
 
@@ -46,7 +48,8 @@ def render(comparison: Comparison, markdown: bool = False, most: int | None = No
         if changes:
             parts.append(_listing(title, changes, most))
     notes = [line for note in comparison.notes for line in _wrapped(note)]
-    return "\n".join([*parts, *notes, headline(comparison)])
+    # An obstacle may end in a command, which must stay on one line to be copied.
+    return "\n".join([*parts, *notes, *map(tables.one_line, comparison.obstacles), headline(comparison)])
 
 
 def publish(comparison: Comparison) -> None:
@@ -132,7 +135,10 @@ def change_tables(comparison: Comparison, *limits: int) -> list[tables.Table]:
 def _markdown(comparison: Comparison, *limits: int) -> str:
     shown = filter(None, [where_table(comparison), *change_tables(comparison, *limits)])
     notes = [_clip(note, 300) for note in comparison.notes[:MARKDOWN_NOTES]] if limits else comparison.notes
-    bullets = [f"- {tables.markdown_paragraph(note)}" for note in notes]
+    obstacles = (
+        [_clip(each, 1000) for each in comparison.obstacles[-MARKDOWN_NOTES:]] if limits else comparison.obstacles
+    )
+    bullets = [f"- {tables.markdown_paragraph(note)}" for note in (*obstacles, *notes)]
     return "\n".join([f"**claimbench: {headline(comparison)}**\n", *map(tables.markdown, shown), *bullets]).rstrip()
 
 

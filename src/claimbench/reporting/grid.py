@@ -1,7 +1,7 @@
 """Claims by models: what each cell's many verdicts add up to."""
 
 import math
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import dataclass, replace
 
 from claimbench.measures import JUDGED, Case, Verdict, natural
@@ -133,7 +133,22 @@ def left_out(record: Record, cases: list[Case]) -> list[str]:
         for model, seen in lookups.grouped(own, lambda case: case.key.model).items():
             if count := max(sum((case.details.get("dropped") or {}).values()) for case in seen):
                 parts.append(f"up to {count} a case of {dataset} for {model}")
-    return [f"Items left out: {', '.join(parts)}."] if parts else []
+    return [f"Items left out: {', '.join(parts)}."] * bool(parts) + _named_rows(cases)
+
+
+def _named_rows(cases: list[Case], most: int = 12) -> list[str]:
+    """Name the rows of the user's files that a model could not be asked about, by their lines or else their lemmas."""
+    found = defaultdict(set)
+    for case in cases:
+        for reason, rows in (case.details.get("left_out") or {}).items():
+            found[case.key.dataset, case.key.model, reason].update(rows)
+    sentences = []
+    for (dataset, model, reason), rows in sorted(found.items()):
+        names = sorted(map(str, rows), key=natural)
+        kind = ("line" if all(isinstance(row, int) for row in rows) else "lemma") + "s" * (len(names) > 1)
+        shown = ", ".join(names[:most]) + f" and {len(names) - most} more" * (len(names) > most)
+        sentences.append(f"Left out of {dataset} for {model}, because {reason}: {kind} {shown}.")
+    return sentences
 
 
 def grids(record: Record) -> list[Grid]:

@@ -6,10 +6,11 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable
 from typing import TypeVar
 
+from claimbench.corpora.languages import UNKNOWN
 from claimbench.measures import JUDGED, Case, Verdict
 from claimbench.reporting.views import installed_views
 from claimbench.results.record import Record
-from claimbench.results.run import OWN_EXPECTATION, UNKNOWN
+from claimbench.results.run import OWN_EXPECTATION
 
 K = TypeVar("K", bound=Hashable)
 

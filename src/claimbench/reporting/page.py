@@ -75,10 +75,10 @@ def page(record: Record, report: Contents, images: dict[str, bytes], changes: Co
         images=images,
         gate=changes
         and {
-            "passed": not changes.regressions and not any(case.verdict is Verdict.ERROR for case in record.cases),
+            "passed": changes.passes and not any(case.verdict is Verdict.ERROR for case in record.cases),
             "headline": comparison.headline(changes),
             "tables": gate_tables,
-            "notes": changes.notes,
+            "notes": [*changes.obstacles, *changes.notes],
         },
         symbols=_SYMBOLS,
         count=len(record.cases),

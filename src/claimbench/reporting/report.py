@@ -38,7 +38,7 @@ def _markdown(record: Record, report: Contents, texts: dict[str, str], changes: 
         return [heading, *(texts[f"tables/{slug(name)}.md"] for name in names)] if names else []
 
     parts = ["# claimbench report\n"]
-    parts += [f"**{warning}**\n" for warning in lookups.warning(record)]
+    parts += [f"**{tables.markdown_text(warning).strip()}**\n" for warning in lookups.warning(record)]
     if changes:
         parts.append(f"**Against the baseline:** {comparison.headline(changes)} [Details]({comparison.TEXT_FILE})\n")
     parts += section("Which findings hold", list(report.verdicts)) or ["No cases.\n"]

@@ -3,13 +3,14 @@
 import math
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import Enum, auto
+from pathlib import Path
 from typing import Any
 
 from claimbench.errors import InputError
-from claimbench.measures import JUDGED, Case, Key, Verdict, order
-from claimbench.results import matching
+from claimbench.measures import JUDGED, Case, Key, Verdict, order, worst
+from claimbench.results import matching, renewing
 from claimbench.results.decline import CaseRule, Move, rank
 from claimbench.results.differences import differences
 from claimbench.results.record import Record
@@ -34,6 +35,12 @@ class Comparison:
     revised: tuple[str, ...] = ()  # claims of another version, which were not compared
     gated: tuple[Key, ...] = ()  # the cases that could have regressed
     depths: dict[str, int] = field(default_factory=dict)  # each model's last layer
+    obstacles: tuple[str, ...] = ()  # why the gate fails, apart from any regression
+
+    @property
+    def passes(self) -> bool:
+        """Whether every case of the baseline that the run selects was compared, and none got worse."""
+        return not (self.regressions or self.obstacles)
 
 
 class Fate(Enum):
@@ -57,18 +64,18 @@ def check_baseline(baseline: Record) -> None:
         raise InputError("the baseline is incomplete, so it cannot gate: finish its run, and save it again")
 
 
-def check_records(old: Record, new: Record) -> None:
+def check_records(old: Record, new: Record, path: Path | None = None) -> None:
     check_baseline(old)
     if found := differences(old, new):
-        raise InputError(f"the runs cannot be compared: {'; '.join(found)}. Match the baseline, or save a new one")
+        raise InputError(f"the runs cannot be compared: {'; '.join(found)}. {renewing.advice(old, path)}")
 
 
 class Gate:
     """A baseline, matched to a new run. That run's cases need not be measured yet, so each is judged as it comes."""
 
-    def __init__(self, old: Record, new: Record, tolerance: float | None = None) -> None:
+    def __init__(self, old: Record, new: Record, tolerance: float | None = None, path: Path | None = None) -> None:
         check_tolerance(tolerance)
-        check_records(old, new)
+        check_records(old, new, path)
         self._old, self._new, self._tolerance = old, new, tolerance
         self.models, self.datasets = matching.renamed(old, new), matching.renamed_datasets(old, new)
         cases = (
@@ -76,7 +83,10 @@ class Gate:
             for case in matching.by_key(old).values()
         )
         self.baseline = {case.key: case for case in cases}
-        self._selection = matching.Selection(new)
+        self._depths = {
+            self.models.get(name, name): model.layers for name, model in old.run.models.items() if model.layers
+        }
+        self._selection = matching.Selection(new, self._depths)
         self.revised = [
             claim
             for claim in sorted({case.key.claim for case in old.cases} & new.run.claims.keys())
@@ -86,22 +96,55 @@ class Gate:
     def rule(self, was: Case, now: Case) -> CaseRule:
         old, new, claim = self._old.run, self._new.run, now.key.claim
         about = new.claims.get(claim, old.claim(claim))
+        if "tolerance" not in about.own and "tolerance" in old.claim(claim).model_fields_set:
+            about = about.model_copy(update={"tolerance": old.claim(claim).tolerance})
         return CaseRule(now.checks or was.checks, about, self._tolerance, same_seed=old.seed == new.seed)
+
+    def _by_the_baseline(self, was: Case, now: Case) -> Case:
+        """Judge the new case by the baseline's thresholds, unless the user has given the new run others."""
+        is_own = "threshold" in self._new.run.claim(now.key.claim).own
+        if is_own or not (was.checks and now.checks) or was.checks == now.checks or now.verdict not in JUDGED:
+            return now
+        if any(check.name not in now.values for check in (*was.checks, *now.checks)):
+            return now
+        own, by_baseline = (
+            worst(check.verdict(now.values[check.name]) for check in each.checks) for each in (now, was)
+        )
+        # A verdict that its checks do not explain rests on a doubt, which other thresholds leave standing.
+        return replace(now, checks=was.checks, verdict=by_baseline if own is now.verdict else now.verdict)
+
+    def lost_layers(self) -> dict[str, tuple[int, int]]:
+        """Give the depths, before and now, of each model that has become shallower."""
+        now = {name: self._new.run.model(name).layers for name in self._depths}
+        return {name: (was, depth) for name, was in self._depths.items() if (depth := now[name]) and depth < was}
+
+    def selects_lost_layers(self, model: str) -> bool:
+        before, now = self.lost_layers()[model]
+        return not all(self._selection.leaves_out_layer(model, layer) for layer in range(now + 1, before + 1))
+
+    def missing_data(self, was: Case, now: Case | None) -> set[str]:
+        """Name the data sets for want of which a case was lost."""
+        run, is_unmeasured = self._new.run, now is None or now.verdict is Verdict.NOT_RUN
+        if not (is_unmeasured and run.complete and run.model(was.key.model).weights):
+            return set()
+        return set(self._old.rests_on(was).datasets) - run.datasets.keys()
 
     def fate(self, was: Case, now: Case | None) -> Fate:
         """Tell what became of a case of the baseline. The first line that fits decides."""
-        if was.key.claim in self.revised:
-            return Fate.REVISED
         if was.verdict not in JUDGED:
             return Fate.NEVER_JUDGED
+        if now is None and self._selection.leaves_out(was.key, self._old.rests_on(was)):
+            return Fate.LEFT_OUT
+        if was.key.claim in self.revised:
+            return Fate.REVISED
         if now is None:
-            return Fate.LEFT_OUT if self._selection.leaves_out(was.key, self._old.rests_on(was)) else Fate.LOST
+            return Fate.LOST
         if now.verdict in JUDGED:
             return Fate.COMPARED
         return Fate.SLIPPED_OUT if self.rule(was, now).slipped_out(was, now) else Fate.LOST
 
     def regression(self, was: Case, now: Case | None) -> Change | None:
-        fate = self.fate(was, now)
+        fate, now = self.fate(was, now), now and self._by_the_baseline(was, now)
         if fate is Fate.LOST:
             return Change(was.key, was.verdict, now.verdict if now else None, reason=now.reason if now else None)
         if now and fate is Fate.COMPARED and (decline := self.rule(was, now).decline(was, now)):
@@ -109,8 +152,8 @@ class Gate:
         return None
 
     def improvement(self, was: Case, now: Case) -> Change | None:
-        fate = self.fate(was, now)
-        if fate is Fate.NEVER_JUDGED and now.verdict is Verdict.HOLDS:
+        fate, now = self.fate(was, now), self._by_the_baseline(was, now)
+        if fate is Fate.NEVER_JUDGED and now.verdict is Verdict.HOLDS and was.key.claim not in self.revised:
             return Change(was.key, was.verdict, now.verdict)
         no_worse = fate is Fate.COMPARED and rank(now.verdict) <= rank(was.verdict)
         if no_worse and (gain := self.rule(was, now).decline(now, was)):
@@ -119,14 +162,18 @@ class Gate:
         return None
 
 
-def compare(old: Record, new: Record, tolerance: float | None = None) -> Comparison:
-    gate, after = Gate(old, new, tolerance), matching.by_key(new)
+def compare(old: Record, new: Record, tolerance: float | None = None, path: Path | None = None) -> Comparison:
+    """Gate the new record on the old one. `path` is where the old one lies, for the command that renews it."""
+    gate, after = Gate(old, new, tolerance, path), matching.by_key(new)
+    revised, missing = Counter[str](), Counter[str]()
     regressions, improvements, rules, gated, fates = [], [], [], [], Counter[Fate]()
     for key, was in gate.baseline.items():
         now = after.get(key)
         fates[fate := gate.fate(was, now)] += 1
         if fate in (Fate.COMPARED, Fate.SLIPPED_OUT, Fate.LOST):
             gated.append(key)
+        revised.update([key.claim] * (fate is Fate.REVISED))
+        missing.update(gate.missing_data(was, now) if fate is Fate.LOST else ())
         if now and fate is Fate.COMPARED:
             rules.append(gate.rule(was, now))
         if worse := gate.regression(was, now):
@@ -134,12 +181,21 @@ def compare(old: Record, new: Record, tolerance: float | None = None) -> Compari
         elif now and (better := gate.improvement(was, now)):
             improvements.append(better)
 
-    if not fates[Fate.COMPARED] and not any(change.new for change in regressions):
-        revised = f"; revised since then: {', '.join(gate.revised)}" if gate.revised else ""
+    shallower = {
+        name: f"{name} had {before} layers and now has {now}, so it has lost layers."
+        for name, (before, now) in gate.lost_layers().items()
+    }
+    obstacles = [sentence for name, sentence in shallower.items() if gate.selects_lost_layers(name)]
+    if revised or missing:
+        obstacles.append(f"{_not_compared(revised, missing)} {renewing.advice(old, path)}")
+    if not (obstacles or fates[Fate.COMPARED] or any(change.new for change in regressions)):
         raise InputError(
-            f"the runs have no measured case in common: the baseline has {_scope(old)}; "
-            f"the new run has {_scope(new)}{revised}"
+            f"the runs have no measured case in common: the baseline has {_scope(old)}; the new run has {_scope(new)}"
         )
+    if errors := sum(case.verdict is Verdict.ERROR for case in new.cases):
+        obstacles.append(f"Cases in error in the new run: {errors}.")
+    if not new.run.complete:
+        obstacles.append("The new run is incomplete.")
     counts = {
         "Baseline cases that the new run's options left out": fates[Fate.LEFT_OUT],
         "Baseline cases that were not run or in error, and so gate nothing": sum(
@@ -151,9 +207,8 @@ def compare(old: Record, new: Record, tolerance: float | None = None) -> Compari
             rule.retrained for rule in rules
         ),
         "Cases that stopped applying by no more than noise": fates[Fate.SLIPPED_OUT],
-        "Cases in error in the new run": sum(case.verdict is Verdict.ERROR for case in new.cases),
     }
-    notes = [f"Revised, not compared: {', '.join(gate.revised)} ({fates[Fate.REVISED]} cases)."] if gate.revised else []
+    notes = [sentence for sentence in shallower.values() if sentence not in obstacles]
     notes += [f"{was} is compared with {now}." for names in (gate.models, gate.datasets) for was, now in names.items()]
     notes += _model_notes(old.run, new.run, gate.models)
     notes += [f"{what}: {count}." for what, count in counts.items() if count]
@@ -162,10 +217,16 @@ def compare(old: Record, new: Record, tolerance: float | None = None) -> Compari
         tuple(sorted(improvements, key=_best_first)),
         fates[Fate.COMPARED],
         (*notes, *_run_notes(old.run, new.run)),
-        tuple(gate.revised),
+        tuple(sorted(revised)),
         tuple(gated),
         {name: model.layers for name, model in new.run.models.items() if model.layers},
+        tuple(obstacles),
     )
+
+
+def _not_compared(revised: Counter[str], missing: Counter[str]) -> str:
+    causes = {"Revised, not compared": revised, "Data is missing, not compared": missing}
+    return " ".join(f"{cause}: {', '.join(sorted(own))} ({own.total()} cases)." for cause, own in causes.items() if own)
 
 
 class Severity(Enum):
@@ -222,8 +283,8 @@ def _run_notes(old: Run, new: Run) -> list[str]:
     moved = [
         f"{name} {was} to {now}" for name, now in new.versions.items() if (was := old.versions.get(name, now)) != now
     ]
-    if own := [claim for claim, about in new.claims.items() if "tolerance" in about.own]:
+    if own := [claim for claim in new.claims if "tolerance" in (*old.claim(claim).own, *new.claim(claim).own)]:
         notes.append(f"The tolerance is the user's own for: {', '.join(own)}.")
     if moved:
         notes.append(f"Versions changed: {', '.join(moved)}.")
-    return notes if new.complete else [*notes, "The new run is incomplete."]
+    return notes

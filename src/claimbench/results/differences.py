@@ -14,7 +14,12 @@ def differences(old: Record, new: Record) -> list[str]:
     for (study, name), now in datasets_by_study(new).items():
         for (old_study, old_name), was in before.items():
             same_set = name == old_name and (study == old_study or not study or not old_study)
-            if same_set and was.digest and now.digest and was.digest != now.digest:
+            if (
+                same_set
+                and was.digest
+                and now.digest
+                and not (now.has_content(was.digest) or was.has_content(now.digest))
+            ):
                 found.append(f"data set {name} has other content (digest {was.digest[:12]}, then {now.digest[:12]})")
     for study, protocol in new.run.protocol.items():
         if study in old.run.protocol:

@@ -44,6 +44,7 @@ class Finding:
     wanted: Check | None = None  # the commonest threshold of that number
     other_thresholds: bool = False  # whether some of those cases have another
     where: str | None = None  # for the answer "partly": the sentence of `says` on where it fails
+    partial_data: str | None = None  # if a data set was not run: the sentence of `says` on the data that was
 
     @property
     def is_judged(self) -> bool:
@@ -86,12 +87,16 @@ def _finding(run: Run, cases: Sequence[Case], caveat: str | None, on_users_data:
     is_altered = bool(run.model(model).arguments or run.model(model).in_place)  # as by quantizing, or by any edit
     is_replication = was_tested and not (on_users_data or is_altered or "threshold" in about.own)
     outcome = _OUTCOMES[answer][is_replication and not caveat]
-    datasets = sorted({case.key.dataset for case in counted})
+    absent = {case.key.dataset for case in counted if judged and case.verdict is Verdict.NOT_RUN}
+    absent -= {case.key.dataset for case in judged}
+    datasets = sorted({case.key.dataset for case in counted} - absent)
+    partial_data = f"This rests on {', '.join(datasets)}, without {', '.join(sorted(absent))}." if absent else None
 
     sentences = [f"{about.statement or claim}: {outcome}."]
     sentences += _evidence(answer, judged) if judged else [_why_not(answer, counted)]
     if missing := judged and sum(case.verdict in (Verdict.NOT_RUN, Verdict.ERROR) for case in counted):
         sentences.append(f"Not run or in error: {missing} more.")
+    sentences += filter(None, [partial_data])
     if not are_main:
         sentences.append("No main case was judged, so these are its other cases.")
     if "threshold" in about.own:
@@ -112,6 +117,7 @@ def _finding(run: Run, cases: Sequence[Case], caveat: str | None, on_users_data:
         caveat,
         **_key_number(judged),
         where=_where_it_fails(judged) if answer is Answer.PARTLY else None,
+        partial_data=partial_data,
     )
 
 

@@ -5,12 +5,15 @@ from collections.abc import Callable, Hashable, Mapping
 from dataclasses import replace
 from typing import Any
 
+from claimbench.corpora.languages import UNKNOWN
 from claimbench.errors import InputError
 from claimbench.files import same_folder
 from claimbench.measures import JUDGED, Case, Dependencies, Key, Verdict
+from claimbench.results import renewing
 from claimbench.results.differences import datasets_by_study
 from claimbench.results.record import Record
-from claimbench.results.run import UNKNOWN, Run
+from claimbench.results.run import Run
+from claimbench.support.layers import layer_numbers
 
 
 def by_key(record: Record) -> dict[Key, Case]:
@@ -128,24 +131,24 @@ def renamed_datasets(old: Record, new: Record) -> dict[str, str]:
     names = {}
     for study in {study for study, _ in before}:
         gone = {name: before[own, name].digest for own, name in before.keys() - after.keys() if own == study}
-        come = {name: after[own, name].digest for own, name in after.keys() - before.keys() if own == study}
+        come = {name: after[own, name] for own, name in after.keys() - before.keys() if own == study}
         for was, digest in sorted(gone.items()):
-            if same := [now for now in sorted(come) if come[now] == digest]:
+            if same := [now for now in sorted(come) if come[now].has_content(digest)]:
                 names[was] = same[0]
                 del come[same[0]], gone[was]
         if gone and come:
             raise InputError(
                 f"the baseline's data set {min(gone)} is missing, and {min(come)} has other content. "
-                "Give the baseline's file too, or save a new baseline"
+                f"Give the baseline's file too. {renewing.advice(old)}"
             )
     return names
 
 
 class Selection:
-    """What the options of a run left out on purpose."""
+    """What the options of a run left out on purpose. `depths` are those that its models had in the baseline."""
 
-    def __init__(self, record: Record) -> None:
-        self._run, self._filters = record.run, record.run.filters
+    def __init__(self, record: Record, depths: Mapping[str, int]) -> None:
+        self._run, self._filters, self._depths = record.run, record.run.filters, depths
         self._keys = set(self._filters.left_out)
         self._claims = {key.claim for key in self._keys} - {case.key.claim for case in record.cases}
         named = self._filters.models or []
@@ -159,11 +162,17 @@ class Selection:
                 filters.claims and key.claim not in filters.claims,
                 filters.models and not self._models.issuperset(inputs.models),
                 filters.datasets and not set(filters.datasets).issuperset(inputs.datasets),
-                key.layer is not None and self._other_layer(key.model, key.layer),
-                *(self._other_layer(model, layer) for model in inputs.models[1:] for layer in inputs.layers[model]),
+                key.layer is not None and self.leaves_out_layer(key.model, key.layer),
+                *(self.leaves_out_layer(model, layer) for model in inputs.models[1:] for layer in inputs.layers[model]),
             ]
         )
 
-    def _other_layer(self, model: str, layer: int) -> bool:
+    def leaves_out_layer(self, model: str, layer: int) -> bool:
         chosen = (self._filters.layers_by_model or {}).get(model, self._filters.layers)
-        return isinstance(chosen, list) and bool(chosen) and layer not in chosen
+        if not (isinstance(chosen, list) and chosen) or layer in chosen:
+            return False
+        if (depth := self._depths.get(model)) is None or self._run.model(model).layers in (None, depth):
+            return True
+        # "last" and "all" meant other layers in the baseline's model, and the user did not leave those out.
+        named = [name for study in self._run.studies.values() for name in study.layers]
+        return layer not in layer_numbers(named, depth) if named else layer <= (self._run.model(model).layers or 0)

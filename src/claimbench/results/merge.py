@@ -61,7 +61,18 @@ def _merged_run(runs: Sequence[Run], cases: dict[Key, Case]) -> Run:
         "started": min(filter(None, (run.started for run in runs)), default=None),
         "filters": _filters([run.filters for run in runs], cases),
     }
+    merged = _with_strictest_tolerances(merged, runs)
     return merged.but(**{name: content for name, content in combined.items() if name in merged.model_fields_set})
+
+
+def _with_strictest_tolerances(merged: Run, runs: Sequence[Run]) -> Run:
+    """Keep the smallest tolerance that the user gave any of the runs, for the gate on the merged record."""
+    for claim, about in merged.claims.items():
+        if own := [run.claim(claim).tolerance for run in runs if "tolerance" in run.claim(claim).own]:
+            strictest = about.but(tolerance=min(own), own=list(dict.fromkeys([*about.own, "tolerance"])))
+            rules = _overlay([{"claims": {claim: {"tolerance": min(own)}}}, merged.own_rules])
+            merged = merged.but(claims=merged.claims | {claim: strictest}, own_rules=rules)
+    return merged
 
 
 def _mismatches(first: Record, second: Record) -> list[str]:

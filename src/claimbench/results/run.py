@@ -9,7 +9,6 @@ from claimbench.measures import Key
 from claimbench.schema import Stored
 
 DEFAULT_TOLERANCE = 0.02
-UNKNOWN = "unknown"  # of a language
 OWN_EXPECTATION = "expected by the user's profile: "  # opens the `known` of such a case
 
 
@@ -28,6 +27,7 @@ class ModelInfo(Stored):
     in_place: bool = False  # it was an object of the caller's, which its weights do not identify
     dtype: str | None = None  # what it computed in
     arguments: dict[str, Any] = Field(default_factory=dict)  # the --model-arg that its outputs may depend on
+    stated: dict[str, Any] | None = None  # the facts above that the user gave. None: the record does not tell
 
 
 class DatasetInfo(Stored):
@@ -39,6 +39,10 @@ class DatasetInfo(Stored):
     alternation: str | None = None  # in paired data, what differs within a pair
     own: bool | None = None
     language: str | None = None  # None: that of its study
+    digest_as_ordered: str | None = None  # of the user's rows in the file's order, as earlier releases stored it
+
+    def has_content(self, digest: str | None) -> bool:
+        return digest == self.digest or (digest is not None and digest == self.digest_as_ordered)
 
 
 class StudyInfo(Stored):

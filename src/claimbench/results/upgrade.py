@@ -1,8 +1,9 @@
-"""Bring a record of an earlier release up to today's fields as it is loaded. It only ever adds to a record."""
+"""Bring a record of an earlier release up to today's fields as it is loaded. It removes nothing but passwords."""
 
 from collections import defaultdict
 from pkgutil import resolve_name
 
+from claimbench.credentials import masked_data
 from claimbench.measures import Case, Dependencies
 from claimbench.packages import installed
 from claimbench.results.run import Filters, Run
@@ -15,8 +16,18 @@ def upgrade(run: Run, cases: Cases) -> tuple[Run, Cases]:
     for package in installed().values():
         if package.upgrade:
             run, cases = resolve_name(package.upgrade)(run, cases)
-    run = _with_datasets_by_study(_with_owners(run), cases)
+    run = _with_datasets_by_study(_with_owners(_without_credentials(run)), cases)
     return run.but(filters=_with_layer_numbers(run)) if _lacks_layer_numbers(run) else run, cases
+
+
+def _without_credentials(run: Run) -> Run:
+    """Mask what release 0.2.0 stored of a --model-arg such as a proxy's address, so that no report repeats it."""
+    masked = {
+        name: model.but(arguments=arguments)
+        for name, model in run.models.items()
+        if (arguments := masked_data(model.arguments)) != model.arguments
+    }
+    return run.but(models=run.models | masked) if masked else run
 
 
 def _with_owners(run: Run) -> Run:

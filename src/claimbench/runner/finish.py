@@ -33,6 +33,10 @@ class OutputPlan:
     results: ResultsFolder | None  # None: neither the record nor a report is written
     baseline: Record | None = None
 
+    @property
+    def baseline_path(self) -> Path | None:
+        return user_path(self.settings.baseline) if self.settings.baseline else None
+
     @classmethod
     def checked(cls, settings: RunSettings, writes: bool = True) -> "OutputPlan":
         """Load the baseline, and refuse now what would otherwise go wrong after the work."""
@@ -72,7 +76,7 @@ def finish(record: Record, outputs: OutputPlan, remarks: Sequence[str] = (), rep
     settings, results, changes = outputs.settings, outputs.results, None
     if outputs.baseline and record.run.complete:
         with _noting(errors):
-            changes = compare(outputs.baseline, record, settings.tolerance)
+            changes = compare(outputs.baseline, record, settings.tolerance, outputs.baseline_path)
     if results:
         with _noting(errors), results.alone():
             lines.append(f"Results: {(path := results.write(record))}")
@@ -89,14 +93,13 @@ def finish(record: Record, outputs: OutputPlan, remarks: Sequence[str] = (), rep
         lines += ["", comparison.render(changes, most=_CHANGES)]
         comparison.publish(changes)
     failing = failures(record, outputs.baseline is not None, settings.fail_on)
-    failed = (changes and changes.regressions) or failing or shortfalls(record)
+    failed = (changes and not changes.passes) or failing or shortfalls(record)
     status = FAILED if failed else WRONG_INPUT if errors else PASSED
-    return Outcome(
-        record, status, "\n".join([*lines, *errors]), _listed(failing), changes, _why(status, failing, changes), errors
-    )
+    why = _why(status, failing, changes, has_other_cause=bool(errors or shortfalls(record)))
+    return Outcome(record, status, "\n".join([*lines, *errors]), _listed(failing), changes, why, errors)
 
 
-def _why(status: int, failing: Sequence[Case], changes: Comparison | None) -> str:
+def _why(status: int, failing: Sequence[Case], changes: Comparison | None, has_other_cause: bool) -> str:
     errors = sum(case.verdict is Verdict.ERROR for case in failing)
     counts = {
         "regressions": len(changes.regressions) if changes else 0,
@@ -106,7 +109,7 @@ def _why(status: int, failing: Sequence[Case], changes: Comparison | None) -> st
     causes = "; ".join(f"{what}: {count}" for what, count in counts.items() if count)
     if status == PASSED:
         return "Status 0."
-    is_only_a_result = len(failing) > errors == 0
+    is_only_a_result = len(failing) > errors == 0 and not has_other_cause
     return f"Status {status}, FAILED ({causes or 'see above'}).{' --fail-on=errors would pass.' * is_only_a_result}"
 
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 from unittest import SkipTest
 
 from claimbench.core.claim import Measurement
+from claimbench.credentials import masked
 from claimbench.errors import InputError, NotApplicable, Unavailable
 from claimbench.measures import Case, Key, Verdict
 from claimbench.runner.plan import Plan
@@ -51,7 +52,7 @@ class Judge:
         if error is None:
             return Case(cell, Verdict.ERROR, f"the bench function of {cell.claim} never calls claim.judge")
         if isinstance(error, NotApplicable) or _is_skip(error):
-            return Case(cell, Verdict.NOT_APPLICABLE, str(error))
+            return Case(cell, Verdict.NOT_APPLICABLE, masked(str(error)))
         if isinstance(error, Unavailable):
             return Case(cell, Verdict.NOT_RUN, str(error))
-        return Case(cell, Verdict.ERROR, str(error) if isinstance(error, InputError) else repr(error))
+        return Case(cell, Verdict.ERROR, str(error) if isinstance(error, InputError) else masked(repr(error)))

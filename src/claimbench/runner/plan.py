@@ -1,39 +1,33 @@
 """From settings to the studies and cells of a run. Whatever is wrong is refused here, before any long work."""
 
-import os
-import unicodedata
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import is_dataclass, replace
-from pkgutil import resolve_name
+from dataclasses import replace
 from typing import Any, NamedTuple
 
-from claimbench.core import profiles
 from claimbench.core.claim import Facts
-from claimbench.core.dataset import Dataset
-from claimbench.core.layers import layer_numbers
 from claimbench.core.registry import Catalog
 from claimbench.core.spec import Spec
-from claimbench.core.study import Context, Study
-from claimbench.corpora.reading import Reading
+from claimbench.core.study import Study
 from claimbench.errors import InputError, Unavailable
 from claimbench.files import same_folder, user_path
 from claimbench.measures import Key
 from claimbench.models import model_args
 from claimbench.models.checkpoint_model import CheckpointModel
 from claimbench.models.devices import AUTO, devices, precision
-from claimbench.models.finding.location import split_revision
+from claimbench.models.finding.location import require_latest, split_revision
 from claimbench.models.finding.source import Source, describe, distinct
 from claimbench.models.model import Model
 from claimbench.models.runtime import Runtime
-from claimbench.packages import own_data_kinds
-from claimbench.results.record import load
-from claimbench.results.run import Run
+from claimbench.results import renewing
+from claimbench.runner.choices import Choices
+from claimbench.runner.model_pins import ModelPins
 from claimbench.runner.settings import RunSettings, study_options
 from claimbench.runner.stand_ins import StandIns, needed
-from claimbench.schema import refuse_unknown, validating
+from claimbench.schema import refuse_unknown
 from claimbench.support import suite
 from claimbench.support.cache import Cache
+from claimbench.support.layers import layer_numbers
 
 
 class Turn(NamedTuple):
@@ -66,18 +60,10 @@ class Plan:
         in_place: Model | None = None,
     ) -> None:
         self.settings, self.sources, self.stand_ins = settings, dict(sources or {}), dict(stand_ins or {})
-        self._in_place = in_place
-        pins = settings.baseline or settings.settings_from
-        self._baseline = load(user_path(pins)) if pins else None
-        was = self._baseline.run if self._baseline else Run()
-        files = {kind.option.name for kind in own_data_kinds()}  # --pairs names files, and sets no protocol's `pairs`
-        overrides = {name: value for name, value in settings.of_studies.items() if name not in files}
-        overrides["pooling"] = settings.pooling
-        profile = settings.profile or (was.profile if was.profile in profiles.NAMES else None) or "standard"
-        self.profile = profiles.load(profile, catalog, overrides, self._baseline)
-        with validating(profile):
-            self.catalog = catalog = self.profile.rules.apply(catalog)
-        dtype, seed = settings.dtype or was.dtype or AUTO, was.seed if settings.seed is None else settings.seed
+        self._in_place, choices = in_place, Choices.of(settings, catalog)
+        self._baseline, self.profile, self.context = choices.baseline, choices.profile, choices.context
+        self.catalog = catalog = choices.catalog
+        dtype = settings.dtype or (self._baseline and self._baseline.run.dtype) or AUTO
         arguments = model_args.parse(settings.model_arg)
         probes_on = devices(settings.probe_device)[0] if settings.probe_device else None
         if in_place:
@@ -86,12 +72,6 @@ class Plan:
             cache, device = Cache(suite.cache_folder()), device or devices(settings.device)[0]
             self.runtime = Runtime(cache, device, dtype, settings.trust_remote_code, arguments, probes_on)
         self.models: dict[str, Model] = {}
-        data_dir = settings.data_dir or os.environ.get("CLAIMBENCH_DATA")
-        built_in = list(dict.fromkeys(name for spec in catalog.studies.values() for name in spec.datasets))
-        own = _own_data(settings, built_in)
-        self.context = Context(seed or 0, user_path(data_dir) if data_dir else None, own)
-        self._check_options([*built_in, *own])
-
         studies = {name: self._study(spec) for name, spec in catalog.studies.items()}
         self.studies = {name: study for name, study in studies.items() if study}
         self._check_layers()
@@ -103,9 +83,7 @@ class Plan:
             if (cells := list(study.cells(claim)))
         }
         if not self.cells:
-            missing = [name for name, info in was.datasets.items() if info.own and name not in own]
-            hint = f": the baseline was measured on your data set {missing[0]}, so give that file" if missing else ""
-            raise InputError(f"no case has this combination of claims and data sets{hint}")
+            raise InputError(f"no case has this combination of claims and data sets{self._why_no_case()}")
         self._check_conditions()
 
     @property
@@ -122,7 +100,8 @@ class Plan:
         return self.studies[self.catalog.claims[cell.claim].study]
 
     def facts(self, cell: Key) -> Facts:
-        return {**self.study_of(cell).facts(cell), **cell._asdict()}
+        on_own_data = not self.context.own_data.keys().isdisjoint(self.study_of(cell).datasets_of(cell))
+        return {**self.study_of(cell).facts(cell), **cell._asdict(), "own_data": on_own_data}
 
     def turn(self, cell: Key) -> Turn:
         group = self.study_of(cell).group(cell)
@@ -143,7 +122,32 @@ class Plan:
         device, dtype = self.runtime.device, self.runtime.dtype
         unlike_auto = any(model.dtype != precision(AUTO, model.source.stored, device) for model in self.models.values())
         taken += [f"dtype = {dtype}"] if self.settings.dtype is None and unlike_auto and not self._in_place else []
+        taken += sorted(
+            {key for model in self.models.values() for key in model.runtime.arguments} - {*self.runtime.arguments}
+        )
         return [*taken, *(each for each in self.profile.pinned if each.partition(".")[0] in self.studies)]
+
+    def why_idle(self, study: str) -> str:
+        """Say why one of the catalog's studies has no part in the run."""
+        spec, own = self.catalog.studies[study], self.context.own_data
+        if own and not self._datasets(spec):
+            remedy = "".join(f". To run it on built-in data, add --dataset={name}" for name in spec.datasets[:1])
+            return f"the study {study} cannot read your data set {', '.join(own)}, which replaces all others{remedy}"
+        lacking = "model" if self._datasets(spec) and self._claims(spec) else "claim or data set"
+        return f"the profile and the options give the study {study} no {lacking}"
+
+    def _why_no_case(self) -> str:
+        was = self._baseline.run.datasets if self._baseline else {}
+        missing = [name for name, info in was.items() if info.own and name not in self.context.own_data]
+        if self._baseline and missing:
+            renewal = renewing.advice(
+                self._baseline, user_path(self.settings.baseline or self.settings.settings_from or "")
+            )
+            return f": the baseline was measured on your data set {missing[0]}, so give that file. {renewal}"
+        idle = [
+            study for claim in self.settings.claim if (study := self.catalog.claims[claim].study) not in self.studies
+        ]
+        return f": {self.why_idle(idle[0])}" if idle else ""
 
     def check_selection(self, cells: Collection[Key]) -> None:
         """Refuse an option of a study that the cells that are about to run cannot serve."""
@@ -153,20 +157,6 @@ class Plan:
                 raise InputError(f"{option.flag} needs the claim {option.needs_claim} in the run")
         for study in self.studies.values():
             study.check_options()
-
-    def _check_options(self, datasets: Collection[str]) -> None:
-        settings = self.settings
-        refuse_unknown("--claim", settings.claim, self.catalog.claims)
-        refuse_unknown("--dataset", settings.dataset, datasets)
-        languages = dict.fromkeys(spec.language for spec in self.catalog.studies.values())
-        languages |= {code: None for data in self.context.own_data.values() if (code := getattr(data, "language", ""))}
-        refuse_unknown("--language", filter(None, [settings.language]), languages)
-        if settings.layers is not None:
-            layer_numbers(settings.layers.split(","), 1)
-        if settings.name and len(settings.model) != 1:
-            raise InputError("--name is for one model, which --model names")
-        if (settings.language or settings.objective or settings.tokenizer) and not settings.model:
-            raise InputError("--language, --objective and --tokenizer describe the models that --model names")
 
     def _claims(self, spec: Spec) -> list[str]:
         if self.settings.claim:
@@ -189,12 +179,21 @@ class Plan:
             return None
         layers = chosen.layers if settings.layers is None else settings.layers.split(",")
         repeats = Counter(split_revision(each)[0] for each in given)
-        models = [self._model(each, with_revision=repeats[split_revision(each)[0]] > 1) for each in given]
+        pins = {each: ModelPins.of(self._baseline, each, self._every_model(), settings.name) for each in given}
+        models = {each: self._model(each, repeats[split_revision(each)[0]] > 1, pins[each]) for each in given}
         # A study sees only the options that its cache keys hold. One that is only a file can declare none.
         declared = [option.name for option in (spec.package.options if spec.package else study_options())]
         context = replace(self.context, options={name: settings.of_studies.get(name) for name in declared})
         chosen = replace(chosen, datasets=datasets, layers=layers)
-        return spec.study(spec, chosen, {model.name: model for model in models}, context)
+        if self._pins_layers(spec):
+            chosen = replace(chosen, more_layers={models[each].name: pins[each].layers(spec) for each in given})
+        return spec.study(spec, chosen, {model.name: model for model in models.values()}, context)
+
+    def _every_model(self) -> Sequence[str]:
+        return self.settings.model or [name for each in self.profile.studies.values() for name in each.models]
+
+    def _pins_layers(self, spec: Spec) -> bool:
+        return bool(self._baseline) and self.settings.layers is None and spec.name not in self.profile.own_layers
 
     def _use_stand_ins(self) -> None:
         for name, study in self.studies.items():
@@ -204,43 +203,50 @@ class Plan:
             datasets = dict.fromkeys(self.stand_ins[name].get(each, each) for each in study.settings.datasets)
             study.settings = replace(study.settings, datasets=list(datasets))
 
-    def _model(self, given: str, with_revision: bool) -> Model:
+    def _model(self, given: str, with_revision: bool, pins: ModelPins) -> Model:
         given = next((spelling for spelling in self.sources if same_folder(spelling, given)), given)
         if given not in self.sources:
             source = self._describe(given)
-            self.sources[given] = replace(
-                self._with_language(source),
-                name=self.settings.name or (given if with_revision else source.name),
-                objective=self.settings.objective or source.objective,
-            )
+            source = pins.source(source, self._stated(source))
+            self.sources[given] = replace(source, name=self.settings.name or (given if with_revision else source.name))
         source = self.sources[given]
         if self._in_place:
             self._in_place.source = source
-        return self.models.setdefault(source.name, self._in_place or CheckpointModel(source, self.runtime))
+            return self.models.setdefault(source.name, self._in_place)
+        runtime = pins.runtime(self.runtime, dtype_is_stated=self.settings.dtype is not None)
+        return self.models.setdefault(source.name, CheckpointModel(source, runtime))
 
     def _describe(self, given: str) -> Source:
         if self._in_place:
             return self._in_place.describe(self.profile.models)
         try:
-            return describe(given, self.profile.models, tokenizer=self.settings.tokenizer)
+            source = describe(given, self.profile.models, tokenizer=self.settings.tokenizer)
+            if self.settings.baseline and source.commit:
+                require_latest(given, source.commit)
+            return source
         except Unavailable as error:
             if self.settings.model:
                 raise
             name, revision = split_revision(given)
             return Source(name, name, revision, unavailable=str(error), **self.profile.models.get(name, {}))
 
-    def _with_language(self, source: Source) -> Source:
-        if self.settings.language:
-            return replace(source, language=[self.settings.language], language_from="option")
-        # A baseline's model of unknown language ran every study, and all of those cases must go on being compared.
-        was = self._baseline.run.models.values() if self._baseline else ()
-        if source.language_from == "tokenizer" and any(model.weights and not model.language for model in was):
-            return replace(source, language=None, language_from=None)
-        return source
+    def _stated(self, source: Source) -> dict[str, Any]:
+        """Give the facts about the model that the user's profile and options state."""
+        names, settings = (source.name, source.location), self.settings
+        own = [
+            facts
+            for each, facts in self.profile.own_models.items()
+            if any(each == name or same_folder(each, name) for name in names)
+        ]
+        stated = {name: value for facts in own for name, value in facts.items()}
+        stated |= {"language": [settings.language], "language_from": "option"} if settings.language else {}
+        return stated | ({"objective": settings.objective} if settings.objective else {})
 
     def _check_layers(self) -> None:
         """Refuse a layer that no model has. One that only some have is not applicable to the others."""
         for study in self.studies.values():
+            if self._pins_layers(study.spec):  # a model that has lost a layer is for the gate to judge
+                continue
             depths = {name: model.source.layers for name, model in study.models.items() if study.layers(name)}
             for layer in study.settings.layers if depths else ():
                 wanted = {depth: layer_numbers([layer], depth) for depth in depths.values()}
@@ -257,24 +263,3 @@ class Plan:
             if "claim" not in entry.when and self.studies.keys() == self.catalog.studies.keys():
                 facts = {name: None for cells in self.cells.values() for name in self.facts(cells[0])}
                 refuse_unknown(f"the `when` of the known failure {entry.reason!r}", entry.when, facts)
-
-
-def _own_data(settings: RunSettings, built_in: Collection[str]) -> dict[str, Dataset]:
-    own: dict[str, Dataset] = {}
-    reading = Reading.from_options(settings)
-    for kind in own_data_kinds():
-        for source in dict.fromkeys(settings.of_studies.get(kind.option.name, ())):
-            data: Dataset = resolve_name(kind.read)(source, reading)
-            name = unicodedata.normalize("NFC", data.name)  # macOS hands over file names decomposed
-            if name in own or name in built_in:
-                raise InputError(f"two data sets would be called {name!r}: rename the file")
-            own[name] = _with_caveat(data, settings.caveat) if settings.caveat else data
-    if settings.caveat and not own:
-        raise InputError("--caveat describes your own data, and no file of yours is given")
-    return own
-
-
-def _with_caveat(data: Any, caveat: str) -> Dataset:
-    if not is_dataclass(type(data)):
-        raise InputError(f"the data set {data.name} cannot take a --caveat")
-    return replace(data, caveat=" ".join(filter(None, [data.caveat, caveat])))

@@ -9,12 +9,13 @@ from typing import Any
 
 from claimbench.core.dataset import Dataset
 from claimbench.core.study import Study
+from claimbench.corpora.languages import UNKNOWN
 from claimbench.errors import InputError, NotApplicable, Unavailable
 from claimbench.measures import Key, order
 from claimbench.models.devices import AUTO
 from claimbench.models.model import Model
 from claimbench.models.model_args import without_placement
-from claimbench.results.run import UNKNOWN, DatasetInfo, Filters, ModelInfo, Run, StudyInfo
+from claimbench.results.run import DatasetInfo, Filters, ModelInfo, Run, StudyInfo
 from claimbench.runner.plan import Plan
 
 PACKAGES = ("claimbench", "torch", "transformers", "tokenizers", "scikit-learn", "numpy", "scipy", "pytest")
@@ -80,6 +81,8 @@ def _fetch_datasets(plan: Plan, study: Study, cells: Collection[Key]) -> dict[st
             own=name in plan.context.own_data,
             language=study.language_of(name) or UNKNOWN,
         )
+        if (as_read := plan.context.own_data.get(name, data)).digest != data.digest:
+            described[name] = described[name].but(digest_as_ordered=as_read.digest)
     return described
 
 

@@ -2,14 +2,16 @@
 
 import time
 from collections.abc import Collection
+from contextlib import suppress
 
 from claimbench.core.claim import matches
+from claimbench.errors import InputError
 from claimbench.measures import JUDGED, Case, Key, Verdict, order
 from claimbench.models.finding.location import split_revision
 from claimbench.results.compare import Change, Gate, check_records, compare
 from claimbench.results.record import Record
 from claimbench.runner import provenance
-from claimbench.runner.finish import Outcome, OutputPlan, finish
+from claimbench.runner.finish import Outcome, OutputPlan, failures, finish
 from claimbench.runner.plan import Plan
 from claimbench.support.cache import Cache
 
@@ -30,7 +32,7 @@ class Recorder:
             plan.runtime.cache.check_writable()
         self._run = provenance.describe_run(plan, cells, deliberate)
         if outputs.baseline:
-            check_records(outputs.baseline, self.record())
+            check_records(outputs.baseline, self.record(), outputs.baseline_path)
         if outputs.results and outputs.results.final.exists():  # from here on, it is not the latest run's
             self._save()
         self._run = self._run.but(models=provenance.fetch_models(plan, cells))
@@ -53,6 +55,16 @@ class Recorder:
     def regression(self, case: Case) -> Change | None:
         was = self._gate.baseline.get(case.key) if self._gate else None
         return self._gate.regression(was, case) if self._gate and was else None
+
+    def obstacles(self) -> list[str]:
+        """Say why the gate fails, if it does although no case of this run shows it."""
+        record = self.record(complete=True)
+        if not self.outputs.baseline or len(self._cases) < len(self._cells):
+            return []
+        with suppress(InputError):  # `finish` reports it
+            found = compare(self.outputs.baseline, record, self.plan.settings.tolerance, self.outputs.baseline_path)
+            return [] if found.regressions or failures(record, gated=True) else list(found.obstacles)
+        return []
 
     def vanished(self) -> list[Change]:
         """List the regressions that no case of this run stands for."""

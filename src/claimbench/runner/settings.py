@@ -7,10 +7,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, Literal, NoReturn, Self, get_args
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
+from claimbench.corpora.languages import checked_code
+from claimbench.credentials import has_credential
 from claimbench.errors import InputError
 from claimbench.files import user_path
+from claimbench.models import model_args
 from claimbench.models.finding.source import OBJECTIVES, Objective
 from claimbench.packages import Option, installed, own_data_kinds
 from claimbench.schema import explain, must_be
@@ -45,6 +48,7 @@ Texts = Annotated[list[Text], BeforeValidator(_several)]
 Layers = Annotated[str, BeforeValidator(lambda given: ",".join(map(str, _several(given))))]
 Seed = Annotated[int, Field(ge=0, lt=2**32), must_be("a whole number from 0 to 2^32 - 1")]
 SaveName = Annotated[str, BeforeValidator(lambda given: "" if given is True else given)]
+Language = Annotated[str, AfterValidator(checked_code), must_be("a language's code, such as en, de or fr")]
 Dtype = Annotated[Literal["auto", "float32", "bfloat16", "float16"], BeforeValidator(_text)]
 
 
@@ -59,7 +63,7 @@ class RunSettings(BaseModel):
     claim: Annotated[Texts, Flag("ID", "only this claim")] = []
     dataset: Annotated[Texts, Flag("NAME", "only this data set")] = []
     layers: Annotated[Layers | None, Flag("LIST", "as in 1,6,-1 or all; 0 is the embedding output")] = None
-    language: Annotated[str | None, Flag("CODE", "of the named models, such as en")] = None
+    language: Annotated[Language | None, Flag("CODE", "of the named models, such as en")] = None
     objective: Annotated[Objective | None, Flag("KIND", f"of the named models: {', '.join(OBJECTIVES)}")] = None
     tokenizer: Annotated[
         Text | None, Flag("NAME[@REVISION]", "or a folder, for models that were saved without one")
@@ -121,10 +125,22 @@ class RunSettings(BaseModel):
     def _checked(cls, ours: Mapping[str, Any], theirs: dict[str, Any]) -> Self:
         try:
             stated = {name: value for name, value in ours.items() if value is not None and value is not False}
-            return cls(**stated, of_studies=theirs)
+            _refuse_credentials(stated | theirs)
+            settings = cls(**stated, of_studies=theirs)
         except ValidationError as error:
             setting, _, problem = explain(error).partition(" ")
             raise InputError(f"--{setting.partition('.')[0].replace('_', '-')} {problem}") from None
+        model_args.parse(settings.model_arg)  # before a sweep writes them into its jobs' files
+        return settings
+
+
+def _refuse_credentials(given: Mapping[str, Any]) -> None:
+    for name, value in given.items():
+        if name != "model_arg" and has_credential(repr(value)):
+            raise InputError(
+                f"--{name.replace('_', '-')} holds a credential, which the results would publish. "
+                "For a private model, set HF_TOKEN, and for another hub HF_ENDPOINT"
+            )
 
 
 class _Parser(argparse.ArgumentParser):

@@ -5,7 +5,8 @@ import os
 import re
 import sys
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
@@ -14,8 +15,15 @@ from claimbench.core import registry
 from claimbench.errors import InputError
 from claimbench.files import digest, file_digest
 from claimbench.measures import Verdict, natural
-from claimbench.models.finding.checkpoint import ADAPTER_CONFIG, CONFIG, Checkpoint, content_digests, read_json, stamp
-from claimbench.models.finding.location import split_revision
+from claimbench.models.finding.checkpoint import ADAPTER_CONFIG, CONFIG, Checkpoint, content_digests, stamp
+from claimbench.models.finding.location import (
+    Location,
+    find_base,
+    find_model,
+    find_tokenizer,
+    require_latest,
+    split_revision,
+)
 from claimbench.models.finding.source import distinct
 from claimbench.packages import own_data_kinds
 from claimbench.results.matching import with_models_named
@@ -27,6 +35,7 @@ from claimbench.support.cache import Cache
 from claimbench.support.fingerprint import code_digest, measuring_code
 from claimbench.support.suite import FIXTURES, PACKAGE, cache_folder
 
+LOG, STATUS = "run.log", "exit-status"
 _HUB_NAME = re.compile(r"\w[\w.-]*(/[\w.-]+)?(@[\w./+-]+)?", re.ASCII)
 
 
@@ -36,11 +45,21 @@ class Job:
     name: str  # in the merged record
     folder: Path
     options: tuple[str, ...]
+    is_identified: bool = True  # if not, the results in its folder may be those of other weights
 
     @property
     def command(self) -> list[str]:
-        run = [sys.executable, "-m", "claimbench", "run"]
+        run = [sys.executable, "-P", "-m", "claimbench", "run"]  # -P: nothing is imported from the current folder
         return [*run, f"--model={self.model}", f"--report-dir={self.folder}", "--no-cpu-workers", *self.options]
+
+    def exit_status(self) -> int | None:
+        """Give the job's exit status, or None if it never started or nobody saw it end."""
+        return int((self.folder / STATUS).read_text()) if (self.folder / STATUS).exists() else None
+
+    def forget(self) -> None:
+        """Remove the log of the job's earlier run, and its results if they may be those of other weights."""
+        for name in (STATUS, LOG, *["results.json"] * (not self.is_identified)):
+            (self.folder / name).unlink(missing_ok=True)
 
     def results(self) -> Record | None:
         try:
@@ -117,12 +136,15 @@ def plan(models: Sequence[str], options: Sequence[str], report_dir: Path) -> lis
     """Make a job for each model. Its folder is named after all that shapes its results, so any change is a new job."""
     plain = {model: split_revision(model)[0] for model in distinct([_checked(each, "--model") for each in models])}
     uses = Counter(plain.values())
-    shared = [_suite_digest(), list(options), _input_digests(options)]
+    given = RunSettings.of_command(options)
+    shared = [_suite_digest(), list(options), _input_digests(given)]
+    tokenizer = [_files_of(given.tokenizer, find_tokenizer)] if given.tokenizer else []
     jobs = []
     for model, name in plain.items():
         slug = re.sub(r"[^A-Za-z0-9]+", "-", model)[-40:].strip("-") or "model"
-        folder = report_dir.resolve() / "jobs" / f"{slug}-{digest([model, _weights(model), shared])[:12]}"
-        jobs.append(Job(model, name if uses[name] == 1 else model, folder, tuple(options)))
+        files = [*_weights(model), *tokenizer]
+        folder = report_dir.resolve() / "jobs" / f"{slug}-{digest([model, files, shared])[:12]}"
+        jobs.append(Job(model, name if uses[name] == 1 else model, folder, tuple(options), None not in files))
     return jobs
 
 
@@ -136,32 +158,44 @@ def _suite_digest() -> str:
 
 
 def _weights(model: str) -> list[object]:
-    """Identify the weights in a folder, and in the folder that it names as its base if it holds an adapter.
+    """Identify the weights that the name stands for now, and those of its base if it is an adapter."""
+    found = [_files_of(model, find_model)]
+    with suppress(InputError):  # the job reports it
+        if found != [None] and (base := find_base(model, find_model(model))):
+            found.append(_files_of(base.pinned, find_model))
+    return found
+
+
+def _files_of(name: str, find: Callable[[str], Location]) -> object:
+    """Identify a folder's files, or a commit on the hub; or give None if the hub does not answer.
 
     Large weights are known by their files' sizes and times. Reading them is the job's work, not the login node's.
     """
-    if not _is_folder(model):
-        return []
-    adapter = Path(model, ADAPTER_CONFIG).expanduser()
-    base = read_json(model, adapter).get("base_model_name_or_path") if adapter.exists() else None
+    if not _is_folder(name):
+        with suppress(InputError):
+            return find(name).commit
+        return None
+    folder = Path(name).expanduser()
     try:
-        folders = [Path(name).expanduser() for name in (model, base) if name and _is_folder(name)]
-        return [
-            stamp(each) if Checkpoint.of(each).is_large() else content_digests(each, Cache(cache_folder()))
-            for each in folders
-        ]
+        return stamp(folder) if Checkpoint.of(folder).is_large() else content_digests(folder, Cache(cache_folder()))
     except OSError as error:
         raise InputError(f"cannot read {error.filename}: {error.strerror}") from error
 
 
-def _input_digests(options: Sequence[str]) -> list[object]:
-    given = RunSettings.of_command(options)
+def require_current(jobs: Sequence[Job]) -> None:
+    """Refuse to gate a model that was downloaded earlier, unless the hub confirms that it is still the same."""
+    for job in jobs:
+        if job.is_identified and not _is_folder(job.model) and (commit := find_model(job.model).commit):
+            require_latest(job.model, commit)
+
+
+def _input_digests(given: RunSettings) -> list[object]:
     own_files = [file for kind in own_data_kinds() for file in given.of_studies[kind.option.name]]
     named = filter(None, [given.profile, given.settings_from, *own_files])
     # Aligned files come as A,B.
     files = [Path(part.strip()).expanduser() for name in named for part in dict.fromkeys([name, *name.split(",")])]
     files += [file / "results.json" for file in files]  # a folder stands for its record
-    return [*(file_digest(file) for file in files if file.is_file()), *_weights(given.tokenizer or "")]
+    return [file_digest(file) for file in files if file.is_file()]
 
 
 def gather(jobs: Sequence[Job]) -> Record | None:

@@ -4,18 +4,26 @@ import time
 from collections.abc import Sequence
 
 from claimbench.reporting.tables import one_line
-from claimbench.sweep import executors
-from claimbench.sweep.jobs import Job
+from claimbench.sweep import local, slurm
+from claimbench.sweep.jobs import LOG, Job
 
 LOG_LINES = 5
 QUEUE_RETRIES = 30
 
+Executor = local.Local | slurm.Slurm
 
-def complete(jobs: Sequence[Job], executor: executors.Local | executors.Slurm) -> None:
+
+def running(jobs: Sequence[Job]) -> list[Job]:
+    """List the jobs that are queued or at work, whichever sweep submitted them and to whichever executor."""
+    found = {*local.running(jobs), *slurm.running(jobs)}
+    return [job for job in jobs if job in found]
+
+
+def complete(jobs: Sequence[Job], executor: Executor) -> None:
     """Submit each job that is not done at most once, and wait. What then fails is left to the next sweep."""
-    active = executors.running(jobs)
+    active = running(jobs)
     inherited = set(active)
-    waiting = [job for job in jobs if job not in active and job.shortfall()]
+    waiting = [job for job in jobs if job not in active and (job.shortfall() or not job.is_identified)]
 
     def say(job: Job, news: str) -> None:
         print(one_line(f"[{len(jobs) - len(active) - len(waiting)}/{len(jobs)}] {job.model}: {news}"), flush=True)
@@ -26,10 +34,9 @@ def complete(jobs: Sequence[Job], executor: executors.Local | executors.Slurm) -
     while active or waiting:
         while waiting and len(active) < executor.parallel:
             active.append(job := waiting.pop(0))
-            for stale in (executors.STATUS, executors.LOG):
-                (job.folder / stale).unlink(missing_ok=True)
+            job.forget()
             say(job, f"submitted as {executor.submit(job)}")
-        still = _poll(active, executor.poll_seconds)
+        still = [*_poll(active, executor.poll_seconds), *executor.supervise()]
         for job in [job for job in active if job not in still]:
             active.remove(job)
             shortfall = job.shortfall()
@@ -46,13 +53,13 @@ def _poll(jobs: Sequence[Job], seconds: float) -> list[Job]:
     for _ in range(QUEUE_RETRIES):
         time.sleep(seconds)
         try:
-            return executors.running(jobs)
-        except executors.QueueUnknown as error:
+            return running(jobs)
+        except slurm.QueueUnknown as error:
             print(error, flush=True)
-    return executors.running(jobs)
+    return running(jobs)
 
 
 def _log_tail(job: Job) -> list[str]:
-    log = job.folder / executors.LOG
+    log = job.folder / LOG
     lines = log.read_text(encoding="utf-8", errors="replace").splitlines() if log.exists() else []
     return [line for line in lines if line.strip()][-LOG_LINES:]

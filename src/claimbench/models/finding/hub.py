@@ -2,9 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from fnmatch import fnmatch
 from pathlib import Path
 from typing import Any
 
+from claimbench.credentials import masked_logs
 from claimbench.errors import Unavailable
 from claimbench.models.finding.checkpoint import (
     ADAPTER_CONFIG,
@@ -16,25 +18,29 @@ from claimbench.models.finding.checkpoint import (
     has_weights,
 )
 
+_TIMEOUT_SECONDS = 20
 # Without one of these a model would still load, and differently. A missing vocabulary is refused later.
 _READ_BY_TRANSFORMERS = (CONFIG, "tokenizer*.json", "special_tokens_map.json", "added_tokens.json", "adapter_*")
 
 
 @contextmanager
-def _hub_errors(name: str) -> Iterator[None]:
+def _hub_errors(name: str, revision: str | None = None) -> Iterator[None]:
+    """Turn the client's errors into one message. They are not chained, since they may quote a password."""
     from huggingface_hub import errors
 
     try:
-        yield
-    except errors.GatedRepoError as error:
-        raise Unavailable(f"model {name} is gated: ask for access on its page, then run `hf auth login`") from error
-    except errors.RevisionNotFoundError as error:
-        raise Unavailable(f"model {name} has no such revision") from error
+        with masked_logs():
+            yield
+    except errors.GatedRepoError:
+        raise Unavailable(f"model {name} is gated: ask for access on its page, then run `hf auth login`") from None
+    except errors.RevisionNotFoundError:
+        raise Unavailable(f"model {name} has no revision {revision}") from None
     except Exception as error:  # the client's errors share no base class
         cause = (str(error.__cause__ or error).strip() or type(error).__name__).splitlines()[0]
         raise Unavailable(
-            f"model {name} is not a folder, and could not be downloaded: check its name and the network ({cause})"
-        ) from error
+            f"model {name} is not a folder, and could not be downloaded: check its name"
+            f"{f', its revision {revision}' if revision else ''} and the network ({cause})"
+        ) from None
 
 
 def fetch_description(name: str, revision: str | None, marks: Sequence[str]) -> Path:
@@ -42,7 +48,7 @@ def fetch_description(name: str, revision: str | None, marks: Sequence[str]) -> 
     from huggingface_hub import hf_hub_download
     from huggingface_hub.errors import EntryNotFoundError
 
-    with _hub_errors(name):
+    with _hub_errors(name, revision):
         for mark in marks:
             try:
                 folder = Path(hf_hub_download(name, mark, revision=revision)).parent
@@ -54,6 +60,24 @@ def fetch_description(name: str, revision: str | None, marks: Sequence[str]) -> 
             with suppress(EntryNotFoundError):
                 hf_hub_download(name, optional, revision=folder.name)
     return folder
+
+
+def latest_commit(name: str, revision: str | None) -> str | None:
+    """Ask the hub for the commit that a name stands for now. None if the user has chosen to work offline."""
+    from huggingface_hub import constants, model_info
+
+    with _hub_errors(name, revision):
+        return None if constants.HF_HUB_OFFLINE else model_info(name, revision=revision, timeout=_TIMEOUT_SECONDS).sha
+
+
+def offers_weights(name: str, commit: str) -> bool:
+    """Whether the commit has a whole network's weights. None is downloaded."""
+    from huggingface_hub import constants, list_repo_files
+
+    if has_downloaded(name, commit) or constants.HF_HUB_OFFLINE:
+        return has_downloaded(name, commit)
+    with _hub_errors(name):
+        return any(fnmatch(file, pattern) for file in list_repo_files(name, revision=commit) for pattern in WEIGHTS)
 
 
 def has_downloaded(name: str, commit: str) -> bool:

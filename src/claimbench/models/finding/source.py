@@ -3,6 +3,8 @@
 Torch and transformers are imported only the first time that a model is seen.
 """
 
+import functools
+import tomllib
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -46,11 +48,18 @@ class Source:
     tokenizer: str | None = None  # one that the user named: the same
     stored: str | None = None  # the weights' precision, if the config names it
     quantized_bits: int | None = None
+    stated: dict[str, Any] = field(default_factory=dict)  # those of these facts that the user gave
 
     def lacks(self, code: str) -> bool:
         """Whether it is known not to be a model of that language. A vocabulary is searched for a few only."""
         looked_for = self.language_from != "tokenizer" or code in language.COMMON_WORDS
         return bool(self.language and code not in self.language and looked_for)
+
+    @property
+    def only_language(self) -> str | None:
+        """The language of its texts, if the user or a list names just one."""
+        named = self.language or [] if self.language_from in ("option", "listed") else []
+        return named[0] if len(named) == 1 else None
 
     def is_present(self) -> bool:
         """Whether its weights are on this machine."""
@@ -107,10 +116,18 @@ def describe(
 
     facts = _remembered(["outline", read_json(name, config)], outline) if for_run else outline()
     card = (read_card(base.described) if base else {}) | read_card(model.described)
-    stated = [each for spelling, each in (listed or {}).items() if spelling == name or same_folder(spelling, name)]
+    listed = shipped_facts() if listed is None else listed
+    stated = [each for spelling, each in listed.items() if spelling == name or same_folder(spelling, name)]
     facts |= stated_facts(card, stated, lambda: _vocabulary_language(name, model, base, named) if for_run else None)
     pinned = {"base": base and base.pinned, "tokenizer": named and named.pinned}
     return Source(name, model.path, revision, model.commit, **facts | pinned)
+
+
+@functools.cache
+def shipped_facts() -> dict[str, dict[str, Any]]:
+    """Give the facts in cases/models.toml by name, so that a model is read alike inside a run and outside."""
+    listed = tomllib.loads((suite.ROOT / "cases" / "models.toml").read_text(encoding="utf-8"))["models"]
+    return {alias: facts for name, facts in listed.items() for alias in (name, *facts.pop("aliases", ()))}
 
 
 def stated_facts(

@@ -4,12 +4,14 @@ from pathlib import Path
 from typing import Any
 
 import transformers
+from tokenizers import Tokenizer
 
 from claimbench.errors import InputError
 from claimbench.models.finding.architecture import read_config
 from claimbench.models.finding.checkpoint import CONFIG, TOKENIZER_CONFIG, Checkpoint, has_vocabulary, read_json
 from claimbench.models.quiet import explained
 
+_DEFINITION = "tokenizer.json"
 _CASED_SHARE = 0.02  # of the words with a capital; an uncased vocabulary has none, or a few added by hand
 
 
@@ -34,9 +36,35 @@ def load_tokenizer(name: str, checkpoint: Checkpoint, trust_remote_code: bool = 
         lacks_files = own_files and not has_vocabulary(folder) and not any(map(Path.exists, own_files))
         if lacks_files or len(tokenizer) <= len(tokenizer.added_tokens_decoder) + 1:
             raise missing
-        if _lowercases_unasked(name, folder, tokenizer) and _is_cased(tokenizer):
-            return transformers.AutoTokenizer.from_pretrained(folder, do_lower_case=False, **options)
+        if tokenizer.is_fast and (folder / _DEFINITION).is_file():
+            _follow(tokenizer, folder / _DEFINITION)
+        elif _lowercases_unasked(name, folder, tokenizer) and _is_cased(tokenizer):
+            tokenizer = transformers.AutoTokenizer.from_pretrained(folder, do_lower_case=False, **options)
+    stop_sampling(tokenizer)
     return tokenizer
+
+
+def _follow(tokenizer: Any, definition: Path) -> None:
+    """Split texts as the file defines it. A family's class takes only its vocabulary, and rebuilds the other steps."""
+    defined, backend = Tokenizer.from_file(str(definition)), tokenizer.backend_tokenizer
+    for step in ("normalizer", "pre_tokenizer", "model", "decoder"):
+        setattr(backend, step, getattr(defined, step))
+    # The config may add a start token that the file lacks, or set the source language.
+    if defined.num_special_tokens_to_add(False) and not hasattr(tokenizer, "src_lang"):
+        backend.post_processor = defined.post_processor
+
+
+def sampling_settings(tokenizer: Any) -> list[tuple[Any, str, Any]]:
+    """List what makes a tokenizer split at random, as for training: each owner, setting and value."""
+    model = getattr(getattr(tokenizer, "backend_tokenizer", None), "model", None)
+    places = [(model, "dropout"), (model, "alpha")]
+    places += [(part, "_enable_sampling") for part in getattr(tokenizer, "__dict__", {}).values()]  # SentencePiece's
+    return [(owner, setting, value) for owner, setting in places if (value := getattr(owner, setting, None))]
+
+
+def stop_sampling(tokenizer: Any) -> None:
+    for owner, setting, value in sampling_settings(tokenizer):
+        setattr(owner, setting, False if value is True else None)
 
 
 def _lowercases_unasked(name: str, folder: Path, tokenizer: Any) -> bool:

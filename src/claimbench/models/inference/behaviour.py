@@ -33,7 +33,7 @@ def input_device(network: Any) -> torch.device:
 def examine(name: str, network: Any, vocabulary_size: int) -> Behaviour:
     """Try the network out. A doubt costs only time: it makes batches smaller, or adds a pass."""
     generator = torch.Generator().manual_seed(0)
-    drawn = torch.randint(vocabulary_size // 4, vocabulary_size, (3, _LENGTH), generator=generator)
+    drawn = torch.randint(vocabulary_size // 4, vocabulary_size, (3, _LENGTH), generator=generator, device="cpu")
     start, *ends = drawn.to(input_device(text_stack(network)))
     alone = {"input_ids": start[None], "attention_mask": torch.ones_like(start[None])}
     # The same start with each of two ends: first masked as padding, then as part of the sentence.

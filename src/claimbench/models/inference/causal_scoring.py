@@ -8,8 +8,9 @@ from typing import Any
 import torch
 
 from claimbench.errors import NotApplicable
+from claimbench.models.inference.float32_head import head_in_float32
 from claimbench.models.inference.loaded_model import LoadedModel
-from claimbench.models.inference.prediction import Gap, Prompt, Scores, TokenIds, anchor, check_lengths
+from claimbench.models.inference.prediction import Gap, Prompt, Scores, TokenIds, anchor, check_lengths, encode_text
 
 
 @lru_cache(maxsize=1)
@@ -40,13 +41,12 @@ class CausalPredictor:
             return []
         tokenizer = self.loaded.tokenizer
         # The first position is an attention sink, and an empty text needs something to continue.
-        start = tokenizer.eos_token_id if tokenizer.bos_token_id is None else tokenizer.bos_token_id
-        if start is None:
+        if not (start := self.loaded.start_ids):
             raise NotApplicable(f"{self.loaded.name} has neither a BOS nor an EOS token to start a text with")
         texts = [before.rstrip(" ") for before, _ in gaps]  # the space belongs to the word
-        encoded = tokenizer(texts, add_special_tokens=False, verbose=False)["input_ids"]
-        check_lengths(self.loaded, texts, [1 + len(ids) + longest for ids in encoded])
-        return [Prompt([start, *ids], len(ids)) for ids in encoded]
+        encoded = [[*start, *ids] for ids in encode_text(tokenizer, texts)]
+        check_lengths(self.loaded, texts, [len(ids) + longest for ids in encoded])
+        return [Prompt(ids, len(ids) - 1) for ids in encoded]
 
     def log_probabilities(self, prompts: Sequence[Prompt], words: Sequence[TokenIds]) -> Scores:
         added, columns, first_token = self._added(), {}, None
@@ -82,8 +82,10 @@ class CausalPredictor:
         rows = [row for row, tokens in enumerate(fed) for _ in range(len(tokens) + 1)]
         positions = [prompts[row].position + at for row, tokens in enumerate(fed) for at in range(len(tokens) + 1)]
         # On the head's input, since not every decoder calls its base model, and some rescale the head's output.
-        with network.get_output_embeddings().register_forward_pre_hook(
-            lambda _, given: given[0][None, rows, positions]
+        head = network.get_output_embeddings()
+        with (
+            head.register_forward_pre_hook(lambda _, given: given[0][None, rows, positions]),
+            head_in_float32(self.loaded),
         ):
             found = network(**inputs, use_cache=False).logits
         # A network that multiplies by the head's weights itself has passed the hook by.

@@ -15,6 +15,7 @@ from claimbench.encoders.pooling import pool
 from claimbench.errors import InputError, NotApplicable
 from claimbench.models.devices import is_out_of_memory
 from claimbench.models.finding.architecture import text_config, text_stack
+from claimbench.models.inference import language_flags
 from claimbench.models.inference.behaviour import Behaviour, examine, input_device
 from claimbench.models.inference.layer_hooks import LayerHook, find_hooks
 from claimbench.support.progress import progress_bar
@@ -59,13 +60,24 @@ class LoadedModel:
         return int(getattr(config, "src_vocab_size", None) or config.vocab_size)
 
     @property
+    def frame(self) -> tuple[list[int], list[int]]:
+        """The ids that the tokenizer puts before every text, and those after it."""
+        whole, plain = (self.tokenizer("a", add_special_tokens=framed)["input_ids"] for framed in (True, False))
+        start = next(at for at in range(len(whole) + 1) if whole[at : at + len(plain)] == plain)
+        return whole[:start], whole[start + len(plain) :]
+
+    @property
     def start_ids(self) -> list[int]:
-        """What to put before a causal model's sentence. Empty if the tokenizer does so, or there is no such token."""
+        """What opens a causal model's text: what its tokenizer adds, else its special start or end token, if any.
+
+        A config's ids are often left over from another vocabulary, and may be an ordinary word in this one.
+        """
         tokenizer, config = self.tokenizer, text_config(self.stack.config)
-        if tokenizer("a")["input_ids"][:1] != tokenizer("a", add_special_tokens=False)["input_ids"][:1]:
-            return []
+        special = {id_ for id_, token in tokenizer.added_tokens_decoder.items() if token.special}
+        special.update(tokenizer.all_special_ids)
         named = (getattr(owner, f"{role}_token_id", None) for owner in (tokenizer, config) for role in ("bos", "eos"))
-        return [id_ for id_ in named if isinstance(id_, int) and 0 <= id_ < self.vocabulary_size][:1]
+        ids = (id_ for each in named if each is not None for id_ in (each if isinstance(each, list) else [each]))
+        return self.frame[0] or [id_ for id_ in ids if id_ in special and id_ < self.vocabulary_size][:1]
 
     @cached_property
     def behaviour(self) -> Behaviour:
@@ -76,10 +88,19 @@ class LoadedModel:
         return find_hooks(self.behaviour.states)
 
     def align(
-        self, texts: Sequence[str], spans: Sequence[Span], prefix: str = "", start_token: bool = False
+        self,
+        texts: Sequence[str],
+        spans: Sequence[Span],
+        prefix: str = "",
+        start_token: bool = False,
+        language: str | None = None,
     ) -> Aligned:
-        start_ids = self.start_ids if start_token else []
-        return align(self.tokenizer, texts, spans, self.limit, prefix, start_ids, self.vocabulary_size)
+        """Tokenize the texts, and find each span's tokens. `language` is theirs, for a model that must be told."""
+        start_ids = self.start_ids if start_token and not self.frame[0] else []
+        aligned = align(self.tokenizer, texts, spans, self.limit, prefix, start_ids, self.vocabulary_size)
+        if flags := language_flags.swap_for(self.name, self.tokenizer, language):
+            aligned.sentences[:] = [[flags.get(id_, id_) for id_ in ids] for ids in aligned.sentences]
+        return aligned
 
     def padded(self, sentences: Sequence[list[int]]) -> dict[str, torch.Tensor]:
         """Pad on the right, whatever the tokenizer was saved with: left padding would shift GPT-2's positions."""

@@ -8,20 +8,35 @@ from typing import Any
 import torch
 
 from claimbench.errors import NotApplicable
+from claimbench.models.inference.float32_head import head_in_float32
 from claimbench.models.inference.loaded_model import LoadedModel
-from claimbench.models.inference.prediction import Gap, Prompt, Scores, TokenIds, check_lengths
+from claimbench.models.inference.prediction import Gap, Prompt, Scores, TokenIds, check_lengths, encode_text
+
+_STAND_INS = ("a", "the")
 
 
 def mask(loaded: LoadedModel, gaps: Sequence[Gap], longest: int = 1) -> list[Prompt]:
     if not gaps:
         return []
-    tokenizer = loaded.tokenizer
-    # The space belongs to the word. Not every mask token swallows it, and it would stay as a token of its own.
-    texts = [before.rstrip(" ") + tokenizer.mask_token + after for before, after in gaps]
-    encoded = tokenizer(texts, verbose=False)["input_ids"]
-    check_lengths(loaded, list(map("".join, gaps)), [len(ids) + longest - 1 for ids in encoded])
-    # The last one, in case the sentence itself spells out the mask token.
-    return [Prompt(ids, len(ids) - 1 - ids[::-1].index(tokenizer.mask_token_id)) for ids in encoded]
+    tokenizer, (opening, closing) = loaded.tokenizer, loaded.frame
+    # The space belongs to the word. Each side is tokenized apart, since a mask in the text changes its neighbours.
+    befores = encode_text(tokenizer, [before.rstrip(" ") for before, _ in gaps])
+    afters = _after_a_word(tokenizer, [after for _, after in gaps])
+    prompts = [
+        Prompt([*opening, *before, tokenizer.mask_token_id, *after, *closing], len(opening) + len(before))
+        for before, after in zip(befores, afters, strict=True)
+    ]
+    check_lengths(loaded, list(map("".join, gaps)), [len(prompt.ids) + longest - 1 for prompt in prompts])
+    return prompts
+
+
+def _after_a_word(tokenizer: Any, texts: Sequence[str]) -> list[list[int]]:
+    """Give the ids that each text has when it follows a word. Alone, SentencePiece would open it with a space."""
+    found = encode_text(tokenizer, texts)
+    for word in _STAND_INS:  # the last one counts that shares no token with the text
+        own, *joined = encode_text(tokenizer, [word, *(word + text for text in texts)])
+        found = [ids[len(own) :] if ids[: len(own)] == own else other for ids, other in zip(joined, found, strict=True)]
+    return found
 
 
 def logits(loaded: LoadedModel, batch: Sequence[Prompt]) -> torch.Tensor:
@@ -33,7 +48,7 @@ def logits(loaded: LoadedModel, batch: Sequence[Prompt]) -> torch.Tensor:
         output.last_hidden_state = output.last_hidden_state[rows, positions][:, None]
         return output
 
-    with loaded.network.base_model.register_forward_hook(keep_masked):
+    with loaded.network.base_model.register_forward_hook(keep_masked), head_in_float32(loaded):
         return loaded.network(**inputs).logits.squeeze(1).float()
 
 

@@ -62,6 +62,12 @@ def anchor(tokenizer: Any) -> list[int]:
     return list(tokenizer("a", add_special_tokens=False)["input_ids"])
 
 
+def encode_text(tokenizer: Any, texts: Sequence[str]) -> list[list[int]]:
+    """Give each text's own token ids. One that spells out a special token, such as "[MASK]", is still just text."""
+    options = {"split_special_tokens": True} if tokenizer.is_fast else {}
+    return list(tokenizer(list(texts), add_special_tokens=False, verbose=False, **options)["input_ids"])
+
+
 def encode_word(loaded: LoadedModel, word: str) -> TokenIds:
     """Give the word's token ids as it stands after a space, which BPE and SentencePiece count as part of it.
 

@@ -4,12 +4,13 @@ A forward pass changes more than it seems to. transformers leaves hooks on the l
 modules on a short text, pruning recomputes a weight, and a tokenizer drops its padding and truncation.
 """
 
-import sys
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from typing import Any
 
 import torch
+
+from claimbench.models.finding.tokenizer_files import sampling_settings, stop_sampling
 
 
 @contextmanager
@@ -29,10 +30,26 @@ def preserved(network: torch.nn.Module, tokenizer: Any = None) -> Iterator[None]
                 stack.callback(_restore_scale, module, bool(module.layers_are_rescaled))
             if plain := vars(module).get("_original_forward"):  # a Trainer's mixed precision is not the model's own
                 module.forward = plain
-        if "torch._dynamo" in sys.modules:  # compiled code would pass our hooks by
-            stack.enter_context(torch.compiler.set_stance("force_eager"))
+        for owner, setting, value in sampling_settings(tokenizer):
+            stack.callback(setattr, owner, setting, value)
+        stop_sampling(tokenizer)
+        name_outputs(network)
+        stack.enter_context(uncompiled())
         network.eval()
         yield
+
+
+def uncompiled() -> AbstractContextManager[Any]:
+    """Give the context in which compiled code runs as plain Python. Compiled, it would pass a new hook by."""
+    return torch.compiler.set_stance("force_eager")
+
+
+def name_outputs(network: torch.nn.Module) -> None:
+    """Switch off `return_dict=False`, with which many of transformers' own heads fail."""
+    for module in network.modules():
+        config: Any = vars(module).get("config")
+        if getattr(config, "return_dict", None) is False:
+            config.return_dict = True
 
 
 def _attributes(owner: Any) -> tuple[dict[str, Any], dict[str, Any]]:

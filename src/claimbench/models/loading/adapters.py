@@ -1,6 +1,7 @@
 """Merge a peft adapter into the network that it was trained on."""
 
 import re
+import shutil
 import tempfile
 import warnings
 from collections.abc import Iterator, Mapping
@@ -20,16 +21,18 @@ _SPARE_COPY = re.compile(r"\.(modules_to_save|original_module)\.")
 
 
 @contextmanager
-def without_adapter(folder: Path) -> Iterator[Path]:
-    """Give the folder without its adapter. transformers would apply it, and then hide any missing weights."""
+def without_adapter(folder: Path) -> Iterator[tuple[Path, dict[str, str]]]:
+    """Give a folder and arguments with which `from_pretrained` finds the weights, but not the adapter beside them.
+
+    It would apply the adapter, and then hide any missing weights. It looks for one only in the folder itself.
+    """
     if not (folder / ADAPTER_CONFIG).exists():
-        yield folder
+        yield folder, {}
         return
-    with tempfile.TemporaryDirectory() as links:
-        for path in folder.iterdir():
-            if path.name != ADAPTER_CONFIG:
-                Path(links, path.name).symlink_to(path.absolute())
-        yield Path(links)
+    with tempfile.TemporaryDirectory() as elsewhere:
+        for code in folder.glob("*.py"):
+            shutil.copy(code, elsewhere)
+        yield Path(elsewhere), {"subfolder": str(folder.absolute())}
 
 
 def merge_adapter(name: str, model: Any, folder: Path) -> None:

@@ -8,10 +8,12 @@ from typing import Any
 import torch
 
 from claimbench.errors import InputError, NotApplicable, NotApplicableHere
+from claimbench.models.devices import tensors_on_cpu
 from claimbench.models.finding.architecture import depth, head_class, headless_class, read_config, text_stack
 from claimbench.models.finding.checkpoint import Checkpoint
 from claimbench.models.finding.tokenizer_files import load_tokenizer
 from claimbench.models.inference.loaded_model import LoadedModel
+from claimbench.models.inference.preserving import name_outputs
 from claimbench.models.loading.bfloat16_weights import stored_name
 from claimbench.models.loading.networks import load_network, untrained_network
 from claimbench.models.quiet import explained
@@ -40,10 +42,11 @@ class Loader:
     def load(self) -> LoadedModel:
         """Load the whole language model; or only the part that reads the sentence, if it has no usable head."""
         tokenizer = load_tokenizer(self.name, self.checkpoint, self.trust_remote_code)
-        with torch.random.fork_rng(devices=[]):  # a missing weight is drawn at random
+        with tensors_on_cpu(), torch.random.fork_rng(devices=[]):  # a missing weight is drawn at random
             network, no_head = self._with_head()
             if network is None:
                 network = self._encoder_of(*self._network(headless_class(self._config)))
+        name_outputs(network)
         return self._checked(LoadedModel(self.name, tokenizer, network.eval(), no_head))
 
     def untrained(self, seed: int) -> LoadedModel:

@@ -58,6 +58,11 @@ def take(model: Any, tokenizer: Any) -> LoadedModel:
     return LoadedModel(name, tokenizer, network, no_head)
 
 
+def objective_of(network: Any) -> str:
+    classes = [type(network).__name__, *(getattr(network.config, "architectures", None) or [])]
+    return architecture.objective(network.config, architecture.text_config(network.config), classes)
+
+
 def device_of(loaded: LoadedModel) -> str:
     return str(loaded.device) if loaded.device.type == "cuda" else loaded.device.type
 
@@ -82,12 +87,11 @@ def refuse_another_setup(loaded: LoadedModel, device: object, dtype: object) -> 
 
 def describe(loaded: LoadedModel, depth: int, listed: Mapping[str, Mapping[str, Any]], name: str) -> Source:
     """Describe the model under `name`. It has the facts of the model that it was loaded from, but not its figures."""
-    config, origin = loaded.network.config, loaded.name
+    origin = loaded.name
     inherited = [facts for each, facts in listed.items() if each == origin or same_folder(each, origin)]
     stated = [{key: facts[key] for key in facts.keys() - {"stands_for", "notes"}} for facts in inherited]
     stated += [dict(listed[name])] if name in listed and name != origin else []
-    classes = [type(loaded.network).__name__, *(getattr(config, "architectures", None) or [])]
-    facts: dict[str, Any] = {"objective": architecture.objective(config, architecture.text_config(config), classes)}
+    facts: dict[str, Any] = {"objective": objective_of(loaded.network)}
     card = read_card(Path(loaded.network.name_or_path)) if loaded.network.name_or_path else {}
     facts |= stated_facts(card, stated, lambda: language.of_vocabulary(loaded.tokenizer.get_vocab()))
     return Source(name, origin, layers=depth, size=int(loaded.network.num_parameters()), **facts)

@@ -2,7 +2,9 @@
 
 import gc
 import sys
-from collections.abc import Callable
+import traceback
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -31,5 +33,27 @@ def unload() -> None:
     while _on_unload:
         _on_unload.pop()()
     if had_network:
-        gc.collect()  # a network's modules and hooks may refer to each other
-        sys.modules["torch"].cuda.empty_cache()  # a device map goes by the memory that is free
+        _collect()
+
+
+@contextmanager
+def freeing_on_failure() -> Iterator[None]:
+    """Free the networks of a block that fails. The error may be kept, and its traceback holds every local variable."""
+    try:
+        yield
+    except Exception as error:
+        waiting: list[BaseException | None] = [error]
+        seen = set()
+        while waiting:
+            if (cause := waiting.pop()) and id(cause) not in seen:
+                seen.add(id(cause))
+                traceback.clear_frames(cause.__traceback__)
+                waiting += [cause.__cause__, cause.__context__]
+        _collect()
+        raise
+
+
+def _collect() -> None:
+    gc.collect()  # a network's modules and hooks may refer to each other
+    if torch := sys.modules.get("torch"):
+        torch.cuda.empty_cache()  # a device map goes by the memory that is free

@@ -12,9 +12,10 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 from claimbench.errors import InputError
 from claimbench.models import model_args
-from claimbench.models.devices import is_out_of_memory
+from claimbench.models.devices import is_out_of_memory, usable_gpus
 from claimbench.models.finding.architecture import read_config
 from claimbench.models.finding.checkpoint import Checkpoint
+from claimbench.models.inference.preserving import name_outputs
 from claimbench.models.loading.adapters import merge_adapter, without_adapter
 from claimbench.models.loading.bfloat16_weights import compute_in_float32
 from claimbench.models.quiet import explained
@@ -60,8 +61,8 @@ def load_network(
         **model_args.for_transformers(arguments or {}),
     }
     failure = f"cannot be loaded{' with these --model-arg' * bool(arguments)}"
-    with explained(name, failure), _with_remedy(name, device), without_adapter(checkpoint.base) as folder:
-        model, report = auto_class.from_pretrained(folder, output_loading_info=True, **settings)
+    with explained(name, failure), _with_remedy(name, device), without_adapter(checkpoint.base) as (folder, within):
+        model, report = auto_class.from_pretrained(folder, output_loading_info=True, **settings | within)
     if checkpoint.adapter and device != "meta":
         if is_quantized_or_offloaded(model):
             raise InputError(f"model {name} is an adapter, which cannot be merged into quantized or offloaded weights")
@@ -83,12 +84,13 @@ def untrained_network(
     built_on, buffers = torch.device(device if is_large else "cpu"), None
     if in_bfloat16:
         buffers = _exact_buffers(name, config, build)
-    gpus = range(torch.cuda.device_count()) if device.startswith("cuda") else []
+    gpus = usable_gpus() if device.startswith("cuda") else []
     with explained(name), _with_remedy(name, device), torch.random.fork_rng(devices=gpus):
         torch.manual_seed(seed)
         with built_on, _DrawingOnHost() if is_large or buffers is not None else nullcontext():
             model = build(copy.deepcopy(config), dtype=getattr(torch, dtype) if buffers is None else torch.bfloat16)
         model.to(device)
+    name_outputs(model)
     if buffers is not None:
         compute_in_float32(model, buffers)
     return model.eval()

@@ -150,7 +150,7 @@ class Tags(Study):
         from claimbench.studies.tags.geometry import Geometry
 
         items, layers = self.data(dataset).items, [0] if layer_0 else self._last_four(model)
-        store = self.protocol.store(self.models[model], [0, *self._last_four(model)])
+        store = self.protocol.store(self.models[model], [0, *self._last_four(model)], language=self.spec.language)
         targets = Targets([item.text for item in items], [item.span for item in items])
         problems = store.read(targets, layers[-1], [], echoed=echo)[1]
         rows = [row for row in range(len(items)) if row not in problems]

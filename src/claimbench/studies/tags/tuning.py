@@ -11,6 +11,7 @@ import numpy as np
 
 from claimbench.models.capacity import fits_full_training
 from claimbench.models.devices import computes_bfloat16
+from claimbench.models.loading.last_used import freeing_on_failure
 from claimbench.models.model import Model
 from claimbench.studies.tags.data.sentences import WORDS, TagItem
 from claimbench.studies.tags.protocol import TuningMethod
@@ -123,9 +124,14 @@ class Tuning:
             loaded, losses = self._trained()
             return predict(loaded, gaps) | {"losses": np.array(losses)}
 
-        return self.model.cache.arrays("fits", [self._key, gaps], compute)
+        with freeing_on_failure():
+            return self.model.cache.arrays("fits", [self._key, gaps], compute)
 
     def save(self, folder: Path) -> None:
+        with freeing_on_failure():
+            self._save(folder)
+
+    def _save(self, folder: Path) -> None:
         from claimbench.models.quiet import quietly
         from claimbench.models.training.copying import require_savable
 

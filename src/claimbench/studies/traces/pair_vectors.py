@@ -12,6 +12,7 @@ from claimbench.encoders.store import Targets, VectorStore
 from claimbench.errors import NotApplicable
 from claimbench.measures import Key
 from claimbench.studies.traces.data.pairs import Pair, PairSet
+from claimbench.studies.traces.screening import Screened, unscreened
 
 _ROUNDING = 1e-4  # of a vector's length: what another batch can change
 _NOTABLE_SHARE, _NAMED = 0.25, 6
@@ -35,27 +36,35 @@ class Site(NamedTuple):
 class PairVectors:
     array: np.ndarray  # (pairs, 2, width)
     words: list[str]
+    groups: list[str]  # a split parts none of these: lemmas, joined where they share a sentence
     dropped: dict[str, int]
     unseen: np.ndarray  # for each pair: a causal model has read the same text up to the target
 
     @classmethod
     def read(
-        cls, store: VectorStore, data: PairSet, cell: Key | Site, kin: Sequence[PairSet] = (), count: int | None = None
+        cls,
+        store: VectorStore,
+        data: PairSet,
+        cell: Key | Site,
+        kin: Sequence[PairSet] = (),
+        screened: Screened | None = None,
     ) -> "PairVectors":
-        """Read the cell's vectors. With a `count`, they are those of the pairs that `first_pairs` keeps."""
-        indexes = _sample(data, str(cell.role), count)
+        """Read the vectors of the cell's pairs, or of those that are `screened` as usable."""
+        screened = screened or unscreened(data, str(cell.role))
+        indexes = list(screened.groups)
         rows = [2 * index + side for index in indexes for side in (0, 1)]
-        companions = [_targets(each) for each in kin]
-        vectors, problems = store.read(_targets(data), cell.layer or 0, rows, companions, echoed=cell.is_echo)
+        companions = [targets_of(each) for each in kin]
+        vectors, problems = store.read(targets_of(data), cell.layer or 0, rows, companions, echoed=cell.is_echo)
         reasons = [problems.get(2 * index) or problems.get(2 * index + 1) for index in indexes]
         pairs = [data.items[index] for index, reason in zip(indexes, reasons, strict=True) if not reason]
-        dropped = dict(Counter(filter(None, reasons)))
+        dropped = dict(sorted(Counter(filter(None, [*reasons, *screened.left_out.values()])).items()))
         if not pairs:
             raise NotApplicable("; ".join(f"{reason} ({number} pairs)" for reason, number in dropped.items()))
         causal = store.model.source.objective == "causal" and not cell.is_echo
         unseen = np.array([causal and pair.a[: pair.span_a[1]] == pair.b[: pair.span_b[1]] for pair in pairs])
         array = vectors.reshape(len(indexes), 2, -1)[[not reason for reason in reasons]]
-        return cls(array, [pair.lemma for pair in pairs], dropped, unseen)
+        groups = [screened.groups[index] for index, reason in zip(indexes, reasons, strict=True) if not reason]
+        return cls(array, [pair.lemma for pair in pairs], groups, dropped, unseen)
 
     def require_contrast(self) -> "PairVectors":
         apart, length = (
@@ -102,15 +111,12 @@ def require_cue(data: PairSet, role: str) -> None:
         )
 
 
-def _sample(data: PairSet, role: str, count: int | None) -> list[int]:
-    return [index for index, pair in enumerate(data.items) if pair.role == role][:count]
+def first_pairs(data: PairSet, usable: Sequence[Screened], count: int) -> tuple[PairSet, dict[int, int]]:
+    """Keep at most `count` usable pairs of each role. Give them, and the new index of each by its old one."""
+    kept = [index for screened in usable for index in list(screened.groups)[:count]]
+    return replace(data, items=tuple(data.items[index] for index in kept)), {old: new for new, old in enumerate(kept)}
 
 
-def first_pairs(data: PairSet, count: int) -> PairSet:
-    """Keep at most `count` pairs of each role."""
-    return replace(data, items=tuple(data.items[index] for role in data.roles for index in _sample(data, role, count)))
-
-
-def _targets(data: PairSet) -> Targets:
+def targets_of(data: PairSet) -> Targets:
     texts = [text for pair in data.items for text in (pair.a, pair.b)]
     return Targets(texts, [span for pair in data.items for span in (pair.span_a, pair.span_b)])

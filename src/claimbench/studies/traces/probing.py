@@ -37,14 +37,19 @@ class Probing:
         device: str = "cpu",
         keep: Callable[[Callable[[], Arrays]], Arrays] = lambda compute: compute(),
         standardize: bool = False,
+        groups: Sequence[str] | None = None,
     ) -> None:
-        if len(set(words)) < FEWEST_LEMMAS:
-            raise NotApplicable(f"{len(set(words))} lemmas are too few to split; {FEWEST_LEMMAS} are needed")
+        lemmas, words = words, words if groups is None else groups
+        if (count := len(set(words))) < FEWEST_LEMMAS:
+            what = "lemmas" if count == len(set(lemmas)) else "groups of lemmas that share no sentence"
+            raise NotApplicable(f"{count} {what} are too few to split; {FEWEST_LEMMAS} are needed")
         self.protocol = protocol = TracesProtocol.model_validate(protocol)
         self.words, self.seed, self._keep = words, seed, keep
         self.spreads = dimensions.spreads(vectors) if standardize else None
         vectors = vectors if self.spreads is None else vectors / self.spreads
-        self.data = PairedVectors(vectors, words, protocol.c, protocol.scale if protocol.rescale else None, device)
+        self.data = PairedVectors(
+            vectors, words, protocol.c, protocol.scale if protocol.rescale else None, device, lemmas
+        )
         self.train = splits.by_group(words, protocol.splits, seed)
 
     def _erase(self, train: np.ndarray, swapped: np.ndarray | None = None) -> Erasure:

@@ -1,23 +1,27 @@
 """The study's cells, and a measurement for each claim."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property, lru_cache, partial
+from functools import cached_property, lru_cache, partial, wraps
 from itertools import product
 from typing import TYPE_CHECKING, Any
 
 from claimbench.core.claim import Facts, Measurement
 from claimbench.core.spec import Spec
 from claimbench.core.study import Study, Work, measured
+from claimbench.corpora.languages import UNKNOWN
 from claimbench.encoders.store import VectorStore
 from claimbench.errors import NotApplicable
 from claimbench.measures import Case, Dependencies, Key, Value
 from claimbench.models.model import Model
+from claimbench.models.model_args import without_placement
 from claimbench.studies.traces import between_models, exporting, rivals
 from claimbench.studies.traces.data import builtin, sick_file
 from claimbench.studies.traces.data.pairs import ROLES, PairSet
-from claimbench.studies.traces.pair_vectors import PairVectors, Site, first_pairs, require_cue
+from claimbench.studies.traces.pair_vectors import PairVectors, Site, first_pairs, require_cue, targets_of
 from claimbench.studies.traces.protocol import TracesProtocol
+from claimbench.studies.traces.screening import Screened, screen, unscreened
 
 if TYPE_CHECKING:
     from claimbench.analysis.erasure import Erasure
@@ -28,6 +32,18 @@ _ROLE_TRANSFER, _ROLE_SOURCE = ("templ-neg", "subject"), "verb"  # the one that 
 # For the forecast: pairs in a set, tokens in a sentence, and a case of 1,000 pairs on a model of BERT-base's size.
 _BUILT_IN_PAIRS, _TOKENS, _CASE_SECONDS, _BASE_SIZE = {"templ": 1000, "captions": 300, "sick": 300}, 12, 0.9, 1e8
 _UNTRAINED_SEED = 0  # the untrained model is part of the benchmark, like the data: --seed does not change it
+
+
+def _measured(method: Callable[["Traces", Key], Measurement]) -> Callable[["Traces", Key], Measurement]:
+    """Measure as `measured` does, and name the rows that were left out. The file's order is no part of a cache key."""
+    cached = measured(method)
+
+    @wraps(method)
+    def naming_rows(study: "Traces", cell: Key) -> Measurement:
+        found, rows = cached(study, cell), study._rows_left_out(cell)
+        return replace(found, details=found.details | {"left_out": rows}) if rows else found
+
+    return naming_rows
 
 
 class Traces(Study):
@@ -123,9 +139,28 @@ class Traces(Study):
             return "SICK (2 MB unpacked)"
         return None
 
-    def _store(self, model: str, also: Sequence[int] = (), untrained_seed: int | None = None) -> VectorStore:
-        layers = [layer for layer in self.layers(model) if 0 <= layer <= self.models[model].source.layers]
-        return self.protocol.store(self.models[model], [*layers, *also], untrained_seed)
+    def _store(self, cell: Key | Site, also: Sequence[int] = (), untrained_seed: int | None = None) -> VectorStore:
+        model = self.models[cell.model]
+        layers = [layer for layer in self.layers(cell.model) if 0 <= layer <= model.source.layers]
+        return self.protocol.store(model, [*layers, *also], untrained_seed, self.language_of(cell.dataset) or UNKNOWN)
+
+    @lru_cache  # noqa: B019 - a study lives as long as its process
+    def _screened(self, site: Site) -> Screened:
+        data, role = self.data(site.dataset), str(site.role)
+        if site.dataset in builtin.NAMES:
+            return unscreened(data, role)
+        reads_ahead = site.is_echo or self.models[site.model].source.objective != "causal"
+        return screen(data, role, self._store(site).tokens(targets_of(data)), reads_ahead)
+
+    def _usable(self, cell: Key | Site, role: str | None = None) -> Screened:
+        return self._screened(Site(cell.model, cell.dataset, role or cell.role, None, cell.is_echo))
+
+    def _rows_left_out(self, cell: Key) -> dict[str, list[int | str]]:
+        """Name the rows of the user's file that are not usable, by reason."""
+        data, rows = self.data(cell.dataset), defaultdict(list)
+        for index, reason in self._usable(cell).left_out.items():
+            rows[reason].append(data.lines.get(data.items[index]) or data.items[index].lemma)
+        return {reason: sorted(own) for reason, own in sorted(rows.items())}
 
     def _kin(self, name: str) -> list[str]:
         """The other data sets of this run that share sentences with this one."""
@@ -136,15 +171,17 @@ class Traces(Study):
             require_cue(self.data(cell.dataset), str(cell.role))
 
     def _vectors(self, cell: Key | Site, count: int | None = None) -> PairVectors:
+        """Read the cell's vectors, or those of its first `count` pairs."""
         self._require_cue(cell)
-        kin = [self.data(name) for name in self._kin(cell.dataset)]
-        return PairVectors.read(self._store(cell.model), self.data(cell.dataset), cell, kin, count)
+        kin, usable = [self.data(name) for name in self._kin(cell.dataset)], self._usable(cell)
+        usable = replace(usable, groups=dict(list(usable.groups.items())[:count]))
+        return PairVectors.read(self._store(cell), self.data(cell.dataset), cell, kin, usable)
 
     def _probing(self, vectors: PairVectors, cell: Key | Site, **options: Any) -> "Probing":
         from claimbench.studies.traces.probing import Probing
 
         model = self.models[cell.model]
-        options["standardize"] = self.protocol.standardizes(model)
+        options |= {"standardize": self.protocol.standardizes(model), "groups": vectors.groups}
         return Probing(vectors.array, vectors.words, self.protocol, self.seed, model.runtime.probe_device, **options)
 
     @lru_cache(maxsize=4)  # noqa: B019 - a study lives as long as its process
@@ -159,12 +196,12 @@ class Traces(Study):
     def _at(self, cell: Key) -> "Probing":
         return self._shared(Site.of(cell))[0]
 
-    @measured
+    @_measured
     def separable(self, cell: Key) -> Measurement:
         probing, details = self._shared(Site.of(cell))
         return replace(probing.separable(), details=details)
 
-    @measured
+    @_measured
     def erased(self, cell: Key) -> Measurement:
         depth = self.models[cell.model].source.layers
         in_figures = cell.dataset in TEMPLATES.values() or cell.dataset not in builtin.NAMES
@@ -180,13 +217,15 @@ class Traces(Study):
             model = self.models[cell.model]
             about: dict[str, Any] = {"weights": model.weights, "commit": model.source.commit, "seed": self.seed}
             about |= {"data": self.data(cell.dataset).digest, "protocol": self.protocol.plain()}
-            exporting.export(folder, cell, self._at(cell), about)
+            about |= {"dtype": model.dtype, "arguments": without_placement(model.runtime.arguments)}
+            about["framing_tokens"] = model.framing_tokens
+            exporting.export(folder, cell, self._at(cell), about, model.in_place)
 
-    @measured
+    @_measured
     def closer(self, cell: Key) -> Measurement:
         return self._noted(cell, self._at(cell).closer())
 
-    @measured
+    @_measured
     def preserved(self, cell: Key) -> Measurement:
         return self._noted(cell, self._at(cell).preserved())
 
@@ -202,11 +241,11 @@ class Traces(Study):
         except NotApplicable as reason:
             raise NotApplicable(f"in the source, {other}, {reason}") from reason
 
-    @measured
+    @_measured
     def transfer(self, cell: Key) -> Measurement:
         return self._at(cell).transfer(self._from_elsewhere(cell))
 
-    @measured
+    @_measured
     def beyond_ceiling(self, cell: Key) -> Measurement:
         return self._at(cell).beyond_ceiling(self._from_elsewhere(cell))
 
@@ -220,19 +259,19 @@ class Traces(Study):
 
         return between_models.difference(cell.claim, self._pairings[cell.claim][cell], removed)
 
-    @measured
+    @_measured
     def erased_fresh(self, cell: Key) -> Measurement:
         return self._at(cell).erased_fresh()
 
-    @measured
+    @_measured
     def erased_nonlinear(self, cell: Key) -> Measurement:
         return self._at(cell).erased_nonlinear()
 
-    @measured
+    @_measured
     def closer_than_random(self, cell: Key) -> Measurement:
         return self._at(cell).closer_than_random()
 
-    @measured
+    @_measured
     def no_leak(self, cell: Key) -> Measurement:
         return self._at(cell).no_leak()
 
@@ -244,21 +283,28 @@ class Traces(Study):
         matched = [self._matched(cell.dataset).digest] if cell.claim == "beyond-position" else []
         return [*super().content(cell), *matched]
 
-    @measured
+    @_measured
     def beyond_position(self, cell: Key) -> Measurement:
         self._require_cue(cell)
-        store, data = self._store(cell.model, also=[0]), self._matched(cell.dataset)
+        store, data = self._store(cell, also=[0]), self._matched(cell.dataset)
         kin = [self._matched(name) for name in self._kin(cell.dataset)]
         here, below = (PairVectors.read(store, data, at, kin) for at in (cell, cell._replace(layer=0)))
         return self._probing(here.require_contrast(), cell).beyond_position(self._probing(below, cell))
 
-    @measured
+    @_measured
     def beyond_untrained(self, cell: Key) -> Measurement:
         count = self.protocol.control_pairs
         trained = self._vectors(cell, count).require_contrast()
-        data, *kin = (first_pairs(self.data(name), count) for name in (cell.dataset, *self._kin(cell.dataset)))
-        untrained = PairVectors.read(self._store(cell.model, untrained_seed=_UNTRAINED_SEED), data, cell, kin)
+        names = cell.dataset, *self._kin(cell.dataset)
+        (data, moved), *kin = (self._first_pairs(cell._replace(dataset=name)) for name in names)
+        usable = Screened({moved[at]: group for at, group in self._usable(cell).groups.items() if at in moved}, {})
+        store = self._store(cell, untrained_seed=_UNTRAINED_SEED)
+        untrained = PairVectors.read(store, data, cell, [each for each, _ in kin], usable)
         return self._probing(trained, cell).beyond_untrained(self._probing(untrained, cell))
+
+    def _first_pairs(self, cell: Key) -> tuple[PairSet, dict[int, int]]:
+        data = self.data(cell.dataset)
+        return first_pairs(data, [self._usable(cell, role) for role in data.roles], self.protocol.control_pairs)
 
     @classmethod
     def across_models(cls, spec: Spec, models: Mapping[str, Facts], cases: Sequence[Case]) -> Sequence[Case]:

@@ -32,7 +32,8 @@ class Use(Study):
         source = self.models[model].source
         if self.settings.layers or source.unavailable:
             return super().layers(model)
-        return sorted({min(max(1, round(depth * source.layers)), source.layers - 1) for depth in self.protocol.depths})
+        at_depths = {min(max(1, round(depth * source.layers)), source.layers - 1) for depth in self.protocol.depths}
+        return sorted(at_depths.union(super().layers(model)))
 
     def cells(self, claim: str) -> Iterator[Key]:
         roles = ["rest"] if claim == "harmless" else data.ROLES  # the widest edit is the one to do harm

@@ -102,7 +102,7 @@ def _located(files: Sequence[RemoteFile], root: Path) -> Iterable[tuple[RemoteFi
         download(missing, folder, NAME)
     except Unavailable as error:
         raise Unavailable(
-            f"{NAME} could not be downloaded: {error}. Run again with a network, "
+            f"{NAME} could not be downloaded: {error}. Try again later, "
             f"or put its source files in {folder} or in DIR/{NAME} with --data-dir=DIR (see docs/data.md)"
         ) from error
     yield from ((file, folder / file.path) for file in missing)

@@ -1,7 +1,7 @@
 """German sentences that end in a word which can be a question tag."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import astuple, dataclass, field, replace
 from functools import cached_property
 
 from claimbench.corpora.spans import Span
@@ -41,6 +41,10 @@ class TagSet:
     origin: str  # who made it, in one sentence
     dropped: Mapping[str, int] = field(default_factory=dict)  # reason -> count
     caveat: str | None = None  # shown with every table made from it
+
+    def shuffled(self) -> "TagSet":
+        """Give the items in a random order that their content decides, so that the file's order changes nothing."""
+        return replace(self, items=tuple(sorted(self.items, key=lambda item: digest(astuple(item)))))
 
     @cached_property
     def corpora(self) -> tuple[str, ...]:

@@ -1,7 +1,7 @@
 """Sentence pairs that differ by one alternation, with a target word in both."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import astuple, dataclass, field, replace
 from functools import cached_property
 
 from claimbench.corpora.spans import Span
@@ -32,7 +32,14 @@ class PairSet:
     origin: str  # who made it, in one sentence
     dropped: Mapping[str, int] = field(default_factory=dict)  # reason -> count
     caveat: str | None = None  # shown with every table made from it
-    language: str | None = None  # as the user states it. It decides which models apply, and changes no number
+    language: str | None = None  # as the user states it
+    lines: Mapping[Pair, int] = field(default_factory=dict, compare=False)  # where the user's table has each pair
+
+    def shuffled(self) -> "PairSet":
+        """Give the pairs in a random order that their content decides, so that the file's order changes nothing."""
+        return replace(
+            self, items=tuple(sorted(self.items, key=lambda pair: (digest([pair.a, pair.b]), astuple(pair))))
+        )
 
     @cached_property
     def roles(self) -> tuple[str, ...]:

@@ -35,13 +35,14 @@ def read_pairs(source: str, reading: Reading) -> PairSet:
     path = Path(source).expanduser()
     if is_conllu(source):
         raise InputError(f"{path}: CoNLL-U files come as two, sentence for sentence: --pairs=A.conllu,B.conllu")
-    pairs = []
+    pairs, lines = [], dict[Pair, int]()
     with BadRows() as bad:
         table = read_table(path, reading, FORMS, OPTIONAL_COLUMNS, bad=bad)
         for row in table.rows:
             with bad.noting():
                 if table.form == TARGET_COLUMNS:
                     pairs.append(_pair(row))
+                    lines.setdefault(pairs[-1], row.line)
                 else:
                     _sentences(row, table.form)  # checked before the parser's long work
         alternation = _alternation(table.rows, bad) if table.form == TARGET_COLUMNS else None
@@ -52,6 +53,7 @@ def read_pairs(source: str, reading: Reading) -> PairSet:
         headed = (name for name, both in SENTENCE_COLUMNS.items() if both == (table.columns["a"], table.columns["b"]))
         origin = f"The user's file {path.name}."
         found = _pair_set(path, alternation or next(headed, None), pairs, origin, Counter())
+        found = replace(found, lines=lines)
     return replace(found, language=language)
 
 
@@ -85,7 +87,9 @@ def _from_sentences(path: Path, table: FileTable, reading: Reading) -> PairSet:
     sentences = [_sentences(row, table.form) for row in table.rows]
     parsed = parsing.parse(itertools.chain(*sentences), reading)
     origin = f"The user's file {path.name}, with roles found by Stanza."
-    return _from_trees(path, [(parsed[a], parsed[b]) for a, b in sentences], alternation, origin)
+    found = _from_trees(path, [(parsed[a], parsed[b]) for a, b in sentences], alternation, origin)
+    lines = {(a, b): row.line for (a, b), row in zip(sentences, table.rows, strict=True)}
+    return replace(found, lines={pair: lines[pair.a, pair.b] for pair in found.items})
 
 
 def _from_trees(path: Path, trees: list[tuple[Tree, Tree]], alternation: str | None, origin: str) -> PairSet:

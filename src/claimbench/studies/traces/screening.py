@@ -1,0 +1,53 @@
+"""Which of a user's pairs a probe may learn from, as one model's tokenizer reads them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from claimbench.encoders.store import Tokens
+from claimbench.studies.traces.data.pairs import PairSet
+
+SAME_TOKENS = "the two sentences have the same tokens"
+SAME_SO_FAR = "a causal model reads the same tokens up to the word"
+CONTRADICTED = "another row contradicts it, with one of its sentences on the other side"
+
+
+@dataclass(frozen=True)
+class Screened:
+    """One role's pairs. The keys are indexes into the data's items."""
+
+    groups: dict[int, str]  # of the usable pairs. Those that share a lemma or a sentence share a group
+    left_out: dict[int, str]  # why each of the others is not usable
+
+
+def unscreened(data: PairSet, role: str) -> Screened:
+    return Screened({index: pair.lemma for index, pair in enumerate(data.items) if pair.role == role}, {})
+
+
+def screen(data: PairSet, role: str, tokens: Sequence[Tokens | None], reads_ahead: bool) -> Screened:
+    """Leave out the pairs that no probe could get right, and group the rest. `tokens` has a's, then b's, of each."""
+    lemmas = unscreened(data, role).groups
+    sides = {at: (a, b) for at in lemmas if (a := tokens[2 * at]) and (b := tokens[2 * at + 1])}
+    left_out = {at: SAME_TOKENS for at, (a, b) in sides.items() if a.sentence == b.sentence}
+    as_a, as_b = ({both[side].sentence for at, both in sides.items() if at not in left_out} for side in (0, 1))
+    for at, (a, b) in sides.items():
+        if at not in left_out and (a.sentence in as_b or b.sentence in as_a):
+            left_out[at] = CONTRADICTED
+    unseen = [at for at, (a, b) in sides.items() if at not in left_out and a.through_word == b.through_word]
+    # With more of them, the word comes before the cue by design, and the cell does not apply at all.
+    if not reads_ahead and len(unseen) <= (len(sides) - len(left_out)) / 2:
+        left_out |= dict.fromkeys(unseen, SAME_SO_FAR)
+    kept = {at: lemma for at, lemma in lemmas.items() if at not in left_out}
+    sentences = {at: [each.sentence for each in sides[at]] for at in kept if at in sides}
+    return Screened(_grouped(kept, sentences), left_out)
+
+
+def _grouped(lemmas: dict[int, str], sentences: dict[int, list[str]]) -> dict[int, str]:
+    """Join the lemmas that share a sentence, and name each group after the first of its lemmas in the alphabet."""
+    from scipy.cluster.hierarchy import DisjointSet
+
+    groups, first_lemma = DisjointSet(lemmas.values()), dict[str, str]()
+    for at, own in sentences.items():
+        for sentence in own:
+            groups.merge(lemmas[at], first_lemma.setdefault(sentence, lemmas[at]))
+    names = {lemma: min(group) for group in groups.subsets() for lemma in group}
+    return {at: names[lemma] for at, lemma in lemmas.items()}
