@@ -87,6 +87,7 @@ def test_transfers_stay_within_a_reading_and_are_compared_with_a_translator(benc
     assert not [case for case in run.record.cases if case.verdict == "error"]
 
 
+@pytest.mark.slow
 def test_a_renamed_source_is_found_in_the_echo_reading_too(bench, gpt2, tmp_path):
     rows = (suite.ROOT / "examples" / "dative.csv").read_text().splitlines()
     rows = [f"{rows[0]},alternation", *(f"{row},passive" for row in rows[1:])]
@@ -98,6 +99,7 @@ def test_a_renamed_source_is_found_in_the_echo_reading_too(bench, gpt2, tmp_path
     assert bench(*options, f"--pairs={tmp_path / 'renamed.csv'}", f"--baseline={tmp_path / 'old'}").code == 0
 
 
+@pytest.mark.slow
 def test_the_tags_need_the_echo_for_punctuation_and_say_what_training_cannot_see(bench, gpt2):
     run = bench(gpt2, "--claim=punctuation", "--claim=fine-tuned")
     cases = {(case.key.claim, case.key.variant): case for case in run.record.cases}
@@ -146,8 +148,8 @@ def test_a_constant_dimension_is_not_blown_up():
 
 def test_huge_rows_and_dimensions_are_named():
     vectors, words = planted(width=200, signal=0)
-    assert "note" not in PairVectors(vectors, words, {}, np.zeros(0)).details(False)
+    assert "note" not in PairVectors(vectors, words, words, {}, np.zeros(0)).details(False)
     vectors[[0, 1], 0, :2] = 500
-    note = PairVectors(vectors, words, {}, np.zeros(0)).details(True)["note"]
+    note = PairVectors(vectors, words, words, {}, np.zeros(0)).details(True)["note"]
     assert f"2 of {2 * len(words)} vectors are over 5 times as long as the median, at: {words[0]}" in note
     assert note.startswith("Three of 200 dimensions carry") and "standardized" in note

@@ -73,7 +73,7 @@ def test_the_start_token_goes_before_the_first_word(store, tiny_model):
     ids = [tokenizer.bos_token_id, *tokenizer("Managers")["input_ids"]]
     with torch.no_grad():
         expected = network(torch.tensor([ids])).last_hidden_state[0, 1:].mean(0).numpy()
-    assert np.abs(store("gpt2").read(TARGETS, 2, [3])[0] - expected).max() > 0.01
+    assert np.abs(store("gpt2", start_token=False).read(TARGETS, 2, [3])[0] - expected).max() > 0.01
     np.testing.assert_allclose(store("gpt2", start_token=True).read(TARGETS, 2, [3])[0][0], expected, atol=1e-4)
     np.testing.assert_allclose(
         claimbench.embed(folder, TEXTS, TARGETS.spans, start_token=True)[3, 2], expected, atol=1e-4

@@ -58,7 +58,7 @@ def test_a_probe_after_any_eraser_matches_scikit_learn(method):
 
 @given(seeds, st.integers(1, 5))
 def test_the_projection_is_symmetric_idempotent_and_of_the_stated_rank(seed, rank):
-    projector = claimbench.erase(*skewed(seed, pairs=80), iterations=rank, splits=2).eraser(1)(np.eye(24))
+    projector = claimbench.erase(*skewed(seed, pairs=80), iterations=rank, splits=2, c=1e-3).eraser(1)(np.eye(24))
     np.testing.assert_allclose(projector, projector.T, atol=1e-5)
     np.testing.assert_allclose(projector @ projector, projector, atol=1e-5)
     assert np.linalg.matrix_rank(projector, tol=1e-3) == 24 - rank

@@ -126,6 +126,7 @@ def test_two_runs_share_a_cache_and_its_work(start, tmp_path):
     assert len((tmp_path / "passes").read_text().splitlines()) == 4 * 60
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("keep", [0, 0.5])
 @pytest.mark.usefixtures("own_cache")
 def test_truncated_cache_files_are_made_again(bench, model, tmp_path, keep):

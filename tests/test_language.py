@@ -46,6 +46,7 @@ def test_a_renamed_model_is_gated_on_pairs_in_its_own_language(bench, tiny_model
     assert bench(kept, new, *german_pairs, f"--baseline={tmp_path / 'base'}").code == 1
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("own_cache")
 def test_a_run_says_first_what_was_assumed_or_forced(bench, tiny_model, tmp_path, monkeypatch):
     model = f"--model={tiny_model()}"

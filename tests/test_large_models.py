@@ -45,6 +45,7 @@ def test_a_checkpoint_with_any_wider_weight_is_not_rounded(tiny_model, tmp_path,
     assert not checkpoint.Checkpoint.of(folder).can_stay_in_bfloat16()
 
 
+@pytest.mark.slow
 def test_a_run_holds_one_network_at_a_time_and_reads_each_once(bench, tiny_model, tmp_path, as_large, monkeypatch):
     folder, alive, loads = in_bfloat16(tiny_model("llama"), tmp_path / "half"), weakref.WeakSet(), []
     options = [f"--model={folder}", "--language=en", "--dtype=float32", "--dataset=templ-pas", "--dataset=so-neither"]

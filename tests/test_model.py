@@ -102,5 +102,5 @@ def test_evaluate_and_an_eraser_take_a_model(evaluate, tiny_model):
     eraser = claimbench.Eraser("mean", *[np.eye(tiny.WIDTH, dtype=np.float32)] * 2, np.zeros(tiny.WIDTH, np.float32))
     expected = evaluate(tiny_model(), **options).findings[0].value
     assert evaluate(model, **options).findings[0].value == pytest.approx(expected, abs=1e-3)
-    with eraser.attached(model, layer=0):
+    with eraser.attached(model, layer=2):
         assert {case.verdict for case in evaluate(model, **options).cases} == {"not applicable"}

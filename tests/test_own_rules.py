@@ -41,6 +41,7 @@ def test_an_expected_failure_passes_and_an_idle_entry_warns(run_with, tiny_model
     assert len(warnings) == 2 and "'misspelt' matches no case" in warnings[0] and "nobody" in warnings[1]
 
 
+@pytest.mark.slow
 def test_a_merge_judges_by_the_rules_in_its_records(run_with, tiny_model, tmp_path):
     rules = "[claims.transfer-objective]\nchecks = [{ name = 'difference', at_least = 9 }]"
     options = ["--claim=transfer-dataset", "--claim=transfer-objective", "--dataset=captions-pas"]

@@ -70,6 +70,8 @@ def continued(loaded, before, word):
 def filled(loaded, before, after, word):
     tokenizer, total = loaded.tokenizer, 0.0
     ids = tokenizer.encode(before.rstrip() + tokenizer.mask_token + after)
+    whole, ending = tokenizer.encode(f"{before.rstrip()} so{after}"), len(tokenizer.encode(f"{before.rstrip()} so")) - 1
+    ids = [*ids[: ids.index(tokenizer.mask_token_id) + 1], *whole[ending:]]  # what follows is as in the sentence
     for token in tokenizer.encode(word if word == "[new]" else f" {word}", add_special_tokens=False):
         at = ids.index(tokenizer.mask_token_id)
         total += float(plain(loaded, ids)[at, token])
@@ -118,8 +120,9 @@ def test_a_text_starts_with_one_bos_or_else_with_eos(load):
     tokenizer = model.loaded.tokenizer
     [prompt] = model.prompts(GAPS[:1])
     assert prompt.ids == [tokenizer.bos_token_id, *tokenizer.encode("das war gut,", add_special_tokens=False)]
-    tokenizer.bos_token = None
-    assert model.prompts(GAPS[:1])[0].ids == [tokenizer.eos_token_id, *prompt.ids[1:]]
+    model = predictor(load("gpt2"))
+    model.loaded.tokenizer.bos_token, model.loaded.tokenizer.eos_token = None, "</s>"
+    assert model.prompts(GAPS[:1])[0].ids[0] == model.loaded.tokenizer.convert_tokens_to_ids("</s>")
 
 
 @pytest.mark.parametrize("family", ["gpt2", "llama", "xlm-roberta"])

@@ -27,6 +27,7 @@ def random_state():
     return torch.get_rng_state().tolist(), np.random.get_state()[1].tolist(), random.getstate()
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("own_cache")
 def test_a_folder_and_a_loaded_model_give_the_commands_values(evaluate, bench, tiny_model, tmp_path, monkeypatch):
     command = bench(f"--model={tiny_model()}", *(f"--claim={claim}" for claim in CLAIMS), "--seed=3").record

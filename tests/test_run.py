@@ -27,6 +27,7 @@ def model(tiny_model):
     return f"--model={tiny_model()}"
 
 
+@pytest.mark.slow
 def test_every_claim_gets_a_verdict_and_a_second_run_computes_nothing(
     bench, model, tmp_path, forward_passes, monkeypatch
 ):
@@ -45,6 +46,7 @@ def test_every_claim_gets_a_verdict_and_a_second_run_computes_nothing(
     assert (second.code, second.record.cases) == (0, first.record.cases)
 
 
+@pytest.mark.slow
 def test_each_sentence_goes_through_the_model_once(bench, model, forward_passes):
     bench(
         model,
@@ -143,6 +145,7 @@ def test_what_cannot_be_downloaded_is_not_run_unless_it_was_named(bench, model, 
     assert run.code == 1 and {case.verdict for case in run.record.cases} == {"not run"}
 
 
+@pytest.mark.slow
 def test_the_stand_in_takes_the_place_of_real_german_and_the_run_says_so(bench, model, tmp_path, monkeypatch):
     def offline(_):
         raise Unavailable("put its source files here")
@@ -159,6 +162,7 @@ def test_the_stand_in_takes_the_place_of_real_german_and_the_run_says_so(bench, 
     assert named.code == 4 and "put its source files here" in named.text
 
 
+@pytest.mark.slow
 def test_a_users_caveat_is_in_the_finding_the_tables_and_the_figures(bench, model, tmp_path):
     pairs = f"--pairs={suite.ROOT / 'examples' / 'dative.csv'}"
     run = bench(model, pairs, "--claim=erased", "--caveat=Labelled by a model.", report=True)
@@ -168,6 +172,7 @@ def test_a_users_caveat_is_in_the_finding_the_tables_and_the_figures(bench, mode
     assert "no file of yours" in bench(model, "--caveat=x").text
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("own_cache")
 def test_several_trainings_give_their_mean(bench, model, tiny_profile, tmp_path):
     (tmp_path / "own.toml").write_text(tiny_profile.read_text() + "trainings = 3\n")
@@ -209,6 +214,7 @@ def test_known_non_replications_do_not_excuse_a_users_data():
     assert ours.known and not theirs.known and ours.verdict == theirs.verdict == "fails"
 
 
+@pytest.mark.slow
 def test_the_gate_passes_noise_and_filters_and_catches_damage(bench, model, tiny_model, tmp_path):
     import torch
 
@@ -245,6 +251,7 @@ def test_a_small_tags_file_is_not_applicable_with_counts(bench, model, tmp_path)
     assert all(any(map(str.isdigit, case.reason)) for case in run.record.cases)
 
 
+@pytest.mark.slow
 def test_collecting_loads_no_heavy_library_once_a_model_has_been_seen(bench, model):
     bench(model, "--co")
     program = (

@@ -15,6 +15,7 @@ from claimbench.support.suite import PACKAGE
 from claimbench.sweep import jobs
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("own_cache")
 def test_the_runner_needs_no_pytest_and_gives_what_pytest_gives(bench, tiny_model, tiny_profile, tmp_path):
     models, claims = [str(tiny_model("marian")), str(tiny_model())], ["erased", "transfer-objective", "tag-forms"]

@@ -56,7 +56,9 @@ def test_no_sentence_is_on_both_sides_of_a_split(run, monkeypatch, own_cache):
     made, init = [], probing.Probing.__init__
     monkeypatch.setattr(probing.Probing, "__init__", lambda *a, **k: (init(*a, **k), made.append(a[0]))[0])
     others = ["today", "there", "again", "once", "twice", "early", "late", "here", "soon", "now"]
-    pairs = [f"we saw the {noun} {other},we never saw the {noun} {other}" for noun, other in zip(NOUNS, others, strict=True)]
+    pairs = [
+        f"we saw the {noun} {other},we never saw the {noun} {other}" for noun, other in zip(NOUNS, others, strict=True)
+    ]
     run([f"{pair},{word}" for pair, *words in zip(pairs, NOUNS, others, strict=True) for word in words])
     [found] = made
     for words in zip(NOUNS, others, strict=True):

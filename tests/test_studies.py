@@ -44,6 +44,7 @@ def pytest_bench(clone, *options):
     return subprocess.run(command, cwd=clone, env=environment, capture_output=True, text=True, check=False)
 
 
+@pytest.mark.slow
 def test_a_study_without_a_package_runs(clone, tiny_model):
     done = pytest_bench(clone, "-m", "identity", f"--model={tiny_model()}")
     cases = load(clone / "claimbench-out").cases

@@ -153,6 +153,7 @@ def test_a_head_that_ran_out_of_memory_is_tried_again(bench, speaker, monkeypatc
     assert verdicts(bench(*options).record) == {"behaves": {"fails"}}
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("own_cache")
 def test_offloaded_weights_are_edited_like_any_others(bench, speaker, tmp_path, monkeypatch):
     options = [f"--model={speaker()}", "--language=en", "--claim=used", "--layers=1"]

@@ -135,6 +135,7 @@ def test_save_tuned_takes_its_own_folder_again_and_no_other(bench, model, tiny_m
 
 
 @pytest.mark.parametrize("folder", ["out%j", "%A/out"])
-def test_a_sweep_refuses_a_path_that_submitit_would_rewrite(tmp_path, folder, capfd):
-    assert main(["sweep", "--model=a", "--executor=local", f"--report-dir={tmp_path / folder}"]) == 4
+def test_a_sweep_refuses_a_path_that_slurm_would_rewrite(tmp_path, folder, capfd, monkeypatch):
+    monkeypatch.setattr("shutil.which", lambda name: name)
+    assert main(["sweep", "--model=a", "--executor=slurm", f"--report-dir={tmp_path / folder}"]) == 4
     assert "would replace the %" in capfd.readouterr().err and not os.listdir(tmp_path)  # noqa: PTH208

@@ -36,6 +36,7 @@ def run(arguments: Sequence[str]) -> int:
     # Left alone, pytest would keep its cache beside the suite, in site-packages.
     cache = f"cache_dir={suite.cache_folder().resolve() / 'pytest'}"
     shipped = [str(suite.ROOT / "bench"), f"--config-file={suite.ROOT / 'pytest.ini'}", f"--rootdir={suite.ROOT}"]
+    shipped += ["-p", "no:unraisableexception"]  # it ends every run with garbage collections that walk all of torch
     given = list(_joined(arguments))
     if any(map(has_credential, given)):  # pytest would repeat an argument that it does not know
         RunSettings.of_command(given)

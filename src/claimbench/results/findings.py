@@ -51,7 +51,8 @@ class Finding:
         return any(verdict in self.counts for verdict in JUDGED)
 
     def to_json(self) -> dict[str, Any]:
-        return asdict(self) | {"answer": self.answer.value}
+        fields = {name: each for name, each in asdict(self).items() if each or name != "partial_data"}
+        return fields | {"answer": self.answer.value}
 
 
 def caveat_of(data: Mapping[str, DatasetInfo]) -> str | None:

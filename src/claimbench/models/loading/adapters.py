@@ -21,10 +21,11 @@ _SPARE_COPY = re.compile(r"\.(modules_to_save|original_module)\.")
 
 
 @contextmanager
-def without_adapter(folder: Path) -> Iterator[tuple[Path, dict[str, str]]]:
+def without_adapter(folder: Path) -> Iterator[tuple[Path, dict[str, Any]]]:
     """Give a folder and arguments with which `from_pretrained` finds the weights, but not the adapter beside them.
 
-    It would apply the adapter, and then hide any missing weights. It looks for one only in the folder itself.
+    It would apply the adapter, and then hide any missing weights. So the weights are named as the subfolder
+    of an empty one, where alone it looks for an adapter.
     """
     if not (folder / ADAPTER_CONFIG).exists():
         yield folder, {}
@@ -32,7 +33,7 @@ def without_adapter(folder: Path) -> Iterator[tuple[Path, dict[str, str]]]:
     with tempfile.TemporaryDirectory() as elsewhere:
         for code in folder.glob("*.py"):
             shutil.copy(code, elsewhere)
-        yield Path(elsewhere), {"subfolder": str(folder.absolute())}
+        yield Path(elsewhere), {"subfolder": str(folder.absolute()), "adapter_kwargs": {"subfolder": ""}}
 
 
 def merge_adapter(name: str, model: Any, folder: Path) -> None:
