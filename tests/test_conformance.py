@@ -63,7 +63,7 @@ def plain_forward(model, pool):
 def assert_conforms(model, pooling="mean"):
     pool = {"mean": lambda v: v.mean(1), "first": lambda v: v[:, 0], "last": lambda v: v[:, -1]}[pooling]
     expected = np.stack(list(plain_forward(model, pool)))
-    found = claimbench.embed(model, TEXTS, SPANS, device="cpu", pooling=pooling, start_token=False)
+    found = claimbench.embed(model, TEXTS, SPANS, device="cpu", pooling=pooling, start_token=False, prefix="")
     assert found.dtype == np.float32
     assert found.shape == expected.shape
     assert (np.abs(found - expected) <= 1e-4 * np.abs(expected).max(axis=2, keepdims=True).clip(1)).all()

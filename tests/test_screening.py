@@ -83,7 +83,7 @@ def test_the_order_of_a_tags_file_changes_nothing():
 
     data = tags_file.standin()
     backwards = type(data)(data.name, data.items[::-1], data.origin)
-    assert backwards.shuffled().digest == data.shuffled().digest != data.digest
+    assert backwards.in_content_order().digest == data.in_content_order().digest != data.digest
 
 
 @pytest.mark.parametrize(

@@ -69,7 +69,8 @@ class Study(ABC):
         self.spec, self.settings, self.models, self.context = spec, settings, models, context
         self.protocol, self.seed = settings.protocol, context.seed
         self._data: dict[str, Dataset | Unavailable] = {
-            name: data.shuffled() if hasattr(data, "shuffled") else data for name, data in context.own_data.items()
+            name: data.in_content_order() if hasattr(data, "in_content_order") else data
+            for name, data in context.own_data.items()
         }
 
     @classmethod

@@ -42,7 +42,7 @@ class TagSet:
     dropped: Mapping[str, int] = field(default_factory=dict)  # reason -> count
     caveat: str | None = None  # shown with every table made from it
 
-    def shuffled(self) -> "TagSet":
+    def in_content_order(self) -> "TagSet":
         """Give the items in a random order that their content decides, so that the file's order changes nothing."""
         return replace(self, items=tuple(sorted(self.items, key=lambda item: digest(astuple(item)))))
 

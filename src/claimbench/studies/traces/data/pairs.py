@@ -35,7 +35,7 @@ class PairSet:
     language: str | None = None  # as the user states it
     lines: Mapping[Pair, int] = field(default_factory=dict, compare=False)  # where the user's table has each pair
 
-    def shuffled(self) -> "PairSet":
+    def in_content_order(self) -> "PairSet":
         """Give the pairs in a random order that their content decides, so that the file's order changes nothing."""
         return replace(
             self, items=tuple(sorted(self.items, key=lambda pair: (digest([pair.a, pair.b]), astuple(pair))))
