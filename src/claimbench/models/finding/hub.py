@@ -45,7 +45,7 @@ def _hub_errors(name: str, revision: str | None = None) -> Iterator[None]:
 
 def fetch_description(name: str, revision: str | None, marks: Sequence[str]) -> Path:
     """The folder of one commit, with its card and its adapter's config. It must have one of the files `marks`."""
-    from huggingface_hub import hf_hub_download
+    from huggingface_hub import hf_hub_download, try_to_load_from_cache
     from huggingface_hub.errors import EntryNotFoundError
 
     with _hub_errors(name, revision):
@@ -57,8 +57,10 @@ def fetch_description(name: str, revision: str | None, marks: Sequence[str]) -> 
                 if mark == marks[-1]:
                     raise
         for optional in ("README.md", ADAPTER_CONFIG):
-            with suppress(EntryNotFoundError):
-                hf_hub_download(name, optional, revision=folder.name)
+            # The cache also knows which files a commit lacks. Without a network, asking again takes half a minute.
+            if try_to_load_from_cache(name, optional, revision=folder.name) is None:
+                with suppress(EntryNotFoundError):
+                    hf_hub_download(name, optional, revision=folder.name)
     return folder
 
 
