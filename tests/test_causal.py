@@ -77,6 +77,7 @@ def test_a_baseline_from_before_these_settings_keeps_gating(bench, gpt2, as_rele
     assert run.code == 0 and run.record.cases == old.cases and "traces.echo = False" in run.text
 
 
+@pytest.mark.slow
 def test_transfers_stay_within_a_reading_and_are_compared_with_a_translator(bench, gpt2, tiny_model):
     causal, translator = str(tiny_model("gpt2")), str(tiny_model("marian"))
     run = bench(gpt2, f"--model={translator}", "--claim=transfer-objective", "--claim=transfer-dataset")
@@ -109,6 +110,7 @@ def test_the_tags_need_the_echo_for_punctuation_and_say_what_training_cannot_see
     assert "cannot see the mark after it" in cases["fine-tuned", None].details["note"]
 
 
+@pytest.mark.slow
 def test_lora_is_a_setting_and_is_named(bench, gpt2, tiny_profile, tmp_path):
     (tmp_path / "own.toml").write_text(tiny_profile.read_text() + "tuning = 'lora'\n")
     run = bench(gpt2, "--claim=tag-class-certain", f"--profile={tmp_path / 'own.toml'}")

@@ -75,7 +75,7 @@ def assert_conforms(model, pooling="mean"):
 @pytest.mark.parametrize("family", [*FAMILIES, *MASKED, *CAUSAL])
 def test_family_conforms(tiny_model, family, tmp_path, as_large):
     together = assert_conforms(tiny_model(family))
-    alone = claimbench.embed(tiny_model(family), TEXTS[2:3], SPANS[2:3], device="cpu")
+    alone = claimbench.embed(tiny_model(family), TEXTS[2:3], SPANS[2:3], device="cpu", start_token=False)
     np.testing.assert_allclose(alone[0], together[2], atol=1e-4)
     assert together.shape[1] == (4 if family in ("t5", "bart", "marian", "m2m100") else 3)
     assert (describe(str(tiny_model(family))).objective == "causal") == (family in ("gpt2", "llama", *CAUSAL))

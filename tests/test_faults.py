@@ -137,6 +137,7 @@ def test_truncated_cache_files_are_made_again(bench, model, tmp_path, keep):
     assert bench(model, *CASES).record.cases == first.record.cases
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["value.json", "2.npy", "arrays.safetensors"])
 @pytest.mark.usefixtures("own_cache")
 def test_a_flipped_bit_in_the_cache_changes_no_number(bench, model, tmp_path, name):
@@ -159,6 +160,7 @@ def test_an_error_about_a_long_sentence_does_not_quote_it(bench, model, tmp_path
     assert "that are longer" in run.text and "geheim" not in (tmp_path / "out" / "results.json").read_text()
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("own_cache")
 def test_a_full_cache_is_an_error_that_names_it(bench, model, tmp_path, monkeypatch):
     tries = []

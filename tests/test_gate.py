@@ -55,6 +55,7 @@ def test_a_wrecked_model_does_not_escape_under_another_name(bench, gate, models,
     assert gate("--model=a", f"--model={spelling}", *QUICK).code == 1
 
 
+@pytest.mark.slow
 def test_where_it_is_unclear_which_model_is_meant_the_run_is_refused(bench, gate, models, tiny_model, forward_passes):
     bench("--model=a", "--model=b", *QUICK, out="base")
     forward_passes.clear()
@@ -62,6 +63,7 @@ def test_where_it_is_unclear_which_model_is_meant_the_run_is_refused(bench, gate
     assert (run.code, forward_passes) == (4, []) and "unclear which of the baseline's models (a, b)" in run.text
 
 
+@pytest.mark.slow
 def test_one_folder_is_one_model_with_one_set_of_facts(bench, models, tmp_path, tiny_profile):
     (tmp_path / "own.toml").write_text(tiny_profile.read_text() + "[models.'./a']\nprefix = 'so '")
     run = bench("--model=a/", f"--model={models[0]}", *QUICK, "--profile=own.toml")
@@ -71,6 +73,7 @@ def test_one_folder_is_one_model_with_one_set_of_facts(bench, models, tmp_path, 
     assert load(tmp_path / "merged").cases == run.record.cases
 
 
+@pytest.mark.slow
 def test_a_renamed_file_is_still_gated_and_a_changed_one_is_refused(bench, gate, models, tmp_path):
     options = ["--model=a", *QUICK]
     bench(*options, pairs_file(tmp_path / "first.csv"), out="base")
@@ -89,6 +92,7 @@ def test_a_run_never_replaces_its_own_baseline(bench, models, tmp_path):
     assert main(["compare", "out", "out/gated"]) == 1
 
 
+@pytest.mark.slow
 def test_what_pytest_left_out_by_the_last_run_is_not_excused(bench, gate, models):
     options = ["--model=a", "--claim=separable", "--claim=erased-fresh", "--claim=preserved", "--iterations=8"]
     base = bench(*options, out="base")

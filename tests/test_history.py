@@ -119,6 +119,7 @@ def test_steps_are_numbers_where_the_names_differ_in_only_one(names, numbers):
     assert follow({"one": record(*(case(0.9, model=name) for name in names))}).numbers == numbers
 
 
+@pytest.mark.slow
 def test_a_claim_is_plotted_by_step_layer_and_data_set_beside_its_input(tmp_path, monkeypatch):
     from matplotlib.figure import Figure
 

@@ -63,6 +63,7 @@ def test_a_run_says_first_what_was_assumed_or_forced(bench, tiny_model, tmp_path
     assert gated.code == 0 and judged(gated) == judged(unknown), "a stored baseline keeps all of its cases"
 
 
+@pytest.mark.slow
 def test_a_checkpoint_without_a_tokenizer_takes_a_named_one(bench, tiny_model, tmp_path):
     shutil.copytree(tiny_model(), tmp_path / "bare", ignore=shutil.ignore_patterns("token*", "vocab*", "special*"))
     bare, claims = f"--model={tmp_path / 'bare'}", ("--claim=separable", "--claim=tag-class-certain")

@@ -125,6 +125,7 @@ def test_what_cannot_fit_is_refused_before_it_is_downloaded(bench, tmp_path, mon
     assert "would be refused" in bench(f"--model={tmp_path / 'experts'}", *ONE_CLAIM, "--dry-run").text
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("own_cache")
 def test_a_device_map_that_offloads_gives_the_same_values(bench, tiny_model, tmp_path, monkeypatch):
     options = [f"--model={tiny_model('llama')}", "--language=en", *ONE_CLAIM, "--claim=behaves", "--dataset=so-neither"]
@@ -146,6 +147,7 @@ def test_an_untrained_model_that_did_not_fit_is_measured_where_it_does(bench, ti
     assert all(each.values for each in bench(*options).record.cases)
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("own_cache")
 def test_a_result_of_lora_does_not_stand_in_on_a_larger_machine(bench, tiny_model, monkeypatch):
     def note():

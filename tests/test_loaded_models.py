@@ -196,6 +196,7 @@ def test_it_and_its_tokenizer_are_left_as_they_were(evaluate, tmp_path, family, 
     )
 
 
+@pytest.mark.slow
 def test_every_study_runs_on_it_and_nothing_is_written(evaluate, tiny_model, tmp_path, monkeypatch, own_cache):
     network, tokenizer = tiny.loaded(tiny_model())
     claims = ["erased", "beyond-untrained", "tag-forms", "fine-tuned", "behaves"]
@@ -260,6 +261,7 @@ def test_only_training_refuses_a_model_that_cannot_be_copied(evaluate, tiny_mode
     }
 
 
+@pytest.mark.slow
 def test_the_tuned_copy_is_saved_only_if_a_folder_can_hold_it(evaluate, tiny_model, tmp_path):
     network, tokenizer = tiny.loaded(tiny_model())
     for _ in range(2):

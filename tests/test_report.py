@@ -88,6 +88,7 @@ def test_names_that_differ_get_files_that_differ():
     assert all(re.fullmatch(r"[a-z0-9-]{1,70}", slug(name)) for name in names)
 
 
+@pytest.mark.slow
 @given(st.lists(st.tuples(st.sampled_from(AWKWARD.cases), st.sampled_from(Verdict)), unique_by=lambda c: c[0].key))
 def test_any_subset_with_any_verdicts_shows_each_case_once(chosen):
     unmeasured = (Verdict.NOT_APPLICABLE, Verdict.NOT_RUN, Verdict.ERROR)
@@ -105,6 +106,7 @@ def test_an_incomplete_run_says_so_at_the_top(tmp_path):
     assert lookups.INCOMPLETE in (tmp_path / "report.md").read_text(encoding="utf-8").splitlines()[2]
 
 
+@pytest.mark.slow
 def test_the_same_record_gives_the_same_bytes_in_another_process(tmp_path):
     save(ONE_FIGURE, tmp_path / "results.json")
     run(tmp_path, f"--report-dir={tmp_path / 'here'}")

@@ -131,6 +131,7 @@ def test_a_run_that_measures_nothing_does_not_pass(bench, model):
     assert run.code == 1 and {case.verdict for case in run.record.cases} == {"not applicable"}
 
 
+@pytest.mark.slow
 def test_what_cannot_be_downloaded_is_not_run_unless_it_was_named(bench, model, tmp_path, monkeypatch):
     def offline(*_):
         raise Unavailable("put SICK.txt here")

@@ -52,6 +52,7 @@ def measures_again(evaluate, tiny_model, monkeypatch, own_cache):
     return run
 
 
+@pytest.mark.slow
 def test_another_seed_objective_or_protocol_is_a_cache_miss_and_a_further_layer_is_none(measures_again):
     for change in ({"seed": 1}, {"objective": "causal"}, {"pooling": "last"}, {"iterations": 3}):
         assert measures_again(**change), change

@@ -188,6 +188,7 @@ def test_the_real_corpus(real_data, name, digest):
     assert sum(pair.role == "verb" for pair in first) == 50
 
 
+@pytest.mark.slow
 def test_the_three_semeval_files_are_the_corpus(folder, server):
     server.status = 503
     _, *rows = CORPUS.splitlines(keepends=True)

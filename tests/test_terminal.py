@@ -35,7 +35,7 @@ def run(command, tiny_model, tiny_profile, tmp_path):
     return lambda *more: command("run", "--model", "./mine", "--profile", tiny_profile, "--no-report", *more)
 
 
-@pytest.mark.parametrize("language", ["en", "de"])
+@pytest.mark.parametrize("language", ["en", pytest.param("de", marks=pytest.mark.slow)])
 def test_one_model_gets_a_header_and_one_short_table(run, language):
     code, lines = run("--language", language)
     assert len(lines) <= 40 and max(map(len, lines)) <= 100, "\n".join(lines)

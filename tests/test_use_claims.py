@@ -112,6 +112,7 @@ def verdicts(record):
     return found
 
 
+@pytest.mark.slow
 def test_the_marker_selects_the_study_and_a_trace_that_is_not_used_fails_no_run(bench, speaker, tmp_path):
     run = bench(f"--model={speaker()}", "--language=en", "-m", "use", "--layers=1,2", report=True)
     found = verdicts(run.record)

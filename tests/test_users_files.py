@@ -123,6 +123,7 @@ def test_history_replaces_its_own_files_only(tmp_path, name):
     assert main(command) == 4 and (tmp_path / name).read_text() == "epoch,loss"
 
 
+@pytest.mark.slow
 def test_save_tuned_takes_its_own_folder_again_and_no_other(bench, model, tiny_model, tmp_path):
     options = [model, "--claim=fine-tuned", f"--save-tuned={tmp_path / 'tuned'}", "--fail-on=errors"]
     assert bench(*options).code == bench(*options).code == 0

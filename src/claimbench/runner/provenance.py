@@ -1,5 +1,6 @@
 """Fetch what the selected cases need, and describe the run for its record."""
 
+import functools
 from collections.abc import Collection
 from contextlib import suppress
 from datetime import UTC, datetime
@@ -19,6 +20,7 @@ from claimbench.results.run import DatasetInfo, Filters, ModelInfo, Run, StudyIn
 from claimbench.runner.plan import Plan
 
 PACKAGES = ("claimbench", "torch", "transformers", "tokenizers", "scikit-learn", "numpy", "scipy", "pytest")
+_version = functools.cache(version)  # each look-up parses a package's whole description
 
 
 def describe_run(plan: Plan, cells: Collection[Key], deliberate: bool = True) -> Run:
@@ -37,7 +39,7 @@ def describe_run(plan: Plan, cells: Collection[Key], deliberate: bool = True) ->
         dtype_is_auto=plan.runtime.dtype == AUTO,
         started=datetime.now(UTC).isoformat(timespec="seconds"),
         complete=False,
-        versions={"python": python_version()} | {name: version(name) for name in PACKAGES},
+        versions={"python": python_version()} | {name: _version(name) for name in PACKAGES},
         protocol={name: study.settings.plain_protocol for name, study in studies.items()},
         studies={
             name: StudyInfo(
