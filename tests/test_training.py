@@ -125,7 +125,7 @@ def in_tokens(family, folder, **changes):
 
 
 def on_planted(folder, cache, method, shuffled=False):
-    rate = 0.0025 / (lora.LEARNING_RATE_FACTOR if method == "lora" else 1)
+    rate = 0.0025 / lora.LEARNING_RATE_FACTOR if method == "lora" else 0.005
     epochs = 16 if method == "lora" and not shuffled else 8
     model = CheckpointModel(describe(str(folder)), Runtime(Cache(cache)))
     return Tuning(model, planted(320, 0, shuffled), planted(16, 1), NO_TAGS, epochs, 16, rate, method=method)
