@@ -136,7 +136,10 @@ def on_planted(folder, cache, method, shuffled=False):
 @pytest.mark.parametrize(("family", "tied"), [("gpt2", True), ("gpt2", False), ("bert", True)])
 def test_a_planted_rule_is_learnt_and_saved_and_shuffled_labels_teach_nothing(tmp_path, family, tied, method):
     # Frozen rows of the usual size, in a narrower model, would cap the logit of a word's second token.
-    folder = in_tokens(family, tmp_path / "model", tie_word_embeddings=tied, initializer_range=0.2, hidden_size=64)
+    width, spread = (64, 0.2) if method == "lora" else (32, 0.3)
+    folder = in_tokens(
+        family, tmp_path / "model", tie_word_embeddings=tied, initializer_range=spread, hidden_size=width
+    )
     test = planted(140, 2)
     gaps, gold = list(map(gap, test)), np.array(list(map(answer, test)))
     tuned = on_planted(folder, tmp_path / "cache", method)
