@@ -46,6 +46,8 @@ def own_tokens(tokenizer, ids, word, occurrence):
 def plain_forward(model, pool):
     tokenizer = transformers.AutoTokenizer.from_pretrained(model)
     kind = transformers.AutoConfig.from_pretrained(model).model_type
+    if kind.startswith("qwen"):  # their class puts its own splitting in the place of that in tokenizer.json
+        tokenizer = transformers.PreTrainedTokenizerFast.from_pretrained(model)
     auto = transformers.AutoModelForSeq2SeqLM if kind == "encoder-decoder" else transformers.AutoModel
     network = auto.from_pretrained(model, dtype=torch.float32).eval()
     network = network.get_encoder() if network.config.is_encoder_decoder else network
