@@ -20,6 +20,7 @@ class ModelInfo(Stored):
     language: list[str] | None = None
     language_from: str | None = None  # card, listed, tokenizer, option or unknown
     targets: int | None = None
+    multitask: bool = False
     prefix: str | None = None
     stands_for: str | None = None
     notes: dict[str, str] = Field(default_factory=dict)  # study -> a caveat

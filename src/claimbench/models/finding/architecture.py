@@ -19,6 +19,7 @@ from claimbench.models.quiet import explained
 _LAYER_KEYS = ("num_hidden_layers", "encoder_layers", "n_layer", "n_layers", "num_layers")
 _WIDTH_KEYS = ("hidden_size", "d_model", "n_embd", "dim")
 _TRANSLATORS = ("marian", "m2m_100", "nllb-moe", "fsmt")  # it has no table of these
+_MULTITASK = ("t5", "mt5", "umt5", "longt5")  # translation is at most one of their tasks, whatever a card says
 _ROUGH_UP_TO = 4 * 10**8  # parameters
 _CAUSAL = modeling_auto.MODEL_FOR_CAUSAL_LM_MAPPING_NAMES
 _MASKED = modeling_auto.MODEL_FOR_MASKED_LM_MAPPING_NAMES
@@ -112,10 +113,15 @@ def outline(name: str, folder: Path) -> dict[str, Any]:
     return {
         "layers": layers,
         "objective": objective(config, text, getattr(config, "architectures", None) or []),
+        "multitask": is_multitask(config),
         "size": (_exact_size(name, config) if has_experts or size > _ROUGH_UP_TO else None) or size,
         "stored": _stored_precision(stated),
         "quantized_bits": quantized_bits(stated.get("quantization_config")),
     }
+
+
+def is_multitask(config: Any) -> bool:
+    return config.model_type in _MULTITASK
 
 
 def _exact_size(name: str, config: Any) -> int | None:

@@ -38,6 +38,7 @@ class Source:
     objective: str = "masked"
     language: list[str] | None = None  # None: unknown, or many
     targets: int | None = None
+    multitask: bool = False  # its family learns other tasks beside any translation
     prefix: str = ""
     stands_for: str | None = None  # the paper's model whose published figures are shown beside this one's
     size: int = 0  # a rough count of parameters

@@ -1,6 +1,6 @@
-"""Activation patching: one set of prompts, predicted again and again with one layer's state replaced."""
+"""Activation patching: one set of prompts, predicted again and again with layers' states replaced."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property, partial
@@ -102,6 +102,20 @@ class ActivationPatcher:
                 for batch, own in zip(self._batches, replaced, strict=True)
             ]
         )
+
+    def scores_editing(self, layers: Sequence[int], edit: Callable[[int, list[int], Tensor], Tensor]) -> Tensor:
+        """Give the `scores` when each of the layers is edited in one pass, so that it reads the edits below it.
+
+        `edit` takes a layer, the numbers of a batch's prompts, and their state, (prompts, tokens, width).
+        """
+
+        def edited(batch: _Batch) -> Tensor:
+            with ExitStack() as stack:
+                for layer in layers:
+                    stack.enter_context(self._hooks[layer].editing(partial(edit, layer, batch.rows)))
+                return self._predict(batch)
+
+        return self._in_order(list(map(edited, self._batches)))
 
     def _resumes_exactly(self, batch: _Batch, layer: int) -> bool:
         try:

@@ -94,7 +94,8 @@ def describe(loaded: LoadedModel, depth: int, listed: Mapping[str, Mapping[str, 
     facts: dict[str, Any] = {"objective": objective_of(loaded.network)}
     card = read_card(Path(loaded.network.name_or_path)) if loaded.network.name_or_path else {}
     facts |= stated_facts(card, stated, lambda: language.of_vocabulary(loaded.tokenizer.get_vocab()))
-    return Source(name, origin, layers=depth, size=int(loaded.network.num_parameters()), **facts)
+    size, multitask = int(loaded.network.num_parameters()), architecture.is_multitask(loaded.network.config)
+    return Source(name, origin, layers=depth, size=size, multitask=multitask, **facts)
 
 
 def untrained_like(loaded: LoadedModel, depth: int, seed: int) -> LoadedModel:
