@@ -14,7 +14,13 @@ def test_erased_nonlinear(traces, cell, claim):
 
 
 def test_beyond_ceiling(traces, cell, claim):
-    """The erased subspace itself agrees with the transfer claims, where accuracy is too high to show it."""
+    """The erased subspace misses the trace, which an accuracy at its ceiling cannot show."""
+    case = claim.judge(traces.beyond_ceiling(cell))
+    assert case.holds, case.reason
+
+
+def test_beyond_ceiling_translation(traces, cell, claim):
+    """In a translation encoder, the erased subspace holds the trace."""
     case = claim.judge(traces.beyond_ceiling(cell))
     assert case.holds, case.reason
 
@@ -46,6 +52,18 @@ def test_no_leak(traces, cell, claim):
 def test_classes_beyond_punctuation(tags, cell, claim):
     """A word's vector tells tag from no-tag among sentences with the same marks around the word."""
     case = claim.judge(tags.classes_beyond_punctuation(cell))
+    assert case.holds, case.reason
+
+
+def test_tags_beyond_untrained(tags, cell, claim):
+    """A claim about the tags' vectors has a higher value than in an untrained model."""
+    case = claim.judge(tags.beyond_untrained(cell))
+    assert case.holds, case.reason
+
+
+def test_certain_beyond_punctuation(tags, cell, claim):
+    """The fine-tuned model tells tag from no-tag better than a table of punctuation does."""
+    case = claim.judge(tags.certain_beyond_punctuation(cell))
     assert case.holds, case.reason
 
 

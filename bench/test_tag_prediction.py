@@ -28,7 +28,7 @@ def test_substitutes(tags, cell, claim):
 
 
 def test_follows_frequency(tags, cell, claim):
-    """A tag that is more frequent in training is predicted better."""
+    """A tag is predicted better when it is more frequent in training."""
     case = claim.judge(tags.follows_frequency(cell))
     assert case.holds, case.reason
 

@@ -2,13 +2,25 @@
 
 
 def test_transfer_dataset(traces, cell, claim):
-    """An eraser from the templates cleans other data for translation encoders, and not for language models."""
+    """In a language model, an eraser from the templates does not clean other data."""
+    case = claim.judge(traces.transfer(cell))
+    assert case.holds, case.reason
+
+
+def test_transfer_dataset_translation(traces, cell, claim):
+    """In a translation encoder, it does."""
     case = claim.judge(traces.transfer(cell))
     assert case.holds, case.reason
 
 
 def test_transfer_role(traces, cell, claim):
-    """An eraser from one role cleans another only for translation encoders under negation."""
+    """An eraser from one role does not clean another: in a language model, or under passivization."""
+    case = claim.judge(traces.transfer(cell))
+    assert case.holds, case.reason
+
+
+def test_transfer_role_translation(traces, cell, claim):
+    """In a translation encoder under negation, it does."""
     case = claim.judge(traces.transfer(cell))
     assert case.holds, case.reason
 

@@ -23,6 +23,6 @@ def test_harmless(use, cell, claim):
 
 @pytest.mark.use  # a control, but one that `-m use` should not be without
 def test_specific(use, cell, claim):
-    """A direction that was fitted on swapped labels does less."""
+    """Directions that were fitted on swapped labels all do less."""
     case = claim.judge(use.specific(cell))
     assert case.holds, case.reason

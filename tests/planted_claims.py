@@ -4,6 +4,7 @@ Each input is a function that gives a measurement, or a measurement with the fac
 """
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import toy
@@ -11,7 +12,7 @@ from planted import planted
 
 from claimbench.core import registry
 from claimbench.measures import Key, Value
-from claimbench.studies.tags import rare_tags, separation
+from claimbench.studies.tags import rare_tags, separation, untrained
 from claimbench.studies.tags.data.sentences import PROPERTIES, WORDS, TagItem
 from claimbench.studies.tags.geometry import Geometry
 from claimbench.studies.tags.prediction import Scoring, without_marks
@@ -22,7 +23,7 @@ from claimbench.studies.traces.probing import Probing
 
 CATALOG = registry.load()
 TRACES, TAGS = CATALOG.studies["traces"], CATALOG.studies["tags"]
-TRANSLATION = {"objective": "translation", "alternation": "negation"}
+STAND_IN = {"stand_in": True}
 
 
 def probing(vectors, words, **protocol):
@@ -191,30 +192,61 @@ def class_from_marks_alone():
     return Scoring(items).beyond_punctuation(items, RIGHT, learned(list(map(without_marks, items))))
 
 
-def by_frequency(right):
-    counts = {"ja": 20, "ne": 40, "nicht": 80, "oder": 160}
-    return rare_tags.follows_frequency(SCORING, counts, sure_of(np.where(np.isin(GOLD, right), GOLD, -1)))
+def by_frequency(full, thin):
+    return rare_tags.follows_frequency(SCORING, "ja", full, thin)
+
+
+def marks_tell_the_class(tuned):
+    items = [
+        item(f"{each.text[:-1]}{'.?'[each.is_tag ^ (at % 20 == 0)]}", each.word, is_tag=each.is_tag)
+        for at, each in enumerate(ITEMS)
+    ]
+    return Scoring(items).certain_beyond_punctuation(items, tuned)
+
+
+def over_untrained(claim, trained, other):
+    return untrained.compare(claim, geometry(trained), geometry(other))
+
+
+def nicht_as_tag(each):
+    return each.is_tag and each.word == "nicht"
+
+
+def ja_as_tag(each):
+    return each.is_tag and each.word == "ja"
+
+
+# For each claim about the vectors: what they follow where it holds, and where it does not.
+PLANTED_AND_NULL = {
+    "tag-forms": ("word", "speech_act"),
+    "tag-classes": ("is_tag", "word"),
+    "furthest-apart": (nicht_as_tag, ja_as_tag),
+    "punctuation": ("punctuation", "is_tag"),
+    "v-measure-order": ("confirmation_target", "speech_act"),
+}
 
 
 def on_imperatives(tuned):
     return rare_tags.misses_imperatives(Scoring([replace(each, clause_type="imperative") for each in ITEMS]), tuned)
 
 
-MIXTURE = {"stands_for": "bert-base-german-cased"}
 HOLDS = {
     "separable": [lambda: clean().separable()],
     "erased": [lambda: clean().erased()],
     "closer": [lambda: clean().closer()],
     "preserved": [lambda: clean().preserved()],
-    "transfer-dataset": [lambda: transfer(0.0), lambda: transfer(1.0, **TRANSLATION)],
-    "transfer-role": [lambda: transfer(0.0), lambda: transfer(1.0, **TRANSLATION)],
+    "transfer-dataset": [lambda: transfer(0.0)],
+    "transfer-dataset-translation": [lambda: transfer(1.0)],
+    "transfer-role": [lambda: transfer(0.0)],
+    "transfer-role-translation": [lambda: transfer(1.0)],
     "transfer-objective": [lambda: between(0.9, 0.4)],
     "transfer-multilingual": [lambda: between(0.9, 0.4)],
     "transfer-multilingual-negation": [lambda: between(0.5, 0.5)],
     "erased-fresh": [lambda: clean().erased_fresh()],
     "erased-nonlinear": [lambda: clean().erased_nonlinear()],
     "closer-than-random": [lambda: clean().closer_than_random()],
-    "beyond-ceiling": [lambda: ceiling(0.3), lambda: ceiling(0.95, **TRANSLATION)],
+    "beyond-ceiling": [lambda: ceiling(0.3)],
+    "beyond-ceiling-translation": [lambda: ceiling(0.95)],
     "beyond-position": [lambda: clean().beyond_position(noise())],
     "beyond-untrained": [lambda: probing(*planted(signal=8)).beyond_untrained(probing(*planted(signal=3)))],
     "no-leak": [lambda: clean().no_leak(), lambda: lemma_coded(by_row=False).no_leak()],
@@ -224,7 +256,7 @@ HOLDS = {
             None
         ),
     ],
-    "tag-classes": [lambda: classes("is_tag"), lambda: classes("word", **MIXTURE)],
+    "tag-classes": [lambda: classes("is_tag")],
     "furthest-apart": [lambda: apart_for("nicht")],
     "punctuation": [lambda: geometry("punctuation").within_word("punctuation", "ja")],
     "v-measure-order": [lambda: geometry("confirmation_target").v_measure_order(None)],
@@ -235,9 +267,11 @@ HOLDS = {
     "tag-class-certain": [lambda: SCORING.class_certain(None, RIGHT)],
     "data-size": [lambda: SCORING.data_size(RIGHT, WRONG, SCORING.rows(None))],
     "substitutes": [lambda: SCORING.substitutes(sure_of(GOLD, always(0), always(2)))],
-    "follows-frequency": [lambda: by_frequency([2, 3])],
+    "follows-frequency": [lambda: by_frequency(RIGHT, WRONG)],
+    "certain-beyond-punctuation": [lambda: SCORING.certain_beyond_punctuation(ITEMS, RIGHT)],
+    "tags-beyond-untrained": [partial(over_untrained, claim, *both) for claim, both in PLANTED_AND_NULL.items()],
     "misses-imperatives": [lambda: on_imperatives(WRONG)],
-    "classes-beyond-punctuation": [lambda: separation.beyond_punctuation(geometry("is_tag", CONFOUNDED))],
+    "classes-beyond-punctuation": [lambda: separation.beyond_punctuation(geometry("is_tag", CONFOUNDED), 0.7)],
     "beyond-word": [lambda: geometry("confirmation_target").beyond_word(None)],
     "beyond-prior": [lambda: SCORING.beyond_prior(ITEMS, RIGHT, ANY_WORD)],
     "beyond-punctuation": [lambda: SCORING.beyond_punctuation(ITEMS, RIGHT, RIGHT)],
@@ -258,12 +292,14 @@ MUST_NOT_HOLD = {
     "preserved": [lambda: probing(*planted(width=3)).preserved()],
     "transfer-dataset": [
         lambda: transfer(1.0),
-        lambda: transfer(0.0, **TRANSLATION),
         lambda: noise().transfer(clean().erasure),
         lambda: stubborn(iterations=1).transfer(at_cosine(0.0)[1]),  # an eraser that fails at home too
     ],
-    "transfer-role": [lambda: transfer(1.0), lambda: transfer(0.0, **TRANSLATION)],
-    "transfer-objective": [lambda: between(0.4, 0.4), lambda: between(0.1, 0.4)],
+    "transfer-role": [lambda: transfer(1.0)],
+    "transfer-dataset-translation": [lambda: transfer(0.0), lambda: noise().transfer(clean().erasure)],
+    "transfer-role-translation": [lambda: transfer(0.0), lambda: noise().transfer(clean().erasure)],
+    "beyond-ceiling-translation": [lambda: ceiling(0.3), lambda: noise().beyond_ceiling(clean().erasure)],
+    "transfer-objective": [lambda: between(0.4, 0.4), lambda: between(0.1, 0.4), lambda: (between(0.9, 0.4), STAND_IN)],
     "transfer-multilingual": [lambda: between(0.4, 0.4), lambda: between(0.1, 0.4)],
     "transfer-multilingual-negation": [lambda: between(0.9, 0.4)],
     "erased-fresh": [lambda: noise().erased_fresh(), lambda: stubborn().erased_fresh()],
@@ -275,7 +311,6 @@ MUST_NOT_HOLD = {
     ],
     "beyond-ceiling": [
         lambda: ceiling(0.95),
-        lambda: ceiling(0.3, **TRANSLATION),
         lambda: noise().beyond_ceiling(clean().erasure),
     ],
     "beyond-position": [
@@ -289,7 +324,7 @@ MUST_NOT_HOLD = {
     ],
     "no-leak": [lambda: lemma_coded(by_row=True).no_leak()],
     "tag-forms": [lambda: geometry(lambda each: 0).forms(None), lambda: geometry("speech_act").forms(None)],
-    "tag-classes": [lambda: classes("punctuation"), lambda: classes("is_tag", **MIXTURE)],
+    "tag-classes": [lambda: classes("punctuation"), lambda: classes("word")],
     "furthest-apart": [lambda: apart_for("ja"), lambda: apart_for("no word")],
     "punctuation": [
         lambda: geometry("is_tag").within_word("punctuation", "ja"),
@@ -309,9 +344,18 @@ MUST_NOT_HOLD = {
         lambda: SCORING.data_size(WRONG, RIGHT, SCORING.rows(None)),
     ],
     "substitutes": [lambda: SCORING.substitutes(sure_of(always(1), always(3), always(0)))],
-    "follows-frequency": [lambda: by_frequency([0, 1]), lambda: by_frequency([0, 1, 2, 3])],
+    "follows-frequency": [lambda: by_frequency(RIGHT, RIGHT), lambda: by_frequency(WRONG, RIGHT)],
+    "certain-beyond-punctuation": [
+        lambda: marks_tell_the_class(ANY_WORD),
+        lambda: SCORING.certain_beyond_punctuation(ITEMS, ANY_WORD),
+    ],
+    "tags-beyond-untrained": [
+        partial(over_untrained, claim, trained, planted)
+        for claim, (planted, null) in PLANTED_AND_NULL.items()
+        for trained in (planted, null)
+    ],
     "misses-imperatives": [lambda: on_imperatives(RIGHT)],
-    "classes-beyond-punctuation": [lambda: separation.beyond_punctuation(geometry("punctuation", CONFOUNDED))],
+    "classes-beyond-punctuation": [lambda: separation.beyond_punctuation(geometry("punctuation", CONFOUNDED), 0.7)],
     "beyond-word": [
         lambda: geometry("word", CONFOUNDED, blur=0).beyond_word(None),
         lambda: geometry("word", CONFOUNDED).beyond_word(None),
@@ -329,6 +373,7 @@ MUST_NOT_HOLD = {
     "specific": [
         lambda: toy.experiment().specific("object", 1),
         lambda: toy.experiment(by_lemma=True).specific("verb", 1),
+        lambda: toy.experiment(rival_gain=6.0).specific("verb", 1),
     ],
 }
 

@@ -2,6 +2,7 @@
 
 import itertools
 import random
+from dataclasses import replace
 
 import pytest
 from records import case, record
@@ -117,12 +118,14 @@ def test_any_language_may_be_named(run):
         run(ROWS, language="xx")
 
 
-def test_no_figure_of_the_paper_stands_beside_the_users_data(run, evaluate, tiny_model):
-    def row(results):
-        return next(line for line in results.output.splitlines() if line.startswith("separable"))
+def test_no_figure_of_the_paper_stands_beside_the_users_data(run):
+    def on_tested_model(**dataset):
+        claims = {"separable": {"tested": ["m"]}}
+        return claimbench.summary(record(replace(case(0.9), paper=0.83), claims=claims, datasets={"d": dataset}))
 
+    assert "The paper has 0.83" in on_tested_model() and "paper" not in on_tested_model(own=True)
     own = run(ROWS)
-    assert row(own).endswith(">= 0.7") and not row(evaluate(tiny_model(), claims="separable")).endswith("0.7")
+    assert "paper" not in claimbench.summary(own) and {each.paper for each in own.cases} == {None}
     assert "paper" not in "".join(each.reason or "" for each in run(ROWS, layers=0, claims="no-leak").cases)
 
 
@@ -149,6 +152,6 @@ def test_a_study_that_cannot_read_the_file_says_so(bench, tiny_model, tmp_path):
 
 def test_an_answer_says_on_which_data_it_rests_if_some_was_not_run():
     partial = record(case(0.9, dataset="here"), case(Verdict.NOT_RUN, dataset="absent"))
-    sentence = "This rests on here, without absent."
+    sentence = "It lacks the data set absent, which could not be measured."
     assert sentence in partial.findings[0].says and sentence in claimbench.summary(partial)
-    assert partial.findings[0].datasets == ["here"] and "rests" not in claimbench.summary(record(case(0.9)))
+    assert partial.findings[0].datasets == ["here"] and "lacks" not in claimbench.summary(record(case(0.9)))

@@ -67,9 +67,10 @@ def test_swaps_take_whole_lemmas_and_half_of_each_side():
 
 def test_a_shared_direction_is_erased_better_with_more_lemmas():
     vectors, words = planted(pairs=900, width=200, lemmas=300, signal=6.0, noise=0.7)
-    details = probing(vectors, words).erased_fresh().details
-    curve = details["by_size"]
-    assert curve["lemmas"] == [10, 21, 42, 105] and "105 other lemmas (315 pairs)" in details["note"]
+    found = probing(vectors, words).erased_fresh()
+    details, curve = found.details, found.details["by_size"]
+    assert curve["accuracy"][-1] == pytest.approx(found.values["accuracy"].value, abs=1e-4)
+    assert curve["lemmas"] == [10, 32, 105] and "105 other lemmas (315 pairs)" in details["note"]
     assert (
         curve["accuracy"] == sorted(curve["accuracy"], reverse=True)
         and curve["accuracy"][0] > curve["accuracy"][-1] + 0.1

@@ -127,7 +127,7 @@ def test_the_marker_selects_the_study_and_a_trace_that_is_not_used_fails_no_run(
 def test_nothing_else_is_judged_in_a_model_that_does_not_behave(bench, speaker):
     run = bench(f"--model={speaker(steps=0)}", "--language=en", "--claim=behaves", "--claim=used")
     assert (run.code, verdicts(run.record)) == (0, {"behaves": {"fails"}, "used": {"not applicable"}})
-    assert "the unedited model's accuracy is 0.50" in run.record.cases[-1].reason
+    assert "the cue changes the odds of the two words by a factor of 1.0" in run.record.cases[-1].reason
 
 
 @pytest.mark.parametrize(

@@ -35,13 +35,17 @@ class Toy:
 
     loaded = SimpleNamespace(name="toy")
 
-    def __init__(self, gain=3.0, aside_gain=0.0, by_lemma=False):
+    def __init__(self, gain=3.0, aside_gain=0.0, by_lemma=False, rival_gain=0.0):
+        self.rival_gain = rival_gain
         self.layer, self.gains, self.by_lemma = Writing(by_lemma), torch.tensor([gain, aside_gain]), by_lemma
 
     def log_probabilities(self, prompts, words):
         side, lemma, is_aside = torch.tensor([prompt.ids for prompt in prompts]).T
         total = self.layer(2.0 * side - 1, lemma).sum(1)
         read = total[:, 2] * (1 - 2 * (lemma % 2)) if self.by_lemma else total[:, 0]
+        # What a move along the lemmas' own axes does: it wipes out what was read, whichever way it goes.
+        off_course = (total - self.layer.forward(2.0 * side - 1, lemma).sum(1))[:, 3:].norm(dim=1)
+        read = read - self.rival_gain * off_course * (2 * side - 1)
         logits = torch.stack([torch.zeros_like(read), self.gains[is_aside] * read], dim=1)
         return Scores(logits[:, :1], logits.log_softmax(1))
 

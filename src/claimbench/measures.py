@@ -21,6 +21,7 @@ class Verdict(StrEnum):
 
 
 JUDGED = (Verdict.HOLDS, Verdict.INCONCLUSIVE, Verdict.FAILS)  # best first
+DRAWS_ALLOWANCE = 1.04  # Student's t over the normal quantile, for a margin that is estimated from 32 draws
 ECHO = "echo reading"  # ends the variant of a case whose sentences were fed twice
 
 
@@ -98,6 +99,16 @@ class Value:
             return math.hypot(self.margin, other.margin)
         # The draws are scaled so that their root mean square is a margin, not a standard error.
         return math.dist(self.noise, other.noise) / math.sqrt(len(self.noise))
+
+    def minus(self, other: "Value") -> "Value":
+        """Give the difference of two values from the same data, with its paired interval."""
+        value, margin = self.value - other.value, self.paired_margin(other) * DRAWS_ALLOWANCE
+        noise = tuple(round(a - b, 4) + 0.0 for a, b in zip(self.noise, other.noise, strict=False))
+        return Value(round(value, 5), round(value - margin, 5), round(value + margin, 5), noise)
+
+    @property
+    def brief(self) -> str:
+        return f"{self.value:z.2f} [{self.low:z.2f}, {self.high:z.2f}]"
 
     def __str__(self) -> str:
         return f"{self.value:z.3f} [{self.low:z.3f}, {self.high:z.3f}]"

@@ -40,6 +40,16 @@ class Estimate:
         noise = tuple(round(float(draw), 4) + 0.0 for draw in shifts @ _signs(list(self.shifts)))
         return Value(round(float(self.value), 5), round(float(low), 5), round(float(high), 5), noise)
 
+    def positive_interval(self) -> Value:
+        """Give the interval on the logarithmic scale, for a mean of positive scores that a few large ones dominate."""
+        plain = self.interval()
+        if self.value <= 0:
+            return plain
+        factor = float(np.exp(plain.margin / self.value))
+        # A sample that missed the large scores has a small spread too, so allow for one more like its largest.
+        with_another = self.value - min(self.shifts.values(), default=0.0)
+        return replace(plain, low=round(self.value / factor, 5), high=round(with_another * factor, 5))
+
 
 def _signs(units: Sequence[str]) -> np.ndarray:
     seeds = b"".join(hashlib.blake2b(unit.encode(), digest_size=DRAWS // 8).digest() for unit in units)

@@ -175,12 +175,11 @@ def metrics(record: Record) -> dict[str, float]:
     """Give each judged finding's key number and the share of its cases that hold, and the count of regressions."""
     comparison = getattr(record, "comparison", None)
     logged: dict[str, float] = {f"{_PREFIX}regressions": len(comparison.regressions)} if comparison else {}
-    for finding in record.findings:
-        if finding.value is not None:
-            name = _PREFIX + "/".join([finding.claim, *(finding.datasets if finding.caveat else ())])
-            judged = sum(finding.counts.get(verdict, 0) for verdict in JUDGED)
-            logged |= {
-                f"{name}/{finding.measure}": finding.value,
-                f"{name}/holds": finding.counts.get("holds", 0) / judged,
-            }
+    firsts = {finding.claim: finding for finding in reversed(record.findings)}
+    for finding in (each for each in record.findings if each.value is not None):
+        names = [f"{finding.claim}/{finding.scope}"] if finding.scope else []
+        names += [finding.claim] if firsts[finding.claim] is finding and not finding.caveat else []
+        share = finding.counts.get("holds", 0) / sum(finding.counts.get(verdict, 0) for verdict in JUDGED)
+        for name in names:
+            logged |= {f"{_PREFIX}{name}/{finding.measure}": finding.value or 0.0, f"{_PREFIX}{name}/holds": share}
     return logged

@@ -55,7 +55,7 @@ def _terms(catalog: Catalog) -> dict[str, list[str]]:
 
 def _claim(catalog: Catalog, claim: Claim) -> list[str]:
     spec = catalog.studies[claim.study]
-    controls = [each for each in catalog.claims.values() if claim.id in (each.qualifies, *each.also_qualifies)]
+    controls = catalog.controls_of(claim.id)
     source = f"a control of {claim.qualifies}, in no paper" if claim.qualifies else spec.paper
     lines = [
         f"{claim.id}: {claim.statement}.",

@@ -9,6 +9,8 @@ from claimbench.measures import Key
 from claimbench.models.model import Model
 from claimbench.schema import Typed
 
+UNTRAINED_SEED = 0  # the untrained model is part of the benchmark, like the data: --seed does not change it
+
 
 class VectorProtocol(Typed):
     """The settings for word vectors. The defaults are those of `Model`."""

@@ -10,7 +10,8 @@ from pydantic.dataclasses import dataclass as typed_dataclass
 from claimbench.files import same_folder
 from claimbench.measures import Case, Check, Key, Value, Verdict, worst
 from claimbench.results.run import DEFAULT_TOLERANCE, ClaimInfo
-from claimbench.schema import Count, Fields, Typed
+from claimbench.schema import Count, Fields, Names, Typed
+from claimbench.support.layers import layer_numbers
 
 Facts = Mapping[str, Any]  # a case's key, and what else a rule may ask about, such as the model's objective
 
@@ -95,6 +96,27 @@ class Published(Fields):
         return self.__pydantic_extra__
 
 
+class Contrary(Typed):
+    """The models in which the paper looked for the claim, and did not find it."""
+
+    models: Names
+    in_paper: str
+
+
+class Main(Typed):
+    """What the keys of a claim's main cases have. Only those decide its answer."""
+
+    dataset: str | Names | dict[str, Names] | None = None  # a table gives one answer for each of its names
+    role: str | Names | None = None
+    layer: int | str | list[int | str | float] | None = None  # a fraction is a share of the model's depth
+    variant: str | Names | None = None
+
+    @model_validator(mode="after")
+    def _names_layers(self) -> Self:
+        layer_numbers(self.layer if isinstance(self.layer, list) else [self.layer or 0], 1)
+        return self
+
+
 @typed_dataclass(frozen=True, config=ConfigDict(allow_inf_nan=False, defer_build=True))
 class Claim:
     """A [claims.ID] table. The registry adds `id`, `study`, `published` and `known`, and a profile `own`."""
@@ -105,10 +127,11 @@ class Claim:
     criterion: str
     checks: Annotated[Sequence[Threshold], Field(min_length=1)]
     section: str = ""
+    measure: str = ""  # the value that it checks first, in plain words
     in_paper: str = ""  # what the paper reports, for cases with no figure of their own
     tolerance: NonNegativeFloat = DEFAULT_TOLERANCE
     qualifies: str | None = None  # makes it a control
-    trained: bool = False  # it rests on one training run, whose luck is not in its intervals
+    trained: bool = False  # it rests on a training run, which another seed repeats differently
     watch: Mapping[str, Literal["higher", "lower"]] = field(default_factory=dict)
     needs: Sequence[Need] = ()  # with a value below one of these, the claim does not apply
     rules: Sequence[Rule] = ()  # the first whose `when` matches gives other `checks`, or is `unjudged`
@@ -119,14 +142,21 @@ class Claim:
     own: Sequence[str] = ()  # what the user's profile has set: "threshold", "tolerance"
     also_qualifies: Sequence[str] = ()
     tested: Sequence[str] = ()  # the models that the paper tested it on; by default, its study's
-    main: Mapping[Literal["dataset", "role", "layer", "variant"], str | int] = field(default_factory=dict)
+    contrary: Contrary | None = None
+    main: Main = field(default_factory=Main)
+    at_any_layer: bool = False  # it holds if it does at one of its main layers
+    otherwise: str = ""  # of a control: what is so where it fails, as a clause
+    in_answer: bool = False  # of a control: that clause goes into the answers that it qualifies
 
     @property
     def marker(self) -> str:
         return "controls" if self.qualifies else self.study
 
-    def about(self) -> ClaimInfo:
-        return ClaimInfo(**{name: getattr(self, name) for name in ClaimInfo.model_fields})
+    def about(self, controls: Sequence[str] = ()) -> ClaimInfo:
+        """Describe the claim for a record. `controls` are those of its controls that the run's data allows."""
+        stated = {name: getattr(self, name, controls) for name in ClaimInfo.model_fields}
+        plain = {name: each.plain() if isinstance(each, Typed) else each for name, each in stated.items()}
+        return ClaimInfo.model_validate(plain)
 
     def conditions(self) -> Iterator[Facts]:
         """List every `when` that is written for this claim."""

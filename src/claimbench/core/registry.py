@@ -1,7 +1,7 @@
 """Every study that a suite can run: those in its cases/ folder, and those that other packages have installed."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -27,6 +27,9 @@ class Catalog:
     @cached_property
     def claims(self) -> dict[str, Claim]:
         return {id_: claim for spec in self.studies.values() for id_, claim in spec.claims.items()}
+
+    def controls_of(self, claim: str) -> list[Claim]:
+        return [each for each in self.claims.values() if claim in (each.qualifies, *each.also_qualifies)]
 
     def bench_of(self, study: str) -> list[Path]:
         """The modules that hold the study's bench functions."""
@@ -78,7 +81,11 @@ def _spec(
         refuse_unknown(f"{path} [claims.{id_}]", table, [each.name for each in fields(Claim) if each.name not in added])
         defaults: dict[str, Any] = {"tested": () if "qualifies" in table else heading.tested}
         with validating(f"{path} [claims.{id_}]"):
-            claims[id_] = Claim(**added, **defaults | table)
+            claim = Claim(**added, **defaults | table)
+            # So that no answer depends on --layers.
+            if claim.main.layer is None and (layers := file.profiles["standard"].get("layers")):
+                claim = replace(claim, main=claim.main.but(layer=layers))
+        claims[id_] = claim
     return Spec(
         name,
         **vars(heading),

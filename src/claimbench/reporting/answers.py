@@ -1,13 +1,15 @@
 """Each claim's finding, with what a reader needs beside it. The terminal and the page both open with these."""
 
 from dataclasses import dataclass
-from statistics import median
+from statistics import fmean
 
-from claimbench.measures import JUDGED, Check, Verdict
+from claimbench.measures import JUDGED, Verdict
 from claimbench.reporting import lookups
-from claimbench.reporting.tables import Cell
+from claimbench.reporting.gaps import listed
 from claimbench.reporting.views import brief
-from claimbench.results.findings import Finding, caveat_of
+from claimbench.results import controls
+from claimbench.results.answer import Answer
+from claimbench.results.findings import Finding, Part
 from claimbench.results.record import Record
 
 _CLUSTER_PARTS = {"model": "for {}", "layer": "at layer {}", "role": "for the role {}", "dataset": "on {}"}
@@ -18,78 +20,79 @@ _FEWEST_TO_CLUSTER, _TIMES_AS_OFTEN, _SHARE = 3, 1.5, 0.4
 class Answered:
     finding: Finding
     words: str
-    wanted: str
-    paper: str
     beside: list[str]  # what its controls measured, such as an untrained model's score
-    doubts: dict[str, str]  # each control that does not hold -> its outcome
 
     @property
-    def value(self) -> str:
-        return "" if self.finding.value is None else f"{self.finding.value:z.2f}"
+    def parts(self) -> list[Part]:
+        return sorted(self.finding.parts, key=lambda part: (part.dataset, lookups.role_order(part.role)))
 
     @property
-    def remarks(self) -> str:
-        doubts = " and ".join(f"{control} ({outcome})" for control, outcome in self.doubts.items())
-        return " ".join(
-            filter(
-                None,
-                [self.finding.partial_data, self.finding.where, *self.beside, doubts and f"Qualified by {doubts}."],
-            )
-        )
+    def by_dataset(self) -> list[str]:
+        """A line for each data set, with each role's value."""
+        lines: dict[str, list[str]] = {}
+        for part in self.parts if len(self.parts) > 1 else ():
+            lines.setdefault(part.dataset, []).append(f"{part.role or ''} {part.mean.brief}".strip())
+        return [f"{dataset}: {', '.join(own)}" for dataset, own in lines.items()]
 
     @property
-    def cells(self) -> list[Cell]:
-        return [self.finding.claim, self.words, self.finding.outcome, self.value, self.wanted, self.paper]
+    def is_uneven(self) -> bool:
+        """Whether its cases differ so much that their mean would mislead."""
+        return self.finding.answer in (Answer.PARTLY, Answer.UNDECIDED)
+
+    @property
+    def remarks(self) -> list[str]:
+        """The sentences that belong to this answer alone."""
+        return list(filter(None, [self.finding.where, *self.beside, *self.finding.doubts]))
 
 
 def answers(record: Record) -> list[Answered]:
     """List the answers of the claims that are no controls, and of controls whose claim is not in the record."""
-    judged = lookups.grouped(
-        (case for case in record.cases if case.verdict in JUDGED),
-        lambda case: (case.key.claim, case.key.model, caveat_of(record.datasets_of(case))),
-    )
+    by_claim = lookups.grouped(record.cases, lambda case: case.key[:2])
 
     def answered(finding: Finding) -> Answered:
-        place, own = (finding.model, finding.caveat), brief(record, finding.claim)
-        controls = [name for name, about in record.run.claims.items() if about.qualifies == finding.claim]
-        beside = [
-            f"{words} {median(numbers):z.2f}."
-            for control in controls
-            for name, words in brief(record, control).beside.items()
-            if (
-                numbers := [
-                    case.values[name].value for case in judged.get((control, *place), ()) if name in case.values
-                ]
-            )
-        ]
-        doubting = filter(
-            None, (record.finding(control, *place) for control in finding.qualified_by if finding.is_judged)
-        )
-        paper = own.paper if finding.paper is None else f"{finding.paper:.2f}"
-        if any(record.run.dataset(record.run.claim(finding.claim).study, name).own for name in finding.datasets):
-            paper = ""  # the paper never measured those sentences
-        wanted = _range(finding.wanted) + "*" * finding.other_thresholds if finding.wanted else ""
-        words = own.words_for(finding.wanted)
-        return Answered(finding, words, wanted, paper, beside, {each.claim: each.outcome for each in doubting})
+        own_controls = [name for name, about in record.run.claims.items() if about.qualifies == finding.claim]
+        beside = []
+        for control in own_controls:
+            cases = controls.bearing_on(finding.cases, by_claim.get((control, finding.model), ()))
+            for name, words in brief(record, control).beside.items():
+                numbers = [case.values[name].value for case in cases if name in case.values]
+                beside += [f"{words} {fmean(numbers):z.2f}."] if numbers else []
+        return Answered(finding, brief(record, finding.claim).words_for(finding.wanted), beside)
 
     return [
         answered(finding)
         for finding in record.findings
-        if not record.finding(record.run.claim(finding.claim).qualifies or "", finding.model, finding.caveat)
+        if (record.run.claim(finding.claim).qualifies, finding.model) not in by_claim
     ]
 
 
-def _range(check: Check) -> str:
-    if check.at_least is not None and check.at_most is not None:
-        return f"{check.at_least:g}-{check.at_most:g}"
-    return f">= {check.at_least:g}" if check.at_least is not None else f"<= {check.at_most:g}"
+def with_rows(record: Record, judged: list[Answered]) -> tuple[list[Answered], list[Answered]]:
+    """Part the answers that come first from those on further built-in data, whose claim has a main answer too."""
+    has_main = {(each.finding.claim, each.finding.model) for each in judged if each.finding.is_main}
+
+    def is_further(each: Answered) -> bool:
+        found = each.finding
+        is_users = record.run.dataset(record.run.claim(found.claim).study, found.scope).own
+        return (found.claim, found.model) in has_main and not (found.is_main or is_users)
+
+    return [each for each in judged if not is_further(each)], list(filter(is_further, judged))
+
+
+def shortfalls(answered: list[Answered]) -> list[str]:
+    """Say what the run left out of these answers. What several share is said once."""
+    claims: dict[str, dict[str, None]] = {}
+    for found in (each.finding for each in answered):
+        if found.missing:
+            claims.setdefault(found.missing, {})[found.claim] = None
+    sentences = [f"A partial run of {listed(list(own))}: {missing}" for missing, own in claims.items()]
+    not_run = dict.fromkeys(control for each in answered for control in each.finding.controls_not_run)
+    return [*sentences, controls.not_run(list(not_run))] if not_run else sentences
 
 
 def failure_cluster(record: Record) -> str | None:
-    """Say where the claims' cases fail much more often than elsewhere. Controls do not count."""
-    judged = [
-        case for case in record.cases if case.verdict in JUDGED and not record.run.claim(case.key.claim).qualifies
-    ]
+    """Say where the answers' cases fail much more often than elsewhere. Controls do not count."""
+    of_claims = (finding for finding in record.findings if not record.run.claim(finding.claim).qualifies)
+    judged = [case for finding in of_claims for case in finding.cases if case.verdict in JUDGED]
     failed = sum(case.verdict is Verdict.FAILS for case in judged)
     if failed < _FEWEST_TO_CLUSTER:
         return None

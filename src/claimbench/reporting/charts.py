@@ -24,6 +24,7 @@ class Panel:
     y: str = ""
     chance: bool = False
     extent: float | None = None  # of a map, where several share one scale
+    share: bool = False  # its scale covers 0 to 1, so that a small value looks small
 
 
 @dataclass(frozen=True)

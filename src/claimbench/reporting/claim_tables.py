@@ -24,15 +24,36 @@ def without_empty_columns(table: Table) -> Table:
 
 
 def verdicts(record: Record, grid: Grid) -> Table:
-    rows: list[list[Cell]] = [
-        [row.claim, model, tally.marks, tally.outcome, *(tally.counts.get(v) for v in Verdict), tally.sentence]
-        for row in grid.rows
-        for model, tallies in row.cells.items()
-        for tally in tallies
-    ]
-    columns = ["claim", "model", "caveat", "outcome", *(verdict.value for verdict in Verdict), "control"]
+    rows: list[list[Cell]] = []
+    for tally in (tally for row in grid.rows for own in row.cells.values() for tally in own):
+        found = tally.finding
+        remark = " ".join(filter(None, [found.in_paper, *found.doubts, found.missing, tally.sentence]))
+        place: list[Cell] = [found.claim, found.model, found.scope]
+        rows.append([*place, found.outcome, *map(tally.counts.get, Verdict), found.measure, found.mean, remark])
+    columns = ["claim", "model", "on", "answer", *(verdict.value for verdict in Verdict), "measure", "mean", "remark"]
     notes = [*lookups.warning(record), *grid.notes]
     return without_empty_columns(Table(f"Verdicts: {grid.title}", columns, rows, notes))
+
+
+def by_role(record: Record, grid: Grid) -> Table:
+    """Tabulate each answer's key number for each data set and role."""
+    found = [tally.finding for row in grid.rows for own in row.cells.values() for tally in own]
+    rows: list[list[Cell]] = [
+        [
+            each.claim,
+            each.model,
+            *part[:2],
+            ", ".join(map(str, part.layers)),
+            each.measure,
+            part.mean,
+            part.paper,
+        ]
+        for each in found
+        for part in sorted(each.parts, key=lambda part: (part.dataset, lookups.role_order(part.role)))
+    ]
+    columns = ["claim", "model", "data set", "role", "layers", "measure", "mean", "paper"]
+    notes = ["Each mean is over the layers named, with its joint 95% interval.", *lookups.warning(record), *grid.notes]
+    return without_empty_columns(Table(f"Values by data set and role: {grid.title}", columns, rows, notes))
 
 
 def _remark(case: Case, shared_note: bool, repeated: Mapping[str | None, str]) -> str:

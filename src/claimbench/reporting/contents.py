@@ -35,6 +35,11 @@ def contents(record: Record) -> Contents:
         for number, table in enumerate(claim_tables.detail_tables(record, claim), 1):
             claims[claim][f"details-{claim}-{number}"] = table
     verdicts = {f"verdicts-{grid.study}".rstrip("-"): claim_tables.verdicts(record, grid) for grid in studies}
+    verdicts |= {
+        f"verdicts-by-role-{grid.study}".rstrip("-"): table
+        for grid in studies
+        if (table := claim_tables.by_role(record, grid)).rows
+    }
     provenance = claim_tables.provenance(record)
     taken = {*verdicts, *provenance, *(name for group in claims.values() for name in group)}
     paper: dict[str, Table] = {}

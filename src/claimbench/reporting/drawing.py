@@ -64,6 +64,8 @@ def _scale(axes: Axes, panel: Panel) -> None:
     if panel.chance:
         axes.axhline(0.5, color="#999999", linewidth=0.7, zorder=0)
         axes.set_ylim(min(0.42, axes.get_ylim()[0]), 1.03)
+    elif panel.share:
+        axes.set_ylim(min(-0.05, axes.get_ylim()[0]), max(1.05, axes.get_ylim()[1]))
     elif all(series.style != "points" for series in panel.series):
         axes.set_ylim(bottom=None if axes.dataLim.ymin < 0 else 0)
 

@@ -5,10 +5,11 @@ from claimbench.results.record import Record
 
 COMMON = {
     "case": "One claim on one model, data set, role and layer. Square brackets after a value hold its 95% interval.",
-    "control": "A check that is in no paper. It asks whether a claim means what it seems to, and qualifies the claim "
-    "unless it holds.",
+    "control": "A check that is in no paper. It asks whether a claim means what it seems to, and casts doubt on the "
+    "cases in which the claim holds and it does not.",
     "layer": "0 is the embedding output, and the highest is the model's last.",
-    "replicates": "Holds, on a model that the paper itself tested. On any other model the claim is an extension.",
+    "replicates": "Holds on all of its main cases' data and layers, in a model in which the paper found it.",
+    "main case": "A case that decides the answer: at the depths and on the data sets that the claim fixes.",
     "echo reading": "For a causal model: the sentence is fed twice, and the word is read in the second copy, where it "
     "has seen the whole sentence.",
     "variant": "What else sets a case apart, such as the source of an eraser, a corpus or a word.",

@@ -8,14 +8,14 @@ import jinja2
 
 from claimbench.measures import Value, Verdict
 from claimbench.reporting import comparison, lookups, page_data, tables
-from claimbench.reporting.answers import Answered, answers, failure_cluster
+from claimbench.reporting.answers import Answered, answers, failure_cluster, shortfalls, with_rows
 from claimbench.reporting.chart_layout import MOST_IN_DETAIL, is_detailed
 from claimbench.reporting.contents import Contents
 from claimbench.reporting.folder import slug
 from claimbench.reporting.gaps import gaps
 from claimbench.reporting.glossary import glossary
-from claimbench.reporting.grid import Grid, Tally
-from claimbench.reporting.views import brief
+from claimbench.reporting.grid import Grid
+from claimbench.results.answer import counted
 from claimbench.results.compare import Comparison
 from claimbench.results.record import Record
 
@@ -26,44 +26,39 @@ class Overview(NamedTuple):
     """One study on the first screen: the claims and the models for which anything was judged."""
 
     grid: Grid
-    claims: dict[str, str]  # to its plain words
+    rows: dict[tuple[str, str], str]  # each claim and scope, to its plain words
     models: list[str]
-    cells: Mapping[tuple[str, str], list[Answered]]
+    cells: Mapping[tuple[str, str, str], Answered]  # by claim, scope and model
+    further: dict[tuple[str, str], str]  # the rows on other data than their claim's main answer
     unjudged: list[str]
     notes: list[str]
 
-    @property
-    def doubts(self) -> dict[str, list[str]]:
-        """Each claim that is qualified for any model, with the controls that do so."""
-        found: dict[str, set[str]] = {}
-        for (claim, _), own in self.cells.items():
-            found.setdefault(claim, set()).update(*(each.doubts for each in own))
-        return {claim: sorted(controls) for claim, controls in found.items() if controls}
-
 
 def _overview(record: Record, grid: Grid, every: list[Answered]) -> Overview:
-    cells: dict[tuple[str, str], list[Answered]] = {}
-    for each in every:
-        if any(row.claim == each.finding.claim for row in grid.rows):
-            cells.setdefault((each.finding.claim, each.finding.model), []).append(each)
-    judged = [each for own in cells.values() for each in own if each.finding.is_judged]
-    claims: dict[str, str] = {}
-    for each in judged:  # where the models are expected to differ, the words must cover both
-        if claims.setdefault(claim := each.finding.claim, each.words) != each.words:
-            claims[claim] = brief(record, claim).words
-    has_news = {each.finding.model for own in cells.values() for each in own if each.finding.answer != "not applicable"}
-    unjudged = list(dict.fromkeys(claim for claim, _ in cells if claim not in claims))
-    measured = lookups.measured(lookups.cases_of(record, *claims))
-    notes = [*lookups.model_notes(record, measured), *lookups.own_rule_notes(record, measured)]
-    return Overview(grid, claims, [model for model in grid.models if model in has_news], cells, unjudged, notes)
+    claims = [row.claim for row in grid.rows]
+    cells = {(found.claim, found.scope, found.model): each for each in every if (found := each.finding).claim in claims}
+    judged = [each for each in cells.values() if each.finding.is_judged]
+    shown, further = with_rows(record, judged)
+
+    def rows(answered: list[Answered]) -> dict[tuple[str, str], str]:
+        found: dict[tuple[str, str], str] = {}
+        for each in answered:  # where the models are expected to differ, the words must cover both
+            if found.setdefault(row := (each.finding.claim, each.finding.scope), each.words) != each.words:
+                found[row] = record.run.claim(each.finding.claim).statement
+        return found
+
+    has_news = {each.finding.model for each in cells.values() if each.finding.answer != "not applicable"}
+    answered = {each.finding.claim for each in judged}
+    unjudged = list(dict.fromkeys(claim for claim, _, _ in cells if claim not in answered))
+    measured = lookups.measured(lookups.cases_of(record, *answered))
+    notes = [*shortfalls(shown), *lookups.model_notes(record, measured), *lookups.own_rule_notes(record, measured)]
+    models, first = [model for model in grid.models if model in has_news], rows(shown)
+    others = {row: words for row, words in rows(further).items() if row not in first}
+    return Overview(grid, first, models, cells, others, unjudged, notes)
 
 
 def page(record: Record, report: Contents, images: dict[str, bytes], changes: Comparison | None = None) -> str:
     """Write the report's page as HTML. `images` holds each chart's PNG, by the chart's name."""
-
-    def data_of(tally: Tally) -> str:
-        return ", ".join(name for names in lookups.caveats(record, tally.cases).values() for name in names)
-
     gate_tables = [comparison.where_table(changes), *comparison.change_tables(changes)] if changes else []
     offered = report.tables | {f"gate-{number}": table for number, table in enumerate(gate_tables) if table}
     files = {f"{slug(name)}.csv": tables.csv(table) for name, table in offered.items()}
@@ -94,7 +89,7 @@ def page(record: Record, report: Contents, images: dict[str, bytes], changes: Co
         cases=page_data.cases(record),
         files=files,
         packed=page_data.packed(files),
-        data_of=data_of,
+        counted=counted,
     )
 
 

@@ -2,19 +2,24 @@
 
 import textwrap
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from itertools import zip_longest
 
-from claimbench.measures import Verdict
+from claimbench.measures import Verdict, natural
 from claimbench.reporting import lookups
-from claimbench.reporting.answers import Answered, answers, failure_cluster
+from claimbench.reporting.answers import Answered, answers, failure_cluster, shortfalls, with_rows
 from claimbench.reporting.gaps import gaps, listed
 from claimbench.reporting.grid import left_out
-from claimbench.reporting.tables import one_line, shown
+from claimbench.reporting.tables import one_line
+from claimbench.results.answer import joined
+from claimbench.results.findings import NOT_TESTED
 from claimbench.results.record import Record
 
 WIDTH = 100
-_COLUMNS = ("claim", "in plain words", "answer", "value", "wanted", "paper")
+_COLUMNS = ("claim", "in plain words", "answer")
+_ANSWER_WIDTH, _INDENT = 32, "    "
 _MODELS, _CAUSES = 4, 4  # at most: models that get rows of their own; reasons of each kind
+_KEY = "A case is one data set, word and layer. Brackets hold 95% intervals."
 _LINES = 32  # for one model; with the header and the status, a run should fit in 40
 
 
@@ -29,7 +34,7 @@ def summary(record: Record) -> str:
     every = answers(record)
     judged = [each for each in every if each.finding.is_judged]
     models = {each.finding.model for each in judged}
-    table = _by_claim(judged) if len(models) > _MODELS else _by_model(judged)
+    table = _by_claim(record, judged) if len(models) > _MODELS else _by_model(record, judged)
     measured = lookups.measured(record.cases)
     notes = [
         *(f"{', '.join(datasets)}: {caveat}" for caveat, datasets in lookups.caveats(record, measured).items()),
@@ -50,42 +55,77 @@ def _wrapped_all(notes: Iterable[str | None]) -> list[str]:
     return [line for note in notes if note for line in wrapped(note)]
 
 
-def _by_model(judged: list[Answered]) -> list[str]:
+def _cells(each: Answered) -> list[str]:
+    found = each.finding
+    scope = f" ({found.scope})" if found.scope and found.is_main else ""
+    return [one_line(text) for text in (found.claim, each.words + scope, found.outcome)]
+
+
+def _by_model(record: Record, judged: list[Answered]) -> list[str]:
     if not judged:
         return []
-    rows = [list(map(shown, each.cells)) for each in judged]
-    widths = [max(map(len, column)) for column in zip(_COLUMNS, *rows, strict=True)]
-    widths[1] = max(len(_COLUMNS[1]), min(widths[1], WIDTH - sum(widths) + widths[1] - 2 * (len(widths) - 1)))
+    rows, further = with_rows(record, judged)
+    claim, words, answer = (max(map(len, column)) for column in zip(_COLUMNS, *map(_cells, rows), strict=True))
+    answer = min(answer, _ANSWER_WIDTH)
+    widths = claim, max(len(_COLUMNS[1]), min(words, WIDTH - claim - answer - 4)), answer
 
-    def laid_out(row: list[str]) -> list[str]:
-        first, *more = textwrap.wrap(row[1], widths[1]) or [""]
-        padded = (cell.ljust(width) for cell, width in zip([row[0], first, *row[2:]], widths, strict=True))
-        return ["  ".join(padded).rstrip(), *(" " * (widths[0] + 2) + line for line in more)]
+    def laid_out(cells: Iterable[str]) -> Iterator[str]:
+        columns = [textwrap.wrap(cell, width) for cell, width in zip(cells, widths, strict=True)]
+        for line in zip_longest(*columns, fillvalue=""):
+            yield "  ".join(cell.ljust(width) for cell, width in zip(line, widths, strict=True)).rstrip()
 
-    sections: defaultdict[str, list[str]] = defaultdict(list)
-    for each, row in zip(judged, rows, strict=True):
-        finding = each.finding
-        heading = f"{finding.model}, on {listed(finding.datasets)}" if finding.caveat else finding.model
-        sections[heading] += [*laid_out(row), *wrapped(each.remarks, "    ")]
-    lines, table_width = laid_out(list(_COLUMNS)), sum(widths) + 2 * (len(widths) - 1)
-    for heading, own in sections.items():
-        lines += [f"-- {one_line(heading)} ".ljust(table_width, "-"), *own]
-    starred = "; * marks a claim whose threshold differs by case" * any("*" in each.wanted for each in judged)
-    return [*lines, f"A value is the median over the claim's cases{starred}."]
+    sections: defaultdict[tuple[str, str], list[Answered]] = defaultdict(list)
+    for each in rows:
+        sections[each.finding.model, "" if each.finding.is_main else each.finding.scope].append(each)
+    lines = list(laid_out(_COLUMNS))
+    for model, data in sorted(sections, key=lambda section: (natural(section[0]), natural(section[1]))):
+        lines.append(f"-- {one_line(model + f', on {data}' * bool(data))} ".ljust(sum(widths) + 4, "-"))
+        for each in sections[model, data]:
+            lines += [*laid_out(_cells(each)), *_explained(each)]
+        beside = [each for each in further if each.finding.model == model and not data]
+        lines += _wrapped_all(_section_notes(sections[model, data], beside))
+    return [*lines, _KEY, *_wrapped_all(shortfalls(rows))]
 
 
-def _by_claim(judged: list[Answered]) -> list[str]:
+def _explained(each: Answered) -> list[str]:
+    found = each.finding
+    sentences = [found.evidence, None if found.in_paper == NOT_TESTED else found.in_paper, *each.remarks]
+    texts = [" ".join(filter(None, sentences)), *(each.by_dataset if each.is_uneven else ())]
+    return [line for text in texts for line in wrapped(text, _INDENT)]
+
+
+def _section_notes(rows: list[Answered], further: list[Answered]) -> Iterator[str]:
+    if untested := list(dict.fromkeys(each.finding.claim for each in rows if each.finding.in_paper == NOT_TESTED)):
+        is_all = all(each.finding.in_paper in (None, NOT_TESTED) for each in rows)
+        yield NOT_TESTED if is_all else f"{listed(untested)}: {NOT_TESTED}"
+    main = {each.finding.claim: each.finding for each in reversed(rows)}
+    datasets, others = dict[str, None](), []
+    for found in (each.finding for each in further):
+        datasets[found.scope] = None
+        if found.words != main[found.claim].words or main[found.claim].scope:
+            others.append(f"{found.claim} on {found.scope}: {found.outcome}")
+    if datasets:
+        differ = f"these answers differ: {'; '.join(others)}" if others else "each claim holds or fails as above"
+        yield f"On {joined(list(datasets))}, which the answers above leave out, {differ}."
+
+
+def _by_claim(record: Record, judged: list[Answered]) -> list[str]:
     """Count, for a record of many models, how many give each answer."""
-    counts: defaultdict[str, Counter[str]] = defaultdict(Counter)
-    for each in judged:
-        counts[each.finding.claim][each.finding.answer] += 1
-    qualified = Counter(each.finding.claim for each in judged if each.doubts)
-    width = max(map(len, counts))
+    rows: defaultdict[str, list[Answered]] = defaultdict(list)
+    for each in with_rows(record, judged)[0]:
+        rows[each.finding.claim + f" ({each.finding.scope})" * bool(each.finding.scope)].append(each)
+    width = max(map(len, rows))
     lines = [f"{'claim':{width}}  models by answer"]
-    for claim, own in counts.items():
-        told = ", ".join(f"{answer} {n}" for answer, n in own.most_common())
-        doubt = f"; a control qualifies {qualified[claim]} of them" if qualified[claim] else ""
-        lines.append(one_line(f"{claim:{width}}  {told}{doubt}"))
+    for claim, own in rows.items():
+        counts = Counter(", ".join([each.finding.words, *each.finding.outcome.split(", ")[1:]]) for each in own)
+        told = [f"{answer}: {count}" for answer, count in counts.most_common()]
+        told += [
+            f"a control casts doubt on {count}" for count in [sum(bool(each.finding.doubts) for each in own)] if count
+        ]
+        told += [f"partial for {count}" for count in [sum(bool(each.finding.missing) for each in own)] if count]
+        lines += textwrap.wrap(
+            one_line(f"{claim:{width}}  {'; '.join(told)}"), WIDTH, subsequent_indent=" " * (width + 2)
+        )
     return lines
 
 

@@ -18,9 +18,8 @@ class Brief:
     """A claim in one line of the closing table."""
 
     words: str  # at most 36 characters
-    paper: str = ""  # the paper's key number, for a model that it has no figure of its own for
-    beside: Mapping[str, str] = field(default_factory=dict)  # of a control: a value -> the words before its median
-    either_way: tuple[str, str] | None = None  # where it depends on the model: the words for a low and a high value
+    beside: Mapping[str, str] = field(default_factory=dict)  # of a control: a value -> the words before its mean
+    either_way: tuple[str, str] | None = None  # for records in which it went by model: for a low and a high value
 
     def words_for(self, wanted: Check | None) -> str:
         return self.either_way[wanted.at_most is None] if self.either_way and wanted else self.words

@@ -1,177 +1,263 @@
-"""One answer for each claim and model, derived from a record's cases (docs/results.md)."""
+"""The answers for each claim and model, derived from a record's cases (docs/results.md)."""
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, replace
-from enum import StrEnum
-from fractions import Fraction
-from statistics import median
-from typing import Any, Literal
+from dataclasses import dataclass, field, fields
+from statistics import fmean
+from typing import Any, Literal, NamedTuple
 
-from claimbench.measures import JUDGED, Case, Check, Key, Verdict, natural
+from claimbench.measures import JUDGED, Case, Check, Key, Value, Verdict, natural
+from claimbench.results import controls, main_cases
+from claimbench.results.answer import AS_REPLICATION, Answer, answer_of, counted, in_words
 from claimbench.results.correction import standing_after_holm
-from claimbench.results.run import ClaimInfo, DatasetInfo, Run
+from claimbench.results.joint import best_layer, joint_mean
+from claimbench.results.main_cases import Scope
+from claimbench.results.run import DatasetInfo, Run
 
-MOST = Fraction(2, 3)
+NOT_TESTED = "The paper did not test this model."
 _PLACES = {"layer": "layer", "role": "role", "dataset": "data set", "variant": "variant", "reading": "reading"}
+_AGREEMENT = {"holds": "agree", "mostly holds": "mostly agree", "mostly fails": "mostly disagree", "fails": "disagree"}
 
 
-class Answer(StrEnum):
-    HOLDS = "holds"
-    FAILS = "fails"
-    PARTLY = "partly"
-    UNDECIDED = "undecided"
-    NOT_APPLICABLE = "not applicable"
-    NOT_RUN = "not run"
-    ERROR = "error"
+class Part(NamedTuple):
+    """A finding's key number on one data set and role."""
+
+    dataset: str
+    role: str | None
+    layers: list[int]
+    value: float
+    low: float
+    high: float
+    paper: float | None
+
+    @property
+    def mean(self) -> Value:
+        return Value(self.value, self.low, self.high)
 
 
 @dataclass(frozen=True)
 class Finding:
+    """One answer. docs/results.md explains each field."""
+
     claim: str
     model: str
+    scope: str
+    is_main: bool
     answer: Answer
     standing: Literal["replication", "extension"]
-    counts: dict[str, int]  # of its main cases, by verdict
-    qualified_by: list[str]  # the claim's controls whose answer is not "holds"
+    counts: dict[str, int]
+    qualified_by: list[str]
     says: str
-    outcome: str  # the answer in words, such as "does not replicate"
+    outcome: str
     datasets: list[str]
-    caveat: str | None = None
-    measure: str | None = None  # the name of its key number
-    value: float | None = None  # that number's median over the judged cases
-    paper: float | None = None  # the median of the paper's figures for those cases
-    wanted: Check | None = None  # the commonest threshold of that number
-    other_thresholds: bool = False  # whether some of those cases have another
-    where: str | None = None  # for the answer "partly": the sentence of `says` on where it fails
-    partial_data: str | None = None  # if a data set was not run: the sentence of `says` on the data that was
+    caveat: str | None
+    measure: str | None
+    value: float | None
+    low: float | None
+    high: float | None
+    parts: list[Part]
+    wanted: Check | None
+    other_thresholds: bool
+    paper: float | None
+    in_paper: str | None
+    agreement: str | None
+    evidence: str
+    where: str | None
+    doubts: list[str]
+    missing: str | None
+    controls_not_run: list[str]
+    cases: Sequence[Case] = field(repr=False, compare=False)  # those that decide it
+    every_case: Sequence[Case] = field(repr=False, compare=False)  # of its scope
 
     @property
     def is_judged(self) -> bool:
         return any(verdict in self.counts for verdict in JUDGED)
 
+    @property
+    def mean(self) -> Value | None:
+        """The key number with its interval."""
+        return None if self.value is None else Value(self.value, self.low or 0.0, self.high or 0.0)
+
+    @property
+    def words(self) -> str:
+        """The answer in the words that hold for any model."""
+        return in_words(self.answer, self.counts)
+
     def to_json(self) -> dict[str, Any]:
-        fields = {name: each for name, each in asdict(self).items() if each or name != "partial_data"}
-        return fields | {"answer": self.answer.value}
-
-
-def caveat_of(data: Mapping[str, DatasetInfo]) -> str | None:
-    return " ".join(sorted({info.caveat for info in data.values() if info.caveat})) or None
+        stored = {each.name: getattr(self, each.name) for each in fields(self) if each.compare}
+        wanted, parts = self.wanted and dict(vars(self.wanted)), [part._asdict() for part in self.parts]
+        return stored | {"answer": self.answer.value, "wanted": wanted, "parts": parts}
 
 
 def findings(run: Run, cases: Sequence[tuple[Case, Mapping[str, DatasetInfo]]]) -> tuple[Finding, ...]:
-    """Derive the findings from cases, each with the data that it rests on. Data with a caveat gets its own."""
-    groups, on_users_data = defaultdict(list), set()
+    """Derive the findings from cases, each with the data that it rests on."""
+    scopes, by_claim = defaultdict(list), defaultdict(list)
+    data_of: defaultdict[tuple[str, str, Scope], dict[str, DatasetInfo]] = defaultdict(dict)
     for case, data in cases:
-        groups[place := (case.key.claim, case.key.model, caveat_of(data))].append(case)
-        if any(info.own for info in data.values()):
-            on_users_data.add(place)
-    found = {place: _finding(run, own, place[2], place in on_users_data) for place, own in groups.items()}
-
-    def doubts(claim: str, model: str, caveat: str | None) -> list[str]:
-        controls = [name for name, about in run.claims.items() if claim in (about.qualifies, *about.also_qualifies)]
-        answers = {name: found[name, model, caveat].answer for name in controls if (name, model, caveat) in found}
-        return [name for name, answer in answers.items() if answer is not Answer.HOLDS]
-
-    claims = list(dict.fromkeys([*run.claims, *sorted(claim for claim, _, _ in found)]))
-    ordered = sorted(found, key=lambda place: (claims.index(place[0]), natural(place[1]), place[2] or ""))
-    return tuple(replace(found[place], qualified_by=doubts(*place)) for place in ordered)
+        claim, model = case.key[:2]
+        scopes[place := (claim, model, main_cases.scope_of(run.claim(claim), case.key, data))].append(case)
+        data_of[place] |= data
+        by_claim[claim, model].append(case)
+    claims = list(dict.fromkeys([*run.claims, *sorted(claim for claim, _ in by_claim)]))
+    ordered = sorted(scopes, key=lambda place: (claims.index(place[0]), natural(place[1]), place[2]))
+    return tuple(_finding(run, place[2], scopes[place], data_of[place], by_claim) for place in ordered)
 
 
-def _finding(run: Run, cases: Sequence[Case], caveat: str | None, on_users_data: bool) -> Finding:
-    claim, model = cases[0].key.claim, cases[0].key.model
-    about = run.claim(claim)
-    counted, are_main = counted_cases(about, cases)
-    judged = [case for case in counted if case.verdict in JUDGED]
-    answer = answer_of(counted)
-    was_tested = model.removesuffix(f"@{run.model(model).revision}") in (about.tested or ())
-    is_altered = bool(run.model(model).arguments or run.model(model).in_place)  # as by quantizing, or by any edit
-    is_replication = was_tested and not (on_users_data or is_altered or "threshold" in about.own)
-    outcome = _OUTCOMES[answer][is_replication and not caveat]
-    absent = {case.key.dataset for case in counted if judged and case.verdict is Verdict.NOT_RUN}
-    absent -= {case.key.dataset for case in judged}
-    datasets = sorted({case.key.dataset for case in counted} - absent)
-    partial_data = f"This rests on {', '.join(datasets)}, without {', '.join(sorted(absent))}." if absent else None
+def _finding(
+    run: Run,
+    scope: Scope,
+    every: Sequence[Case],
+    data: Mapping[str, DatasetInfo],
+    by_claim: Mapping[tuple[str, str], Sequence[Case]],
+) -> Finding:
+    claim, model = every[0].key[:2]
+    about, caveat = run.claim(claim), " ".join(sorted({info.caveat for info in data.values() if info.caveat})) or None
+    main, are_main = main_cases.deciding(run, every)
+    cases = _at_best_layers(run, main) if about.at_any_layer else main
+    judged = [case for case in cases if case.verdict in JUDGED]
+    missing = main_cases.missing(run, scope, main) if judged else None
+    tally = Counter(case.verdict for case in cases)
+    counts = {verdict.value: tally[verdict] for verdict in Verdict if tally[verdict]}
+    words = in_words(answer := answer_of(cases), counts)
 
-    sentences = [f"{about.statement or claim}: {outcome}."]
-    sentences += _evidence(answer, judged) if judged else [_why_not(answer, counted)]
-    if missing := judged and sum(case.verdict in (Verdict.NOT_RUN, Verdict.ERROR) for case in counted):
-        sentences.append(f"Not run or in error: {missing} more.")
-    sentences += filter(None, [partial_data])
-    if not are_main:
-        sentences.append("No main case was judged, so these are its other cases.")
-    if "threshold" in about.own:
-        sentences.append("The threshold is the user's own.")
-    if caveat:
-        sentences.append(f"This is on {', '.join(datasets)}. {caveat}")
-    counts = Counter(case.verdict for case in counted)
-    return Finding(
-        claim,
-        model,
-        answer,
-        "replication" if is_replication else "extension",
-        {verdict.value: counts[verdict] for verdict in Verdict if counts[verdict]},
-        [],
-        " ".join(sentences),
-        outcome,
-        datasets,
+    expected = _expected(run, claim, model) if scope.is_main and are_main else None
+    is_whole = expected is not None and not missing and "threshold" not in about.own
+    number = _KeyNumber.of(judged, with_paper=bool(expected))
+    agreement = _agreement(words, bool(expected)) if is_whole and judged else None
+    in_paper = _in_paper(run, claim, expected, number.paper, agreement) if judged and scope.is_main else None
+    doubts, not_run = _controls(run, judged, by_claim)
+    outcome = AS_REPLICATION.get(words, words) if is_whole and expected and not caveat else words
+    if words not in ("fails", "mostly fails"):
+        outcome = ", ".join([outcome, *(doubt.clause for doubt in doubts if doubt.clause)])
+    evidence = _evidence(run, cases, counts, number, are_main, bool(missing)) if judged else _why_not(answer, cases)
+    where = _where_it_fails(judged) if answer is Answer.PARTLY else None
+    datasets = sorted({case.key.dataset for case in cases if not judged or case.verdict is not Verdict.NOT_RUN})
+    sentences = [
+        f"{about.statement or claim}{f' ({scope.name})' * bool(scope.name)}: {outcome}.",
+        *(evidence, where, in_paper, *(doubt.sentence for doubt in doubts), missing),
+        controls.not_run(not_run) if not_run else None,
+        "The threshold is the user's own." * ("threshold" in about.own),
         caveat,
-        **_key_number(judged),
-        where=_where_it_fails(judged) if answer is Answer.PARTLY else None,
-        partial_data=partial_data,
+    ]
+    return Finding(
+        claim=claim,
+        model=model,
+        scope=scope.name,
+        is_main=scope.is_main,
+        answer=answer,
+        standing="replication" if is_whole and expected else "extension",
+        counts=counts,
+        qualified_by=[doubt.control for doubt in doubts],
+        says=" ".join(filter(None, sentences)),
+        outcome=outcome,
+        datasets=datasets,
+        caveat=caveat,
+        measure=number.name,
+        value=number.mean.value if number.mean else None,
+        low=number.mean.low if number.mean else None,
+        high=number.mean.high if number.mean else None,
+        parts=number.parts,
+        wanted=next(iter(number.wanted), None),
+        other_thresholds=len(number.wanted) > 1,
+        paper=number.paper,
+        in_paper=in_paper,
+        agreement=agreement,
+        evidence=evidence,
+        where=where,
+        doubts=[doubt.sentence for doubt in doubts],
+        missing=missing,
+        controls_not_run=not_run,
+        cases=cases,
+        every_case=every,
     )
 
 
-# In an extension, and in a replication on data without a caveat.
-_OUTCOMES = {answer: (answer.value, answer.value) for answer in Answer} | {
-    Answer.HOLDS: ("holds", "replicates"),
-    Answer.FAILS: ("does not hold", "does not replicate"),
-    Answer.PARTLY: ("holds in part", "replicates in part"),
-}
-
-
-def counted_cases(about: ClaimInfo, cases: Sequence[Case]) -> tuple[Sequence[Case], bool]:
-    """The main cases, or the others if only they were judged; never a whole together with its parts."""
-    main, others = list[Case](), list[Case]()
+def _at_best_layers(run: Run, cases: Sequence[Case]) -> list[Case]:
+    by_place = defaultdict(list)
     for case in cases:
-        parts = {name: "" if part is None else part for name, part in case.key.plain._asdict().items()}
-        (main if about.main.items() <= parts.items() else others).append(case)
-    only_others = not any(case.verdict in JUDGED for case in main) and any(case.verdict in JUDGED for case in others)
-    return (others, False) if only_others else (main or others, True)
+        by_place[case.key._replace(layer=None)].append(case)
+    fixed = len(main_cases.main_layers(run, cases[0].key))
+    return [best_layer(own, max(fixed, len(own))) for own in by_place.values()]
 
 
-def answer_of(cases: Sequence[Case]) -> Answer:
-    """Give one answer for the cases of a claim. The first line that fits decides."""
-    verdicts = Counter(case.verdict for case in cases)
-    judged = [case for case in cases if case.verdict in JUDGED]
-    if not judged:
-        return next(Answer(each) for each in (Verdict.ERROR, Verdict.NOT_RUN, Verdict.NOT_APPLICABLE) if verdicts[each])
-    firm = {case.verdict for case in standing_after_holm(judged)}
-    if verdicts[Verdict.HOLDS] >= MOST * len(judged) and Verdict.FAILS not in firm:
-        return Answer.HOLDS
-    if verdicts[Verdict.FAILS] >= MOST * len(judged) and Verdict.HOLDS not in firm:
-        return Answer.FAILS
-    return Answer.PARTLY if firm == {Verdict.HOLDS, Verdict.FAILS} else Answer.UNDECIDED
+def _expected(run: Run, claim: str, model: str) -> bool | None:
+    """Tell whether the paper found the claim in this very model, or give None if it did not test it."""
+    about, facts = run.claim(claim), run.model(model)
+    if facts.arguments or facts.in_place:  # it is altered, as by quantizing, or may be
+        return None
+    name = model.removesuffix(f"@{facts.revision}")
+    return True if name in (about.tested or ()) else False if about.contrary and name in about.contrary.models else None
 
 
-def _key_number(judged: Sequence[Case]) -> dict[str, Any]:
-    """The first value that the claim checks, in the cases that want it on the same side of a threshold.
+def _agreement(words: str, expected: bool) -> str | None:
+    order = list(_AGREEMENT)
+    return _AGREEMENT[words if expected else order[-1 - order.index(words)]] if words in order else None
 
-    A paper's figure is for a case's first value.
-    """
-    firsts = [(case, check) for case in judged if (check := _first_check(case)).name in case.values]
-    if not firsts:
-        return {}
-    [(wanted, _)] = Counter(check for _, check in firsts).most_common(1)
-    alike = [(case, check) for case, check in firsts if _side(check) == _side(wanted)]
-    papers = [case.paper for case, _ in alike if case.paper is not None and next(iter(case.values)) == wanted.name]
-    return {
-        "measure": wanted.name,
-        "value": round(median(case.values[wanted.name].value for case, _ in alike), 5) + 0.0,
-        "paper": round(median(papers), 5) if papers else None,
-        "wanted": None if wanted == Check(wanted.name) else wanted,
-        "other_thresholds": any(check != wanted for _, check in firsts),
-    }
+
+def _in_paper(run: Run, claim: str, expected: bool | None, figure: float | None, agreement: str | None) -> str | None:
+    about = run.claim(claim)
+    if expected is None:
+        return NOT_TESTED if about.in_paper or about.tested else None
+    if figure is not None:
+        found = f"the paper has {figure:z.2f} for the same cases"
+    else:
+        found = about.contrary.in_paper if about.contrary and not expected else about.in_paper or "the paper finds this"
+    on_it = " in this model" * (not expected)
+    return f"{found[0].upper()}{found[1:]}{on_it}{f'; we {agreement}' * bool(agreement)}."
+
+
+def _controls(
+    run: Run, judged: Sequence[Case], by_claim: Mapping[tuple[str, str], Sequence[Case]]
+) -> tuple[list[controls.Doubt], list[str]]:
+    """Give the doubts about the cases that hold, and the controls that might have cast some but were not run."""
+    holding = [case for case in judged if case.holds]
+    if not holding:
+        return [], []
+    claim, model = holding[0].key[:2]
+    in_run = [name for name, about in run.claims.items() if claim in (about.qualifies, *about.also_qualifies)]
+    doubts, not_run = [], []
+    for control in dict.fromkeys([*run.claim(claim).controls, *in_run]):
+        cases = by_claim.get((control, model), ())
+        if all(case.verdict in (Verdict.NOT_RUN, Verdict.ERROR) for case in cases):
+            not_run.append(control)
+        elif doubt := controls.doubt(control, run.claim(control), controls.bearing_on(holding, cases)):
+            doubts.append(doubt)
+    return doubts, not_run
+
+
+class _KeyNumber(NamedTuple):
+    """The first value that a claim checks, in the cases that want it on the same side of a threshold."""
+
+    name: str | None
+    mean: Value | None
+    parts: list[Part]
+    wanted: dict[Check, int]  # each threshold's number of cases, the commonest first
+    paper: float | None
+
+    @classmethod
+    def of(cls, judged: Sequence[Case], with_paper: bool) -> "_KeyNumber":
+        firsts = [(case, check) for case in judged if (check := _first_check(case)).name in case.values]
+        if not firsts:
+            return cls(None, None, [], {}, None)
+        wanted = dict(Counter(check for _, check in firsts).most_common())
+        commonest = next(iter(wanted))
+        name, alike = commonest.name, [case for case, check in firsts if _side(check) == _side(commonest)]
+
+        def paper(cases: Sequence[Case]) -> float | None:
+            """A paper's figure is for a case's first value."""
+            figures = [case.paper for case in cases if case.paper is not None and next(iter(case.values)) == name]
+            return round(fmean(figures), 5) if with_paper and len(figures) == len(cases) else None
+
+        by_part = defaultdict(list)
+        for case in alike:
+            by_part[case.key.dataset, case.key.role].append(case)
+        parts = []
+        for place, own in by_part.items():
+            mean = joint_mean([case.values[name] for case in own])
+            layers = sorted({case.key.layer for case in own if case.key.layer is not None})
+            parts.append(Part(*place, layers, mean.value, mean.low, mean.high, paper(own)))
+        stated = {check: count for check, count in wanted.items() if check != Check(check.name)}
+        return cls(name, joint_mean([case.values[name] for case in alike]), parts, stated, paper(alike))
 
 
 def _side(check: Check) -> tuple[str, bool, bool]:
@@ -182,16 +268,22 @@ def _first_check(case: Case) -> Check:
     return case.checks[0] if case.checks else Check(next(iter(case.values), ""))
 
 
-def _evidence(answer: Answer, judged: Sequence[Case]) -> list[str]:
-    if len(judged) == 1:
-        case = judged[0]
-        shown = [f"{check.name} is {case.values[check.name]}" for check in case.checks if check.name in case.values]
-        return [f"Its {'; '.join(shown)}."] if shown else []
-    holds, fails = (sum(case.verdict is verdict for case in judged) for verdict in (Verdict.HOLDS, Verdict.FAILS))
-    sentences = [f"Of {len(judged)} judged cases, it holds in {holds} and fails in {fails}."]
-    if answer is Answer.PARTLY:
-        sentences.append(_where_it_fails(judged))
-    return sentences
+def _evidence(
+    run: Run, cases: Sequence[Case], counts: Mapping[str, int], number: _KeyNumber, are_main: bool, is_partial: bool
+) -> str:
+    about, judged = run.claim(cases[0].key.claim), [case for case in cases if case.verdict in JUDGED]
+    clauses = [counted(counts)] * (len(judged) > 1 or not number.mean)
+    if mean := number.mean:
+        measure = about.measure if about.measure and are_main else number.name
+        layers = sorted({case.key.layer or 0 for case in judged}) if about.at_any_layer else []
+        at = f" at its best layer ({' or '.join(map(str, layers))})" * bool(layers)
+        clauses.append(f"{'mean ' * (len(judged) > 1)}{measure} {mean.brief}{at}")
+    text = ": ".join(clauses)
+    for rank, (check, count) in enumerate(number.wanted.items()):
+        text += f" ({check} in {count} case{'s' * (count > 1)})" if rank else f", wanted {check}"
+    if is_partial or not are_main:
+        text = f"{'in a partial run' if are_main else 'without any main case'}, {text}"
+    return f"{text[0].upper()}{text[1:]}."
 
 
 def _where_it_fails(judged: Sequence[Case]) -> str:

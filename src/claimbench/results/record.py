@@ -36,15 +36,13 @@ class Record:
 
     @functools.cached_property
     def findings(self) -> tuple[Finding, ...]:
-        """One answer for each claim and model. They are derived from the cases, and so cannot disagree with them."""
+        """The answers for each claim and model. They are derived from the cases, and so cannot disagree with them."""
         return findings(self.run, [(case, self.datasets_of(case)) for case in self.cases])
 
-    def finding(self, claim: str, model: str, caveat: str | None = None) -> Finding | None:
-        return self._findings_by_place.get((claim, model, caveat))
-
-    @functools.cached_property
-    def _findings_by_place(self) -> dict[tuple[str, str, str | None], Finding]:
-        return {(each.claim, each.model, each.caveat): each for each in self.findings}
+    def finding(self, claim: str, model: str, scope: str | None = None) -> Finding | None:
+        """Give the claim's answer on one phenomenon or data set, or else its first."""
+        found = (each for each in self.findings if (each.claim, each.model) == (claim, model))
+        return next((each for each in found if scope in (None, each.scope)), None)
 
     def rows(self) -> list[dict[str, Any]]:
         """Give a flat dict for each case, for a data frame. A value's interval is under NAME_low and NAME_high."""

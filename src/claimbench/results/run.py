@@ -56,16 +56,28 @@ class StudyInfo(Stored):
     stand_ins: dict[str, str] = Field(default_factory=dict)  # a data set that could not be had -> the one used instead
 
 
+class ContraryInfo(Stored):
+    models: list[str] = Field(default_factory=list)
+    in_paper: str = ""
+
+
 class ClaimInfo(Stored):
     study: str = ""
     statement: str = ""
     criterion: str = ""
     section: str = ""
+    measure: str = ""
     tolerance: float = DEFAULT_TOLERANCE
     qualifies: str | None = None
     also_qualifies: list[str] = Field(default_factory=list)
-    tested: list[str] | None = None  # the models that the paper tested it on
-    main: dict[str, Any] = Field(default_factory=dict)  # what its main cases have in their keys; "" is none
+    controls: list[str] = Field(default_factory=list)  # those that the run's data allows, whether or not they ran
+    otherwise: str = ""
+    in_answer: bool = False
+    tested: list[str] | None = None  # the models that the paper found it in
+    in_paper: str = ""
+    contrary: ContraryInfo | None = None
+    at_any_layer: bool = False
+    main: dict[str, Any] = Field(default_factory=dict)  # what its main cases have in their keys; "" is no such part
     trained: bool = False
     watch: dict[str, Literal["higher", "lower"]] = Field(default_factory=dict)
     version: int = 1

@@ -53,11 +53,16 @@ def describe_run(plan: Plan, cells: Collection[Key], deliberate: bool = True) ->
             )
             for name, study in studies.items()
         },
-        claims={claim.id: claim.about() for claim in claims},
+        claims={claim.id: claim.about(_controls_of(plan, claim.id)) for claim in claims},
         own_rules=plan.profile.rules.plain(),
         filters=_filters(plan, cells if deliberate else plan.every_cell),
         datasets=dict(sorted(by_name.items())),
     )
+
+
+def _controls_of(plan: Plan, claim: str) -> list[str]:
+    controls = (each for each in plan.catalog.controls_of(claim) if each.study in plan.studies)
+    return [each.id for each in controls if any(plan.studies[each.study].cells(each.id))]
 
 
 def _fetch_datasets(plan: Plan, study: Study, cells: Collection[Key]) -> dict[str, DatasetInfo]:

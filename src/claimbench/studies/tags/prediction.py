@@ -198,16 +198,25 @@ class Scoring:
         )
         return Measurement(values, {"says": says})
 
+    def _table_of_marks(self, training: Sequence[TagItem]) -> Predictions:
+        seen, asked = ([item.punctuation for item in part] for part in (training, self.test))
+        return lookup_table(seen, np.array([answer(item) for item in training]), asked)
+
+    def _class_auc(self, runs: Runs) -> Estimate:
+        is_tag = self.rows(TAGS_ALONE)
+        self.rows(None, ~is_tag)
+        return over(runs, lambda each: auc(each.tag_share, is_tag, self.texts))
+
+    def certain_beyond_punctuation(self, training: Sequence[TagItem], tuned: Runs) -> Measurement:
+        ours, marks = self._class_auc(tuned), self._class_auc(self._table_of_marks(training))
+        says = f"the tuned model has an AUC of {ours.value:z.2f}, and punctuation alone {marks.value:z.2f}"
+        return Measurement(estimate.intervals(gain=ours - marks, auc=ours, table_auc=marks), {"says": says})
+
     def beyond_punctuation(self, training: Sequence[TagItem], tuned: Runs, unmarked: Runs) -> Measurement:
         """Measure the gain over a table of marks. `unmarked` was trained and tested `without_marks`."""
-        rows, is_tag = self.rows(None), self.rows(TAGS_ALONE)
-        self.rows(None, ~is_tag)
-        seen, asked = ([item.punctuation for item in part] for part in (training, self.test))
-        table = lookup_table(seen, np.array([answer(item) for item in training]), asked)
+        rows, table = self.rows(None), self._table_of_marks(training)
         ours, theirs = self.accuracy(tuned, rows), self.accuracy(table, rows)
-        bare, marked, marks = (
-            over(runs, lambda each: auc(each.tag_share, is_tag, self.texts)) for runs in (unmarked, tuned, table)
-        )
+        bare, marked, marks = map(self._class_auc, (unmarked, tuned, table))
         values = estimate.intervals(
             auc=bare, gain=ours - theirs, accuracy=ours, table_accuracy=theirs, auc_with_marks=marked, table_auc=marks
         )

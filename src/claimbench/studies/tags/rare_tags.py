@@ -16,30 +16,31 @@ from claimbench.studies.tags.prediction import Scoring
 from claimbench.studies.tags.scores import Runs
 
 FEWEST = 10  # held-out items
-_SPREAD = 1.5  # the commonest tag must be so many times as frequent as the rarest
+_HALVINGS = 2  # of one tag's count in training
+_FEWEST_TO_THIN = 20  # training items
 
 
-def frequencies(held_out: Scoring, training: Sequence[TagItem]) -> dict[str, int]:
-    """How often each tag that can be scored was trained on."""
+def commonest_tag(held_out: Scoring, training: Sequence[TagItem]) -> str:
+    """Name the tag whose count is varied: the most frequent in training of those that can be scored."""
     seen = Counter(item.word for item in training if item.is_tag)
-    counts = {word: seen[word] for word in WORDS if seen[word] and _of_tag(held_out, word).sum() >= FEWEST}
-    if len(counts) < 2:
-        raise NotApplicable(f"{len(counts)} tags have {FEWEST} held-out items; 2 are needed")
-    if max(counts.values()) < _SPREAD * min(counts.values()):
-        raise NotApplicable(
-            f"the tags are about equally frequent, from {min(counts.values())} to {max(counts.values())}"
-        )
-    return counts
+    usable = [word for word in WORDS if seen[word] >= _FEWEST_TO_THIN and _of_tag(held_out, word).sum() >= FEWEST]
+    if not usable:
+        raise NotApplicable(f"no tag has {_FEWEST_TO_THIN} training items and {FEWEST} held-out ones")
+    return max(usable, key=seen.__getitem__)
 
 
-def follows_frequency(held_out: Scoring, counts: dict[str, int], tuned: Runs) -> Measurement:
-    scores = {word: held_out.score("score_equal", tuned, _of_tag(held_out, word)) for word in counts}
-    doublings = np.log2(list(counts.values()))
-    weights = (doublings - doublings.mean()) / (len(counts) * doublings.var())
-    slope = estimate.combine(lambda *values: weights @ np.array(values), *scores.values())
-    lines = [[word, counts[word], round(score.value, 3)] for word, score in scores.items()]
-    table = {"title": "Each tag's score and frequency", "columns": ["Tag", "In training", "score_equal"], "rows": lines}
-    return Measurement({"slope": slope.interval()}, {"tables": [table]})
+def thinned(training: Sequence[TagItem], word: str) -> list[TagItem]:
+    """Keep a quarter of one tag's items, and all others. They are in random order already."""
+    own = [at for at, item in enumerate(training) if item.is_tag and item.word == word]
+    dropped = set(own[len(own) >> _HALVINGS :])
+    return [item for at, item in enumerate(training) if at not in dropped]
+
+
+def follows_frequency(held_out: Scoring, word: str, full: Runs, thin: Runs) -> Measurement:
+    """Measure what a doubling of one tag's count gives it. Across tags, frequency would be mixed with difficulty."""
+    more, less = (held_out.score("score_equal", runs, _of_tag(held_out, word)) for runs in (full, thin))
+    slope = estimate.combine(lambda gain: gain / _HALVINGS, more - less)
+    return Measurement(estimate.intervals(slope=slope, score_equal=more, thinned_score_equal=less))
 
 
 def imperatives(held_out: Scoring) -> np.ndarray:

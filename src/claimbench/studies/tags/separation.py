@@ -1,5 +1,6 @@
 """How far a word's tags lie from its no-tags, and whether that is more than their punctuation."""
 
+import math
 from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
@@ -11,6 +12,7 @@ from claimbench.analysis.estimate import Estimate
 from claimbench.analysis.paired import PairedVectors
 from claimbench.core.claim import Measurement
 from claimbench.errors import NotApplicable
+from claimbench.measures import Value
 from claimbench.studies.tags.data.sentences import TagItem
 from claimbench.studies.tags.geometry import FEWEST_IN_CLASS, Geometry
 
@@ -45,8 +47,8 @@ def _separation(geometry: Geometry, word: str) -> Estimate:
     return estimate.combine(apart, *moments)
 
 
-def beyond_punctuation(geometry: Geometry) -> Measurement:
-    """A probe on pairs of a no-tag and a tag that share their word and marks, so that those say nothing."""
+def beyond_punctuation(geometry: Geometry, threshold: float) -> Measurement:
+    """Probe pairs of a no-tag and a tag that share their word and marks, so that those say nothing."""
     pairs, protocol = _matched(geometry.items), geometry.protocol
     if len(pairs) < FEWEST_IN_CLASS:
         raise NotApplicable(
@@ -61,7 +63,18 @@ def beyond_punctuation(geometry: Geometry) -> Measurement:
         for name, view in (("accuracy", vectors), ("accuracy_pca", vectors[:, :, :3]))
     }
     says = f"among {len(pairs)} pairs with the same word and marks, a probe reaches {found['accuracy'].value:z.2f}"
-    return Measurement(estimate.intervals(**found), {"says": says, "note": f"On {len(pairs)} matched pairs."})
+    values, note = estimate.intervals(**found), f"On {len(pairs)} matched pairs"
+    if needed := _deciding_count(values["accuracy"], threshold, len(pairs)):
+        says, note = (f"{each}; at that accuracy, about {needed:,} would decide" for each in (says, note))
+    return Measurement(values, {"says": says, "note": f"{note}."})
+
+
+def _deciding_count(value: Value, threshold: float, count: int) -> int | None:
+    """Give the size of a sample whose interval would just clear the threshold, if this one's does not."""
+    if not value.low < threshold < value.high or value.value == threshold:
+        return None
+    arm = value.value - value.low if value.value > threshold else value.high - value.value
+    return 10 * math.ceil(count * (arm / (value.value - threshold)) ** 2 / 10)
 
 
 def _matched(items: Sequence[TagItem]) -> list[tuple[int, int]]:

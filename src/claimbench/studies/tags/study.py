@@ -1,75 +1,58 @@
-"""The study's cells, and a measurement for each claim."""
+"""A measurement for each claim."""
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable
 from dataclasses import replace
-from functools import lru_cache, partial
+from functools import lru_cache, partial, wraps
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from claimbench.analysis import dimensions
-from claimbench.core.claim import Facts, Measurement
-from claimbench.core.study import Study, Work, measured
+from claimbench.core.causal import UNTRAINED_SEED
+from claimbench.core.claim import Measurement
+from claimbench.core.study import measured
 from claimbench.encoders.store import Targets
 from claimbench.errors import NotApplicable
 from claimbench.files import digest
-from claimbench.measures import Dependencies, Key
+from claimbench.measures import Key
 from claimbench.models import capacity
 from claimbench.models.devices import computes_bfloat16
-from claimbench.models.model import Model
 from claimbench.studies.tags import rare_tags, saving
-from claimbench.studies.tags.data import open_tags, tags_file
-from claimbench.studies.tags.data.sentences import WORDS, TagSet
+from claimbench.studies.tags.cells import TagsCells
+from claimbench.studies.tags.luck import with_luck
 from claimbench.studies.tags.prediction import TAGS_ALONE, divide, without_marks
-from claimbench.studies.tags.protocol import TagsProtocol
 from claimbench.studies.tags.trainings import Trainings
 
 if TYPE_CHECKING:
     from claimbench.studies.tags.geometry import Geometry
 
-_BY_CORPUS = ("tag-forms", "v-measure-order", "beyond-word")
-_FROM_VECTORS = (*_BY_CORPUS, "tag-classes", "punctuation", "furthest-apart", "classes-beyond-punctuation")
-_TOKENS, _KMEANS_SECONDS = 14, 0.05  # for the forecast: in a sentence; for one start in one case
+
+def _trained(method: Callable[["Tags", Key], Measurement]) -> Callable[["Tags", Key], Measurement]:
+    """Measure as `measured` does. Several trainings show their own spread, and a single one gets the claim's `luck`."""
+    cached = measured(method)
+
+    @wraps(method)
+    def with_spread(study: "Tags", cell: Key) -> Measurement:
+        found = cached(study, cell)
+        return with_luck(found, study.spec.claims[cell.claim].luck) if study._training_count(cell) == 1 else found
+
+    return with_spread
 
 
-class Tags(Study):
-    data_type = TagSet
-    protocol_type = TagsProtocol
-    protocol: TagsProtocol
-    reads_options_and_layers = False
-
-    def load(self, name: str) -> TagSet:
-        return open_tags.load(self.context.data_dir) if name == open_tags.NAME else tags_file.standin()
-
-    def _corpora(self, dataset: str) -> Counter[str]:
-        """Give each corpus's size. The index has those of tags-open, so that listing its cells downloads nothing."""
-        if dataset == open_tags.NAME:
-            return open_tags.corpora()
-        return Counter(item.corpus for item in self.data(dataset).items if item.corpus)
-
-    def layers(self, model: str) -> list[int]:
-        return []  # always the last four, whatever --layers says
-
-    def _last_four(self, model: str) -> range:
-        depth = self.models[model].source.layers
-        return range(max(1, depth - 3), depth + 1)
-
-    def rests_on(self, cell: Key) -> Dependencies:
-        every = range(self.models[cell.model].source.layers + 1)
-        layers = self._last_four(cell.model) if cell.claim in _FROM_VECTORS else every
-        also = (0,) if cell.claim == "tag-forms" else ()
-        return Dependencies((cell.model,), (cell.dataset,), {cell.model: (*also, *layers)})
-
+class Tags(TagsCells):
     def content(self, cell: Key) -> list[object]:
         """Add the hardware, which decides between full training and LoRA, and on mixed precision."""
         if not self.spec.claims[cell.claim].trained:
-            return super().content(cell)
+            return [*super().content(cell), self._threshold(cell) if cell.claim == "classes-beyond-punctuation" else 0]
         model = self.models[cell.model]
         may_mix = model.dtype == "bfloat16" and computes_bfloat16(model.runtime.device)
         return [*super().content(cell), capacity.memory(model.runtime.device), may_mix]
+
+    def _threshold(self, cell: Key) -> float:
+        return self.spec.claims[cell.claim].checks[0].at_least or 0
 
     def check_options(self) -> None:
         if root := self.context.options.get("save_tuned"):
@@ -86,71 +69,15 @@ class Tags(Study):
         key = [found.weights, self.data(dataset).digest, self.protocol.plain(), self.seed] if found.in_place else None
         return digest(key or self.inputs([model], [dataset]))
 
-    def _regimes(self, dataset: str) -> dict[str, tuple[set[str], set[str]]]:
-        """Give, for each smaller training regime, the corpora that train and those that test."""
-        sizes = self._corpora(dataset)
-        if len(sizes) < 2:
-            return {}
-        every, largest = set(sizes), sizes.most_common(1)[0][0]
-        alone = {f"{corpus} alone": ({corpus}, every - {corpus}) for corpus in sorted(sizes)}
-        return {f"without {largest}": (every - {largest}, every)} | alone
-
-    def _variants(self, claim: str, dataset: str) -> Sequence[str | None]:
-        corpora = sorted(self._corpora(dataset))
-        if claim in _BY_CORPUS:
-            return [None, *corpora] if len(corpora) > 1 else [None]
-        if claim == "data-size":
-            return list(self._regimes(dataset)) or [None]
-        more = {
-            "tag-classes": WORDS,
-            "punctuation": WORDS,
-            "fine-tuned": (TAGS_ALONE, *WORDS),
-            "tag-class-certain": (TAGS_ALONE,),
-        }
-        return [None, *more.get(claim, ())]
-
-    def cells(self, claim: str) -> Iterator[Key]:
-        for model in self.models:
-            for dataset in self.settings.datasets:
-                for variant in self._variants(claim, dataset):
-                    cell = Key(claim, model, dataset, variant=variant)
-                    yield from (
-                        self.protocol.input_formats(self.models[model], cell) if claim in _FROM_VECTORS else [cell]
-                    )
-
-    def facts(self, cell: Key) -> Facts:
-        return {**super().facts(cell), "one_word": cell.plain.variant in WORDS}
-
-    def group(self, cell: Key) -> tuple[int, str]:
-        if cell.claim in _FROM_VECTORS:
-            return 1, cell.dataset
-        own_training = {"data-size": cell.variant, "beyond-punctuation": "without marks"}
-        return 0, f"{cell.dataset} tuned {own_training.get(cell.claim, '')}"
-
-    def work(self, model: Model, cells: Sequence[Key]) -> Work:
-        read, trained, protocol = 0, 0, self.protocol
-        for dataset, (order, name) in {(cell.dataset, self.group(cell)) for cell in cells}:
-            size = self._corpora(dataset).total() or len(self.data(dataset).items)
-            if order:
-                read += size * (1 + protocol.echoes(model))
-            else:
-                share = 0.4 if name.endswith(tuple(self._regimes(dataset))) else 1
-                trained += (
-                    round(min(0.64 * size, protocol.most_training) * share) * protocol.epochs * protocol.trainings
-                )
-        clustering = sum(cell.claim in _FROM_VECTORS for cell in cells) * protocol.starts * protocol.repeats
-        return Work(read * _TOKENS, trained * _TOKENS, clustering * _KMEANS_SECONDS)
-
-    def download(self, dataset: str) -> str | None:
-        is_missing = dataset == open_tags.NAME and not open_tags.is_present(self.context.data_dir)
-        return f"the sources of {dataset} (78 MB)" if is_missing else None
-
     @lru_cache(maxsize=4)  # noqa: B019 - a study lives as long as its process
-    def _read(self, model: str, dataset: str, echo: bool, layer_0: bool) -> tuple["Geometry", dict[str, int]]:
+    def _read(
+        self, model: str, dataset: str, echo: bool, layer_0: bool, untrained: bool
+    ) -> tuple["Geometry", dict[str, int]]:
         from claimbench.studies.tags.geometry import Geometry
 
         items, layers = self.data(dataset).items, [0] if layer_0 else self._last_four(model)
-        store = self.protocol.store(self.models[model], [0, *self._last_four(model)], language=self.spec.language)
+        seed = UNTRAINED_SEED if untrained else None
+        store = self.protocol.store(self.models[model], [0, *self._last_four(model)], seed, self.spec.language)
         targets = Targets([item.text for item in items], [item.span for item in items])
         problems = store.read(targets, layers[-1], [], echoed=echo)[1]
         rows = [row for row in range(len(items)) if row not in problems]
@@ -160,12 +87,12 @@ class Tags(Study):
         geometry = Geometry(vectors, [items[row] for row in rows], self.protocol, self.seed)
         return geometry, dict(Counter(problems.values()))
 
-    def _geometry(self, cell: Key, layer_0: bool = False) -> "Geometry":
-        return self._read(cell.model, cell.dataset, cell.is_echo, layer_0)[0]
+    def _geometry(self, cell: Key, layer_0: bool = False, untrained: bool = False) -> "Geometry":
+        return self._read(cell.model, cell.dataset, cell.is_echo, layer_0, untrained)[0]
 
     @measured
     def forms(self, cell: Key) -> Measurement:
-        corpus, dropped = cell.plain.variant, self._read(cell.model, cell.dataset, cell.is_echo, False)[1]
+        corpus, dropped = cell.plain.variant, self._read(cell.model, cell.dataset, cell.is_echo, False, False)[1]
         found = self._geometry(cell).forms(corpus, self._geometry(cell, layer_0=True))
         return replace(found, details=found.details | ({"dropped": dropped} if dropped and not corpus else {}))
 
@@ -179,7 +106,18 @@ class Tags(Study):
     def classes_beyond_punctuation(self, cell: Key) -> Measurement:
         from claimbench.studies.tags import separation
 
-        return separation.beyond_punctuation(self._geometry(cell))
+        return separation.beyond_punctuation(self._geometry(cell), self._threshold(cell))
+
+    @measured
+    def beyond_untrained(self, cell: Key) -> Measurement:
+        from claimbench.studies.tags import untrained
+
+        self._require_mark(cell._replace(claim=(claim := str(cell.plain.variant))))
+        return untrained.compare(claim, self._geometry(cell), self._geometry(cell, untrained=True))
+
+    def _require_mark(self, cell: Key) -> None:
+        if cell.claim == "punctuation" and self.protocol.echoes(self.models[cell.model]) and not cell.is_echo:
+            raise NotApplicable("a causal model cannot see the mark after the word; see the echo reading")
 
     @measured
     def beyond_word(self, cell: Key) -> Measurement:
@@ -187,8 +125,7 @@ class Tags(Study):
 
     @measured
     def within_word(self, cell: Key) -> Measurement:
-        if cell.claim == "punctuation" and self.protocol.echoes(self.models[cell.model]) and not cell.is_echo:
-            raise NotApplicable("a causal model cannot see the mark after the word; see the echo reading")
+        self._require_mark(cell)
         return self._geometry(cell).within_word(cell.claim, cell.plain.variant)
 
     @measured
@@ -202,9 +139,10 @@ class Tags(Study):
         return Trainings(self.models[model], data, division, self.protocol, self.seed)
 
     def _trainings(self, cell: Key) -> Trainings:
-        return self._trainings_of(cell.model, cell.dataset)
+        protocol = self.protocol.but(trainings=self._training_count(cell))
+        return replace(self._trainings_of(cell.model, cell.dataset), protocol=protocol)
 
-    @measured
+    @_trained
     def fine_tuned(self, cell: Key) -> Measurement:
         trainings = self._trainings(cell)
         scoring = trainings.scoring(cell.variant)
@@ -217,14 +155,14 @@ class Tags(Study):
             folder, training = self._saved_in(root, cell.model, cell.dataset), self._training(cell.model, cell.dataset)
             saving.save(self._trainings(cell).tuning().save, folder, training)
 
-    @measured
+    @_trained
     def class_certain(self, cell: Key) -> Measurement:
         trainings = self._trainings(cell)
         scoring = trainings.scoring(cell.variant)
         tuned, note = trainings.tested()
         return _noted(scoring.class_certain(cell.variant, tuned), note)
 
-    @measured
+    @_trained
     def substitutes(self, cell: Key) -> Measurement:
         trainings = self._trainings(cell)
         trainings.scoring("ne")
@@ -232,7 +170,7 @@ class Tags(Study):
         tuned, note = trainings.tested()
         return _noted(scoring.substitutes(tuned), note)
 
-    @measured
+    @_trained
     def data_size(self, cell: Key) -> Measurement:
         if cell.variant is None:
             raise NotApplicable(f"the data has {len(self.data(cell.dataset).corpora)} named corpora; 2 are needed")
@@ -243,29 +181,38 @@ class Tags(Study):
         reduced, note = trainings.tested(trains)
         return _noted(scoring.data_size(trainings.tested()[0], reduced, rows), note)
 
-    @measured
+    @_trained
     def follows_frequency(self, cell: Key) -> Measurement:
         trainings = self._trainings(cell)
         held_out, tuning = trainings.held_out(), trainings.tuning()
-        counts = rare_tags.frequencies(held_out, tuning.training)
+        word = rare_tags.commonest_tag(held_out, tuning.training)
         tuned, note = trainings.predict(tuning, held_out.test)
-        return _noted(rare_tags.follows_frequency(held_out, counts, tuned), note)
+        thin, _ = trainings.predict(replace(tuning, training=rare_tags.thinned(tuning.training, word)), held_out.test)
+        note += f" The other trainings had a quarter of the sentences with the tag {word}."
+        return _noted(rare_tags.follows_frequency(held_out, word, tuned, thin), note)
 
-    @measured
+    @_trained
+    def certain_beyond_punctuation(self, cell: Key) -> Measurement:
+        trainings = self._trainings(cell)
+        scoring = trainings.scoring(TAGS_ALONE)
+        tuned, note = trainings.tested()
+        return _noted(scoring.certain_beyond_punctuation(trainings.tuning().training, tuned), note)
+
+    @_trained
     def misses_imperatives(self, cell: Key) -> Measurement:
         trainings = self._trainings(cell)
         rare_tags.imperatives(held_out := trainings.held_out())
         tuned, note = trainings.predict(trainings.tuning(), held_out.test)
         return _noted(rare_tags.misses_imperatives(held_out, tuned), note)
 
-    @measured
+    @_trained
     def beyond_prior(self, cell: Key) -> Measurement:
         trainings = self._trainings(cell)
         scoring = trainings.scoring()
         tuned, note = trainings.tested()
         return _noted(scoring.beyond_prior(trainings.tuning().training, tuned, trainings.untouched()[1]), note)
 
-    @measured
+    @_trained
     def beyond_punctuation(self, cell: Key) -> Measurement:
         trainings = self._trainings(cell)
         scoring, tuning = trainings.scoring(TAGS_ALONE), trainings.tuning()

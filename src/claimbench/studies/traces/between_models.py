@@ -7,9 +7,8 @@ from claimbench.core.claim import Claim, Facts, Measurement
 from claimbench.core.spec import Spec
 from claimbench.errors import NotApplicable
 from claimbench.measures import Case, Key, Value, Verdict
-from claimbench.studies.traces.rivals import NEEDS, dependencies, pairings
-
-_DRAWS_ALLOWANCE = 1.04  # Student's t over the normal quantile, for a margin estimated from 32 draws
+from claimbench.studies.traces.rivals import NEEDS, dependencies, is_stand_in, pairings
+from claimbench.studies.traces.transfers import BETWEEN_DATASETS
 
 
 def difference(claim: str, transfers: Sequence[Key], removed: Callable[[Key], Value | None]) -> Measurement:
@@ -18,20 +17,17 @@ def difference(claim: str, transfers: Sequence[Key], removed: Callable[[Key], Va
     first, second = map(removed, transfers)
     if first is None or second is None:
         raise NotApplicable(f"the transfer of {transfers[first is not None].model} is not applicable here")
-    value, margin = first.value - second.value, first.paired_margin(second) * _DRAWS_ALLOWANCE
-    noise = tuple(round(a - b, 4) + 0.0 for a, b in zip(first.noise, second.noise, strict=False))
-    return Measurement(
-        {"difference": Value(round(value, 5), round(value - margin, 5), round(value + margin, 5), noise)}
-    )
+    return Measurement({"difference": first.minus(second)})
 
 
 def rejudge(spec: Spec, models: Mapping[str, Facts], cases: Sequence[Case]) -> list[Case]:
-    transfers = {case.key: case for case in cases if case.key.claim == "transfer-dataset"}
+    transfers = {case.key: case for case in cases if case.key.claim in BETWEEN_DATASETS}
     claims = NEEDS.keys() & {case.key.claim for case in cases} if transfers else set()
     judged = [case for case in cases if case.key.claim not in claims]
     for claim in claims:
         for key, compared in pairings(claim, models, transfers).items():
-            case = _judge(spec.claims[claim], key, models[key.model], [transfers[each] for each in compared])
+            facts = {**models[key.model], "stand_in": any(is_stand_in(models[each.model]) for each in compared)}
+            case = _judge(spec.claims[claim], key, facts, [transfers[each] for each in compared])
             judged.append(replace(case, rests_on=dependencies(key, compared)))
     return judged
 

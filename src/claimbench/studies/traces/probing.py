@@ -20,7 +20,7 @@ from claimbench.studies.traces.protocol import TracesProtocol
 
 FEWEST_LEMMAS = 6
 _MAPPED_PAIRS = 100
-_CURVE_SHARES, _CURVE_SPLITS = (0.1, 0.2, 0.4, 1.0), 5  # of the eraser's lemmas; each share takes so many splits
+_CURVE_SHARES = (0.1, 0.3)  # of the eraser's lemmas; the curve ends in the case's own value
 
 Arrays = dict[str, np.ndarray]
 
@@ -98,12 +98,14 @@ class Probing:
     def _distances(self) -> dict[str, Distance]:
         return distances(self.data, self.train, self.erasure.projection(self.data))
 
-    def _ratio(self, distance: Distance) -> tuple[Estimate, list[float]]:
+    def _ratio(self, distance: Distance, whole_spread: bool = True) -> tuple[Estimate, list[float]]:
+        """What an eraser moves depends much on the lemmas that it was fitted on, hence the splits' `whole_spread`."""
         counted = distance.counted
         if (lemmas := len(set(np.asarray(self.words)[counted.any(axis=0)]))) < FEWEST_LEMMAS:
             raise NotApplicable(f"only {lemmas} held-out lemmas can be compared; {FEWEST_LEMMAS} are needed")
         before, after = (
-            estimate.mean(each, counted, self.words, self.seed) for each in (distance.before, distance.after)
+            estimate.mean(each, counted, self.words, self.seed, whole_spread)
+            for each in (distance.before, distance.after)
         )
         if before.value < 1e-4 * self.data.rows.radius:
             raise NotApplicable("a word's vectors are equal in all of its sentences, so no distance can shrink")
@@ -116,8 +118,9 @@ class Probing:
 
     def closer(self) -> Measurement:
         ratios, details = self._ratios("pairwise", "global_inter")
-        gap = ratios["global_inter_ratio"] - ratios["pairwise_ratio"]
-        return Measurement(estimate.intervals(**ratios, gap=gap), details)
+        # Both ratios are of one eraser, whose luck cancels.
+        inter, pairwise = (self._ratio(self._distances[name], False)[0] for name in ("global_inter", "pairwise"))
+        return Measurement(estimate.intervals(**ratios, gap=inter - pairwise), details)
 
     def preserved(self) -> Measurement:
         ratios, details = self._ratios("same_word", "global_intra")
@@ -180,14 +183,16 @@ class Probing:
         return Measurement(estimate.intervals(accuracy=after, before=before), details)
 
     def _by_eraser_size(self) -> dict[str, list[float]]:
-        """The fresh probe's accuracy as the eraser gets more lemmas. The probe's own rows stay the same."""
-        for_eraser, for_probe, test = (rows[:_CURVE_SPLITS] for rows in (*self._halves[:2], ~self.train))
+        """Give the fresh probe's accuracy as the eraser gets more lemmas. The probe's own rows stay the same.
+
+        It takes every split, since one split's accuracy can be 0.1 from the next one's.
+        """
+        for_eraser, for_probe, _ = self._halves
         parts = splits.thinned(for_eraser, self.words, _CURVE_SHARES, self.seed)
-        erased = self._erase(np.concatenate(list(parts))).projection(self.data)
-        scores = self.data.probe(np.tile(for_probe, (len(parts), 1)), erased).reshape(parts.shape)
-        lemmas, pairs = zip(*map(self._size, parts), strict=True)
-        accuracy = ((scores * test).sum(axis=2) / test.sum(axis=1)).mean(axis=1)
-        return {"lemmas": list(lemmas), "pairs": list(pairs), "accuracy": [round(float(each), 4) for each in accuracy]}
+        found = [self.accuracy(self.data.probe(for_probe, self._erase(part).projection(self.data))) for part in parts]
+        lemmas, pairs = zip(*map(self._size, [*parts, for_eraser]), strict=True)
+        accuracy = [round(each.value, 4) for each in (*found, self._fresh[1])]
+        return {"lemmas": list(lemmas), "pairs": list(pairs), "accuracy": accuracy}
 
     def erased_nonlinear(self) -> Measurement:
         _, for_probe, erased = self._halves
@@ -232,6 +237,7 @@ class Probing:
             difference=untrained - trained,
             code_length=trained,
             untrained_code_length=untrained,
+            accuracy=self.accuracy(self.data.probe(self.train)),
             untrained_accuracy=rival.accuracy(rival.data.probe(rival.train)),
         )
         return Measurement(values, {"says": says})

@@ -13,6 +13,12 @@ NEEDS = {
 }
 
 
+def is_stand_in(model: Facts) -> bool:
+    """Tell whether a translator learnt other tasks too. A user who states its objective knows better."""
+    is_vouched_for = "objective" in (model.get("stated") or {})
+    return model.get("objective") == "translation" and bool(model.get("multitask")) and not is_vouched_for
+
+
 def _rivals(claim: str, transfer: Key, first: Facts, second: Facts) -> bool:
     if first.get("objective") != "translation":
         return False
@@ -34,14 +40,15 @@ def matching_transfer(transfer: Key, other: str, models: Mapping[str, Facts]) ->
 
 def pairings(claim: str, models: Mapping[str, Facts], transfers: Iterable[Key]) -> dict[Key, tuple[Key, ...]]:
     """Pair each case with the two transfers that it compares. With none to compare, a model gets one empty case."""
-    transfers = sorted(transfers, key=order)
-    present, found = set(transfers), dict[Key, tuple[Key, ...]]()
+    transfers = sorted((each for each in transfers if each.role), key=order)
+    # Without the claim, since the two models may be under different halves of it.
+    present, found = {each[1:]: each for each in transfers}, dict[Key, tuple[Key, ...]]()
     for transfer in transfers:
         for other in sorted(models):
             if _rivals(claim, transfer, models[transfer.model], models[other]):
                 # A model that could not be fetched has no layers to match: its case is then "not run", like its own.
                 match = transfer if transfer.layer is None else matching_transfer(transfer, other, models)
-                for read in filter(present.__contains__, [match, match.read_as(echo=True)]):
+                for read in filter(None, (present.get(each[1:]) for each in (match, match.read_as(echo=True)))):
                     case = transfer._replace(claim=claim, variant=other).read_as(read.is_echo)
                     found.setdefault(case, (transfer, read))
     first_dataset = {transfer.model: transfer.dataset for transfer in reversed(transfers)}

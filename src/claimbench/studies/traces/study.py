@@ -1,37 +1,30 @@
-"""The study's cells, and a measurement for each claim."""
+"""A measurement for each claim."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property, lru_cache, partial, wraps
-from itertools import product
+from functools import lru_cache, partial, wraps
 from typing import TYPE_CHECKING, Any
 
+from claimbench.core.causal import UNTRAINED_SEED
 from claimbench.core.claim import Facts, Measurement
 from claimbench.core.spec import Spec
-from claimbench.core.study import Study, Work, measured
+from claimbench.core.study import measured
 from claimbench.corpora.languages import UNKNOWN
 from claimbench.encoders.store import VectorStore
 from claimbench.errors import NotApplicable
-from claimbench.measures import Case, Dependencies, Key, Value
-from claimbench.models.model import Model
+from claimbench.measures import Case, Key, Value
 from claimbench.models.model_args import without_placement
-from claimbench.studies.traces import between_models, exporting, rivals
-from claimbench.studies.traces.data import builtin, sick_file
-from claimbench.studies.traces.data.pairs import ROLES, PairSet
+from claimbench.studies.traces import between_models, exporting
+from claimbench.studies.traces.cells import TEMPLATES, TracesCells, family, is_between_datasets
+from claimbench.studies.traces.data import builtin
+from claimbench.studies.traces.data.pairs import PairSet
 from claimbench.studies.traces.pair_vectors import PairVectors, Site, first_pairs, require_cue, targets_of
-from claimbench.studies.traces.protocol import TracesProtocol
 from claimbench.studies.traces.screening import Screened, screen, unscreened
 
 if TYPE_CHECKING:
     from claimbench.analysis.erasure import Erasure
     from claimbench.studies.traces.probing import Probing
-
-TEMPLATES = {"passive": "templ-pas", "negation": "templ-neg"}
-_ROLE_TRANSFER, _ROLE_SOURCE = ("templ-neg", "subject"), "verb"  # the one that the paper shows
-# For the forecast: pairs in a set, tokens in a sentence, and a case of 1,000 pairs on a model of BERT-base's size.
-_BUILT_IN_PAIRS, _TOKENS, _CASE_SECONDS, _BASE_SIZE = {"templ": 1000, "captions": 300, "sick": 300}, 12, 0.9, 1e8
-_UNTRAINED_SEED = 0  # the untrained model is part of the benchmark, like the data: --seed does not change it
 
 
 def _measured(method: Callable[["Traces", Key], Measurement]) -> Callable[["Traces", Key], Measurement]:
@@ -46,99 +39,7 @@ def _measured(method: Callable[["Traces", Key], Measurement]) -> Callable[["Trac
     return naming_rows
 
 
-class Traces(Study):
-    data_type = PairSet
-    protocol_type = TracesProtocol
-    protocol: TracesProtocol
-    reads_options_and_layers = False
-
-    def load(self, name: str) -> PairSet:
-        return builtin.load(name, size=self.protocol.pairs, data_dir=self.context.data_dir)
-
-    def _alternation(self, name: str) -> str | None:
-        return builtin.alternation(name) if name in builtin.NAMES else self.data(name).alternation
-
-    def _roles(self, name: str) -> Sequence[str]:
-        return ROLES if name in builtin.NAMES else self.data(name).roles
-
-    def _sources(self, target: str, role: str) -> list[str]:
-        """Data sets whose eraser is tried on this one: the templates, or the user's others of its alternation."""
-        alternation = self._alternation(target)
-        if alternation not in TEMPLATES or target in TEMPLATES.values():
-            return []
-        if target in builtin.NAMES:
-            return [TEMPLATES[alternation]]
-        others = (name for name in self.settings.datasets if name != target and self._alternation(name) == alternation)
-        return [name for name in others if role in self._roles(name)]
-
-    def _variants(self, claim: str, dataset: str, role: str) -> Sequence[str | None]:
-        if claim == "transfer-role":
-            return [other for other in self._roles(dataset) if other != role]
-        if claim == "beyond-ceiling" and (dataset, role) == _ROLE_TRANSFER:
-            return [_ROLE_SOURCE]
-        return self._sources(dataset, role) if claim in ("transfer-dataset", "beyond-ceiling") else [None]
-
-    def cells(self, claim: str) -> Iterator[Key]:
-        if claim in rivals.NEEDS:
-            yield from self._pairings[claim]
-            return
-        for model in self.models:
-            for dataset in self.settings.datasets:
-                if claim == "beyond-position" and dataset not in TEMPLATES.values():
-                    continue
-                for role in self._roles(dataset):
-                    variants = self._variants(claim, dataset, role)
-                    layers: Sequence[int | None] = self.layers(model) or [None]
-                    for layer, variant in product(layers, variants):
-                        cell = Key(claim, model, dataset, role, layer, variant)
-                        yield from self.protocol.input_formats(self.models[model], cell)
-
-    @cached_property
-    def _pairings(self) -> dict[str, dict[Key, tuple[Key, ...]]]:
-        models = {name: vars(model.source) for name, model in self.models.items()}
-        transfers = list(self.cells("transfer-dataset"))
-        return {claim: rivals.pairings(claim, models, transfers) for claim in rivals.NEEDS}
-
-    def datasets_of(self, cell: Key) -> list[str]:
-        if cell.claim in rivals.NEEDS:
-            return [name for transfer in self._pairings[cell.claim][cell] for name in self.datasets_of(transfer)]
-        return [cell.dataset, str(cell.plain.variant)] if _is_between_datasets(cell) else [cell.dataset]
-
-    def rests_on(self, cell: Key) -> Dependencies:
-        if cell.claim in rivals.NEEDS:
-            return rivals.dependencies(cell, self._pairings[cell.claim][cell])
-        read = [cell, cell._replace(layer=0)] if cell.claim == "beyond-position" else [cell]
-        return Dependencies.of(read, self.datasets_of(cell))
-
-    def facts(self, cell: Key) -> Facts:
-        return {**super().facts(cell), "alternation": self._alternation(cell.dataset), "eraser": self.protocol.eraser}
-
-    def group(self, cell: Key) -> tuple[int, str]:
-        if cell.claim in rivals.NEEDS:
-            return 4, "between models"
-        if cell.claim in ("beyond-position", "beyond-untrained"):
-            return 3, cell.claim
-        return 1 if cell.dataset in TEMPLATES.values() else 2, _family(cell.dataset)
-
-    def work(self, model: Model, cells: Sequence[Key]) -> Work:
-        def pairs(name: str) -> int:
-            if name in builtin.NAMES:
-                return min(self.protocol.pairs, _BUILT_IN_PAIRS.get(_family(name), self.protocol.pairs))
-            return len({(pair.a, pair.b) for pair in self.data(name).items})
-
-        read = {(cell.dataset, cell.claim if self.group(cell)[0] == 3 else "") for cell in cells}
-        sentences = sum(
-            2 * pairs(name) if not again else 3 * min(pairs(name), self.protocol.control_pairs) for name, again in read
-        )
-        width = min(1.0, model.source.size / _BASE_SIZE) ** 0.5
-        seconds = sum(_CASE_SECONDS * width * pairs(cell.dataset) / 1000 for cell in cells)
-        return Work(sentences * _TOKENS * (1 + self.protocol.echoes(model)), seconds=seconds)
-
-    def download(self, dataset: str) -> str | None:
-        if dataset in builtin.NAMES and _family(dataset) == "sick" and not sick_file.present(self.context.data_dir):
-            return "SICK (2 MB unpacked)"
-        return None
-
+class Traces(TracesCells):
     def _store(self, cell: Key | Site, also: Sequence[int] = (), untrained_seed: int | None = None) -> VectorStore:
         model = self.models[cell.model]
         layers = [layer for layer in self.layers(cell.model) if 0 <= layer <= model.source.layers]
@@ -164,7 +65,7 @@ class Traces(Study):
 
     def _kin(self, name: str) -> list[str]:
         """The other data sets of this run that share sentences with this one."""
-        return [other for other in self.settings.datasets if other != name and _family(other) == _family(name)]
+        return [other for other in self.settings.datasets if other != name and family(other) == family(name)]
 
     def _require_cue(self, cell: Key | Site) -> None:
         if self.protocol.echoes(self.models[cell.model]) and not cell.is_echo:
@@ -235,7 +136,7 @@ class Traces(Study):
 
     def _from_elsewhere(self, cell: Key) -> "Erasure":
         other, here = str(cell.plain.variant), self._at(cell)
-        elsewhere = cell._replace(dataset=other) if _is_between_datasets(cell) else cell._replace(role=other)
+        elsewhere = cell._replace(dataset=other) if is_between_datasets(cell) else cell._replace(role=other)
         try:
             return self._at(elsewhere).erasure_for(here)
         except NotApplicable as reason:
@@ -279,28 +180,39 @@ class Traces(Study):
     def _matched(self, name: str) -> PairSet:
         return builtin.fully_matched(name, size=self.protocol.control_pairs)
 
+    def _is_matched(self, cell: Key) -> bool:
+        return cell.claim in ("beyond-position", "beyond-untrained") and cell.dataset in TEMPLATES.values()
+
     def content(self, cell: Key) -> list[Any]:
-        matched = [self._matched(cell.dataset).digest] if cell.claim == "beyond-position" else []
-        return [*super().content(cell), *matched]
+        return [*super().content(cell), *([self._matched(cell.dataset).digest] if self._is_matched(cell) else [])]
+
+    def _matched_vectors(self, cell: Key, untrained_seed: int | None = None) -> PairVectors:
+        self._require_cue(cell)
+        kin = [self._matched(name) for name in self._kin(cell.dataset)]
+        return PairVectors.read(self._store(cell, [0], untrained_seed), self._matched(cell.dataset), cell, kin)
 
     @_measured
     def beyond_position(self, cell: Key) -> Measurement:
-        self._require_cue(cell)
-        store, data = self._store(cell, also=[0]), self._matched(cell.dataset)
-        kin = [self._matched(name) for name in self._kin(cell.dataset)]
-        here, below = (PairVectors.read(store, data, at, kin) for at in (cell, cell._replace(layer=0)))
-        return self._probing(here.require_contrast(), cell).beyond_position(self._probing(below, cell))
+        here, below = self._matched_vectors(cell).require_contrast(), self._matched_vectors(cell._replace(layer=0))
+        return self._probing(here, cell).beyond_position(self._probing(below, cell))
 
     @_measured
     def beyond_untrained(self, cell: Key) -> Measurement:
-        count = self.protocol.control_pairs
-        trained = self._vectors(cell, count).require_contrast()
+        if self._is_matched(cell):
+            trained = self._matched_vectors(cell).require_contrast()
+            untrained, note = self._matched_vectors(cell, UNTRAINED_SEED), "On the matched templates."
+        else:
+            trained = self._vectors(cell, self.protocol.control_pairs).require_contrast()
+            untrained, note = self._untrained_vectors(cell), "This data is not matched, so position helps both models."
+        found = self._probing(trained, cell).beyond_untrained(self._probing(untrained, cell))
+        return replace(found, details=found.details | {"note": note})
+
+    def _untrained_vectors(self, cell: Key) -> PairVectors:
         names = cell.dataset, *self._kin(cell.dataset)
         (data, moved), *kin = (self._first_pairs(cell._replace(dataset=name)) for name in names)
         usable = Screened({moved[at]: group for at, group in self._usable(cell).groups.items() if at in moved}, {})
-        store = self._store(cell, untrained_seed=_UNTRAINED_SEED)
-        untrained = PairVectors.read(store, data, cell, [each for each, _ in kin], usable)
-        return self._probing(trained, cell).beyond_untrained(self._probing(untrained, cell))
+        store = self._store(cell, untrained_seed=UNTRAINED_SEED)
+        return PairVectors.read(store, data, cell, [each for each, _ in kin], usable)
 
     def _first_pairs(self, cell: Key) -> tuple[PairSet, dict[int, int]]:
         data = self.data(cell.dataset)
@@ -309,13 +221,3 @@ class Traces(Study):
     @classmethod
     def across_models(cls, spec: Spec, models: Mapping[str, Facts], cases: Sequence[Case]) -> Sequence[Case]:
         return between_models.rejudge(spec, models, cases)
-
-
-def _is_between_datasets(cell: Key) -> bool:
-    if cell.claim == "beyond-ceiling":
-        return (cell.dataset, cell.role) != _ROLE_TRANSFER
-    return cell.claim == "transfer-dataset"
-
-
-def _family(name: str) -> str:
-    return name.partition("-")[0] if name in builtin.NAMES else f"own {name}"

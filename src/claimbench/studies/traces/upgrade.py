@@ -1,4 +1,4 @@
-"""What the study's records from release 0.1.0 lack, and only the study knows."""
+"""What the study's records from earlier releases lack, and only the study knows."""
 
 from dataclasses import replace
 from typing import Any
@@ -11,10 +11,28 @@ _ON_BERT: dict[str, Any] = {"tested": ["google-bert/bert-base-uncased", "bert-ba
 _CLAIMS = dict.fromkeys(("separable", "erased", "closer", "preserved", "transfer-dataset"), _ON_BERT) | {
     "transfer-role": _ON_BERT | {"main": {"dataset": "templ-neg", "role": "subject", "variant": "verb"}}
 }
+_SICK = ["sick-pas", "sick-neg"]
+_MAIN_DATASETS = {
+    claim: ["templ-pas", "templ-neg", *_SICK] for claim in ("separable", "erased", "closer", "preserved")
+} | {
+    "transfer-dataset": _SICK,
+    "transfer-role": ["templ-neg"],
+    "transfer-objective": _SICK,
+}
 
 
 def upgrade(run: Run, cases: tuple[Case, ...]) -> tuple[Run, tuple[Case, ...]]:
-    return run.with_claim_facts("traces", _CLAIMS), tuple(_resting(run, case) for case in cases)
+    return _with_main_cases(run.with_claim_facts("traces", _CLAIMS)), tuple(_resting(run, case) for case in cases)
+
+
+def _with_main_cases(run: Run) -> Run:
+    """Fix the depths and data sets of each answer, which up to release 0.2.0 were whatever the run had."""
+    fixed = {
+        claim: about.but(main={"layer": ["first", "middle", "last"], "dataset": _MAIN_DATASETS[claim]} | about.main)
+        for claim, about in run.claims.items()
+        if about.study == "traces" and claim in _MAIN_DATASETS and "layer" not in about.main
+    }
+    return run.but(claims=run.claims | fixed) if fixed else run
 
 
 def _resting(run: Run, case: Case) -> Case:

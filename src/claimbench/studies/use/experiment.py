@@ -1,7 +1,7 @@
-"""Edit a word's vector at one layer, and see how far the model's prediction follows."""
+"""Edit a word's vector at one layer or at all, and see how far the model's prediction follows."""
 
 from collections.abc import Callable, Mapping, Sequence
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache
 
 import numpy as np
 import torch
@@ -14,11 +14,13 @@ from claimbench.errors import NotApplicable
 from claimbench.models.inference.activation_patching import ActivationPatcher
 from claimbench.models.inference.layer_hooks import LayerHook
 from claimbench.models.inference.prediction import Predictor
-from claimbench.studies.use.trials import Trial
+from claimbench.studies.use.data import PREDICTION
+from claimbench.studies.use.trials import PREDICTING, Trial
 
 _ROUNDING = 1e-4  # of a vector's length
-# A word's states, the other variant's, and the word's index in the clause -> its new states.
-Move = Callable[[Tensor, Tensor, int], Tensor]
+RIVALS = 19  # a direction that is no better than these beats them all once in 20 times
+# A word's states, the other variant's, and its place: the layer and the word's index in the clause -> its new states.
+Move = Callable[[Tensor, Tensor, tuple[int, int]], Tensor]
 
 
 class Experiment:
@@ -33,7 +35,8 @@ class Experiment:
         words_of_role: Mapping[str, Sequence[int]],
         seed: int = 0,
     ) -> None:
-        self._predictor, self._hooks, self._words_of_role, self._seed = predictor, hooks, words_of_role, seed
+        self._predictor, self._hooks, self._seed = predictor, hooks, seed
+        self._words_of_role = {**words_of_role, PREDICTION: (PREDICTING,)}
         self._fitted, self._edited, self._lemmas = fitted, edited, [trial.lemma for trial in edited]
         self.layers = hooks.keys()
         self._sides = np.arange(len(edited)) % 2
@@ -44,7 +47,8 @@ class Experiment:
             )
             for sides in (self._sides, 1 - self._sides)
         )
-        self._effect = cache(self._measure_effect)
+        self._effect, self._classes = cache(self._measure_effect), lru_cache(maxsize=4)(self._read_classes)
+        self._direction = cache(self._fit_direction)
 
     def _odds(self, scores: Tensor, trials: Sequence[Trial], sides: np.ndarray | int) -> np.ndarray:
         """The log-odds of each side's right continuation against the other's."""
@@ -78,47 +82,50 @@ class Experiment:
 
     def _words(self, patcher: ActivationPatcher, trials: Sequence[Trial], layer: int, word: int) -> Tensor:
         states = patcher.state(layer)
-        return torch.stack([states[row, trial.tokens[word]].float().mean(0) for row, trial in enumerate(trials)])
+        return torch.stack([states[row, trial.positions(word)].float().mean(0) for row, trial in enumerate(trials)])
 
-    def _fit_direction(self, layer: int, word: int, swapped: bool = False) -> tuple[Tensor, Tensor]:
-        """The unit vector from the first class's mean to the second's, and the point between them."""
+    def _read_classes(self, layer: int, word: int) -> tuple[Tensor, Tensor]:
         first, second = (self._words(patcher, self._fitted, layer, word) for patcher in self._fit)
         if (second - first).norm(dim=1).median() <= _ROUNDING * first.norm(dim=1).median():
             raise NotApplicable("the word's two vectors are equal: the cue has not reached it")
-        gaps = (second - first) * (self._signs.to(first.device) if swapped else 1)
-        return torch.nn.functional.normalize(gaps.mean(0), dim=0), (first + second).mean(0) / 2
+        return first, second
 
-    @cached_property
-    def _signs(self) -> Tensor:
-        """Weights that swap half of the lemmas. Each side weighs the same, so that what all lemmas share cancels."""
+    def _fit_direction(self, layer: int, word: int) -> tuple[Tensor, Tensor]:
+        """Give the unit vector from the first class's mean to the second's, and the point between them."""
+        first, second = self._classes(layer, word)
+        return torch.nn.functional.normalize((second - first).mean(0), dim=0), (first + second).mean(0) / 2
+
+    def _rival(self, number: int, layer: int, word: int) -> Tensor:
+        """Fit a direction with half of the lemmas swapped. Each half weighs the same, so what all share cancels."""
         names, member = np.unique([trial.lemma for trial in self._fitted], return_inverse=True)
-        is_swapped = (np.random.default_rng([self._seed, 8]).permutation(len(names)) % 2 == 1)[member]
-        return torch.tensor(np.where(is_swapped, -1 / is_swapped.sum(), 1 / (~is_swapped).sum()), dtype=torch.float32)[
-            :, None
-        ]
+        is_swapped = (np.random.default_rng([self._seed, 8, number]).permutation(len(names)) % 2 == 1)[member]
+        weights = np.where(is_swapped, -1 / is_swapped.sum(), 1 / (~is_swapped).sum())
+        first, second = self._classes(layer, word)
+        return torch.nn.functional.normalize(torch.tensor(weights).to(first) @ (second - first), dim=0)
 
-    def _directions(self, role: str, layer: int, swapped: bool = False) -> dict[int, tuple[Tensor, Tensor]]:
-        return {word: self._fit_direction(layer, word, swapped) for word in self._words_of_role[role]}
+    def _moved(self, patcher: ActivationPatcher, role: str, layers: Sequence[int], move: Move) -> Tensor:
+        def edit(layer: int, rows: Sequence[int], given: Tensor) -> Tensor:
+            states, others = given.float().clone(), self._other.state(layer).float()
+            for in_batch, row in enumerate(rows):
+                for word in self._words_of_role[role]:
+                    at = self._edited[row].positions(word)
+                    states[in_batch, at] = move(states[in_batch, at], others[row, at], (layer, word))
+            return states
 
-    def _moved(self, patcher: ActivationPatcher, role: str, layer: int, move: Move) -> Tensor:
-        states, others = patcher.state(layer).float().clone(), self._other.state(layer).float()
-        for row, trial in enumerate(self._edited):
-            for word in self._words_of_role[role]:
-                at = trial.tokens[word]
-                states[row, at] = move(states[row, at], others[row, at], word)
-        return patcher.scores_with(layer, states)
+        if len(layers) > 1:
+            return patcher.scores_editing(layers, edit)
+        return patcher.scores_with(layers[0], edit(layers[0], range(len(self._edited)), patcher.state(layers[0])))
 
-    def _measure_effect(self, role: str, layer: int) -> Estimate:
-        fits = self._directions(role, layer)
+    def _measure_effect(self, role: str, *layers: int) -> Estimate:
+        def swap(own: Tensor, other: Tensor, place: tuple[int, int]) -> Tensor:
+            direction, _ = self._direction(*place)
+            return own + torch.outer((other - own) @ direction, direction)
 
-        def swap(own: Tensor, other: Tensor, word: int) -> Tensor:
-            return own + torch.outer((other - own) @ fits[word][0], fits[word][0])
-
-        return self.share(self._moved(self._own, role, layer, swap))
+        return self.share(self._moved(self._own, role, layers, swap))
 
     def _read(self, role: str, layer: int) -> Estimate:
         """How often the side of the midpoint tells a held-out sentence's class."""
-        fits, right = self._directions(role, layer), []
+        fits, right = {word: self._direction(layer, word) for word in self._words_of_role[role]}, []
         for patcher, sides in ((self._own, self._sides), (self._other, 1 - self._sides)):
             margins = [
                 (self._words(patcher, self._edited, layer, word) - middle) @ direction
@@ -127,21 +134,33 @@ class Experiment:
             right.append((torch.stack(margins).sum(0).cpu().numpy() > 0) == sides)
         return estimate.proportion(np.mean(right, axis=0), np.ones(len(self._edited), bool), self._lemmas)
 
-    def used(self, role: str, layer: int) -> Measurement:
-        effect, read = self._effect(role, layer), self._read(role, layer)
-        ceiling = self.share(self._moved(self._own, role, layer, lambda own, other, word: other))
-        return Measurement(estimate.intervals(effect=effect, ceiling=ceiling, probe_accuracy=read))
+    def used(self, role: str, *layers: int) -> Measurement:
+        """Edit the role's words at these layers, all in one pass."""
+        read = {"probe_accuracy": self._read(role, *layers)} if len(layers) == 1 else {}
+        ceiling = self.share(self._moved(self._own, role, layers, lambda own, other, place: other))
+        return Measurement(estimate.intervals(effect=self._effect(role, *layers), ceiling=ceiling, **read))
 
-    def specific(self, role: str, layer: int) -> Measurement:
-        real, rivals = self._directions(role, layer), self._directions(role, layer, swapped=True)
+    def _rival_effect(self, number: int, role: str, layer: int) -> Estimate:
+        rivals = {word: self._rival(number, layer, word) for word in self._words_of_role[role]}
 
-        def as_far(own: Tensor, other: Tensor, word: int) -> Tensor:
-            distance, rival = ((other - own) @ real[word][0]).abs(), rivals[word][0]
+        def as_far(own: Tensor, other: Tensor, place: tuple[int, int]) -> Tensor:
+            distance, rival = ((other - own) @ self._direction(*place)[0]).abs(), rivals[place[1]]
             return own + torch.outer(distance * ((other - own) @ rival).sign(), rival)
 
-        effect, rival = self._effect(role, layer), self.share(self._moved(self._own, role, layer, as_far))
-        says = f"the direction's effect is {effect.value:z.2f}, and that of one from swapped labels {rival.value:z.2f}"
-        return Measurement(estimate.intervals(difference=effect - rival, effect=effect, rival=rival), {"says": says})
+        return self.share(self._moved(self._own, role, [layer], as_far))
+
+    def specific(self, role: str, layer: int, least_effect: float = -np.inf) -> Measurement:
+        """Compare the effect with that of the best rival. Under `least_effect`, their many passes are spared."""
+        if (effect := self._effect(role, layer)).interval().value < least_effect:
+            return Measurement(estimate.intervals(effect=effect))
+        rivals = [self._rival_effect(number, role, layer) for number in range(RIVALS)]
+        best = max(rivals, key=lambda rival: rival.value)
+        says = (
+            f"the direction's effect is {effect.value:z.2f}, "
+            f"and the largest of {RIVALS} from swapped labels {best.value:z.2f}"
+        )
+        values = {"difference": estimate.least([effect - rival for rival in rivals])}
+        return Measurement(values | estimate.intervals(effect=effect, rival=best), {"says": says})
 
     @cached_property
     def _aside(self) -> ActivationPatcher:
@@ -149,16 +168,12 @@ class Experiment:
         return ActivationPatcher(self._predictor, self._hooks, prompts)
 
     def harmless(self, role: str, layer: int) -> Measurement:
-        fits = self._directions(role, layer)
-
-        def erase(own: Tensor, _other: Tensor, word: int) -> Tensor:
-            direction, middle = fits[word]
+        def erase(own: Tensor, _other: Tensor, place: tuple[int, int]) -> Tensor:
+            direction, middle = self._direction(*place)
             return own - torch.outer((own - middle) @ direction, direction)
 
-        before, after = self._aside.scores, self._moved(self._aside, role, layer, erase)
+        before, after = self._aside.scores, self._moved(self._aside, role, [layer], erase)
         kl = torch.where(before > -torch.inf, before.exp() * (before - after), 0).sum(1).clamp_min(0).double().numpy()
-        erased = self.share(self._moved(self._own, role, layer, erase))
-        found = {"kl": self._mean(kl), "erased_effect": erased}
-        return Measurement(
-            estimate.intervals(**found), {"says": f"erasing moves an unrelated word by {kl.mean():.3f} nats"}
-        )
+        erased = self.share(self._moved(self._own, role, [layer], erase))
+        values = {"kl": self._mean(kl).positive_interval(), "erased_effect": erased.interval()}
+        return Measurement(values, {"says": f"erasing moves an unrelated word by {kl.mean():.3f} nats"})

@@ -12,6 +12,7 @@ from claimbench.models.inference.prediction import Predictor, Prompt, encode_wor
 from claimbench.studies.use.data import Contrast
 
 FEWEST_LEMMAS = 6
+PREDICTING = -1  # in place of a word's index
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,11 @@ class Trial:
     answers: tuple[int, ...]  # each variant's right token
     tokens: tuple[range, ...]  # for each word of the clause: its positions, which are the same in all four prompts
 
+    def positions(self, word: int) -> range:
+        """Give the positions of the clause's word, or for PREDICTING the one that predicts the continuation."""
+        at = self.prompts[0].position
+        return range(at, at + 1) if word == PREDICTING else self.tokens[word]
+
 
 def trial_of(predictor: Predictor, pair: Contrast) -> Trial:
     answers = [encode_word(predictor.loaded, variant.word) for variant in pair.variants]
@@ -31,7 +37,7 @@ def trial_of(predictor: Predictor, pair: Contrast) -> Trial:
     asides = predictor.prompts([variant.aside for variant in pair.variants])
     clauses = [variant.clause for variant in pair.variants] * 2
     tokens = {_pieces(predictor, *each) for each in zip(clauses, [*prompts, *asides], strict=True)}
-    if len(tokens) > 1 or len(prompts[0].ids) != len(prompts[1].ids):
+    if len(tokens) > 1 or len({(len(prompt.ids), prompt.position) for prompt in prompts}) > 1:
         raise NotApplicable("the two variants differ in their number of tokens")
     return Trial(pair.lemma, tuple(prompts), tuple(asides), tuple(answer[0] for answer in answers), tokens.pop())
 

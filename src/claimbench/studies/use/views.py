@@ -13,6 +13,11 @@ METHOD = (
     "These claims are in neither paper. They follow amnesic probing (Elazar et al., 2021), AlterRep "
     "(Ravfogel et al., 2021) and CausalGym (Arora et al., 2024)."
 )
+_EFFECT = (
+    "An effect of 1 is the whole change in log-odds between a pair's two sentences. "
+    "The role prediction is the mask, or a causal model's last token."
+)
+_BARS = "Bars are 95% intervals."
 _VALUES = ("probe_accuracy", "effect", "ceiling")
 
 
@@ -20,66 +25,55 @@ def _measured(record: Record) -> list[Case]:
     return [case for case in lookups.cases_of(record, "used") if case.verdict in JUDGED]
 
 
-def sentences(cases: list[Case]) -> list[str]:
-    """State each model's finding at the verb: its largest effect, and what a probe reads there."""
-    found = []
-    for model, own in lookups.grouped((c for c in cases if c.key.role == "verb"), lambda case: case.key.model).items():
-        most = max(own, key=lambda case: case.values["effect"].value)
-        read, effect = most.values["probe_accuracy"].value, most.values["effect"].value
-        found.append(
-            f"In {model}, the verb's trace carries at most {effect:z.0%} of the behaviour ({most.key.dataset}, "
-            f"layer {most.key.layer}), where a probe reads it at {read:.2f}."
-        )
-    return found
-
-
 def tables(record: Record) -> dict[str, Table]:
     cases = _measured(record)
-    rows: list[list[Cell]] = [[*case.key[1:5], *(case.values[name] for name in _VALUES)] for case in cases]
-    notes = [*sentences(cases), METHOD, *lookups.notes(record, cases)]
+    rows: list[list[Cell]] = [
+        [*case.key[1:4], case.key.variant or case.key.layer, *map(case.values.get, _VALUES)] for case in cases
+    ]
+    notes = [_EFFECT, METHOD, *lookups.notes(record, cases)]
     table = Table(
         "What a probe reads, and what the model uses", ["model", "data set", "role", "layer", *_VALUES], rows, notes
     )
     return {"read-and-used": table} if rows else {}
 
 
-def _rows(cases: list[Case]) -> list[list[Panel]]:
-    def lines(own: list[Case], value: str) -> list[Series]:
-        return [
-            Series(
-                f"{role}, whole vector" if value == "ceiling" else str(role),
-                [case.key.layer or 0 for case in at],
-                [case.values[value].value for case in at],
-                "dashed" if value == "ceiling" else "solid",
-                meaning=str(role),
-            )
-            for role, at in lookups.grouped(own, lambda case: case.key.role).items()
-        ]
+def _lines(cases: list[Case], value: str) -> list[Series]:
+    def line(role: str, own: list[Case]) -> Series:
+        layers, found = [case.key.layer or 0 for case in own], [case.values[value] for case in own]
+        if value == "ceiling":
+            return Series(f"{role}, whole vector", layers, [each.value for each in found], "dashed", meaning=role)
+        margins = [each.margin for each in found] if value == "effect" else []
+        return Series(role, layers, [each.value for each in found], error=margins, meaning=role)
 
+    return [line(*each) for each in lookups.grouped(cases, lambda case: str(case.key.role)).items()]
+
+
+def _effect_rows(cases: list[Case]) -> list[list[Panel]]:
+    by_dataset = lookups.grouped(cases, lambda case: case.key.dataset)
+    panels = [
+        Panel(f"{own[0].key.model}\n{dataset}", _lines(own, "effect"), "layer", "effect", share=True)
+        for dataset, own in by_dataset.items()
+    ]
+    return [panels[start : start + 2] for start in range(0, len(panels), 2)]
+
+
+def _read_rows(cases: list[Case]) -> list[list[Panel]]:
     return [
         [
-            Panel(
-                f"{own[0].key.model}\n{dataset}: a probe reads", lines(own, "probe_accuracy"), "layer", "accuracy", True
-            ),
-            Panel(
-                f"{own[0].key.model}\n{dataset}: the model uses",
-                lines(own, "effect") + lines(own, "ceiling"),
-                "layer",
-                "effect",
-            ),
+            Panel(f"{title}: a probe reads", _lines(own, "probe_accuracy"), "layer", "accuracy", chance=True),
+            Panel(f"{title}: the whole vector gives", _lines(own, "ceiling"), "layer", "effect", share=True),
         ]
-        for dataset, own in lookups.grouped(cases, lambda case: case.key.dataset).items()
+        for title, own in lookups.grouped(cases, lambda case: f"{case.key.model}\n{case.key.dataset}").items()
     ]
 
 
 def figures(record: Record) -> list[Chart]:
-    cases = _measured(record) if is_detailed(record) else []
-    caption = " ".join(
-        [*sentences(cases), "An effect of 1 is the whole change in log-odds between the variants.", METHOD]
-    )
-    return list(
-        lay_out(record, Kind("read-and-used", "What a probe reads, and what the model uses", caption, _rows), cases)
-    )
+    cases = [case for case in _measured(record) if case.key.layer is not None and is_detailed(record)]
+    kinds = [
+        Kind("effects", "The effect of an edit, by layer and edited word", f"{_EFFECT} {_BARS} {METHOD}", _effect_rows),
+        Kind("read-and-used", "What a probe reads, and the most that an edit can give", _EFFECT, _read_rows),
+    ]
+    return [chart for kind in kinds for chart in lay_out(record, kind, cases)]
 
 
 def examples(dataset: str) -> list[str]:
@@ -92,21 +86,24 @@ VIEWS = Views(
     charts=figures,
     heading="What the model uses",
     roles=data.ROLES,
-    files=["tables/read-and-used", "figures/read-and-used*"],
+    files=["tables/read-and-used", "figures/read-and-used*", "figures/effects", "figures/effects-[0-9]*"],
     briefs={
-        "behaves": Brief("It predicts what the cue calls for"),
-        "used": Brief("It uses the verb's trace for that"),
-        "harmless": Brief("Erasing spares unrelated words"),
+        "behaves": Brief("It predicts the fitting word"),
+        "used": Brief("It uses the trace for that"),
+        "harmless": Brief("Erasure spares other words"),
     },
     terms={
         "cue": "The word in which two variants differ, such as not against indeed.",
-        "rest": "As a role: the verb, the article and the object together, which is all of the clause after the cue.",
+        "rest": "As a role: all of the clause after the cue, edited together.",
+        "prediction": "As a role: the position that predicts the word: the mask, or a causal model's last token.",
         "effect": "A word gets the other variant's coordinate on the direction between the class means. The effect is "
         "the share of the whole change in log-odds that this causes.",
         "ceiling": "The effect when the word gets the other variant's whole vector.",
         "kl": "How far a prediction moves, as the Kullback-Leibler divergence in nats. 0 is not at all.",
         "so-neither": "Model-written sentences with did indeed or did not, which go on with so or neither.",
         "too-either": "The same clauses, which end in too or either.",
+        "voice": "Model-written clauses with has or was before a participle, which go on with the or by.",
+        "number": "Model-written singular and plural subjects before another noun, which go on with is or are.",
         "who-acted": "Model-written active and passive clauses about two people, and then the question who acted.",
     },
     examples=examples,

@@ -3,20 +3,23 @@
 from claimbench.reporting.views import Brief
 from claimbench.studies.tags.data import tags_file
 
+_APART = "Tags lie apart from no-tags"
 BRIEFS = {
     "tag-forms": Brief("Tags cluster by word"),
-    "tag-classes": Brief(
-        "Tags split or mix as in the paper", either_way=("Tags mix with no-tags", "Tags lie apart from no-tags")
-    ),
+    "tag-classes": Brief(_APART, either_way=("Tags mix with no-tags", _APART)),
     "furthest-apart": Brief("They lie furthest apart for nicht"),
     "punctuation": Brief("Clusters follow punctuation"),
     "v-measure-order": Brief("Clusters follow what is confirmed"),
     "fine-tuned": Brief("Tuning helps to predict the word"),
-    "tag-class-certain": Brief("Tuned, tag or no-tag is certain", "near 1"),
+    "tag-class-certain": Brief("Tuned, tag or no-tag is certain"),
     "data-size": Brief("Fewer corpora predict worse"),
     "substitutes": Brief("oder and ne seldom swap"),
-    "follows-frequency": Brief("Frequent tags are predicted better"),
+    "follows-frequency": Brief("More examples of a tag help it"),
     "misses-imperatives": Brief("It misses ja after imperatives"),
+    "certain-beyond-punctuation": Brief(
+        "It beats the punctuation",
+        beside={"auc": "Its AUC is", "table_auc": "Punctuation alone has an AUC of"},
+    ),
 }
 TERMS = {
     "tag, no-tag": "A question tag is a final ja, ne, nicht or oder that asks for confirmation. A no-tag is the "

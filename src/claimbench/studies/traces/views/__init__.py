@@ -2,6 +2,8 @@
 
 from claimbench.reporting.views import Views
 from claimbench.studies.traces.data.pairs import ROLES
+from claimbench.studies.traces.rivals import NEEDS
+from claimbench.studies.traces.transfers import HALVES
 from claimbench.studies.traces.views import words
 from claimbench.studies.traces.views.echo import as_models
 from claimbench.studies.traces.views.figures import figures
@@ -15,14 +17,7 @@ VIEWS = Views(
     briefs=words.BRIEFS,
     terms=words.TERMS,
     examples=words.examples,
-    variants={
-        "transfer-dataset": "eraser from",
-        "transfer-role": "eraser from",
-        "transfer-objective": "against",
-        "transfer-multilingual": "against",
-        "transfer-multilingual-negation": "against",
-        "beyond-ceiling": "eraser from",
-    },
+    variants=dict.fromkeys(HALVES, "eraser from") | dict.fromkeys(NEEDS, "against"),
     files=[
         *(f"tables/{name}" for name in ("table-[12]", "accuracy-*", "distances", "transfers-between-*")),
         *(

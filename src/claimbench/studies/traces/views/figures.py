@@ -10,6 +10,7 @@ from claimbench.reporting.chart_layout import Kind, Rows, is_detailed, lay_out, 
 from claimbench.reporting.charts import Chart, Panel, Series
 from claimbench.results.record import Record
 from claimbench.studies.traces.data.pairs import SENTENCE_COLUMNS
+from claimbench.studies.traces.transfers import BETWEEN_DATASETS, BETWEEN_ROLES
 from claimbench.studies.traces.views.paper_tables import DISTANCES, erasure_words
 
 
@@ -46,7 +47,7 @@ def _transfer_series(cases: list[Case]) -> list[Series]:
     for (claim, source), own in lookups.grouped(cases, lambda case: (case.key.claim, case.key.variant)).items():
         # The templates are the one source of each built-in set, so they share a colour.
         meaning = "templates" if str(source).startswith("templ-") else str(source)
-        origin = f"role {source}" if claim == "transfer-role" else source
+        origin = f"role {source}" if claim in BETWEEN_ROLES else source
         both = line("no eraser", own, "before", ""), line(f"eraser from {origin}", own, "after", meaning)
         series += [each for each in both if each not in series]
     return series
@@ -169,7 +170,7 @@ def figures(record: Record) -> list[Chart]:
     ]
     if not is_detailed(record):
         return charts
-    transfers = lookups.cases_of(record, "transfer-dataset", "transfer-role")
+    transfers = lookups.cases_of(record, *BETWEEN_DATASETS, *BETWEEN_ROLES)
     for_each_dataset = [
         (mds, mapped),
         (distances, lookups.cases_with(record, "distances", "closer", "preserved")),

@@ -10,6 +10,7 @@ from claimbench.reporting import lookups
 from claimbench.reporting.claim_tables import without_empty_columns
 from claimbench.reporting.tables import Beside, Cell, Table
 from claimbench.results.record import Record
+from claimbench.studies.traces.transfers import BETWEEN_DATASETS, BETWEEN_ROLES
 
 DISTANCES = {"pairwise": 1, "global_inter": 2, "same_word": 3, "global_intra": 4}  # to the paper's equation
 _NUMBERED = {"templ": "1", "sick": "2"}
@@ -100,8 +101,8 @@ def _distances(record: Record) -> Table:
 
 
 def _transfers(record: Record) -> dict[str, Table]:
-    def measured(claim: str) -> list[Case]:
-        cases = [case for case in lookups.cases_of(record, claim) if case.values]
+    def measured(claims: Sequence[str]) -> list[Case]:
+        cases = [case for case in lookups.cases_of(record, *claims) if case.values]
         return sorted(cases, key=lambda case: (lookups.role_order(case.key.role), lookups.role_order(case.key.variant)))
 
     def number(case: Case, name: str) -> Cell:
@@ -111,7 +112,7 @@ def _transfers(record: Record) -> dict[str, Table]:
     across_data = _pivot(
         record,
         "Accuracy before and after an eraser from another data set",
-        measured("transfer-dataset"),
+        measured(BETWEEN_DATASETS),
         ["data set", "eraser from", "model", "layer"],
         lambda case: (case.key.dataset, case.key.variant, case.key.model, case.key.layer),
         lambda case: {f"{case.key.role} {name}": number(case, name) for name in ("before", "after", "removed")},
@@ -120,7 +121,7 @@ def _transfers(record: Record) -> dict[str, Table]:
     across_roles = _pivot(
         record,
         "Share removed by an eraser from another role",
-        measured("transfer-role"),
+        measured(BETWEEN_ROLES),
         ["data set", "model", "layer"],
         _by_layer,
         lambda case: {f"{case.key.variant} to {case.key.role}": number(case, "removed")},

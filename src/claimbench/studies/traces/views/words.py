@@ -3,25 +3,21 @@
 from claimbench.reporting.views import Brief
 from claimbench.studies.traces.data import builtin
 
+_FAILS_ON_DATA, _WORKS_ON_DATA = "An eraser misses other data", "An eraser works on other data"
+_FAILS_ON_ROLES, _WORKS_ON_ROLES = "An eraser misses another word", "An eraser works on another word"
 BRIEFS = {
-    "separable": Brief("A word's vector shows the change", "0.69-1.00"),
-    "erased": Brief("Erasure brings a probe to chance", "0.47-0.58"),
+    "separable": Brief("A word's vector shows the change"),
+    "erased": Brief("Erasure brings a probe to chance"),
     "closer": Brief("Erasure brings pairs closer"),
     "preserved": Brief("Erasure keeps other distances"),
-    "transfer-dataset": Brief(
-        "Only MT erasers fit other data",
-        either_way=("Its eraser fails on other data", "Its eraser works on other data"),
-    ),
-    "transfer-role": Brief(
-        "Only MT erasers fit other roles",
-        either_way=("Its eraser fails on other roles", "Its eraser works on other roles"),
-    ),
-    "transfer-objective": Brief("MT erasers transfer better"),
+    "transfer-dataset": Brief(_FAILS_ON_DATA, either_way=(_FAILS_ON_DATA, _WORKS_ON_DATA)),
+    "transfer-dataset-translation": Brief(_WORKS_ON_DATA),
+    "transfer-role": Brief(_FAILS_ON_ROLES, either_way=(_FAILS_ON_ROLES, _WORKS_ON_ROLES)),
+    "transfer-role-translation": Brief(_WORKS_ON_ROLES),
+    "transfer-objective": Brief("A translator's eraser transfers better"),
     "transfer-multilingual": Brief("A second target helps"),
     "transfer-multilingual-negation": Brief("It does not help negation"),
-    "beyond-untrained": Brief(
-        "Training adds to the trace", beside={"untrained_accuracy": "Untrained, the model scores"}
-    ),
+    "beyond-untrained": Brief("Training adds to the trace", beside={"untrained_accuracy": "An untrained model scores"}),
     "erased-fresh": Brief("A fresh probe is at chance too", beside={"accuracy": "A fresh probe scores"}),
 }
 TERMS = {
@@ -33,7 +29,7 @@ TERMS = {
     "vectors, and repeat. The projection that results is an eraser.",
     "LEACE": "An eraser in closed form, which makes the two classes' means equal.",
     "It-0, It-2": "A probe's accuracy before any erasure, and after two steps of it. Chance is 0.5.",
-    "MT": "Machine translation. The paper finds that a translation encoder's erasers transfer, and BERT's do not.",
+    "MT": "Machine translation.",
     "removed": "The share of a probe's lead over chance that an eraser from other data or another role takes away.",
     "overlap": "The share of the classes' mean difference that lies in the erased directions.",
     "pairwise_ratio": "The distance between a word's two vectors after erasure, over that before.",

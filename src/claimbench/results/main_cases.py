@@ -1,0 +1,88 @@
+"""Which cases an answer rests on. They are fixed by the claim, so that no option of a run can change the answer."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+from claimbench.measures import Case, Key, Verdict
+from claimbench.results.answer import joined
+from claimbench.results.run import ClaimInfo, DatasetInfo, Run
+from claimbench.support.layers import layer_numbers
+
+
+class Scope(NamedTuple):
+    """The data that one answer is about."""
+
+    rank: int  # in the order of a claim's answers
+    name: str  # a phenomenon, a data set, or "" for a claim's one main answer
+    datasets: tuple[str, ...]  # those that it needs
+    is_main: bool
+
+
+def scope_of(about: ClaimInfo, key: Key, data: Mapping[str, DatasetInfo]) -> Scope:
+    """Place a case under one of its claim's main answers, or else under its data set's own."""
+    stated = about.main.get("dataset")
+    named = stated if isinstance(stated, dict) else {"": _as_list(stated)} if stated else {}
+    is_users = any(info.own for info in data.values())
+    for rank, (name, datasets) in enumerate(named.items()):
+        if key.dataset in datasets and not is_users:
+            return Scope(rank, name, tuple(datasets), True)
+    if named or is_users or any(info.caveat for info in data.values()):
+        return Scope(len(named) + 1, key.dataset, (key.dataset,), not (named or is_users))
+    return Scope(0, "", (), True)
+
+
+def main_layers(run: Run, key: Key) -> list[int]:
+    """List the layers of the claim's main cases in the key's model. With none, every layer counts."""
+    stated, depth = run.claim(key.claim).main.get("layer"), run.model(key.model).layers
+    if stated in (None, "") or not depth:
+        return []
+    return [layer for layer in layer_numbers(_as_list(stated), depth) if 0 <= layer <= depth]
+
+
+def _has_main_parts(about: ClaimInfo, key: Key) -> bool:
+    parts = {"role": key.role or "", "variant": key.plain.variant or ""}
+    return all(part in _as_list(about.main[name]) for name, part in parts.items() if name in about.main)
+
+
+def deciding(run: Run, cases: Sequence[Case]) -> tuple[list[Case], bool]:
+    """Pick the main ones of a scope's cases, and give True. A run that has none gets the nearest others, and False."""
+    about, layers = run.claim(cases[0].key.claim), main_layers(run, cases[0].key)
+    alike = [case for case in cases if _has_main_parts(about, case.key)]
+    at_layers = [case for case in alike or cases if not layers or case.key.layer in (None, *layers)]
+    return at_layers or alike or list(cases), bool(alike and at_layers)
+
+
+def missing(run: Run, scope: Scope, cases: Sequence[Case]) -> str | None:
+    """Say which main cases the run lacks, and how to get them. `cases` are the `deciding` ones."""
+    first = cases[0].key
+    about = run.claim(first.claim)
+    layers = main_layers(run, first) if any(case.key.layer is not None for case in cases) else []
+    ended = [case.key for case in cases if case.verdict not in (Verdict.NOT_RUN, Verdict.ERROR)]
+    needed = scope.datasets or dict.fromkeys(case.key.dataset for case in cases)
+    datasets = [name for name in needed if all(key.dataset != name for key in ended)]
+    absent = [layer for layer in layers if all(key.layer != layer for key in ended)]
+
+    planned = {case.key for case in cases}
+    wanted = planned | {key._replace(layer=layer) for key in planned if key.layer is not None for layer in layers}
+    wanted |= {
+        key
+        for key in run.filters.left_out
+        if key[:2] == first[:2] and key.dataset in (scope.datasets or [key.dataset]) and _has_main_parts(about, key)
+        if not layers or key.layer in layers
+    }
+    others = [key for key in wanted.difference(ended) if key.dataset not in datasets and key.layer not in absent]
+    parts = [
+        datasets and f"the data set{'s' * (len(datasets) > 1)} {joined(datasets)}",
+        absent and f"layer{'s' * (len(absent) > 1)} {joined(absent)}",
+        others and f"{len(others)} {'other ' * bool(datasets or absent)}main case{'s' * (len(others) > 1)}",
+    ]
+    if not any(parts):
+        return None
+    lacks = ", and ".join(str(part) for part in parts if part)
+    if wanted == planned and {*scope.datasets} <= {key.dataset for key in planned}:
+        return f"It lacks {lacks}, which could not be measured. Mend the cause that the run gives, and run it again."
+    return f"It lacks {lacks}. For the whole answer, run --profile=standard without --dataset, --layers or -k."
+
+
+def _as_list(stated: Any) -> list[Any]:
+    return stated if isinstance(stated, list) else [stated]
