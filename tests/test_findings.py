@@ -55,7 +55,7 @@ def test_holm_steps_down_and_stops_at_the_first_miss():
 
 def test_it_says_where_a_claim_fails_and_what_was_not_run():
     says = finding(HOLDS, HOLDS, FAILS, Verdict.NOT_RUN).says
-    assert "The clear failures are all in layer 2." in says and "Not run or in error: 1 more." in says
+    assert "The clear failures are all in layer 2." in says and "It lacks 1 main case, which could not be" in says
 
 
 @pytest.mark.parametrize(
@@ -76,9 +76,10 @@ def test_only_a_replication_replicates(run, standing, outcome):
 def test_a_whole_is_not_counted_with_its_parts():
     parts, run = [case(FAILS, variant=part) for part in "ab"], {"claims": {"separable": {"main": {"variant": ""}}}}
     [whole] = record(case(HOLDS), *parts, **run).findings
-    [without] = record(case(Verdict.NOT_APPLICABLE), *parts, **run).findings
-    assert (whole.counts, without.counts) == ({"holds": 1}, {"fails": 2})
-    assert "No main case was judged" in without.says
+    [unjudged] = record(case(Verdict.NOT_APPLICABLE), *parts, **run).findings
+    [without] = record(*parts, **run).findings
+    assert (whole.counts, unjudged.counts, without.counts) == ({"holds": 1}, {"not applicable": 1}, {"fails": 2})
+    assert "Without any main case" in without.says
 
 
 def test_data_with_a_caveat_gets_its_own_finding_and_its_own_controls():
@@ -101,7 +102,9 @@ def test_a_record_from_before_findings_gets_them(tmp_path):
     assert old.finding("erased", model).qualified_by == ["erased-fresh"]
     save(old, tmp_path / "new.json")
     (tmp_path / "bert.json").write_text((tmp_path / "new.json").read_text().replace(model, "bert-base-uncased"))
-    assert load(tmp_path / "bert.json").finding("erased", "bert-base-uncased").standing == "replication"
+    bert = load(tmp_path / "bert.json")
+    assert bert.finding("transfer-role", "bert-base-uncased").in_paper == "The paper finds this."
+    assert "sick-pas and sick-neg, and layer 3" in bert.finding("erased", "bert-base-uncased").missing
     assert json.loads((tmp_path / "new.json").read_text())["findings"] == [each.to_json() for each in old.findings]
 
 

@@ -16,8 +16,8 @@ from claimbench.support import suite
 
 SOURCE = suite.ROOT / "src" / "claimbench"
 BUILT_IN = [registry.load().studies[name] for name in ("traces", "tags", "use")]
-WHOLE_STRINGS = [*ROLES, "used", "cue", "rest"]  # any message may have these words
-NAMES = [*(name for spec in BUILT_IN for name in (*spec.claims, *spec.datasets) if name != "used"), *WORDS]
+WHOLE_STRINGS = [*ROLES, "used", "cue", "rest", "number"]  # any message may have these words
+NAMES = [*(name for spec in BUILT_IN for name in (*spec.claims, *spec.datasets) if name not in WHOLE_STRINGS), *WORDS]
 PLAIN_ENGLISH = {name for name in NAMES if "-" not in name} - set(WORDS) | {"fine-tuned"}
 
 

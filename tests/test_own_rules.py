@@ -44,7 +44,12 @@ def test_an_expected_failure_passes_and_an_idle_entry_warns(run_with, tiny_model
 @pytest.mark.slow
 def test_a_merge_judges_by_the_rules_in_its_records(run_with, tiny_model, tmp_path):
     rules = "[claims.transfer-objective]\nchecks = [{ name = 'difference', at_least = 9 }]"
-    options = ["--claim=transfer-dataset", "--claim=transfer-objective", "--dataset=captions-pas"]
+    options = [
+        "--claim=transfer-dataset",
+        "--claim=transfer-dataset-translation",
+        "--claim=transfer-objective",
+        "--dataset=captions-pas",
+    ]
     run = run_with(rules, f"--model={tiny_model('marian')}", *options)
     assert any(check.at_least == 9 for case in run.record.cases for check in case.checks)
     main(["merge", str(tmp_path / "out"), f"--report-dir={tmp_path / 'merged'}"])
@@ -52,9 +57,9 @@ def test_a_merge_judges_by_the_rules_in_its_records(run_with, tiny_model, tmp_pa
 
 
 def test_a_bound_moves_only_where_the_claim_has_it():
-    rules = OwnRules.model_validate({"claims": {"transfer-role": {"checks": [{"name": "removed", "at_most": 0.2}]}}})
-    claim = rules.apply(registry.load()).claims["transfer-role"]
-    assert [str(checks[0].check) for checks in (claim.checks, claim.rules[0].checks)] == ["at most 0.2", "at least 0.5"]
+    rules = OwnRules.model_validate({"claims": {"fine-tuned": {"checks": [{"name": "gain_equal", "at_least": 0.2}]}}})
+    claim = rules.apply(registry.load()).claims["fine-tuned"]
+    assert [str(checks[0].check) for checks in (claim.checks, claim.rules[0].checks)] == ["at least 0.2", "at least 0"]
 
 
 @pytest.mark.parametrize(

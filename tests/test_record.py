@@ -30,7 +30,11 @@ def test_a_record_of_format_1_opens_whole(tmp_path):
 def test_a_released_record_loses_nothing_in_the_upgrade(tmp_path, path):
     save(load(path), tmp_path / "again.json")
     again, stored = json.loads((tmp_path / "again.json").read_bytes()), json.loads(path.read_bytes())
-    assert holds_all_of(again, stored) and (again == stored) == ("0.2.0" in path.name)
+    # Findings are derived from the cases at each load, by today's rules.
+    assert [each["claim"] for each in stored.pop("findings", again["findings"])] == [
+        each["claim"] for each in again["findings"]
+    ]
+    assert holds_all_of(again, stored) and (again["cases"] == stored["cases"]) == ("0.2.0" in path.name)
     assert not holds_all_of(again, stored | {"run": stored["run"] | {"seed": 9}})
 
 

@@ -169,7 +169,7 @@ def test_the_command_reads_a_minimal_record_and_writes_to_the_default_folder(tmp
     del only["details"], only["checks"], only["known"]
     (tmp_path / "r.json").write_text(json.dumps({"format": 1, "run": {}, "cases": [only]}))
     assert run("r.json") == 0
-    assert re.search(r"separable +holds +1.00 +1.00", capsys.readouterr().out)
+    assert re.search(r"separable +holds\n +Accuracy 1.00 \[0.98, 1.02\]", capsys.readouterr().out)
     assert "1.00 (1.00)" in (tmp_path / "claimbench-out/tables/table-1.md").read_text()
 
 

@@ -1,7 +1,7 @@
 """What the report says, before any file is written."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 
 import pytest
 from test_report_records import CAVEAT, MODEL_NOTE, case, full_record, record
@@ -29,25 +29,35 @@ def tallies(results, claim):
 @pytest.mark.parametrize(
     ("verdicts", "outcome", "counted"),
     [
-        ([HOLDS, HOLDS], "holds", "2 hold"),
-        ([HOLDS, NOT_APPLICABLE], "holds", "1 holds, 1 not applicable"),
-        ([HOLDS] * 9 + [FAILS], "partly", "9 hold, 1 fails"),
-        ([HOLDS, INCONCLUSIVE], "undecided", "1 holds, 1 inconclusive"),
-        ([HOLDS, NOT_RUN], "holds", "1 holds, 1 not run"),
-        ([HOLDS, ERROR], "holds", "1 holds, 1 error"),
-        ([NOT_APPLICABLE], "not applicable", "1 not applicable"),
-        ([NOT_RUN, NOT_APPLICABLE], "not run", "1 not applicable, 1 not run"),
+        ([HOLDS, HOLDS], "holds", "both cases hold"),
+        ([HOLDS, NOT_APPLICABLE], "holds", "its one case holds"),
+        ([HOLDS] * 9 + [FAILS], "mostly holds", "9 of 10 cases hold and 1 fails"),
+        ([FAILS] * 9 + [HOLDS], "mostly fails", "1 of 10 cases holds and 9 fail"),
+        ([HOLDS, FAILS, INCONCLUSIVE], "mixed", "1 of 3 cases holds, 1 fails and 1 is inconclusive"),
+        ([HOLDS, INCONCLUSIVE], "inconclusive", "1 of 2 cases holds and 1 is inconclusive"),
+        ([FAILS] * 3, "fails", "all 3 cases fail"),
+        ([HOLDS, NOT_RUN], "holds", "lacks 1 main case"),
+        ([HOLDS, ERROR], "holds", "lacks 1 main case"),
+        ([NOT_APPLICABLE], "not applicable", ""),
+        ([NOT_RUN, NOT_APPLICABLE], "not run", ""),
     ],
 )
-def test_a_cell_gives_the_answer_and_counts_every_case(verdicts, outcome, counted):
-    (tally,) = tallies(record(*(case(layer=i, verdict=v) for i, v in enumerate(verdicts))), "separable")
-    assert (tally.outcome, tally.counted) == (outcome, counted)
+def test_the_page_the_terminal_and_the_tables_have_one_answer_and_count_every_case(verdicts, outcome, counted):
+    results = record(*(case("own", layer=i, verdict=v) for i, v in enumerate(verdicts)))
+    (tally,), report = tallies(results, "own"), contents(results)
+    assert tally.counts == Counter(verdicts) and outcome in text_of(report.tables["verdicts"])[1]
+    shown_on_page, in_terminal = page(results, report, {}), summary(results)
+    assert f"</span> {outcome}</span>" in shown_on_page and outcome in in_terminal
+    assert counted in shown_on_page.lower() and counted in in_terminal.lower()
 
 
 def test_data_with_a_caveat_is_counted_apart():
-    results = record(case(dataset="made-up"), case(dataset="real", verdict=FAILS), **STAND_IN)
-    assert [(t.marks, t.outcome) for t in tallies(results, "separable")] == [("", "fails"), ("[1]", "holds")]
-    assert re.search(r"does not hold.*\n-- bert, on made-up -*\nseparable .* holds", summary(results))
+    results = record(case("own", dataset="made-up"), case("own", dataset="real", verdict=FAILS), **STAND_IN)
+    assert [(t.finding.scope, t.finding.outcome) for t in tallies(results, "own")] == [
+        ("", "fails"),
+        ("made-up", "holds"),
+    ]
+    assert re.search(r"own +fails\n.*\nown +\(made-up\) +holds", summary(results))
     assert f"made-up: {CAVEAT}" in summary(results)
 
 
@@ -67,12 +77,12 @@ def fresh(accuracy, **key):
     return case("erased-fresh", **key, accuracy=accuracy, checks=(Check("accuracy", 0.4, 0.6),), details=says)
 
 
-@pytest.mark.parametrize(("accuracy", "ending"), [(0.83, " So it qualifies the claim erased."), (0.52, "")])
-def test_a_controls_sentence_never_says_that_anything_replicates(accuracy, ending):
+@pytest.mark.parametrize("accuracy", [0.83, 0.52])
+def test_a_controls_sentence_never_says_that_anything_replicates(accuracy):
     claims = {"erased": {"tested": ["bert"]}, "erased-fresh": {"qualifies": "erased"}}
     results = record(case("erased"), fresh(accuracy), claims=claims)
     assert results.findings[0].outcome == "replicates"
-    assert tallies(results, "erased-fresh")[0].sentence == f"In this control, a fresh probe reaches {accuracy}.{ending}"
+    assert tallies(results, "erased-fresh")[0].sentence == f"In this control, a fresh probe reaches {accuracy}."
 
 
 def test_a_control_stands_after_its_claim_and_quotes_its_worst_case():
@@ -206,7 +216,13 @@ def test_a_third_study_gets_its_own_grid_and_tables():
         claims={"analogy": {"study": "third", "statement": "Offsets solve analogies."}},
     )
     report = contents(results)
-    assert list(report.tables) == ["verdicts-third", "claim-analogy", "details-analogy-1", "settings"]
+    assert list(report.tables) == [
+        "verdicts-third",
+        "verdicts-by-role-third",
+        "claim-analogy",
+        "details-analogy-1",
+        "settings",
+    ]
     assert text_of(report.tables["claim-analogy"]) == [
         ["model", "data set", "verdict", "hits", "paper", "remark"],
         ["bert", "templ-pas", "fails", "0.400 [0.380, 0.420]", "0.600", "too few"],
@@ -216,7 +232,7 @@ def test_a_third_study_gets_its_own_grid_and_tables():
 
 def test_the_summary_of_many_models_counts_their_answers():
     results = record(*(case(model=f"step-{i}", verdict=FAILS if i < 2 else HOLDS) for i in range(30)))
-    assert summary(results).splitlines()[1:] == ["separable  holds 28, fails 2"]
+    assert summary(results).splitlines()[1:] == ["separable  holds (28); fails (2); partial for 30"]
 
 
 def test_the_summary_puts_the_untrained_score_and_the_control_beside_the_claim():
@@ -225,8 +241,10 @@ def test_the_summary_puts_the_untrained_score_and_the_control_beside_the_claim()
     cases = [case(layer=layer, accuracy=value, **at_least) for layer, value in enumerate((0.8, 0.9, 0.99))]
     control = case("beyond-untrained", verdict=FAILS, difference=-0.1, untrained_accuracy=0.97)
     lines = summary(record(*cases, control, claims=claims)).splitlines()
-    assert lines[2].split()[-5:] == ["holds", "0.90", ">=", "0.7", "0.69-1.00"]
-    assert lines[3].strip() == "Untrained, the model scores 0.97. Qualified by beyond-untrained (does not hold)."
+    assert lines[2].endswith("  holds") and " ".join(line.strip() for line in lines[3:5]) == (
+        "In a partial run, all 3 cases hold: mean accuracy 0.90 [0.88, 0.92], wanted at least 0.7. "
+        "An untrained model scores 0.97. But the control beyond-untrained fails."
+    )
 
 
 def test_a_report_of_many_models_marks_only_the_answers_that_a_control_qualifies():
@@ -235,9 +253,9 @@ def test_a_report_of_many_models_marks_only_the_answers_that_a_control_qualifies
     cases += [case("beyond-untrained", model=model, verdict=FAILS if model == "b" else HOLDS) for model in "abcde"]
     cases += [case(claim, model="f", verdict=NOT_RUN) for claim in claims]
     results = record(*cases, claims=claims)
-    assert "separable  holds 5; a control qualifies 1 of them" in summary(results)
+    assert "separable  holds (5); a control casts doubt on 1" in summary(results)
     text = page(results, contents(results), {})
-    assert re.findall(r'data-model="(\w)">[^\n]*†', text) == ["b"] and "separable by beyond-untrained." in text
+    assert re.findall(r'data-model="(\w)">[^\n]*doubted by beyond-untrained', text) == ["b"]
 
 
 @pytest.mark.parametrize(("check", "words"), [(Check("a", at_most=0.7), "mix with"), (Check("a", 0.7), "apart from")])

@@ -10,8 +10,13 @@ from scipy.spatial.distance import pdist
 from sklearn import metrics
 
 from claimbench.analysis import clusters, maps
+from claimbench.core import registry
+from claimbench.core.claim import Measurement
 from claimbench.errors import NotApplicable
+from claimbench.measures import Value
+from claimbench.studies.tags import rare_tags, separation
 from claimbench.studies.tags.data import tags_file
+from claimbench.studies.tags.luck import with_luck
 from claimbench.studies.tags.prediction import Scoring, divide, uniform, without_marks
 from claimbench.studies.tags.scores import Predictions, auc, f1
 from claimbench.studies.tags.tuning import answer, gap
@@ -132,3 +137,35 @@ def test_uniform_punctuation_hides_the_marks_around_the_word():
     marked = item("Du weißt es nicht, nicht?!", "nicht", is_tag=False)
     assert (marked.punctuation, uniform(marked), answer(marked)) == (",_?", ("Du weißt es nicht ", "."), 6)
     assert gap(without_marks(marked)) == ("Du weißt es nicht ", "")
+
+
+def test_a_single_training_gets_its_luck_and_stays_in_range():
+    found = {
+        "score": Value(0.5, 0.47, 0.53),
+        "sure": Value(0.99, 0.98, 1),
+        "gain": Value(0.05, 0.02, 0.08),
+        "rival": Value(0.2, 0.1, 0.3),
+    }
+    widened = with_luck(Measurement(found), dict.fromkeys(("score", "sure", "gain"), 0.2)).values
+    assert widened["score"].margin == pytest.approx(np.hypot(0.03, 2.228 * 0.2 / 3 / np.sqrt(2)), abs=1e-4)
+    assert widened["gain"].low < 0 and widened["rival"] == found["rival"]
+    assert 0.97 < widened["sure"].low < 0.98 and widened["sure"].high == 1
+
+
+def test_every_checked_value_of_a_claim_that_trains_has_the_spread_of_training():
+    for claim in registry.load().studies["tags"].claims.values():
+        checks = [*claim.checks, *(check for rule in claim.rules for check in rule.checks or ())]
+        if claim.trained and claim.id not in ("data-size", "follows-frequency"):  # those train three times
+            assert {check.name for check in checks} <= claim.luck.keys(), claim.id
+
+
+def test_thinning_takes_three_quarters_of_one_tag_and_nothing_else():
+    before, after = (
+        Counter((each.word, each.is_tag) for each in part) for part in (ITEMS, rare_tags.thinned(ITEMS, "ja"))
+    )
+    assert before - after == {("ja", True): before["ja", True] - before["ja", True] // 4}
+
+
+@pytest.mark.parametrize(("low", "high", "count"), [(0.64, 0.84, 380), (0.71, 0.84, None), (0.5, 0.69, None)])
+def test_an_inconclusive_control_states_the_count_that_would_decide(low, high, count):
+    assert separation._deciding_count(Value(min(0.74, high), low, high), 0.7, 60) == count

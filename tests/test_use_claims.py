@@ -13,7 +13,7 @@ from claimbench.models.inference import heads
 from claimbench.models.inference.activation_patching import ActivationPatcher
 from claimbench.models.loading import last_used
 from claimbench.studies.use import data
-from claimbench.studies.use.experiment import Experiment
+from claimbench.studies.use.experiment import RIVALS, Experiment
 from claimbench.studies.use.trials import divided
 
 
@@ -30,14 +30,22 @@ def test_the_ceiling_shows_a_trace_that_no_shared_direction_carries():
 
 
 @pytest.mark.parametrize(
-    ("name", "digest"), [("so-neither", "ef075f77eeef"), ("too-either", "9205b8591878"), ("who-acted", "f578a80200e4")]
+    ("name", "digest"),
+    [
+        ("so-neither", "ef075f77eeef"),
+        ("too-either", "9205b8591878"),
+        ("who-acted", "f578a80200e4"),
+        ("voice", "18f1a8e447ad"),
+        ("number", "079c10397d41"),
+    ],
 )
 def test_a_data_set_has_distinct_pairs_that_differ_in_the_cue_alone_and_never_changes(name, digest):
     pairs = data.load(name)
     assert len(set(pairs.items)) >= 300
     for first, second in (pair.variants for pair in pairs.items):
         words = list(zip(first.clause.split(), second.clause.split(), strict=True))
-        assert tuple(at for at, (one, other) in enumerate(words) if one != other) == pairs.words_of_role["cue"]
+        cue = pairs.words_of_role.get("cue") or pairs.words_of_role["subject"]
+        assert tuple(at for at, (one, other) in enumerate(words) if one != other) == cue
         assert first.word != second.word
         assert first.gap[0].removeprefix(first.clause) == second.gap[0].removeprefix(second.clause)
     assert pairs.digest[:12] == digest
@@ -87,6 +95,10 @@ def test_editing_nothing_has_no_effect_and_replacing_every_position_has_all_of_i
         shares = [experiment.share(own.scores_with(layer, source.state(layer))).value for source in (own, other)]
         assert shares == pytest.approx([0, 1], abs=1e-4)
     assert experiment.used("cue", 0).values["effect"].value == pytest.approx(1, abs=1e-3)
+    # The head reads the predicting position of the last layer, and nothing else there.
+    last = {role: experiment.used(role, 3).values["ceiling"].value for role in ("prediction", "verb")}
+    assert last == pytest.approx({"prediction": 1, "verb": 0}, abs=1e-4)
+    assert experiment.used("prediction", 1, 2, 3).values["ceiling"].value == pytest.approx(1, abs=1e-4)
 
 
 @pytest.mark.parametrize(
@@ -105,6 +117,33 @@ def test_resuming_from_a_stored_layer_gives_what_a_whole_pass_does(tmp_path, tin
     assert torch.allclose(patcher.scores_with(1, patcher.state(1) + shift), whole, atol=1e-4)
 
 
+@pytest.mark.parametrize("family", ["bert", "gpt2"])
+def test_an_edit_of_several_layers_gives_what_plain_hooks_do(tiny_model, family):
+    predictor = heads.predictor(tiny.with_head(family, tiny_model(family)))
+    prompts = predictor.prompts([("the officer did not see the ", "."), ("some editors saw ", ".")])
+    hooks, shifts = dict(enumerate(predictor.loaded.layer_hooks[:2])), torch.randn(2, 2, 1, tiny.WIDTH)
+
+    def alone(row):
+        with (
+            hooks[0].editing(lambda state: state + shifts[0, row]),
+            hooks[1].editing(lambda state: state + shifts[1, row]),
+        ):
+            return predictor.log_probabilities([prompts[row]], [(5,)]).first_token.detach()
+
+    found = ActivationPatcher(predictor, hooks, prompts).scores_editing(
+        [0, 1], lambda layer, rows, state: state + shifts[layer, rows]
+    )
+    assert torch.allclose(found, torch.cat([alone(0), alone(1)]), atol=1e-4)
+
+
+def test_the_rivals_are_many_and_are_spared_where_there_is_no_effect():
+    experiment = toy.experiment()
+    rivals = torch.stack([experiment._rival(number, 1, 1) for number in range(RIVALS)])
+    assert len(rivals.unique(dim=0)) == 19 and (rivals @ experiment._direction(1, 1)[0]).abs().max() < 0.1
+    spared = experiment.specific("object", 1, least_effect=0.1)
+    assert list(spared.values) == ["effect"] and verdict("specific", spared) == "not applicable"
+
+
 def verdicts(record):
     found = {}
     for case in record.cases:
@@ -120,8 +159,8 @@ def test_the_marker_selects_the_study_and_a_trace_that_is_not_used_fails_no_run(
     assert "fails" in found["used"] and "warning" not in run.text.lower()
     assert {finding.standing for finding in run.record.findings} == {"extension"}
     table = (tmp_path / "out/tables/read-and-used.md").read_text()
-    assert "the verb's trace carries at most" in table and "Elazar" in table
-    assert (tmp_path / "out/figures/read-and-used.png").exists()
+    assert "all layers" in table and "Elazar" in table
+    assert all((tmp_path / f"out/figures/{name}.png").exists() for name in ("effects", "read-and-used"))
 
 
 def test_nothing_else_is_judged_in_a_model_that_does_not_behave(bench, speaker):
@@ -166,3 +205,12 @@ def test_offloaded_weights_are_edited_like_any_others(bench, speaker, tmp_path, 
         for cases in (plain, bench(*options, *placed).record.cases)
     ]
     assert effects[0] and effects[1] == pytest.approx(effects[0], abs=1e-3)
+
+
+def test_the_edits_go_on_where_the_cue_moves_the_odds_but_not_the_preferred_word(bench, speaker, tmp_path):
+    network, tokenizer = tf.BertForMaskedLM.from_pretrained(speaker()), tf.AutoTokenizer.from_pretrained(speaker())
+    network.cls.predictions.bias.data[tokenizer.convert_tokens_to_ids("so")] += 30
+    for part in (network, tokenizer):
+        part.save_pretrained(tmp_path / "biased")
+    found = verdicts(bench(f"--model={tmp_path / 'biased'}", "--language=en", "--claim=behaves", "--claim=used").record)
+    assert found["behaves"] == {"fails"} and "not applicable" not in found["used"]

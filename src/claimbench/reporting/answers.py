@@ -42,7 +42,9 @@ class Answered:
     @property
     def remarks(self) -> list[str]:
         """The sentences that belong to this answer alone."""
-        return list(filter(None, [self.finding.where, *self.beside, *self.finding.doubts]))
+        return list(
+            filter(None, [self.finding.where, *self.beside, *(doubt.sentence for doubt in self.finding.doubts)])
+        )
 
 
 def answers(record: Record) -> list[Answered]:
@@ -84,7 +86,9 @@ def shortfalls(answered: list[Answered]) -> list[str]:
     for found in (each.finding for each in answered):
         if found.missing:
             claims.setdefault(found.missing, {})[found.claim] = None
-    sentences = [f"A partial run of {listed(list(own))}: {missing}" for missing, own in claims.items()]
+    parts = [(listed(list(own)), *missing.removeprefix("It ").split(". ", 1)) for missing, own in claims.items()]
+    sentences = [f"The run of {names} {lacks}." for names, lacks, _ in parts]
+    sentences = [" ".join([*sentences, *dict.fromkeys(remedy for _, _, remedy in parts)])] if parts else []
     not_run = dict.fromkeys(control for each in answered for control in each.finding.controls_not_run)
     return [*sentences, controls.not_run(list(not_run))] if not_run else sentences
 

@@ -27,7 +27,9 @@ def verdicts(record: Record, grid: Grid) -> Table:
     rows: list[list[Cell]] = []
     for tally in (tally for row in grid.rows for own in row.cells.values() for tally in own):
         found = tally.finding
-        remark = " ".join(filter(None, [found.in_paper, *found.doubts, found.missing, tally.sentence]))
+        remark = " ".join(
+            filter(None, [found.in_paper, *(doubt.sentence for doubt in found.doubts), found.missing, tally.sentence])
+        )
         place: list[Cell] = [found.claim, found.model, found.scope]
         rows.append([*place, found.outcome, *map(tally.counts.get, Verdict), found.measure, found.mean, remark])
     columns = ["claim", "model", "on", "answer", *(verdict.value for verdict in Verdict), "measure", "mean", "remark"]

@@ -11,16 +11,16 @@ from claimbench.reporting.answers import Answered, answers, failure_cluster, sho
 from claimbench.reporting.gaps import gaps, listed
 from claimbench.reporting.grid import left_out
 from claimbench.reporting.tables import one_line
-from claimbench.results.answer import joined
+from claimbench.results.answer import Answer, joined
 from claimbench.results.findings import NOT_TESTED
 from claimbench.results.record import Record
 
 WIDTH = 100
 _COLUMNS = ("claim", "in plain words", "answer")
-_ANSWER_WIDTH, _INDENT = 32, "    "
+_LEAST_ANSWER_WIDTH, _INDENT = 26, "    "
 _MODELS, _CAUSES = 4, 4  # at most: models that get rows of their own; reasons of each kind
 _KEY = "A case is one data set, word and layer. Brackets hold 95% intervals."
-_LINES = 32  # for one model; with the header and the status, a run should fit in 40
+_LINES = 42  # for one model; with the header and the status, a run should fit in 50
 
 
 def wrapped(text: str, indent: str = "") -> list[str]:
@@ -66,7 +66,7 @@ def _by_model(record: Record, judged: list[Answered]) -> list[str]:
         return []
     rows, further = with_rows(record, judged)
     claim, words, answer = (max(map(len, column)) for column in zip(_COLUMNS, *map(_cells, rows), strict=True))
-    answer = min(answer, _ANSWER_WIDTH)
+    answer = min(answer, max(_LEAST_ANSWER_WIDTH, WIDTH - claim - words - 4))
     widths = claim, max(len(_COLUMNS[1]), min(words, WIDTH - claim - answer - 4)), answer
 
     def laid_out(cells: Iterable[str]) -> Iterator[str]:
@@ -81,16 +81,27 @@ def _by_model(record: Record, judged: list[Answered]) -> list[str]:
     for model, data in sorted(sections, key=lambda section: (natural(section[0]), natural(section[1]))):
         lines.append(f"-- {one_line(model + f', on {data}' * bool(data))} ".ljust(sum(widths) + 4, "-"))
         for each in sections[model, data]:
-            lines += [*laid_out(_cells(each)), *_explained(each)]
+            lines += [*laid_out(_cells(each)), *_explained(record, each)]
         beside = [each for each in further if each.finding.model == model and not data]
         lines += _wrapped_all(_section_notes(sections[model, data], beside))
     return [*lines, _KEY, *_wrapped_all(shortfalls(rows))]
 
 
-def _explained(each: Answered) -> list[str]:
+def _explained(record: Record, each: Answered) -> list[str]:
+    """Give the lines under an answer. The page has each doubt at more length."""
     found = each.finding
-    sentences = [found.evidence, None if found.in_paper == NOT_TESTED else found.in_paper, *each.remarks]
-    texts = [" ".join(filter(None, sentences)), *(each.by_dataset if each.is_uneven else ())]
+    sentences = [found.evidence, None if found.in_paper == NOT_TESTED else found.in_paper, found.where, *each.beside]
+    # A doubt that is in the answer already is counted only under the claim that it is chiefly about.
+    doubts = [
+        doubt
+        for doubt in found.doubts
+        if doubt.clause not in found.outcome or record.run.claim(doubt.control).qualifies == found.claim
+    ]
+    if clear := [doubt.counted for doubt in doubts if doubt.fails]:
+        sentences.append(f"But {', and '.join(clear)}.")
+    if unclear := [doubt.control for doubt in doubts if not doubt.fails]:
+        sentences.append(f"Inconclusive control{'s' * (len(unclear) > 1)}: {', '.join(unclear)}.")
+    texts = [" ".join(filter(None, sentences)), *(each.by_dataset if found.answer is Answer.PARTLY else ())]
     return [line for text in texts for line in wrapped(text, _INDENT)]
 
 
@@ -103,10 +114,10 @@ def _section_notes(rows: list[Answered], further: list[Answered]) -> Iterator[st
     for found in (each.finding for each in further):
         datasets[found.scope] = None
         if found.words != main[found.claim].words or main[found.claim].scope:
-            others.append(f"{found.claim} on {found.scope}: {found.outcome}")
+            others.append(f"{found.claim} on {found.scope} ({found.words})")
     if datasets:
-        differ = f"these answers differ: {'; '.join(others)}" if others else "each claim holds or fails as above"
-        yield f"On {joined(list(datasets))}, which the answers above leave out, {differ}."
+        differ = f", except for {'; '.join(others)}" * bool(others)
+        yield f"On {joined(list(datasets))}, the answers are the same{differ}."
 
 
 def _by_claim(record: Record, judged: list[Answered]) -> list[str]:
@@ -118,7 +129,7 @@ def _by_claim(record: Record, judged: list[Answered]) -> list[str]:
     lines = [f"{'claim':{width}}  models by answer"]
     for claim, own in rows.items():
         counts = Counter(", ".join([each.finding.words, *each.finding.outcome.split(", ")[1:]]) for each in own)
-        told = [f"{answer}: {count}" for answer, count in counts.most_common()]
+        told = [f"{answer} ({count})" for answer, count in counts.most_common()]
         told += [
             f"a control casts doubt on {count}" for count in [sum(bool(each.finding.doubts) for each in own)] if count
         ]

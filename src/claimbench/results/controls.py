@@ -13,8 +13,29 @@ class Doubt(NamedTuple):
     """A control that does not hold where its claim does."""
 
     control: str
-    sentence: str
-    clause: str | None  # for the answer itself
+    otherwise: str  # what is so where it fails
+    fails: int
+    inconclusive: int
+    cases: int  # in which the claim holds
+    says: str | None  # what it measured, if it has one such case
+
+    @property
+    def clause(self) -> str:
+        """The doubt in a few words, to follow "but"."""
+        is_mostly_met = 2 * (self.fails + self.inconclusive) < self.cases
+        return f"{'in some cases ' if is_mostly_met else '' if self.fails else 'perhaps '}{self.otherwise}"
+
+    @property
+    def counted(self) -> str:
+        """The doubt with its number of cases."""
+        where = f" in {self.fails or self.inconclusive} of {self.cases} cases" * (self.cases > 1)
+        return f"{'' if self.fails else 'perhaps '}{self.otherwise}{where}"
+
+    @property
+    def sentence(self) -> str:
+        unclear = f", and perhaps in {self.inconclusive} more" * bool(self.fails and self.inconclusive)
+        named = f" (control {self.control})" * (self.control not in self.otherwise.split())
+        return f"But {self.counted}{unclear}{named}{f': {self.says}' * bool(self.says)}."
 
 
 def bearing_on(cases: Iterable[Case], control_cases: Iterable[Case]) -> list[Case]:
@@ -32,16 +53,9 @@ def doubt(control: str, about: ClaimInfo, shared: Sequence[Case]) -> Doubt | Non
     """Give the doubt that a control casts, from its cases where the claim holds."""
     if not shared or answer_of(shared) is Answer.HOLDS:
         return None
-    counts, otherwise = Counter(case.verdict for case in shared), about.otherwise or "a control fails"
-    fails, unclear = counts[Verdict.FAILS], counts[Verdict.INCONCLUSIVE]
-    where = f"in {fails or unclear} of {len(shared)} cases " * (len(shared) > 1)
-    sentence = f"But {where}{otherwise}" if fails else f"But {where}it may be that {otherwise}"
-    if fails and unclear:
-        sentence += f", and {unclear} more {'are' if unclear > 1 else 'is'} inconclusive"
-    says = shared[0].details.get("says") if len(shared) == 1 else None
-    is_mostly_met = 2 * counts[Verdict.HOLDS] > len(shared)
-    clause = f"but {'in some cases ' * is_mostly_met}{otherwise}" if about.in_answer else None
-    return Doubt(control, f"{sentence} (control {control}){f': {says}' * bool(says)}.", clause)
+    counts, says = Counter(case.verdict for case in shared), shared[0].details.get("says") if len(shared) == 1 else None
+    otherwise = about.otherwise or f"the control {control} fails"
+    return Doubt(control, otherwise, counts[Verdict.FAILS], counts[Verdict.INCONCLUSIVE], len(shared), says)
 
 
 def not_run(controls: Sequence[str]) -> str:

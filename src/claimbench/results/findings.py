@@ -63,7 +63,7 @@ class Finding:
     agreement: str | None
     evidence: str
     where: str | None
-    doubts: list[str]
+    doubts: list[controls.Doubt]
     missing: str | None
     controls_not_run: list[str]
     cases: Sequence[Case] = field(repr=False, compare=False)  # those that decide it
@@ -85,8 +85,8 @@ class Finding:
 
     def to_json(self) -> dict[str, Any]:
         stored = {each.name: getattr(self, each.name) for each in fields(self) if each.compare}
-        wanted, parts = self.wanted and dict(vars(self.wanted)), [part._asdict() for part in self.parts]
-        return stored | {"answer": self.answer.value, "wanted": wanted, "parts": parts}
+        listed = {name: [each._asdict() for each in stored[name]] for name in ("parts", "doubts")}
+        return stored | listed | {"answer": self.answer.value, "wanted": self.wanted and dict(vars(self.wanted))}
 
 
 def findings(run: Run, cases: Sequence[tuple[Case, Mapping[str, DatasetInfo]]]) -> tuple[Finding, ...]:
@@ -127,8 +127,8 @@ def _finding(
     in_paper = _in_paper(run, claim, expected, number.paper, agreement) if judged and scope.is_main else None
     doubts, not_run = _controls(run, judged, by_claim)
     outcome = AS_REPLICATION.get(words, words) if is_whole and expected and not caveat else words
-    if words not in ("fails", "mostly fails"):
-        outcome = ", ".join([outcome, *(doubt.clause for doubt in doubts if doubt.clause)])
+    if words in ("holds", "mostly holds", "mixed"):
+        outcome += "".join(f", but {doubt.clause}" for doubt in doubts if run.claim(doubt.control).in_answer)
     evidence = _evidence(run, cases, counts, number, are_main, bool(missing)) if judged else _why_not(answer, cases)
     where = _where_it_fails(judged) if answer is Answer.PARTLY else None
     datasets = sorted({case.key.dataset for case in cases if not judged or case.verdict is not Verdict.NOT_RUN})
@@ -164,7 +164,7 @@ def _finding(
         agreement=agreement,
         evidence=evidence,
         where=where,
-        doubts=[doubt.sentence for doubt in doubts],
+        doubts=doubts,
         missing=missing,
         controls_not_run=not_run,
         cases=cases,

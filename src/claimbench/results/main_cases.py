@@ -81,7 +81,7 @@ def missing(run: Run, scope: Scope, cases: Sequence[Case]) -> str | None:
     lacks = ", and ".join(str(part) for part in parts if part)
     if wanted == planned and {*scope.datasets} <= {key.dataset for key in planned}:
         return f"It lacks {lacks}, which could not be measured. Mend the cause that the run gives, and run it again."
-    return f"It lacks {lacks}. For the whole answer, run --profile=standard without --dataset, --layers or -k."
+    return f"It lacks {lacks}. To get all, run --profile=standard without --dataset, --layers or -k."
 
 
 def _as_list(stated: Any) -> list[Any]:

@@ -14,7 +14,7 @@ BRIEFS = {
     "transfer-dataset-translation": Brief(_WORKS_ON_DATA),
     "transfer-role": Brief(_FAILS_ON_ROLES, either_way=(_FAILS_ON_ROLES, _WORKS_ON_ROLES)),
     "transfer-role-translation": Brief(_WORKS_ON_ROLES),
-    "transfer-objective": Brief("A translator's eraser transfers better"),
+    "transfer-objective": Brief("Translators' erasers transfer more"),
     "transfer-multilingual": Brief("A second target helps"),
     "transfer-multilingual-negation": Brief("It does not help negation"),
     "beyond-untrained": Brief("Training adds to the trace", beside={"untrained_accuracy": "An untrained model scores"}),
