@@ -38,9 +38,11 @@ baseline: smoke
 # The published run. To work offline: make report ARGS="--data-dir=FOLDER"
 PUBLISH := $(BIN)/pytest bench -n auto -q --dtype=float32 --fail-on=errors --no-report $(ARGS)
 report: .venv/installed
-	$(PUBLISH) --profile=report/every-layer.toml --report-dir=claimbench-out/every-layer
+	$(PUBLISH) --profile=report/papers.toml --report-dir=claimbench-out/papers
+	$(PUBLISH) --profile=report/every-layer.toml --report-dir=claimbench-out/every-layer \
+		--claim=separable --claim=erased --claim=used
 	$(PUBLISH) --profile=report/other-models.toml --report-dir=claimbench-out/other-models
-	$(BIN)/claimbench merge claimbench-out/every-layer claimbench-out/other-models --fail-on=errors \
+	$(BIN)/claimbench merge $(addprefix claimbench-out/,papers every-layer other-models) --fail-on=errors \
 		--report-dir=claimbench-out/published
 	cp claimbench-out/published/results.json report/results.json
 	$(BIN)/claimbench report report/results.json --report-dir=report

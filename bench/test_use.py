@@ -1,7 +1,5 @@
 """In neither paper: does the model use the trace? The thresholds are in cases/use.toml."""
 
-import pytest
-
 
 def test_behaves(use, cell, claim):
     """The unedited model prefers the continuation that the cue calls for."""
@@ -21,8 +19,12 @@ def test_harmless(use, cell, claim):
     assert case.holds, case.reason
 
 
-@pytest.mark.use  # a control, but one that `-m use` should not be without
 def test_specific(use, cell, claim):
     """Directions that were fitted on swapped labels all do less."""
     case = claim.judge(use.specific(cell))
     assert case.holds, case.reason
+
+
+# A control, but one that `-m use` should not be without. As a decorator, the mark would make `evaluate` fail inside
+# any pytest session with strict markers.
+test_specific.more_markers = ["use"]

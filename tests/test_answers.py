@@ -59,7 +59,11 @@ def test_a_part_of_the_main_cases_never_replicates_and_says_how_to_get_the_rest(
     results = stated(*cases, **run)
     [found] = results.findings
     assert (found.outcome, found.standing, found.agreement) == ("holds", "extension", None)
-    for text in (found.says, " ".join(claimbench.summary(results).split()), page(results, contents(results), {})):
+    for text in (
+        found.says,
+        " ".join(claimbench.summary(results).split()),
+        page(results, replace(contents(results), charts=[]), {}),
+    ):
         assert f"lacks {lacks}." in text and "without --dataset, --layers" in text
 
 

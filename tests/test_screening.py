@@ -152,6 +152,6 @@ def test_a_study_that_cannot_read_the_file_says_so(bench, tiny_model, tmp_path):
 
 def test_an_answer_says_on_which_data_it_rests_if_some_was_not_run():
     partial = record(case(0.9, dataset="here"), case(Verdict.NOT_RUN, dataset="absent"))
-    sentence = "It lacks the data set absent, which could not be measured."
+    sentence = "lacks the data set absent, which could not be measured."
     assert sentence in partial.findings[0].says and sentence in claimbench.summary(partial)
     assert partial.findings[0].datasets == ["here"] and "lacks" not in claimbench.summary(record(case(0.9)))

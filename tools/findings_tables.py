@@ -1,40 +1,39 @@
 """The tables of docs/findings.md, from the published record."""
 
 from collections.abc import Iterable, Sequence
-from statistics import fmean, median
+from statistics import fmean
 
 from claimbench.measures import JUDGED, Case
-from claimbench.results.findings import Finding, counted_cases
+from claimbench.reporting.lookups import role_order
+from claimbench.results.findings import Finding
+from claimbench.results.joint import joint_mean
 from claimbench.results.record import Record
 
 BERT, T5, GERMAN = "google-bert/bert-base-uncased", "google-t5/t5-small", "google-bert/bert-base-german-cased"
-ROBERTA, GPT2, SMOL = "FacebookAI/roberta-base", "openai-community/gpt2", "HuggingFaceTB/SmolLM2-135M-Instruct"
-MULTILINGUAL, SMALL_GERMAN = "google-bert/bert-base-multilingual-cased", "distilbert/distilbert-base-german-cased"
+ROBERTA, GPT2, SMALL_GERMAN = (
+    "FacebookAI/roberta-base",
+    "openai-community/gpt2",
+    "distilbert/distilbert-base-german-cased",
+)
 NAMES = {
     BERT: "BERT",
     T5: "t5-small",
     ROBERTA: "RoBERTa",
-    MULTILINGUAL: "mBERT",
     GPT2: "GPT-2",
-    SMOL: "SmolLM2",
     GERMAN: "German BERT",
     SMALL_GERMAN: "German DistilBERT",
 }
-ENGLISH, WITH_HEAD = [BERT, T5, ROBERTA, MULTILINGUAL, GPT2, SMOL], [BERT, ROBERTA, MULTILINGUAL, GPT2, SMOL]
-OF_GERMAN = [GERMAN, SMALL_GERMAN, MULTILINGUAL]
+ENGLISH, WITH_HEAD, OF_GERMAN = [BERT, T5, ROBERTA, GPT2], [BERT, ROBERTA, GPT2], [GERMAN, SMALL_GERMAN]
 _NONE = "not judged"
 
 # Each row: its words, the claim, and the value.
 _TRACES = [
     ("A probe's accuracy", "separable", "accuracy"),
-    ("The same on an untrained model", "beyond-untrained", "untrained_accuracy"),
     ("Its accuracy after erasure", "erased", "accuracy"),
     ("A fresh probe's accuracy after erasure", "erased-fresh", "accuracy"),
     ("A nonlinear probe's accuracy after erasure", "erased-nonlinear", "accuracy"),
     ("Share of a pair's distance that erasure leaves", "closer", "pairwise_ratio"),
     ("Share of the distance between a word's uses that it leaves", "preserved", "same_word_ratio"),
-    ("Share of the trace that another data set's eraser removes", "transfer-dataset", "removed"),
-    ("Share of it that another role's eraser removes", "transfer-role", "removed"),
 ]
 _VECTORS = [
     ("Homogeneity of the clusters in the word", "tag-forms", "adjusted_homogeneity"),
@@ -56,10 +55,12 @@ _TUNED = [
     ("`score_close` after it", "tag-class-certain", "score_close"),
     ("What training on fewer corpora costs in `score_equal`", "data-size", "difference"),
     ("What a tag gains in `score_equal` when its count doubles", "follows-frequency", "slope"),
+    ("AUC for tag or no-tag", "certain-beyond-punctuation", "auc"),
+    ("The same for a look-up table of punctuation", "certain-beyond-punctuation", "table_auc"),
+    ("The same for a model trained and tested without punctuation", "beyond-punctuation", "auc"),
     ("How often the first prediction is right", "beyond-punctuation", "accuracy"),
-    ("The same for a look-up table of punctuation", "beyond-punctuation", "table_accuracy"),
+    ("The same for the table of punctuation", "beyond-punctuation", "table_accuracy"),
     ("The same for the commonest answer", "beyond-prior", "prior_accuracy"),
-    ("AUC for tag or no-tag, trained and tested without punctuation", "beyond-punctuation", "auc"),
 ]
 
 
@@ -67,33 +68,77 @@ def markdown(head: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     return "\n" + "".join(f"| {' | '.join(row)} |\n" for row in [head, ["---"] * len(head), *rows]) + "\n"
 
 
-def finding(record: Record, claim: str, model: str) -> Finding | None:
-    """Whatever its data's caveat."""
-    return next((each for each in record.findings if (each.claim, each.model) == (claim, model)), None)
+def main_findings(record: Record, study: str, model: str) -> list[Finding]:
+    """List the judged main answers, controls included."""
+    own = (each for each in record.findings if each.model == model and record.run.claim(each.claim).study == study)
+    return [each for each in own if each.is_main and each.is_judged]
 
 
 def main_cases(record: Record, claim: str, model: str) -> list[Case]:
-    """The judged ones, as a finding counts them."""
-    cases = [case for case in record.cases if (case.key.claim, case.key.model) == (claim, model)]
-    return [case for case in counted_cases(record.run.claim(claim), cases)[0] if case.verdict in JUDGED]
+    found = record.finding(claim, model)
+    return [case for case in found.cases if case.verdict in JUDGED] if found and found.is_main else []
 
 
-def answers(record: Record, claims: Sequence[str], models: Sequence[str]) -> str:
-    def answer(claim: str, model: str) -> str:
-        found = finding(record, claim, model)
-        return found.outcome if found and found.is_judged else _NONE
-
-    rows = ([f"`{claim}`", *(answer(claim, model) for model in models)] for claim in claims)
-    return markdown(["Claim", *map(NAMES.__getitem__, models)], rows)
+def answers(record: Record, study: str, models: Sequence[str], *, controls: bool = False, trained: bool = False) -> str:
+    """Tabulate each model's main answers."""
+    cells = {(each.claim, each.scope, model): each for model in models for each in main_findings(record, study, model)}
+    places = sorted(
+        dict.fromkeys(place[:2] for place in cells), key=lambda place: list(record.run.claims).index(place[0])
+    )
+    rows = []
+    for claim, scope in places:
+        about = record.run.claim(claim)
+        if (bool(about.qualifies), about.trained) == (controls, trained):
+            found = [cells.get((claim, scope, model)) for model in models]
+            words = f"{about.statement}{f': **{scope}**' * bool(scope)} (`{claim}`)"
+            rows.append([words, *(each.outcome if each else _NONE for each in found)])
+    return markdown(["Control" if controls else "Claim", *map(NAMES.__getitem__, models)], rows)
 
 
 def values(record: Record, rows: Sequence[tuple[str, str, str]], models: Sequence[str]) -> str:
     def value(claim: str, name: str, model: str) -> str:
-        found = [case.values[name].value for case in main_cases(record, claim, model) if name in case.values]
-        return f"{median(found):z.2f}" if found else _NONE
+        found = [case.values[name] for case in main_cases(record, claim, model) if name in case.values]
+        return joint_mean(found).brief if found else _NONE
 
     lines = ([words, *(value(claim, name, model) for model in models)] for words, claim, name in rows)
     return markdown(["Value", *map(NAMES.__getitem__, models)], lines)
+
+
+def by_role(record: Record) -> str:
+    """Tabulate BERT's values for each data set and role."""
+    parts = {
+        claim: {part[:2]: part for part in found.parts}
+        for claim in ("separable", "erased", "erased-fresh", "transfer-dataset")
+        if (found := record.finding(claim, BERT))
+    }
+    rows = []
+    for place in sorted(
+        parts["separable"], key=lambda place: (place[0].startswith("sick"), place[0], role_order(place[1]))
+    ):
+        before, *others = (own[place].mean.brief if place in own else "" for own in parts.values())
+        rows.append([f"`{place[0]}`", str(place[1]), f"{parts['separable'][place].paper:.2f}", before, *others])
+    head = ["Data set", "Role", "The paper's probe", "Our probe", "After erasure", "A fresh probe after erasure"]
+    return markdown([*head, "Share that the templates' eraser removes"], rows)
+
+
+def untrained(record: Record) -> str:
+    rows = []
+    for family, words in (("templ", "The matched templates"), ("sick", "SICK")):
+        for name, kind in (("accuracy", "trained"), ("untrained_accuracy", "untrained")):
+            cases = (main_cases(record, "beyond-untrained", model) for model in ENGLISH)
+            found = ([case.values[name] for case in own if case.key.dataset.startswith(family)] for own in cases)
+            rows.append([f"{words}, {kind}", *(joint_mean(each).brief for each in found)])
+    return markdown(["A probe's accuracy", *map(NAMES.__getitem__, ENGLISH)], rows)
+
+
+def transfers(record: Record) -> str:
+    def removed(claim: str, model: str) -> str:
+        cases = main_cases(record, claim, model) or main_cases(record, f"{claim}-translation", model)
+        return joint_mean([case.values["removed"] for case in cases]).brief
+
+    kinds = {"transfer-dataset": "From the templates to SICK", "transfer-role": "From the verb to the subject"}
+    rows = ([words, *(removed(claim, model) for model in ENGLISH)] for claim, words in kinds.items())
+    return markdown(["Share of the trace that an eraser removes", *map(NAMES.__getitem__, ENGLISH)], rows)
 
 
 def against_the_paper(record: Record) -> str:
@@ -108,48 +153,39 @@ def against_the_paper(record: Record) -> str:
 
 
 def behaviour(record: Record) -> str:
-    sets = ["so-neither", "too-either", "who-acted"]
+    sets = ["so-neither", "too-either", "voice", "number"]
     found = {(c.key.model, c.key.dataset): c.values for c in record.cases if c.key.claim == "behaves" and c.values}
-    rows = (
-        [
-            NAMES[model],
-            *(f"{found[model, each]['accuracy'].value:.2f}" if (model, each) in found else _NONE for each in sets),
-        ]
-        for model in WITH_HEAD
-    )
+    rows = ([NAMES[model], *(found[model, each]["accuracy"].brief for each in sets)] for model in WITH_HEAD)
     return markdown(["Model", *(f"`{name}`" for name in sets)], rows)
 
 
 def effects(record: Record) -> str:
-    """On too-either, at the layer where the verb's trace has its largest effect."""
+    found = {case.key[1:]: case.values for case in record.cases if case.key.claim == "used" and case.values}
+    edits = [("so-neither", "verb"), ("too-either", "verb"), ("voice", "verb"), ("number", "subject")]
     rows = []
     for model in WITH_HEAD:
-        cases = (c for c in record.cases if (c.key.claim, c.key.model, c.key.dataset) == ("used", model, "too-either"))
-        found = {(case.key.role, case.key.layer): case.values for case in cases if case.values}
-        if verbs := {layer: own for (role, layer), own in found.items() if role == "verb"}:
-            layer = max(verbs, key=lambda each: verbs[each]["effect"].value)
-            numbers = [verbs[layer]["probe_accuracy"], *(found[role, layer]["effect"] for role in ("verb", "rest"))]
-            rows.append([NAMES[model], str(layer), *(f"{each.value:z.2f}" for each in numbers)])
-    head = ["Model", "Layer", "A probe's accuracy", "Effect of the verb", "Effect of all words after the cue"]
-    return markdown(head, rows)
+        for dataset, role in edits:
+            keys = [*((layer, None) for layer in (2, 6, 9)), (None, "all layers")]
+            cells = (found.get((model, dataset, role, *key)) for key in keys)
+            rows.append([NAMES[model], f"`{dataset}`", role, *(own["effect"].brief if own else _NONE for own in cells)])
+    return markdown(["Model", "Data set", "Edited word", "Layer 2", "Layer 6", "Layer 9", "All layers"], rows)
 
 
 def tables(record: Record) -> dict[str, str]:
-    def claims(study: str, controls: bool, trained: bool = False) -> list[str]:
-        judged = {each.claim for each in record.findings if each.is_judged}
-        own = {claim: about for claim, about in record.run.claims.items() if about.study == study and claim in judged}
-        return [claim for claim, about in own.items() if bool(about.qualifies) == controls and about.trained == trained]
-
     return {
-        "traces answers": answers(record, claims("traces", False), ENGLISH),
-        "traces controls": answers(record, claims("traces", True), ENGLISH),
+        "traces answers": answers(record, "traces", ENGLISH),
         "traces values": values(record, _TRACES, ENGLISH),
+        "transfers": transfers(record),
+        "traces controls": answers(record, "traces", ENGLISH, controls=True),
+        "untrained": untrained(record),
+        "by role": by_role(record),
         "against the paper": against_the_paper(record),
-        "tag answers": answers(record, [*claims("tags", False), *claims("tags", True)], OF_GERMAN),
+        "tag answers": answers(record, "tags", OF_GERMAN),
         "tag values": values(record, _VECTORS, OF_GERMAN),
-        "tuned answers": answers(record, [*claims("tags", False, True), *claims("tags", True, True)], [GERMAN]),
+        "tuned answers": answers(record, "tags", [GERMAN], trained=True),
+        "tuned controls": answers(record, "tags", [GERMAN], controls=True, trained=True),
         "tuned values": values(record, _TUNED, [GERMAN]),
         "behaviour": behaviour(record),
-        "use answers": answers(record, [*claims("use", False), *claims("use", True)], WITH_HEAD),
+        "use answers": answers(record, "use", WITH_HEAD),
         "effects": effects(record),
     }

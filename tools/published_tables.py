@@ -7,57 +7,66 @@ from collections.abc import Mapping
 from pathlib import Path
 
 import findings_tables
-from findings_tables import BERT, GERMAN, GPT2, T5
+from findings_tables import BERT, GERMAN, T5, main_findings, markdown
 
 from claimbench.cli.report import only_models
-from claimbench.reporting.grid import Row, grids
 from claimbench.reporting.report import write_report
 from claimbench.reporting.summary import summary
-from claimbench.results.findings import Finding
+from claimbench.results.findings import NOT_TESTED, Finding
 from claimbench.results.record import Record, load
 
 ROOT = Path(__file__).parents[1]
 # A report of over four models leaves out most figures, so each of these is from a report of a few.
-FIGURES = {"accuracy-sick-pas.png": [BERT, T5], "read-and-used.png": [BERT, GPT2]}
+FIGURES = {"accuracy-sick-pas.png": [BERT, T5], "effects.png": [BERT]}
 
 
-def judged(row: Row, model: str) -> Finding | None:
-    found = [tally.finding for tally in row.cells[model]]
-    return next((each for each in found if each and each.is_judged), None)
+def in_paper(found: Finding) -> str:
+    if found.paper is not None:
+        return f"{found.paper:.2f}"
+    return "Not tested" if found.in_paper == NOT_TESTED else (found.in_paper or "").partition("; we ")[0].rstrip(".")
 
 
-def cell(finding: Finding | None) -> str:
-    if not finding:
-        return "not judged"
-    doubts = " and ".join(f"`{control}`" for control in finding.qualified_by)
-    return f"**{finding.outcome}**" + (f", but see {doubts}" if doubts else "")
+def answer(found: Finding) -> str:
+    words = found.outcome.partition(", but ")[0]
+    agreement = f", so we {found.agreement}" if found.agreement and "replicat" not in words else ""
+    doubts = [doubt.counted for doubt in found.doubts] if found.words not in ("fails", "mostly fails") else []
+    return f"**{words}**{agreement}" + (f". But {', and '.join(doubts)}" if doubts else "")
 
 
-def tables(record: Record) -> str:
-    lines = []
-    for grid in grids(record):
-        rows = [[grid.title, *(model.rpartition("/")[2] for model in grid.models)], ["---"] * (1 + len(grid.models))]
-        caveats = set()
-        for row in grid.rows:
-            found = [judged(row, model) for model in grid.models]
-            if not row.qualifies and any(found):
-                rows.append([row.statement, *map(cell, found)])
-                caveats |= {each.caveat for each in found if each and each.caveat}
-        lines += ["", *(f"| {' | '.join(row)} |" for row in rows), *(f"\n{caveat}" for caveat in sorted(caveats))]
-    return "\n".join(lines) + "\n\n"
+def table(record: Record, study: str, model: str) -> str:
+    """Tabulate a study's claims on one model, with the paper's column only if there is a paper."""
+    claims = [each for each in main_findings(record, study, model) if not record.run.claim(each.claim).qualifies]
+    has_paper, rows = any(each.in_paper for each in claims), []
+    for found in claims:
+        about = record.run.claim(found.claim)
+        wanted = " or ".join(dict.fromkeys(map(str, [found.wanted, *(c.checks[0] for c in found.cases if c.checks)])))
+        rows.append(
+            [
+                about.statement + f": **{found.scope}**" * bool(found.scope),
+                *[in_paper(found)] * has_paper,
+                f"{about.measure[0].upper()}{about.measure[1:]}, {wanted}",
+                found.mean.brief if found.mean else "",
+                answer(found),
+            ]
+        )
+    return markdown(
+        ["Claim", *["The paper, on this model"] * has_paper, "What we ask for", "Our value", "Answer"], rows
+    )
 
 
 def closing_table(record: Record) -> str:
-    """Without the notes that follow it."""
-    table, last, _ = summary(only_models(record, [BERT])).partition("\nA value is the median")
-    assert last, "the table's last line has changed"
-    return f"\n```text\n{table}\n```\n\n"
+    """Give its first two answers."""
+    lines = summary(only_models(record, [BERT])).splitlines()
+    starts = [at for at, line in enumerate(lines) if line[0].isalpha()]
+    return "\n```text\n" + "\n".join(lines[: starts[3]]) + "\n...\n```\n\n"
 
 
 def blocks(record: Record) -> dict[Path, dict[str, str]]:
-    of_the_papers = tables(only_models(record, [BERT, T5, GERMAN]))
+    studies = {
+        study: table(record, study, model) for study, model in (("traces", BERT), ("use", BERT), ("tags", GERMAN))
+    }
     return {
-        ROOT / "README.md": {"closing table": closing_table(record), "findings": of_the_papers},
+        ROOT / "README.md": {"closing table": closing_table(record), **studies},
         ROOT / "docs" / "findings.md": findings_tables.tables(record),
     }
 

@@ -10,10 +10,10 @@ from claimbench.core import profiles, registry
 from claimbench.measures import Value
 
 
-def measure(seeds: int) -> dict[tuple[str, str, str | None], list[Value]]:
+def measure(seeds: int, skipped: list[str]) -> dict[tuple[str, str, str | None], list[Value]]:
     """Run the smoke profile's claims that train, and give each value under every seed, by claim, name and variant."""
     catalog, found = registry.load(), defaultdict(list)
-    skipped = profiles.load("smoke", catalog, {}).studies["tags"].skip
+    skipped = [*skipped, *profiles.load("smoke", catalog, {}).studies["tags"].skip]
     claims = [id_ for id_, claim in catalog.studies["tags"].claims.items() if claim.trained and id_ not in skipped]
     [model] = catalog.studies["tags"].profiles["smoke"]["models"]
     for seed in range(seeds):
@@ -26,8 +26,12 @@ def measure(seeds: int) -> dict[tuple[str, str, str | None], list[Value]]:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", type=int, default=11)
+    parser.add_argument(
+        "--skip", action="append", default=[], metavar="CLAIM", help="beyond-punctuation doubles the time"
+    )
+    args = parser.parse_args()
     luck, covers = defaultdict[tuple[str, str], float](float), defaultdict[tuple[str, str], list[bool]](list)
-    for (claim, name, _), values in measure(parser.parse_args().seeds).items():
+    for (claim, name, _), values in measure(args.seeds, args.skip).items():
         centres = [value.value for value in values]
         luck[claim, name] = max(luck[claim, name], 3 * math.sqrt(2) * stdev(centres))
         covers[claim, name] += [value.low <= fmean(centres) <= value.high for value in values]

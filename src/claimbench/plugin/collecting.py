@@ -65,10 +65,11 @@ class Collecting:
         if claim_of(name) not in self.plan.catalog.claims:
             pytest.fail(f"{name} is named after no claim: no study has [claims.{claim_of(name)}]", pytrace=False)
         claim = self.plan.catalog.claims[claim_of(name)]
-        marker, cases = getattr(pytest.mark, claim.marker), []
+        names, cases = [claim.marker, *getattr(metafunc.function, "more_markers", ())], []
+        markers = [getattr(pytest.mark, name) for name in names]
         for cell in self.plan.cells[claim.id]:
             group = digest([claim.study, cell.model, self.plan.study_of(cell).group(cell)])[:6]
-            cases.append(pytest.param(cell, id=self._ids.of[cell], marks=[marker, pytest.mark.xdist_group(group)]))
+            cases.append(pytest.param(cell, id=self._ids.of[cell], marks=[*markers, pytest.mark.xdist_group(group)]))
         metafunc.parametrize("cell", cases)
 
     def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> None:
