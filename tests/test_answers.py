@@ -67,6 +67,13 @@ def test_a_part_of_the_main_cases_never_replicates_and_says_how_to_get_the_rest(
         assert f"lacks {lacks}." in text and "without --dataset, --layers" in text
 
 
+def test_a_run_on_further_data_alone_says_that_the_main_answer_is_missing():
+    results = stated(*grid(datasets=["captions-pas"], claim="transfer-dataset"))
+    text = " ".join(claimbench.summary(results).split())
+    assert "on captions-pas" in text and "lacks sick-pas and sick-neg, and so its main answer" in text
+    assert "replicates" not in text
+
+
 def test_a_row_has_the_papers_figure_only_for_a_model_that_it_tested():
     ours, other = ([replace(each, paper=0.8) for each in grid(model=model)] for model in (BERT, "other"))
     tested, untested = stated(*ours, *other).findings

@@ -12,7 +12,8 @@ from findings_tables import BERT, GERMAN, T5, main_findings, markdown
 from claimbench.cli.report import only_models
 from claimbench.reporting.report import write_report
 from claimbench.reporting.summary import summary
-from claimbench.results.findings import NOT_TESTED, Finding
+from claimbench.results.agreement import NOT_TESTED
+from claimbench.results.findings import Finding
 from claimbench.results.record import Record, load
 
 ROOT = Path(__file__).parents[1]

@@ -10,6 +10,7 @@ from claimbench.errors import InputError
 from claimbench.reporting.glossary import COMMON
 from claimbench.reporting.summary import wrapped
 from claimbench.reporting.views import Views, installed_views
+from claimbench.results.main_cases import main_datasets
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -56,6 +57,7 @@ def _terms(catalog: Catalog) -> dict[str, list[str]]:
 def _claim(catalog: Catalog, claim: Claim) -> list[str]:
     spec = catalog.studies[claim.study]
     controls = catalog.controls_of(claim.id)
+    main = main_datasets(claim.about())
     source = f"a control of {claim.qualifies}, in no paper" if claim.qualifies else spec.paper
     lines = [
         f"{claim.id}: {claim.statement}.",
@@ -63,6 +65,8 @@ def _claim(catalog: Catalog, claim: Claim) -> list[str]:
         f"It holds when: {claim.criterion}.",
         claim.in_paper and f"For comparison, {claim.in_paper}.",
         bool(claim.tested) and f"It can replicate on: {', '.join(claim.tested)}. On other models it is an extension.",
+        claim.contrary and f"In {', '.join(claim.contrary.models)}, {claim.contrary.in_paper}.",
+        *(f"Its answer{f' for {name}' * bool(name)} rests on: {', '.join(own)}." for name, own in main.items()),
         *(f"Control {each.id}: {each.statement}." for each in controls),
         *[text for dataset in spec.datasets for text in _examples(claim.study, dataset)][:2],
         f"Run it: claimbench run --claim={claim.id} --model=NAME",

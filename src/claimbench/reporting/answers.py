@@ -7,9 +7,10 @@ from claimbench.measures import JUDGED, Verdict
 from claimbench.reporting import lookups
 from claimbench.reporting.gaps import listed
 from claimbench.reporting.views import brief
-from claimbench.results import controls
-from claimbench.results.answer import Answer
-from claimbench.results.findings import Finding, Part
+from claimbench.results import controls, main_cases
+from claimbench.results.answer import Answer, joined
+from claimbench.results.findings import Finding
+from claimbench.results.key_number import Part
 from claimbench.results.record import Record
 
 _CLUSTER_PARTS = {"model": "for {}", "layer": "at layer {}", "role": "for the role {}", "dataset": "on {}"}
@@ -80,17 +81,28 @@ def with_rows(record: Record, judged: list[Answered]) -> tuple[list[Answered], l
     return [each for each in judged if not is_further(each)], list(filter(is_further, judged))
 
 
-def shortfalls(answered: list[Answered]) -> list[str]:
+def shortfalls(record: Record, answered: list[Answered]) -> list[str]:
     """Say what the run left out of these answers. What several share is said once."""
     claims: dict[str, dict[str, None]] = {}
     for found in (each.finding for each in answered):
-        if found.missing:
-            claims.setdefault(found.missing, {})[found.claim] = None
+        if missing := _main_answer_missing(record, found) or found.missing:
+            claims.setdefault(missing, {})[found.claim] = None
     parts = [(listed(list(own)), *missing.removeprefix("It ").split(". ", 1)) for missing, own in claims.items()]
     sentences = [f"The run of {names} {lacks}." for names, lacks, _ in parts]
     sentences = [" ".join([*sentences, *dict.fromkeys(remedy for _, _, remedy in parts)])] if parts else []
     not_run = dict.fromkeys(control for each in answered for control in each.finding.controls_not_run)
     return [*sentences, controls.not_run(list(not_run))] if not_run else sentences
+
+
+def _main_answer_missing(record: Record, found: Finding) -> str | None:
+    """Say so, if an answer on further built-in data stands where the run has none of the main answer's."""
+    about = record.run.claim(found.claim)
+    needed = [name for own in main_cases.main_datasets(about).values() for name in own]
+    has_some = any(case.key.dataset in needed for case in record.cases)
+    is_stand_in = found.scope in record.run.study(about.study).stand_ins.values()  # a warning says so
+    if found.is_main or has_some or is_stand_in or record.run.dataset(about.study, found.scope).own:
+        return None
+    return f"It lacks {joined(needed)}, and so its main answer. {main_cases.REMEDY}"
 
 
 def failure_cluster(record: Record) -> str | None:

@@ -51,7 +51,11 @@ def _overview(record: Record, grid: Grid, every: list[Answered]) -> Overview:
     answered = {each.finding.claim for each in judged}
     unjudged = list(dict.fromkeys(claim for claim, _, _ in cells if claim not in answered))
     measured = lookups.measured(lookups.cases_of(record, *answered))
-    notes = [*shortfalls(shown), *lookups.model_notes(record, measured), *lookups.own_rule_notes(record, measured)]
+    notes = [
+        *shortfalls(record, shown),
+        *lookups.model_notes(record, measured),
+        *lookups.own_rule_notes(record, measured),
+    ]
     models, first = [model for model in grid.models if model in has_news], rows(shown)
     others = {row: words for row, words in rows(further).items() if row not in first}
     return Overview(grid, first, models, cells, others, unjudged, notes)

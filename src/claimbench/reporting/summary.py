@@ -11,8 +11,8 @@ from claimbench.reporting.answers import Answered, answers, failure_cluster, sho
 from claimbench.reporting.gaps import gaps, listed
 from claimbench.reporting.grid import left_out
 from claimbench.reporting.tables import one_line
+from claimbench.results.agreement import NOT_TESTED
 from claimbench.results.answer import Answer, joined
-from claimbench.results.findings import NOT_TESTED
 from claimbench.results.record import Record
 
 WIDTH = 100
@@ -84,7 +84,7 @@ def _by_model(record: Record, judged: list[Answered]) -> list[str]:
             lines += [*laid_out(_cells(each)), *_explained(record, each)]
         beside = [each for each in further if each.finding.model == model and not data]
         lines += _wrapped_all(_section_notes(sections[model, data], beside))
-    return [*lines, _KEY, *_wrapped_all(shortfalls(rows))]
+    return [*lines, _KEY, *_wrapped_all(shortfalls(record, rows))]
 
 
 def _explained(record: Record, each: Answered) -> list[str]:

@@ -8,6 +8,8 @@ from claimbench.results.answer import joined
 from claimbench.results.run import ClaimInfo, DatasetInfo, Run
 from claimbench.support.layers import layer_numbers
 
+REMEDY = "To get all, run --profile=standard without --dataset, --layers or -k."
+
 
 class Scope(NamedTuple):
     """The data that one answer is about."""
@@ -18,11 +20,15 @@ class Scope(NamedTuple):
     is_main: bool
 
 
+def main_datasets(about: ClaimInfo) -> dict[str, list[str]]:
+    """Give the data sets of each main answer, by its name. A claim that names none takes all built-in data."""
+    stated = about.main.get("dataset")
+    return stated if isinstance(stated, dict) else {"": _as_list(stated)} if stated else {}
+
+
 def scope_of(about: ClaimInfo, key: Key, data: Mapping[str, DatasetInfo]) -> Scope:
     """Place a case under one of its claim's main answers, or else under its data set's own."""
-    stated = about.main.get("dataset")
-    named = stated if isinstance(stated, dict) else {"": _as_list(stated)} if stated else {}
-    is_users = any(info.own for info in data.values())
+    named, is_users = main_datasets(about), any(info.own for info in data.values())
     for rank, (name, datasets) in enumerate(named.items()):
         if key.dataset in datasets and not is_users:
             return Scope(rank, name, tuple(datasets), True)
@@ -81,7 +87,7 @@ def missing(run: Run, scope: Scope, cases: Sequence[Case]) -> str | None:
     lacks = ", and ".join(str(part) for part in parts if part)
     if wanted == planned and {*scope.datasets} <= {key.dataset for key in planned}:
         return f"It lacks {lacks}, which could not be measured. Mend the cause that the run gives, and run it again."
-    return f"It lacks {lacks}. To get all, run --profile=standard without --dataset, --layers or -k."
+    return f"It lacks {lacks}. {REMEDY}"
 
 
 def _as_list(stated: Any) -> list[Any]:
