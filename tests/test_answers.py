@@ -10,6 +10,7 @@ from records import case, record, value
 
 import claimbench
 from claimbench.core import registry
+from claimbench.core.claim import Measurement
 from claimbench.measures import Check, Key, Value, Verdict
 from claimbench.reporting.contents import contents
 from claimbench.reporting.page import page
@@ -89,6 +90,13 @@ def test_we_disagree_where_a_claim_holds_and_the_paper_saw_otherwise(claim, accu
     [found] = stated(case(accuracy, claim=claim, model=GERMAN, dataset="tags-open", role=None, layer=None)).findings
     assert (found.outcome, found.agreement) == (outcome, agreement)
     assert found.in_paper.startswith("The paper sees") and found.in_paper.endswith(f"in this model; we {agreement}.")
+
+
+def test_an_answer_says_why_cases_are_inconclusive_whose_intervals_would_decide():
+    found = Measurement({"removed": value(0.1), "before": value(0.9)}, doubt="no eraser works here: 0.3")
+    key = Key("transfer-dataset", BERT, "sick-pas", "verb", 1, "templ-pas")
+    [finding] = stated(CATALOG.claims[key.claim].judge(key, {}, found)).findings
+    assert finding.evidence.endswith("wanted at most 0.5. It is inconclusive only because no eraser works here.")
 
 
 def test_each_data_set_and_role_has_a_value_whose_interval_allows_for_shared_sentences():

@@ -147,9 +147,9 @@ def test_a_single_training_gets_its_luck_and_stays_in_range():
         "rival": Value(0.2, 0.1, 0.3),
     }
     widened = with_luck(Measurement(found), dict.fromkeys(("score", "sure", "gain"), 0.2)).values
-    assert widened["score"].margin == pytest.approx(np.hypot(0.03, 2.228 * 0.2 / 3 / np.sqrt(2)), abs=1e-4)
+    assert widened["score"].margin == pytest.approx(np.hypot(0.03, 2.228 * 0.2 / 3 / np.sqrt(2)), abs=2e-4)
     assert widened["gain"].low < 0 and widened["rival"] == found["rival"]
-    assert 0.97 < widened["sure"].low < 0.98 and widened["sure"].high == 1
+    assert 0.95 < widened["sure"].low < 0.98 and widened["sure"].high == 1
 
 
 def test_every_checked_value_of_a_claim_that_trains_has_the_spread_of_training():

@@ -70,15 +70,24 @@ def answers(record: Record) -> list[Answered]:
 
 
 def with_rows(record: Record, judged: list[Answered]) -> tuple[list[Answered], list[Answered]]:
-    """Part the answers that come first from those on further built-in data, whose claim has a main answer too."""
-    has_main = {(each.finding.claim, each.finding.model) for each in judged if each.finding.is_main}
+    """Part the answers that come first from those on further built-in data, in a run that has the main data too."""
+    has_main = {each.finding.model for each in judged if each.finding.is_main}
 
     def is_further(each: Answered) -> bool:
         found = each.finding
         is_users = record.run.dataset(record.run.claim(found.claim).study, found.scope).own
-        return (found.claim, found.model) in has_main and not (found.is_main or is_users)
+        return found.model in has_main and _has_main_data(record, found) and not (found.is_main or is_users)
 
     return [each for each in judged if not is_further(each)], list(filter(is_further, judged))
+
+
+def _main_data(record: Record, found: Finding) -> list[str]:
+    return [name for own in main_cases.main_datasets(record.run.claim(found.claim)).values() for name in own]
+
+
+def _has_main_data(record: Record, found: Finding) -> bool:
+    needed = _main_data(record, found)
+    return any(each.values for each in record.cases if each.key.model == found.model and each.key.dataset in needed)
 
 
 def shortfalls(record: Record, answered: list[Answered]) -> list[str]:
@@ -96,13 +105,11 @@ def shortfalls(record: Record, answered: list[Answered]) -> list[str]:
 
 def _main_answer_missing(record: Record, found: Finding) -> str | None:
     """Say so, if an answer on further built-in data stands where the run has none of the main answer's."""
-    about = record.run.claim(found.claim)
-    needed = [name for own in main_cases.main_datasets(about).values() for name in own]
-    has_some = any(case.key.dataset in needed for case in record.cases)
-    is_stand_in = found.scope in record.run.study(about.study).stand_ins.values()  # a warning says so
-    if found.is_main or has_some or is_stand_in or record.run.dataset(about.study, found.scope).own:
+    study = record.run.claim(found.claim).study
+    is_stand_in = found.scope in record.run.study(study).stand_ins.values()  # a warning says so
+    if found.is_main or is_stand_in or record.run.dataset(study, found.scope).own or _has_main_data(record, found):
         return None
-    return f"It lacks {joined(needed)}, and so its main answer. {main_cases.REMEDY}"
+    return f"It lacks {joined(_main_data(record, found))}, and so its main answer. {main_cases.REMEDY}"
 
 
 def failure_cluster(record: Record) -> str | None:

@@ -109,15 +109,13 @@ def _section_notes(rows: list[Answered], further: list[Answered]) -> Iterator[st
     if untested := list(dict.fromkeys(each.finding.claim for each in rows if each.finding.in_paper == NOT_TESTED)):
         is_all = all(each.finding.in_paper in (None, NOT_TESTED) for each in rows)
         yield NOT_TESTED if is_all else f"{listed(untested)}: {NOT_TESTED}"
-    main = {each.finding.claim: each.finding for each in reversed(rows)}
-    datasets, others = dict[str, None](), []
-    for found in (each.finding for each in further):
-        datasets[found.scope] = None
-        if found.words != main[found.claim].words or main[found.claim].scope:
-            others.append(f"{found.claim} on {found.scope} ({found.words})")
-    if datasets:
-        differ = f", except for {'; '.join(others)}" * bool(others)
-        yield f"On {joined(list(datasets))}, the answers are the same{differ}."
+    main = {each.finding.claim: each.finding.words for each in rows if not each.finding.scope}
+    others: defaultdict[tuple[str, str], list[str]] = defaultdict(list)
+    for found in (each.finding for each in further if each.finding.words != main.get(each.finding.claim)):
+        others[found.claim, found.words].append(found.scope)
+    if further:
+        told = "; ".join(f"{claim} on {joined(names)} ({words})" for (claim, words), names in others.items())
+        yield f"On further data the answers are the same{f', except for {told}' * bool(told)}."
 
 
 def _by_claim(record: Record, judged: list[Answered]) -> list[str]:

@@ -29,13 +29,13 @@ class Doubt(NamedTuple):
     def counted(self) -> str:
         """The doubt with its number of cases."""
         where = f" in {self.fails or self.inconclusive} of {self.cases} cases" * (self.cases > 1)
-        return f"{'' if self.fails else 'perhaps '}{self.otherwise}{where}"
+        unclear = f" (perhaps in {self.inconclusive} more)" * bool(self.fails and self.inconclusive)
+        return f"{'' if self.fails else 'perhaps '}{self.otherwise}{where}{unclear}"
 
     @property
     def sentence(self) -> str:
-        unclear = f", and perhaps in {self.inconclusive} more" * bool(self.fails and self.inconclusive)
-        named = f" (control {self.control})" * (self.control not in self.otherwise.split())
-        return f"But {self.counted}{unclear}{named}{f': {self.says}' * bool(self.says)}."
+        named = f", by the control {self.control}" * (self.control not in self.otherwise.split())
+        return f"But {self.counted}{named}{f': {self.says}' * bool(self.says)}."
 
 
 def bearing_on(cases: Iterable[Case], control_cases: Iterable[Case]) -> list[Case]:

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from claimbench.measures import JUDGED, Case, Key, Verdict
+from claimbench.measures import JUDGED, Case, Key, Verdict, worst
 from claimbench.results.answer import Answer, counted
 from claimbench.results.correction import standing_after_holm
 from claimbench.results.key_number import KeyNumber
@@ -28,7 +28,21 @@ def evidence_of(
         text += f" ({check} in {count} case{'s' * (count > 1)})" if rank else f", wanted {check}"
     if is_partial or not are_main:
         text = f"{'in a partial run' if are_main else 'without any main case'}, {text}"
-    return f"{text[0].upper()}{text[1:]}."
+    return f"{text[0].upper()}{text[1:]}.{_held_back(judged)}"
+
+
+def _held_back(judged: Sequence[Case]) -> str:
+    """Say why cases are inconclusive although their intervals would decide them."""
+
+    def is_decided(case: Case) -> bool:
+        verdicts = [check.verdict(case.values[check.name]) for check in case.checks if check.name in case.values]
+        return bool(verdicts) and worst(verdicts) is not Verdict.INCONCLUSIVE
+
+    held = [case for case in judged if case.verdict is Verdict.INCONCLUSIVE and is_decided(case)]
+    # The measurement's doubt follows the values in a case's reason.
+    doubts = [part for case in held[:1] for part in (case.reason or "").split("; ") if ", wanted " not in part]
+    count = f"{len(held)} {'are' if len(held) > 1 else 'is'}" if len(judged) > 1 else "It is"
+    return f" {count} inconclusive only because {doubts[0].partition(':')[0]}." if doubts else ""
 
 
 def where_it_fails(judged: Sequence[Case]) -> str:

@@ -4,6 +4,8 @@ import math
 from collections.abc import Mapping
 from dataclasses import replace
 
+import numpy as np
+
 from claimbench.core.claim import Measurement
 from claimbench.measures import Value
 
@@ -17,12 +19,19 @@ def with_luck(found: Measurement, luck: Mapping[str, float]) -> Measurement:
     """Widen each value's interval by its luck. The noise draws stay, since two runs with one seed share their luck."""
 
     def widened(name: str, value: Value) -> Value:
-        is_share = not name.startswith(_DIFFERENCES)
-        room = min(1, value.value * (1 - value.value) / (_HIGHEST_SHARE * (1 - _HIGHEST_SHARE))) if is_share else 1
-        margin, least = MARGIN_PER_LUCK * luck[name] * room, 0.0 if is_share else -1.0
-        low = value.value - math.hypot(value.value - value.low, margin)
-        high = value.value + math.hypot(value.high - value.value, margin)
-        return replace(value, low=round(max(low, least), 5), high=round(min(high, 1.0), 5))
+        margin, is_share = MARGIN_PER_LUCK * luck[name], not name.startswith(_DIFFERENCES)
+        low, high = (
+            _end(value.value, end, limit, margin, is_share)
+            for end, limit in ((value.low, is_share - 1), (value.high, 1))
+        )
+        return replace(value, low=low, high=high)
 
     values = {name: widened(name, value) if name in luck else value for name, value in found.values.items()}
     return replace(found, values=values)
+
+
+def _end(value: float, end: float, limit: float, margin: float, is_share: bool) -> float:
+    """Move an interval's end towards its limit, to the furthest truth from which luck could have given the value."""
+    truths = np.linspace(end, limit, 10_001)
+    room = np.minimum(1, truths * (1 - truths) / (_HIGHEST_SHARE * (1 - _HIGHEST_SHARE))) if is_share else 1
+    return round(float(truths[np.abs(truths - value) <= np.hypot(end - value, margin * room)][-1]), 5)
