@@ -224,6 +224,7 @@ def test_a_model_with_random_weights_gets_no_plain_holds(evaluate, untrained, fa
     claims = [each for each in results.findings if not results.run.claim(each.claim).qualifies]
     assert any(each.answer == "holds" for each in claims), "or the test shows nothing"
     assert not [each.says for each in claims if each.outcome in ("holds", "mostly holds")]
+    assert "holds)" not in claimbench.summary(results)
 
 
 def test_each_model_is_judged_on_its_own_half_of_a_transfer_claim(evaluate, tiny_model):

@@ -112,10 +112,10 @@ def _section_notes(rows: list[Answered], further: list[Answered]) -> Iterator[st
     main = {each.finding.claim: each.finding.words for each in rows if not each.finding.scope}
     others: defaultdict[tuple[str, str], list[str]] = defaultdict(list)
     for found in (each.finding for each in further if each.finding.words != main.get(each.finding.claim)):
-        others[found.claim, found.words].append(found.scope)
+        others[found.claim, found.outcome].append(found.scope)
     if further:
         told = "; ".join(f"{claim} on {joined(names)} ({words})" for (claim, words), names in others.items())
-        yield f"On further data the answers are the same{f', except for {told}' * bool(told)}."
+        yield f"On further data the claims hold or fail alike{f', except for {told}' * bool(told)}."
 
 
 def _by_claim(record: Record, judged: list[Answered]) -> list[str]:
