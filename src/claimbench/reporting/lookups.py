@@ -76,7 +76,7 @@ def model_notes(record: Record, cases: Iterable[Case]) -> list[str]:
     used = {(model, record.study_of(case.key)) for case in cases for model in record.rests_on(case).models}
     found = defaultdict(list)
     for model, study in sorted(used):
-        if note := record.run.model(model).notes.get(study):
+        for note in filter(None, map(record.run.model(model).notes.get, ("", study))):
             found[note].append(model)
         if arguments := record.run.model(model).arguments:
             given = ", ".join(f"{key}={json.dumps(value)}" for key, value in arguments.items())

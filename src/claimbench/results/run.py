@@ -23,7 +23,7 @@ class ModelInfo(Stored):
     multitask: bool = False
     prefix: str | None = None
     stands_for: str | None = None
-    notes: dict[str, str] = Field(default_factory=dict)  # study -> a caveat
+    notes: dict[str, str] = Field(default_factory=dict)  # study -> a caveat; under "" it is for every study
     weights: str | None = None  # None for a model that was never loaded
     in_place: bool = False  # it was an object of the caller's, which its weights do not identify
     dtype: str | None = None  # what it computed in

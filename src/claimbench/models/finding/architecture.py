@@ -15,6 +15,7 @@ from claimbench.models.finding.checkpoint import CONFIG, read_json
 from claimbench.models.model_args import quantized_bits
 from claimbench.models.quiet import explained
 
+TARGETS, TRAINING_NOTE = "target_languages", "training_note"  # what `claimbench train` adds to a config
 # Transformers gives its own configs the first name of each. The others are for models that bring their code.
 _LAYER_KEYS = ("num_hidden_layers", "encoder_layers", "n_layer", "n_layers", "num_layers")
 _WIDTH_KEYS = ("hidden_size", "d_model", "n_embd", "dim")
@@ -113,11 +114,19 @@ def outline(name: str, folder: Path) -> dict[str, Any]:
     return {
         "layers": layers,
         "objective": objective(config, text, getattr(config, "architectures", None) or []),
+        "targets": target_count(text),
         "multitask": is_multitask(config),
+        "notes": {"": note} if isinstance(note := stated.get(TRAINING_NOTE), str) else {},
         "size": (_exact_size(name, config) if has_experts or size > _ROUGH_UP_TO else None) or size,
         "stored": _stored_precision(stated),
         "quantized_bits": quantized_bits(stated.get("quantization_config")),
     }
+
+
+def target_count(text: Any) -> int | None:
+    """Count the languages that an encoder was trained to translate into, if its own config lists them."""
+    listed = getattr(text, TARGETS, None)
+    return len(listed) if listed and isinstance(listed, list) else None
 
 
 def is_multitask(config: Any) -> bool:
@@ -151,7 +160,7 @@ def _reads_text(config: Any, text: Any) -> bool:
 
 def objective(config: Any, text: Any, classes: Sequence[str]) -> str:
     """Tell "masked", "causal" or "translation". `text` is the `text_config`, and `classes` name the model's class."""
-    if config.model_type in _TRANSLATORS:
+    if config.model_type in _TRANSLATORS or target_count(text):
         return "translation"
     if getattr(config, "is_encoder_decoder", False) or _told_to_look_ahead(text):
         return "masked"

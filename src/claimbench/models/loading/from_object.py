@@ -92,6 +92,7 @@ def describe(loaded: LoadedModel, depth: int, listed: Mapping[str, Mapping[str, 
     stated = [{key: facts[key] for key in facts.keys() - {"stands_for", "notes"}} for facts in inherited]
     stated += [dict(listed[name])] if name in listed and name != origin else []
     facts: dict[str, Any] = {"objective": objective_of(loaded.network)}
+    facts["targets"] = architecture.target_count(architecture.text_config(loaded.network.config))
     card = read_card(Path(loaded.network.name_or_path)) if loaded.network.name_or_path else {}
     facts |= stated_facts(card, stated, lambda: language.of_vocabulary(loaded.tokenizer.get_vocab()))
     size, multitask = int(loaded.network.num_parameters()), architecture.is_multitask(loaded.network.config)
