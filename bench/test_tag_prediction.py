@@ -37,3 +37,21 @@ def test_misses_imperatives(tags, cell, claim):
     """The fine-tuned model misses that an imperative takes ja."""
     case = claim.judge(tags.misses_imperatives(cell))
     assert case.holds, case.reason
+
+
+def test_baseline_order(tags, cell, claim):
+    """The untouched model predicts ja and oder better than ne and nicht, and the tags poorly."""
+    case = claim.judge(tags.baseline_order(cell))
+    assert case.holds, case.reason
+
+
+def test_oder_recall(tags, cell, claim):
+    """Fine-tuning lowers the recall of oder."""
+    case = claim.judge(tags.oder_recall(cell))
+    assert case.holds, case.reason
+
+
+def test_next_best(tags, cell, claim):
+    """For ja and nicht, the top three hold the tag itself most often, and then the other of the two."""
+    case = claim.judge(tags.next_best(cell))
+    assert case.holds, case.reason

@@ -29,3 +29,21 @@ def test_furthest_apart(tags, cell, claim):
     """Tag and no-tag lie furthest apart for nicht."""
     case = claim.judge(tags.furthest_apart(cell))
     assert case.holds, case.reason
+
+
+def test_classes_in_each_corpus(tags, cell, claim):
+    """Tags lie apart from no-tags in each corpus's own principal components."""
+    case = claim.judge(tags.classes_in_each_corpus(cell))
+    assert case.holds, case.reason
+
+
+def test_end_mark(tags, cell, claim):
+    """A word's tags before a question mark lie apart from those before a full stop."""
+    case = claim.judge(tags.end_mark(cell))
+    assert case.holds, case.reason
+
+
+def test_comma_over_end_mark(tags, cell, claim):
+    """Where that mark is nearly always a question mark, they follow the comma more."""
+    case = claim.judge(tags.comma_over_end_mark(cell))
+    assert case.holds, case.reason

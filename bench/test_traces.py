@@ -25,3 +25,21 @@ def test_preserved(traces, cell, claim):
     """Erasure leaves the distances within a class alone (section 4.3)."""
     case = claim.judge(traces.preserved(cell))
     assert case.holds, case.reason
+
+
+def test_apart_in_map(traces, cell, claim):
+    """In a two-dimensional map of the last layer, the variants lie apart (section 4.1)."""
+    case = claim.judge(traces.apart_in_map(cell))
+    assert case.holds, case.reason
+
+
+def test_passive_nouns_blur(traces, cell, claim):
+    """In a language model's map, active and passive nouns lie less apart than the verbs (section 4.1)."""
+    case = claim.judge(traces.nouns_blur(cell))
+    assert case.holds, case.reason
+
+
+def test_negated_nouns_blur(traces, cell, claim):
+    """Under negation, that is so in any model's map (appendix A.1)."""
+    case = claim.judge(traces.nouns_blur(cell))
+    assert case.holds, case.reason

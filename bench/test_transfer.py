@@ -13,6 +13,18 @@ def test_transfer_dataset_translation(traces, cell, claim):
     assert case.holds, case.reason
 
 
+def test_transfer_last_layer(traces, cell, claim):
+    """In a language model, it cleans more in the last layer than in the middle one."""
+    case = claim.judge(traces.transfer_exception(cell))
+    assert case.holds, case.reason
+
+
+def test_transfer_negated_subject(traces, cell, claim):
+    """In a language model under negation, it cleans more in the subject than in the verb or the object."""
+    case = claim.judge(traces.transfer_exception(cell))
+    assert case.holds, case.reason
+
+
 def test_transfer_role(traces, cell, claim):
     """An eraser from one role does not clean another: in a language model, or under passivization."""
     case = claim.judge(traces.transfer(cell))

@@ -12,12 +12,12 @@ from planted import planted
 
 from claimbench.core import registry
 from claimbench.measures import Key, Value
-from claimbench.studies.tags import rare_tags, separation, untrained
+from claimbench.studies.tags import baseline, marks, rare_tags, separation, untrained
 from claimbench.studies.tags.data.sentences import PROPERTIES, WORDS, TagItem
 from claimbench.studies.tags.geometry import Geometry
 from claimbench.studies.tags.prediction import Scoring, without_marks
 from claimbench.studies.tags.scores import Predictions, lookup_table
-from claimbench.studies.traces import between_models
+from claimbench.studies.traces import between_models, exceptions, in_map
 from claimbench.studies.traces.data import builtin
 from claimbench.studies.traces.probing import Probing
 
@@ -98,6 +98,17 @@ def between(first, second):
     return between_models.difference("", keys, removed.get)
 
 
+def exception(claim, own, *others):
+    keys = exceptions.compared(Key(claim, "m", "d", "subject", 12, "source"), 12)
+    shares = zip(keys, (own, *others), strict=True)
+    return exceptions.lead(keys, {key: Value(share, share - 0.02, share + 0.02) for key, share in shares}.get)
+
+
+def mapped(signal):
+    """A probe reads a signal of 2 in the full vectors, but it is too weak to shape a map."""
+    return in_map.apart(probing(*planted(pairs=120, lemmas=120, width=60, signal=signal, noise=0.1)))
+
+
 def form_and_position(pairs):
     """What a model gives that knows the word's form, its distance from both ends and the length, and nothing else."""
     rng, known = np.random.default_rng(0), {}
@@ -157,6 +168,30 @@ def geometry(follows, items=ITEMS, blur=1.0):
     return Geometry(vectors, items, {**TAGS.protocol, "starts": 1, "repeats": 2, "splits": 4})
 
 
+def marked(question_share):
+    """Tags with or without a comma, and with an end mark that says nothing of it. One word always has a comma."""
+    draw = np.random.default_rng(0).random
+    return [
+        item(f"Satz {at}{',' * (at % 4 == 3 or draw() < 0.5)} {word}{'.?'[draw() < question_share]}", word, is_tag=True)
+        for at, word in enumerate(WORDS * 100)
+    ]
+
+
+def comma(each):
+    return each.punctuation[0] == ","
+
+
+def end(each):
+    return each.punctuation[-1]
+
+
+IN_CORPORA = [replace(each, corpus="ab"[at // 4 % 2]) for at, each in enumerate(independent_items(640))]
+
+
+def per_corpus(follows):
+    return separation.in_each_corpus(geometry(follows, IN_CORPORA))
+
+
 def classes(follows, **facts):
     return geometry(follows).within_word("tag-classes", None), facts
 
@@ -205,7 +240,21 @@ def marks_tell_the_class(tuned):
 
 
 def over_untrained(claim, trained, other):
-    return untrained.compare(claim, geometry(trained), geometry(other))
+    items = {"classes-in-each-corpus": IN_CORPORA, "end-mark": marked(0.5), "comma-over-end-mark": marked(0.9)}.get(
+        claim, ITEMS
+    )
+    return untrained.compare(claim, geometry(trained, items), geometry(other, items))
+
+
+def untouched_knows(*words):
+    """A model that finds these tags, and for any other says a word that is no answer."""
+    known = sure_of(np.where(np.isin(GOLD, list(map(WORDS.index, words))), GOLD, -1))
+    return baseline.order(SCORING, replace(known, probability=known.probability * 0.4))
+
+
+def substituting(second):
+    """A model that is right, and that for half of the items has `second`, by the answer, in its second place."""
+    return rare_tags.next_best(SCORING, sure_of(GOLD, np.where(np.arange(400) // 4 % 2, np.take(second, GOLD % 4), -1)))
 
 
 def nicht_as_tag(each):
@@ -223,6 +272,9 @@ PLANTED_AND_NULL = {
     "furthest-apart": (nicht_as_tag, ja_as_tag),
     "punctuation": ("punctuation", "is_tag"),
     "v-measure-order": ("confirmation_target", "speech_act"),
+    "classes-in-each-corpus": ("is_tag", "word"),
+    "end-mark": (end, "word"),
+    "comma-over-end-mark": (comma, end),
 }
 
 
@@ -242,6 +294,16 @@ HOLDS = {
     "transfer-objective": [lambda: between(0.9, 0.4)],
     "transfer-multilingual": [lambda: between(0.9, 0.4)],
     "transfer-multilingual-negation": [lambda: between(0.5, 0.5)],
+    "transfer-last-layer": [lambda: exception("transfer-last-layer", 0.4, 0.1)],
+    "transfer-negated-subject": [lambda: exception("transfer-negated-subject", 0.4, 0.1, 0.2)],
+    "apart-in-map": [lambda: mapped(20)],
+    **{claim: [lambda: in_map.less_apart(mapped(2), mapped(20))] for claim in in_map.CLAIMS[1:]},
+    "classes-in-each-corpus": [lambda: per_corpus("is_tag")],
+    "end-mark": [lambda: marks.end_mark(geometry(end, marked(0.5)))],
+    "comma-over-end-mark": [lambda: marks.comma_over_end_mark(geometry(comma, marked(0.9)))],
+    "baseline-order": [lambda: untouched_knows("ja", "oder")],
+    "oder-recall": [lambda: baseline.recall_of_oder(SCORING, WRONG, RIGHT)],
+    "next-best": [lambda: substituting([2, 0, 0, 0])],
     "erased-fresh": [lambda: clean().erased_fresh()],
     "erased-nonlinear": [lambda: clean().erased_nonlinear()],
     "closer-than-random": [lambda: clean().closer_than_random()],
@@ -302,6 +364,38 @@ MUST_NOT_HOLD = {
     "transfer-objective": [lambda: between(0.4, 0.4), lambda: between(0.1, 0.4), lambda: (between(0.9, 0.4), STAND_IN)],
     "transfer-multilingual": [lambda: between(0.4, 0.4), lambda: between(0.1, 0.4)],
     "transfer-multilingual-negation": [lambda: between(0.9, 0.4)],
+    "transfer-last-layer": [partial(exception, "transfer-last-layer", own, 0.4) for own in (0.1, 0.4)],
+    "transfer-negated-subject": [
+        partial(exception, "transfer-negated-subject", 0.4, *others) for others in ((0.1, 0.4), (0.6, 0.1))
+    ],
+    "apart-in-map": [lambda: mapped(0), lambda: mapped(2)],
+    **{
+        claim: [lambda: in_map.less_apart(mapped(20), mapped(20)), lambda: in_map.less_apart(mapped(20), mapped(2))]
+        for claim in in_map.CLAIMS[1:]
+    },
+    "classes-in-each-corpus": [
+        lambda: per_corpus("word"),
+        lambda: per_corpus(lambda each: each.is_tag and each.corpus == "a"),
+    ],
+    "end-mark": [
+        lambda: marks.end_mark(geometry("word", marked(0.5))),
+        lambda: marks.end_mark(geometry(comma, marked(0.5))),
+    ],
+    "comma-over-end-mark": [
+        lambda: marks.comma_over_end_mark(geometry(end, marked(0.9))),
+        lambda: marks.comma_over_end_mark(geometry("word", marked(0.9))),
+    ],
+    "baseline-order": [
+        lambda: untouched_knows(),
+        lambda: untouched_knows("ja", "nicht"),
+        lambda: untouched_knows("ne", "nicht"),
+        lambda: baseline.order(SCORING, sure_of(np.where(np.isin(GOLD, [0, 3]), GOLD, 0))),  # in order, but not poor
+    ],
+    "oder-recall": [
+        lambda: baseline.recall_of_oder(SCORING, RIGHT, RIGHT),
+        lambda: baseline.recall_of_oder(SCORING, RIGHT, WRONG),
+    ],
+    "next-best": [lambda: substituting([3, 0, 0, 0]), lambda: substituting([2, 0, 1, 0])],
     "erased-fresh": [lambda: noise().erased_fresh(), lambda: stubborn().erased_fresh()],
     "erased-nonlinear": [lambda: noise().erased_nonlinear(), lambda: in_the_variance().erased_nonlinear()],
     "closer-than-random": [

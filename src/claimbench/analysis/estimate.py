@@ -133,7 +133,10 @@ def proportion(scores: np.ndarray, counted: np.ndarray, units: Sequence[str], se
 
 def least(parts: Sequence[Estimate]) -> Value:
     """The smallest of several: above a threshold only if all are, below it if any is."""
-    values = [part.interval() for part in parts]
+    return least_value([part.interval() for part in parts])
+
+
+def least_value(values: Sequence[Value]) -> Value:
     smallest = min(values, key=lambda value: value.value)
     return replace(smallest, low=min(v.low for v in values), high=min(v.high for v in values))
 

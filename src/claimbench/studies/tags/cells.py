@@ -13,11 +13,13 @@ from claimbench.studies.tags.prediction import TAGS_ALONE
 from claimbench.studies.tags.protocol import TagsProtocol
 
 _BY_CORPUS = ("tag-forms", "v-measure-order", "beyond-word")
-_ABOUT_VECTORS = ("tag-forms", "tag-classes", "furthest-apart", "punctuation", "v-measure-order")
+ABOUT_MARKS = ("punctuation", "end-mark", "comma-over-end-mark")
+_ABOUT_CLASSES = ("tag-classes", "classes-in-each-corpus", "furthest-apart")
+_ABOUT_VECTORS = ("tag-forms", *_ABOUT_CLASSES, *ABOUT_MARKS, "v-measure-order")
 _UNTRAINED = "tags-beyond-untrained"  # it has a case for each of those claims
 _FROM_VECTORS = (*_ABOUT_VECTORS, "beyond-word", "classes-beyond-punctuation", _UNTRAINED)
 _TOKENS, _KMEANS_SECONDS = 14, 0.05  # for the forecast: in a sentence; for one start in one case
-_BETWEEN_TRAININGS, _FEWEST_TRAININGS = ("data-size", "follows-frequency"), 3  # no `luck` is known for these
+_FEWEST_TRAININGS = 3  # for a claim that trains, and whose `luck` is not known
 
 
 class TagsCells(Study):
@@ -88,12 +90,15 @@ class TagsCells(Study):
     def group(self, cell: Key) -> tuple[int, str]:
         if cell.claim in _FROM_VECTORS:
             return 1, cell.dataset + " untrained" * (cell.claim == _UNTRAINED)
+        if not self.spec.claims[cell.claim].trained:
+            return 1, f"{cell.dataset} untouched"
         own_training = {"data-size": cell.variant, "beyond-punctuation": "without marks", "follows-frequency": "thin"}
         return 0, f"{cell.dataset} tuned {own_training.get(cell.claim, '')}"
 
     def work(self, model: Model, cells: Sequence[Key]) -> Work:
         read, trained, protocol = 0, 0, self.protocol
-        for (dataset, (order, name)), cell in {(cell.dataset, self.group(cell)): cell for cell in cells}.items():
+        by_count = sorted(cells, key=self._training_count)  # a group needs as many trainings as its last cell
+        for (dataset, (order, name)), cell in {(cell.dataset, self.group(cell)): cell for cell in by_count}.items():
             size = self._corpora(dataset).total() or len(self.data(dataset).items)
             if order:
                 read += size * (1 + protocol.echoes(model))
@@ -109,4 +114,4 @@ class TagsCells(Study):
         return f"the sources of {dataset} (78 MB)" if is_missing else None
 
     def _training_count(self, cell: Key) -> int:
-        return max(self.protocol.trainings, _FEWEST_TRAININGS if cell.claim in _BETWEEN_TRAININGS else 1)
+        return max(self.protocol.trainings, 1 if self.spec.claims[cell.claim].luck else _FEWEST_TRAININGS)

@@ -38,10 +38,15 @@ class Geometry:
         """The full vectors, rotated into no more dimensions than there are sentences; every distance is kept."""
         return maps.principal_components(self.vectors)
 
+    def of_corpus(self, corpus: str | None) -> "Geometry":
+        """Keep one corpus's sentences, which then have principal components of their own."""
+        rows = [row for row, item in enumerate(self.items) if corpus and item.corpus == corpus]
+        return Geometry(self.vectors[rows], [self.items[row] for row in rows], self.protocol, self.seed)
+
     def _column(self, name: str, rows: Iterable[int]) -> list[Any]:
         return [getattr(self.items[row], name) for row in rows]
 
-    def _cluster(self, rows: Sequence[int], ks: range, dimensions: int | None = None) -> np.ndarray:
+    def cluster(self, rows: Sequence[int], ks: range, dimensions: int | None = None) -> np.ndarray:
         key = (tuple(rows), ks, dimensions)
         if key not in self._clusterings:
             points = maps.principal_components(self.points[list(rows), :dimensions])
@@ -51,7 +56,7 @@ class Geometry:
     def _agreement(self, found: np.ndarray, name: str, rows: Sequence[int]) -> dict[str, Estimate]:
         return clusters.agreement(found, self._column(name, rows), self._column("text", rows))
 
-    def _tags(self, corpus: str | None) -> list[int]:
+    def tags(self, corpus: str | None) -> list[int]:
         """List the rows of the tags. With no label column, every sentence counts as a tag."""
         labelled = any(item.is_tag is not None for item in self.items)
         rows = [
@@ -64,8 +69,8 @@ class Geometry:
         return rows
 
     def _word_scores(self, corpus: str | None) -> dict[str, Estimate]:
-        rows = self._tags(corpus)
-        return self._agreement(self._cluster(rows, KS), "word", rows)
+        rows = self.tags(corpus)
+        return self._agreement(self.cluster(rows, KS), "word", rows)
 
     def _impure_table(self, rows: Sequence[int], k: int, clustering: np.ndarray) -> dict[str, Any]:
         totals, lines = Counter(self._column("word", rows)), list[list[Any]]()
@@ -85,11 +90,11 @@ class Geometry:
 
         It is in the input, so the `embedding_layer`'s score stands beside.
         """
-        rows = self._tags(corpus)
+        rows = self.tags(corpus)
         words = self._column("word", rows)
         if len(set(words)) < 2:
             raise NotApplicable(f"all {len(rows)} tags are the word {words[0]}")
-        found = self._cluster(rows, KS)
+        found = self.cluster(rows, KS)
         k, _ = clusters.impure_clusters(found[0], KS, words)
         table = self._impure_table(rows, k, found[0][KS.index(k)])
 
@@ -111,13 +116,13 @@ class Geometry:
 
     def _labelled_clusters(self, corpus: str | None) -> tuple[np.ndarray, list[int]]:
         """Cluster all tags, as in the paper, and keep those that have all three labels for scoring."""
-        rows = self._tags(corpus)
+        rows = self.tags(corpus)
         scored = [at for at, row in enumerate(rows) if all(getattr(self.items[row], name) for name in PROPERTIES)]
         if len(scored) < FEWEST_TO_CLUSTER:
             raise NotApplicable(
                 f"{len(scored)} tags have all of {', '.join(PROPERTIES)}; {FEWEST_TO_CLUSTER} are needed"
             )
-        return self._cluster(rows, KS)[:, :, scored], [rows[at] for at in scored]
+        return self.cluster(rows, KS)[:, :, scored], [rows[at] for at in scored]
 
     def beyond_word(self, corpus: str | None) -> Measurement:
         found, rows = self._labelled_clusters(corpus)
@@ -173,7 +178,7 @@ class Geometry:
     def _punctuation(self, word: str) -> dict[str, Estimate]:
         rows, found = self.of_word(word), dict[str, Estimate]()
         for suffix, dimensions in (("", None), ("_pca", 3)):
-            clustering = self._cluster(rows, KS_WITHIN_WORD, dimensions)
+            clustering = self.cluster(rows, KS_WITHIN_WORD, dimensions)
             marks, label = (self._agreement(clustering, name, rows)["ami"] for name in ("punctuation", "is_tag"))
             found |= {f"difference{suffix}": marks - label, f"punctuation{suffix}": marks, f"label{suffix}": label}
         return found

@@ -137,12 +137,13 @@ class Scoring:
             )
         )
 
-    def substitutes(self, tuned: Runs) -> Measurement:
-        """Measure the substitutes' shares of the top three, as in the paper, so that none can pass a third."""
+    def places(self, runs: Runs, word: str, rows: np.ndarray) -> Estimate:
+        """Estimate a tag's share of the top three places, as in the paper, so that none can pass a third."""
+        return over(runs, lambda each: estimate.mean((each.top == WORDS.index(word)).mean(axis=1), rows, self.texts))
 
+    def substitutes(self, tuned: Runs) -> Measurement:
         def share(word: str, gold: str) -> Estimate:
-            index, rows = WORDS.index(word), self.rows(gold)
-            return over(tuned, lambda each: estimate.mean((each.top == index).mean(axis=1), rows, self.texts))
+            return self.places(tuned, word, self.rows(gold))
 
         rare = {f"{word}_for_{gold}": (word, gold) for word, gold in (("oder", "ne"), ("ne", "oder"))}
         values = {name: share(*pair).interval() for name, pair in rare.items()}

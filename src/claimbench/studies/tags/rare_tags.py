@@ -54,5 +54,23 @@ def misses_imperatives(held_out: Scoring, tuned: Runs) -> Measurement:
     return Measurement({"recall": held_out.accuracy(tuned, imperatives(held_out)).interval()})
 
 
+def ja_and_nicht(held_out: Scoring) -> dict[str, np.ndarray]:
+    rows = {word: _of_tag(held_out, word) for word in ("ja", "nicht")}
+    for word, own in rows.items():
+        if own.sum() < FEWEST:
+            raise NotApplicable(f"{own.sum()} held-out sentences have the tag {word}; {FEWEST} are needed")
+    return rows
+
+
+def next_best(held_out: Scoring, tuned: Runs) -> Measurement:
+    """Compare the tags' shares of the top three, where the answer is ja or nicht."""
+    rows, leads, own_leads = ja_and_nicht(held_out), [], []
+    for gold, other in (("ja", "nicht"), ("nicht", "ja")):
+        share = {word: held_out.places(tuned, word, rows[gold]) for word in WORDS}
+        leads += [share[other] - share[rare] for rare in ("ne", "oder")]
+        own_leads.append(share[gold] - share[other])
+    return Measurement({"lead": estimate.least(leads), "own_lead": estimate.least(own_leads)})
+
+
 def _of_tag(held_out: Scoring, word: str) -> np.ndarray:
     return held_out.gold == WORDS.index(word)

@@ -47,6 +47,19 @@ def _separation(geometry: Geometry, word: str) -> Estimate:
     return estimate.combine(apart, *moments)
 
 
+def in_each_corpus(geometry: Geometry) -> Measurement:
+    """Measure as tag-classes does, in each corpus's own components. The value is that of the worst corpus."""
+    found = {}
+    for corpus in sorted({item.corpus for item in geometry.items if item.corpus}):
+        with suppress(NotApplicable):
+            found[corpus] = geometry.of_corpus(corpus).within_word("tag-classes", None).values["accuracy_pca"]
+    if not found:
+        raise NotApplicable(f"no named corpus has {FEWEST_IN_CLASS} tags and as many no-tags of one word")
+    note = "; ".join(f"{corpus} has {value.brief}" for corpus, value in found.items())
+    values = {"accuracy_pca": estimate.least_value(list(found.values()))}
+    return Measurement(values, {"note": f"Of the corpora with enough of both classes, {note}."})
+
+
 def beyond_punctuation(geometry: Geometry, threshold: float) -> Measurement:
     """Probe pairs of a no-tag and a tag that share their word and marks, so that those say nothing."""
     pairs, protocol = _matched(geometry.items), geometry.protocol

@@ -20,10 +20,10 @@ from claimbench.files import digest
 from claimbench.measures import Key
 from claimbench.models import capacity
 from claimbench.models.devices import computes_bfloat16
-from claimbench.studies.tags import rare_tags, saving
-from claimbench.studies.tags.cells import TagsCells
+from claimbench.studies.tags import baseline, rare_tags, saving
+from claimbench.studies.tags.cells import ABOUT_MARKS, TagsCells
 from claimbench.studies.tags.luck import with_luck
-from claimbench.studies.tags.prediction import TAGS_ALONE, divide, without_marks
+from claimbench.studies.tags.prediction import TAGS_ALONE, Scoring, divide, without_marks
 from claimbench.studies.tags.trainings import Trainings
 
 if TYPE_CHECKING:
@@ -103,6 +103,26 @@ class Tags(TagsCells):
         return separation.furthest_apart(self._geometry(cell))
 
     @measured
+    def classes_in_each_corpus(self, cell: Key) -> Measurement:
+        from claimbench.studies.tags import separation
+
+        return separation.in_each_corpus(self._geometry(cell))
+
+    @measured
+    def end_mark(self, cell: Key) -> Measurement:
+        from claimbench.studies.tags import marks
+
+        self._require_mark(cell)
+        return marks.end_mark(self._geometry(cell))
+
+    @measured
+    def comma_over_end_mark(self, cell: Key) -> Measurement:
+        from claimbench.studies.tags import marks
+
+        self._require_mark(cell)
+        return marks.comma_over_end_mark(self._geometry(cell))
+
+    @measured
     def classes_beyond_punctuation(self, cell: Key) -> Measurement:
         from claimbench.studies.tags import separation
 
@@ -116,7 +136,7 @@ class Tags(TagsCells):
         return untrained.compare(claim, self._geometry(cell), self._geometry(cell, untrained=True))
 
     def _require_mark(self, cell: Key) -> None:
-        if cell.claim == "punctuation" and self.protocol.echoes(self.models[cell.model]) and not cell.is_echo:
+        if cell.claim in ABOUT_MARKS and self.protocol.echoes(self.models[cell.model]) and not cell.is_echo:
             raise NotApplicable("a causal model cannot see the mark after the word; see the echo reading")
 
     @measured
@@ -204,6 +224,27 @@ class Tags(TagsCells):
         rare_tags.imperatives(held_out := trainings.held_out())
         tuned, note = trainings.predict(trainings.tuning(), held_out.test)
         return _noted(rare_tags.misses_imperatives(held_out, tuned), note)
+
+    @_trained
+    def next_best(self, cell: Key) -> Measurement:
+        trainings = self._trainings(cell)
+        rare_tags.ja_and_nicht(held_out := trainings.held_out())
+        tuned, note = trainings.predict(trainings.tuning(), held_out.test)
+        return _noted(rare_tags.next_best(held_out, tuned), note)
+
+    @_trained
+    def oder_recall(self, cell: Key) -> Measurement:
+        trainings = self._trainings(cell)
+        scoring = trainings.scoring("oder")
+        tuned, note = trainings.tested()
+        return _noted(baseline.recall_of_oder(scoring, tuned, trainings.untouched()[0]), note)
+
+    @measured
+    def baseline_order(self, cell: Key) -> Measurement:
+        """Use every tag, since nothing is trained."""
+        scoring = Scoring([item for item in self.data(cell.dataset).items if item.is_tag])
+        scoring.rows(TAGS_ALONE)
+        return baseline.order(scoring, self._trainings(cell).untouched(scoring.test)[0])
 
     @_trained
     def beyond_prior(self, cell: Key) -> Measurement:

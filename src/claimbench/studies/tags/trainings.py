@@ -66,7 +66,11 @@ class Trainings:
         runs, note = self.predict(self.tuning(corpora), self.held_out().test)
         return [each.of(slice(len(self.division.test))) for each in runs], note
 
-    def untouched(self) -> tuple[Predictions, Predictions]:
-        """Give the untouched model's predictions as they are, and renormalized over the four words."""
-        found = Tuning(self.model, method=self.protocol.tuning).predict([gap(item) for item in self.division.test])
+    def untouched(self, items: Sequence[TagItem] = ()) -> tuple[Predictions, Predictions]:
+        """Give the untouched model's predictions as they are, and renormalized over the four words.
+
+        They are for the test sentences, unless there are `items`.
+        """
+        gaps = [gap(item) for item in items or self.division.test]
+        found = Tuning(self.model, method=self.protocol.tuning).predict(gaps)
         return Predictions(found["top"], found["probability"]), Predictions.renormalized(found["words"])

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from claimbench.core.claim import Measurement
 from claimbench.measures import Value
-from claimbench.studies.tags import separation
+from claimbench.studies.tags import marks, separation
 from claimbench.studies.tags.geometry import Geometry
 
 # The value that each claim checks, in its main case.
@@ -14,6 +14,9 @@ _KEY_VALUES: dict[str, Callable[[Geometry], Value]] = {
     "furthest-apart": lambda geometry: separation.furthest_apart(geometry).values["lead"],
     "punctuation": lambda geometry: geometry.within_word("punctuation", None).values["difference"],
     "v-measure-order": lambda geometry: geometry.v_measure_order(None).values["lead"],
+    "classes-in-each-corpus": lambda geometry: separation.in_each_corpus(geometry).values["accuracy_pca"],
+    "end-mark": lambda geometry: marks.end_mark(geometry).values["accuracy_pca"],
+    "comma-over-end-mark": lambda geometry: marks.comma_over_end_mark(geometry).values["lead"],
 }
 
 

@@ -9,7 +9,7 @@ from claimbench.core.study import Study, Work
 from claimbench.errors import NotApplicable
 from claimbench.measures import Dependencies, Key
 from claimbench.models.model import Model
-from claimbench.studies.traces import rivals, transfers
+from claimbench.studies.traces import exceptions, in_map, rivals, transfers
 from claimbench.studies.traces.data import builtin, sick_file
 from claimbench.studies.traces.data.pairs import ROLES, PairSet
 from claimbench.studies.traces.protocol import TracesProtocol
@@ -51,22 +51,36 @@ class TracesCells(Study):
             return [other for other in self._roles(dataset) if other != role]
         if whole == "beyond-ceiling" and (dataset, role) == _ROLE_TRANSFER:
             return [_ROLE_SOURCE]
-        return self._sources(dataset, role) if claim in transfers.HALVES else [None]
+        return self._sources(dataset, role) if claim in (*transfers.HALVES, *exceptions.CLAIMS) else [None]
 
     def _is_about(self, cell: Key) -> bool:
         """Tell whether the cell's claim is about its kind of model."""
         kind = self.models[cell.model].source.objective, self._alternation(cell.dataset)
+        if cell.claim in exceptions.CLAIMS:
+            return kind[0] != "translation"
         return cell.claim not in transfers.HALVES or cell.claim == transfers.half_for(cell.claim, *kind)
+
+    def _is_in_scope(self, cell: Key) -> bool:
+        """Tell whether the claim is about this data set, role and layer."""
+        source, alternation = self.models[cell.model].source, self._alternation(cell.dataset)
+        is_last, is_template = cell.layer in (None, source.layers), cell.dataset in TEMPLATES.values()
+        if cell.claim in in_map.CLAIMS:
+            return is_template and is_last and cell.claim == in_map.claim_for(source.objective, alternation, cell.role)
+        if cell.claim == exceptions.LAST_LAYER:
+            lower = exceptions.compared(cell, source.layers)[1].layer
+            has_lower = lower is None or (lower != cell.layer and lower in self.layers(cell.model))
+            return cell.dataset in builtin.NAMES and is_last and has_lower
+        if cell.claim == exceptions.NEGATED_SUBJECT:
+            return cell.dataset in builtin.NAMES and (alternation, cell.role) == ("negation", "subject")
+        return is_template or cell.claim != "beyond-position"
 
     def _grid(self, claim: str, model: str) -> Iterator[Key]:
         for dataset in self.settings.datasets:
-            if claim == "beyond-position" and dataset not in TEMPLATES.values():
-                continue
             for role in self._roles(dataset):
                 layers: Sequence[int | None] = self.layers(model) or [None]
                 for layer, variant in product(layers, self._variants(claim, dataset, role)):
-                    cell = Key(claim, model, dataset, role, layer, variant)
-                    yield from self.protocol.input_formats(self.models[model], cell)
+                    if self._is_in_scope(cell := Key(claim, model, dataset, role, layer, variant)):
+                        yield from self.protocol.input_formats(self.models[model], cell)
 
     def cells(self, claim: str) -> Iterator[Key]:
         if claim in rivals.NEEDS:
@@ -80,7 +94,8 @@ class TracesCells(Study):
     def require(self, cell: Key) -> None:
         super().require(cell)
         if not self._is_about(cell):
-            raise NotApplicable(transfers.why_not(cell.claim))
+            is_exception = cell.claim in exceptions.CLAIMS
+            raise NotApplicable("it is about language models" if is_exception else transfers.why_not(cell.claim))
 
     @cached_property
     def _pairings(self) -> dict[str, dict[Key, tuple[Key, ...]]]:
@@ -97,6 +112,8 @@ class TracesCells(Study):
         if cell.claim in rivals.NEEDS:
             return rivals.dependencies(cell, self._pairings[cell.claim][cell])
         read = [cell, cell._replace(layer=0)] if cell.claim == "beyond-position" else [cell]
+        if cell.claim in exceptions.CLAIMS:
+            read = exceptions.compared(cell, self.models[cell.model].source.layers)
         return Dependencies.of(read, self.datasets_of(cell))
 
     def facts(self, cell: Key) -> Facts:
@@ -134,7 +151,7 @@ class TracesCells(Study):
 def is_between_datasets(cell: Key) -> bool:
     if transfers.whole_of(cell.claim) == "beyond-ceiling":
         return bool(cell.variant) and (cell.dataset, cell.role) != _ROLE_TRANSFER
-    return bool(cell.variant) and cell.claim in transfers.BETWEEN_DATASETS
+    return bool(cell.variant) and cell.claim in (*transfers.BETWEEN_DATASETS, *exceptions.CLAIMS)
 
 
 def family(name: str) -> str:

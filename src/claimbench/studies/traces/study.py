@@ -15,7 +15,7 @@ from claimbench.encoders.store import VectorStore
 from claimbench.errors import NotApplicable
 from claimbench.measures import Case, Key, Value
 from claimbench.models.model_args import without_placement
-from claimbench.studies.traces import between_models, exporting
+from claimbench.studies.traces import between_models, exceptions, exporting, in_map
 from claimbench.studies.traces.cells import TEMPLATES, TracesCells, family, is_between_datasets
 from claimbench.studies.traces.data import builtin
 from claimbench.studies.traces.data.pairs import PairSet
@@ -150,15 +150,27 @@ class Traces(TracesCells):
     def beyond_ceiling(self, cell: Key) -> Measurement:
         return self._at(cell).beyond_ceiling(self._from_elsewhere(cell))
 
-    def transfer_difference(self, cell: Key) -> Measurement:
-        def removed(transfer: Key) -> Value | None:
-            try:
-                found = self.transfer(transfer)
-            except NotApplicable:
-                return None
-            return self.spec.claims[transfer.claim].judge(transfer, self.facts(transfer), found).values.get("removed")
+    def _removed(self, transfer: Key) -> Value | None:
+        try:
+            found = self.transfer(transfer)
+        except NotApplicable:
+            return None
+        return self.spec.claims[transfer.claim].judge(transfer, self.facts(transfer), found).values.get("removed")
 
-        return between_models.difference(cell.claim, self._pairings[cell.claim][cell], removed)
+    def transfer_difference(self, cell: Key) -> Measurement:
+        return between_models.difference(cell.claim, self._pairings[cell.claim][cell], self._removed)
+
+    def transfer_exception(self, cell: Key) -> Measurement:
+        self.require(cell)
+        return exceptions.lead(exceptions.compared(cell, self.models[cell.model].source.layers), self._removed)
+
+    @_measured
+    def apart_in_map(self, cell: Key) -> Measurement:
+        return in_map.apart(self._at(cell))
+
+    def nouns_blur(self, cell: Key) -> Measurement:
+        nouns = cell._replace(claim=in_map.APART)
+        return in_map.less_apart(self.apart_in_map(nouns), self.apart_in_map(nouns._replace(role="verb")))
 
     @_measured
     def erased_fresh(self, cell: Key) -> Measurement:

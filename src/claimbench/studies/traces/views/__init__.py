@@ -1,6 +1,7 @@
 """What the study adds to a report."""
 
 from claimbench.reporting.views import Views
+from claimbench.studies.traces import exceptions
 from claimbench.studies.traces.data.pairs import ROLES
 from claimbench.studies.traces.rivals import NEEDS
 from claimbench.studies.traces.transfers import HALVES
@@ -17,7 +18,7 @@ VIEWS = Views(
     briefs=words.BRIEFS,
     terms=words.TERMS,
     examples=words.examples,
-    variants=dict.fromkeys(HALVES, "eraser from") | dict.fromkeys(NEEDS, "against"),
+    variants=dict.fromkeys((*HALVES, *exceptions.CLAIMS), "eraser from") | dict.fromkeys(NEEDS, "against"),
     files=[
         *(f"tables/{name}" for name in ("table-[12]", "accuracy-*", "distances", "transfers-between-*")),
         *(
