@@ -22,6 +22,7 @@ COMMANDS = {
     "merge": "join results files into one record and report",
     "sweep": "run one job for each model, on Slurm or here",
     "prepare": "turn raw records or sentence pairs into a file to inspect",
+    "train": "train a translation model, or its masked control, on aligned text files",
     "cache": "show or prune the cache",
 }
 WRONG_INPUT = 4
