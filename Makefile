@@ -3,7 +3,7 @@ BIN := .venv/bin
 # Options for pytest, as in: make bench ARGS="--model=FacebookAI/roberta-base"
 ARGS ?=
 
-.PHONY: bench smoke test test-slow lint perf gpu-check baseline report
+.PHONY: bench smoke test test-slow lint perf gpu-check baseline report translation
 
 bench: .venv/installed
 	$(BIN)/pytest bench -n auto -q $(ARGS)
@@ -46,6 +46,13 @@ report: .venv/installed
 		--report-dir=claimbench-out/published
 	cp claimbench-out/published/results.json report/results.json
 	$(BIN)/claimbench report report/results.json --report-dir=report
+	$(BIN)/python tools/published_tables.py --figures
+
+# The published experiment on translation encoders. It takes the same --data-dir.
+translation: .venv/installed
+	$(BIN)/python tools/translation_experiment.py --out=claimbench-out/translation $(ARGS)
+	cp claimbench-out/translation/trained/results.json report/translation/trained.json
+	cp claimbench-out/translation/untrained/results.json report/translation/untrained.json
 	$(BIN)/python tools/published_tables.py --figures
 
 .venv/installed: pyproject.toml constraints.txt

@@ -283,7 +283,10 @@ def test_the_real_files(real_data, monkeypatch):
     if not (real_data / "tags-open").is_dir():
         pytest.skip(f"needs the source files of tags-open in {real_data / 'tags-open'}; docs/data.md gives the layout")
     monkeypatch.setattr(open_tags, "INDEX", SHIPPED)
-    monkeypatch.setattr(open_tags, "download", lambda files, *_: files and pytest.skip(f"needs {files[0].path} too"))
+    monkeypatch.setattr(
+        "claimbench.corpora.pinned_corpus.download",
+        lambda files, *_: files and pytest.skip(f"needs {files[0].path} too"),
+    )
     tags = open_tags.load(real_data)
     assert (len(tags.items), tags.digest[:16]) == (1237, "4603c498711839f7")
     labelled, indexed = read_tags(real_data / "german" / "tags.csv", Reading()).items, set(tags.items)

@@ -24,7 +24,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--objective", choices=OBJECTIVES, default=OBJECTIVES[0], help="default: %(default)s")
     parser.add_argument("--size", choices=list(SIZES), default="small", help="default: %(default)s")
-    parser.add_argument("--steps", type=int, metavar="N", help=f"default: {steps}")
+    parser.add_argument("--steps", type=int, metavar="N", help=f"default: {steps}; 0 gives the untrained model")
     parser.add_argument("--language", dest="source_language", default="en", metavar="LANG", help="the source's (en)")
     parser.add_argument("--device", choices=["auto", "cpu", "cuda", "mps"], default="auto", help="default: %(default)s")
     parser.add_argument("--seed", type=int, metavar="N", help="default: 0")
@@ -35,13 +35,14 @@ def run(args: argparse.Namespace) -> int:
     from claimbench.pretraining.training import train
 
     settings = RunSettings.of_flags(args)
-    if args.steps is not None and args.steps < 1:
-        raise InputError(f"--steps must be a positive whole number, not {args.steps}")
+    if args.steps is not None and args.steps < 0:
+        raise InputError(f"--steps must be 0 or more, not {args.steps}")
     try:
         language = checked_code(args.source_language)
     except ValueError as error:
         raise InputError(f"--language: {error}") from None
-    steps, encoding = args.steps or SIZES[args.size].steps, Reading.from_options(settings).encoding
+    steps = SIZES[args.size].steps if args.steps is None else args.steps
+    encoding = Reading.from_options(settings).encoding
     job = Job(args.source, _targets(args), args.size, steps, settings.seed or 0, language, encoding)
     try:
         print(f"{args.out}: {note(*train(job, args.out, args.device))}")

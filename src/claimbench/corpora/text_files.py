@@ -50,7 +50,10 @@ def stream_lines(path: Path, encoding: str) -> Iterator[str]:
     _check_exists(path)
     controls, number = _controls(encoding), 0
     with path.open("rb") as file:
-        _refuse_garbling(path, file.read(MAX_LINE).rpartition(b"\n")[0], encoding)
+        opening = file.read(MAX_LINE)
+    if opening.startswith((b"\x1f\x8b", b"PK\x03\x04")):
+        raise InputError(f"{path} is compressed, or is no plain text; unpack it, or save it as text")
+    _refuse_garbling(path, opening.rpartition(b"\n")[0], encoding)
     with path.open(encoding=encoding, errors="surrogateescape", newline="\n") as file:
         try:
             for number, line in enumerate(iter(partial(file.readline, MAX_LINE + 1), ""), start=1):

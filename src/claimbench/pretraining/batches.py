@@ -52,7 +52,7 @@ class Batches(torch.utils.data.Dataset[dict[str, torch.Tensor]]):
     def __init__(self, examples: Examples, tokenizer: Any, tokens: int, seed: int, steps: int | None = None) -> None:
         self.examples, self._tokenizer, self._tokens, self._seed = examples, tokenizer, tokens, seed
         self._epoch, self._groups = 0, self._grouped(0)
-        self._steps = steps or len(self._groups)
+        self._steps = len(self._groups) if steps is None else steps
 
     def _grouped(self, epoch: int) -> list[np.ndarray]:
         return self.examples.grouped(self._tokens, np.random.default_rng([self._seed, epoch]))

@@ -2,6 +2,7 @@
 
 import os
 import time
+from functools import partial
 from typing import Any
 
 import torch
@@ -15,7 +16,7 @@ from claimbench.support.progress import progress_bar
 
 _CURVE_POINTS = 10
 _SAVE_SECONDS, _PROGRESS_SECONDS = 120, 30
-_WARM_UP, _LABEL_SMOOTHING = 0.1, 0.1
+_WARM_UP = 0.1  # of the steps
 
 
 def precision_on(device: str) -> str:
@@ -53,13 +54,13 @@ class _Steps(transformers.TrainerCallback):
         self._saved = time.monotonic()
 
 
-def _loss(outputs: Any, labels: torch.Tensor, **_: Any) -> torch.Tensor:
+def _loss(outputs: Any, labels: torch.Tensor, *, smoothing: float, **_: Any) -> torch.Tensor:
     total = torch.nn.functional.cross_entropy(
         outputs.logits.flatten(0, 1),
         labels.flatten(),
         ignore_index=IGNORED,
         reduction="sum",
-        label_smoothing=_LABEL_SMOOTHING * torch.is_grad_enabled(),  # the held-out loss is the plain one
+        label_smoothing=smoothing * torch.is_grad_enabled(),  # the held-out loss is the plain one
     )
     return total / (labels != IGNORED).sum().clamp(min=1)  # a small batch may have no mask
 
@@ -71,6 +72,8 @@ def fit(
     if device.startswith("cuda"):
         os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
         torch.use_deterministic_algorithms(True)
+    else:
+        network.set_attn_implementation("eager")  # the CPU's fused attention takes a third of a step, in its gradient
     arguments = _OneGpu(
         checkpoints.folder,
         use_cpu=device == "cpu",
@@ -103,10 +106,10 @@ def fit(
             data_collator=lambda items: items[0],
             train_dataset=training,
             eval_dataset=held_out,
-            compute_loss_func=_loss,
+            compute_loss_func=partial(_loss, smoothing=job.shape.label_smoothing),
             callbacks=[_Steps(checkpoints, progress)],
         )
         trainer.remove_callback(transformers.PrinterCallback)
         trainer.train(resume_from_checkpoint=checkpoints.last and str(checkpoints.last))
-    trainer.accelerator.unwrap_model(network, keep_fp32_wrapper=False).eval()  # it is scored as it will be loaded
+    trainer.accelerator.unwrap_model(network, keep_fp32_wrapper=False)  # it is scored as it will be loaded
     return {entry["step"]: round(entry["eval_loss"], 3) for entry in trainer.state.log_history if "eval_loss" in entry}

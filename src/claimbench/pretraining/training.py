@@ -58,7 +58,8 @@ def _train(job: Job, text: AlignedText, recipe: Recipe, folder: ModelFolder, dev
         f"{precision}, for {job.steps:,} steps ({training.epochs:.1f} epochs){f', from step {done:,}' * bool(done)}."
     )
     with quietly():
-        losses = fitting.fit(network, job, training, held_out, folder.checkpoints, device)
+        losses = fitting.fit(network, job, training, held_out, folder.checkpoints, device) if job.steps else {}
+        network.eval()
         say(f"scoring {scored:,} held-out sentences.")
         scores = scoring.chrf(network, vocabulary, parts[1]) if targets else scoring.masked_accuracy(network, held_out)
         sizes = {"sentences": sentences, "held_out": scored, "epochs": round(training.epochs, 2)}

@@ -5,20 +5,18 @@ one for each sentence. Its spans count bytes, so that no XML has to be parsed.
 """
 
 import functools
-import hashlib
 import html
 import json
-import os
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from claimbench.corpora.downloading import RemoteFile, download
+from claimbench.corpora.downloading import RemoteFile
+from claimbench.corpora.pinned_corpus import PinnedCorpus
 from claimbench.corpora.reading import Reading
 from claimbench.corpora.table_file import Row
 from claimbench.corpora.text_files import tidy
-from claimbench.errors import InputError, Unavailable
 from claimbench.files import digest
 from claimbench.studies.tags.data.sentences import PROPERTIES, TagSet
 from claimbench.studies.tags.data.tags_file import tag_items
@@ -56,9 +54,6 @@ def corpora() -> Counter[str]:
 
 
 def load(data_dir: Path | None) -> TagSet:
-    root = data_folder(data_dir)
-    if root.is_file():
-        raise InputError(f"--data-dir names the folder that holds the folder {NAME}, but {root} is a file")
     header, *lines = map(json.loads, INDEX.read_text(encoding="utf-8").splitlines())
     files = [RemoteFile(**line) for line in lines if "url" in line]
     entries = defaultdict(list)
@@ -67,8 +62,7 @@ def load(data_dir: Path | None) -> TagSet:
             entries[files[line["file"]]].append((number, line))
 
     texts = {}
-    for file, path in _located(files, root):
-        content = _read(file, path)
+    for file, path, content in PinnedCorpus(NAME, data_folder(data_dir)).read(files):
         for number, entry in entries[file]:
             row = Row(INDEX, number, {name: entry.get(name, "") for name in LABELS})
             text = sentence(content, entry["spans"])
@@ -80,45 +74,7 @@ def load(data_dir: Path | None) -> TagSet:
     return TagSet(NAME, items, ORIGIN, dict(dropped), CAVEAT)
 
 
-def _place(root: Path, path: str) -> Path | None:
-    """A path begins with its repository's name, so the second place is a plain clone."""
-    return next(filter(os.path.lexists, (root / NAME / path, root / path)), None)
-
-
 def is_present(data_dir: Path | None) -> bool:
     lines = map(json.loads, INDEX.read_bytes().splitlines())
-    return all(_place(data_folder(data_dir), line["path"]) for line in lines if "url" in line)
-
-
-def _located(files: Sequence[RemoteFile], root: Path) -> Iterable[tuple[RemoteFile, Path]]:
-    """Give each file's path. Those that are there come first, so that a wrong one is reported before any download."""
-    folder, missing = root / NAME, []
-    for file in files:
-        if path := _place(root, file.path):
-            yield file, path
-        else:
-            missing.append(file)
-    try:
-        download(missing, folder, NAME)
-    except Unavailable as error:
-        raise Unavailable(
-            f"{NAME} could not be downloaded: {error}. Try again later, "
-            f"or put its source files in {folder} or in DIR/{NAME} with --data-dir=DIR (see docs/data.md)"
-        ) from error
-    yield from ((file, folder / file.path) for file in missing)
-
-
-def _read(file: RemoteFile, path: Path) -> bytes:
-    try:
-        content = path.read_bytes()
-    except OSError as error:
-        raise InputError(f"{path}, a source file of {NAME}, cannot be read: {error.strerror}") from error
-    if hashlib.sha256(content).hexdigest() == file.sha256:
-        return content
-    content = content.replace(b"\r\n", b"\n")  # git on Windows changes the line ends of a checkout
-    if hashlib.sha256(content).hexdigest() == file.sha256:
-        return content
-    raise InputError(
-        f"{path} is not the file that {NAME} indexes: its SHA-256 differs. "
-        f"Move it away to have it downloaded, or check out the commit in {file.url}"
-    )
+    corpus = PinnedCorpus(NAME, data_folder(data_dir))
+    return all(corpus.place(line["path"]) for line in lines if "url" in line)
