@@ -89,7 +89,7 @@ def test_the_masked_control_learns_and_has_the_translators_encoder(tmp_path, cap
     ]
     assert shapes[0] == shapes[1]
     mixed = f"{repeated[0]} {translated(repeated[0], 'xx')} unseen"
-    assert masked.tokenizer(mixed) == translator.tokenizer(mixed)
+    assert masked.tokenizer.tokenize(mixed) == translator.tokenizer.tokenize(mixed)
 
 
 @pytest.mark.parametrize("objective", ["translation", "masked"])

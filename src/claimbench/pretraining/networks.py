@@ -13,9 +13,9 @@ def build(job: Job, vocabulary: Vocabulary) -> Any:
     """Build the job's network, with random weights from its seed."""
     shape = job.shape
 
-    def config(layers: int, **more: Any) -> Any:
+    def config(layers: int, tokens: int, **more: Any) -> Any:
         return transformers.BertConfig(
-            vocab_size=vocabulary.source.get_vocab_size(),
+            vocab_size=tokens,
             num_hidden_layers=layers,
             hidden_size=shape.width,
             num_attention_heads=shape.heads,
@@ -33,8 +33,9 @@ def build(job: Job, vocabulary: Vocabulary) -> Any:
 
     transformers.set_seed(job.seed)
     if not job.targets:
-        return transformers.BertForMaskedLM(config(shape.encoder_layers))
-    encoder, decoder = config(shape.encoder_layers, **{TARGETS: list(job.targets)}), config(shape.decoder_layers)
+        return transformers.BertForMaskedLM(config(shape.encoder_layers, vocabulary.source.get_vocab_size()))
+    encoder = config(shape.encoder_layers, vocabulary.source.get_vocab_size(), **{TARGETS: list(job.targets)})
+    decoder = config(shape.decoder_layers, vocabulary.target_size)
     tokens = {"pad_token_id": PAD, "eos_token_id": END, "decoder_start_token_id": next(iter(vocabulary.flags.values()))}
     network = transformers.EncoderDecoderModel(
         transformers.EncoderDecoderConfig.from_encoder_decoder_configs(encoder, decoder, **tokens)

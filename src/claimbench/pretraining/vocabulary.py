@@ -30,6 +30,7 @@ class Vocabulary:
     source: Tokenizer
     target: Tokenizer
     flags: dict[str, int]  # by language
+    target_size: int  # the targets' tokens come first, and the decoder has only those
 
     @classmethod
     def learn(cls, text: AlignedText, size: int) -> "Vocabulary":
@@ -39,11 +40,10 @@ class Vocabulary:
 
         source = _byte_pairs(sample(text.source), size)
         target = _byte_pairs(chain(*map(sample, text.targets.values())), size)
-        flags = list(map(flag, text.targets))
-        tokens = dict.fromkeys([*SPECIAL.values(), *source["vocab"], *flags, *target["vocab"]])
-        ids = {token: number for number, token in enumerate(tokens)}
+        written = [*SPECIAL.values(), *map(flag, text.targets), *target["vocab"]]
+        ids = {token: number for number, token in enumerate(dict.fromkeys([*written, *source["vocab"]]))}
         both = (_tokenizer(models.BPE(ids, list(map(tuple, each["merges"])))) for each in (source, target))
-        return cls(next(both), next(both), {language: ids[flag(language)] for language in text.targets})
+        return cls(next(both), next(both), {language: ids[flag(language)] for language in text.targets}, len(written))
 
     def for_transformers(self) -> Any:
         return transformers.PreTrainedTokenizerFast(
