@@ -7,6 +7,7 @@ import sys
 
 import pytest
 
+from claimbench.core import registry
 from claimbench.support import suite
 
 PAGES = sorted(page for pattern in ("*.md", "report/README.md", "docs/*.md") for page in suite.ROOT.glob(pattern))
@@ -43,3 +44,14 @@ def test_links_lead_to_a_file_and_a_heading(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", target.read_text(encoding="utf-8"), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings], path
+
+
+def test_the_table_of_the_papers_claims_has_each_of_ours_under_its_section():
+    page, claims = (suite.ROOT / "docs" / "papers.md").read_text(encoding="utf-8"), registry.load().claims
+    rows = [line.strip("| ").split(" | ") for line in page.splitlines() if re.match(r"\| [\dA]", line)]
+    listed = {(name, section) for sections, _, ours in rows for name in re.findall(r"`([\w-]+)`", ours)
+              for section in re.split(", | to ", sections)}  # fmt: skip
+    assert {name for name, _ in listed} - {"mds", "pca"} == {id_ for id_, each in claims.items() if each.section}
+    for name in {name for name, _ in listed} & claims.keys():
+        stated = tuple(claims[name].section.split(", "))
+        assert any(section.startswith(stated) for each, section in listed if each == name), name

@@ -155,7 +155,9 @@ def test_a_single_training_gets_its_luck_and_stays_in_range():
 def test_every_checked_value_of_a_claim_that_trains_has_the_spread_of_training():
     for claim in registry.load().studies["tags"].claims.values():
         checks = [*claim.checks, *(check for rule in claim.rules for check in rule.checks or ())]
-        if claim.trained and claim.id not in ("data-size", "follows-frequency"):  # those train three times
+        if claim.id in ("data-size", "follows-frequency", "oder-recall", "next-best"):
+            assert not claim.luck, "so it trains three times"
+        elif claim.trained:
             assert {check.name for check in checks} <= claim.luck.keys(), claim.id
 
 
