@@ -57,7 +57,7 @@ def test_the_multilingual_encoder_reads_its_flag_and_gives_the_words_own_vector(
 
 
 def test_the_profile_judges_the_three_claims_between_models(networks, bench, tmp_path):
-    (tmp_path / "less.toml").write_text(PROFILE.read_text() + "pairs = 80\nsplits = 4\n")
+    (tmp_path / "less.toml").write_text(PROFILE.read_text() + "pairs = 80\nsplits = 4\nc = 1.0\n")
     claims = {
         "transfer-objective": {(BILINGUAL, BERT), (MULTILINGUAL, BERT)},
         "transfer-multilingual": {(MULTILINGUAL, BILINGUAL)},
