@@ -106,7 +106,7 @@ def exception(claim, own, *others):
 
 def mapped(signal):
     """A probe reads a signal of 2 in the full vectors, but it is too weak to shape a map."""
-    return in_map.apart(probing(*planted(pairs=120, lemmas=120, width=60, signal=signal, noise=0.1)))
+    return in_map.apart(probing(*planted(pairs=300, lemmas=300, width=60, signal=signal, noise=0.1)))
 
 
 def form_and_position(pairs):

@@ -151,15 +151,18 @@ def test_memory_grows_with_the_lines_and_not_with_their_text(tmp_path):
 
 def test_the_experiments_corpora_are_joined_in_order_and_checked(tmp_path):
     join = runpy.run_path(str(suite.ROOT / "tools" / "translation_experiment.py"))["join_corpora"]
-    files = {"a/1.en.gz": gzip.compress(b"one\n"), "a/1.de": b"eins\n", "a/2.en": b"two\n", "a/2.de": b"zwei\n"}
+    long = "and on " * 6
+    files = {"a/1.en.gz": gzip.compress(f"{long}\n".encode()), "a/1.de": b"1\n"}
+    files |= {"a/2.en": f"short\n{long}\n{long}not\n{long}was seen by\n".encode(), "a/2.de": b"2\n3\n4\n5\n"}
     (tmp_path / "a").mkdir()
     with (index := tmp_path / "index.jsonl").open("w") as lines:
         for path, content in files.items():
             (tmp_path / path).write_bytes(content)
             entry = {"language": path.split(".")[1], "path": path, "sha256": hashlib.sha256(content).hexdigest()}
-            print(json.dumps(entry | {"url": ""}), file=lines)
+            print(json.dumps(entry | {"url": "", "whole": path.endswith(".gz")}), file=lines)
     join(index, tmp_path, tmp_path / "out")
-    assert [(tmp_path / "out" / f"text.{each}").read_text() for each in ("en", "de")] == ["one\ntwo\n", "eins\nzwei\n"]
+    assert (tmp_path / "out" / "text.en").read_text() == f"{long}\nshort\n{long}not\n{long}was seen by\n"
+    assert (tmp_path / "out" / "text.de").read_text() == "1\n2\n4\n5\n"
     (tmp_path / "a/2.de").write_text("drei\n")
     with pytest.raises(InputError, match=r"2\.de is not the file that parallel-text indexes"):
         join(index, tmp_path, tmp_path / "out")

@@ -214,10 +214,11 @@ def test_a_model_gets_the_same_answers_with_the_default_layers_and_with_all(eval
 
 @pytest.mark.slow
 @pytest.mark.parametrize("family", ["bert", "pythia"])
-def test_a_model_with_random_weights_gets_no_plain_holds(evaluate, untrained, family):
+def test_a_model_with_random_weights_gets_no_plain_holds(evaluate, untrained, family, tmp_path):
+    (profile := tmp_path / "every-claim.toml").write_text('extends = "smoke"\n[traces]\nskip = []\n')
     results = evaluate(
         untrained(family),
-        profile="smoke",
+        profile=profile,
         language="en",
         datasets=["templ-pas", "templ-neg", "captions-pas", "voice", "number"],
     )

@@ -84,13 +84,18 @@ def test_family_conforms(tiny_model, family, tmp_path, as_large):
 
     # Weights that stay in bfloat16 give the vectors of the same weights in float32.
     folder = in_bfloat16(tiny_model(family), tmp_path / "half")
-    wide = claimbench.Model(folder, device="cpu")
+    wide = claimbench.Model(folder, device="cpu", dtype="float32")
     as_large()
-    narrow = claimbench.embed(folder, TEXTS, SPANS, device="cpu")
+    narrow = claimbench.embed(folder, TEXTS, SPANS, device="cpu", dtype="float32")
     np.testing.assert_allclose(narrow, wide.hidden_states(TEXTS, SPANS), atol=2e-5)
     [loaded] = last_used._kept.values()
     has_stayed = any(weight.dtype == torch.bfloat16 for weight in loaded.network.parameters())
     assert has_stayed == (family != "marian")  # its table of positions is computed
+
+
+def test_a_family_that_lacks_bfloat16_is_told_the_remedy(tiny_model):
+    with pytest.raises(claimbench.InputError, match="or needs --dtype=float32"):
+        claimbench.embed(tiny_model("fnet"), TEXTS, SPANS, device="cpu", dtype="bfloat16")
 
 
 @pytest.mark.parametrize("family", REFUSED)

@@ -30,6 +30,10 @@ def as_published(folder, seed):
     ids = {"vocab_size": len(pieces), "pad_token_id": last, "decoder_start_token_id": last, "eos_token_id": 0}
     torch.manual_seed(seed)
     network = tf.MarianMTModel(tf.MarianConfig(**tiny.SEQ2SEQ | settings | ids)).eval()
+    with torch.no_grad():  # so that every word attends to a negation, whose trace is then there to transfer
+        for layer in network.get_encoder().layers:
+            for projection in (layer.self_attn.v_proj, layer.self_attn.out_proj):
+                projection.weight.copy_(torch.eye(tiny.WIDTH))
     network.config.save_pretrained(folder)
     weights = {name: each for name, each in network.state_dict().items() if "embed_positions" not in name}
     torch.save(weights, folder / "pytorch_model.bin")
@@ -57,7 +61,7 @@ def test_the_multilingual_encoder_reads_its_flag_and_gives_the_words_own_vector(
 
 
 def test_the_profile_judges_the_three_claims_between_models(networks, bench, tmp_path):
-    (tmp_path / "less.toml").write_text(PROFILE.read_text() + "pairs = 80\nsplits = 4\nc = 1.0\n")
+    (tmp_path / "less.toml").write_text(PROFILE.read_text() + "pairs = 80\nsplits = 4\n")
     claims = {
         "transfer-objective": {(BILINGUAL, BERT), (MULTILINGUAL, BERT)},
         "transfer-multilingual": {(MULTILINGUAL, BILINGUAL)},

@@ -82,7 +82,7 @@ def test_the_masked_control_learns_and_has_the_translators_encoder(tmp_path, cap
         ("masked", None),
         ("translation", 1),
     ]
-    assert isinstance(tf.AutoModelForMaskedLM.from_pretrained(tmp_path / "masked"), tf.BertForMaskedLM)
+    assert not tf.AutoModelForMaskedLM.from_pretrained(tmp_path / "masked", output_loading_info=True)[1]["missing_keys"]
     shapes = [
         {name: weight.shape for name, weight in each.network.base_model.encoder.named_parameters()}
         for each in (masked, translator)

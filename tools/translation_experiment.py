@@ -3,8 +3,10 @@
 import argparse
 import gzip
 import json
+import re
 import subprocess
 import sys
+from collections import defaultdict
 from pathlib import Path
 
 from claimbench.corpora.downloading import RemoteFile
@@ -21,17 +23,29 @@ MODELS = {
     "en-de-fr": ["--target=de=text.de", "--target=fr=text.fr"],
     "en-masked": ["--objective=masked"],
 }
+# Captions hardly ever negate. All of the news would double the tokens, with sentences too hard for so short a training.
+_NEGATED_OR_PASSIVE = re.compile(r"\bnot\b|n't\b|\b(is|are|was|were|be|been|being) (\w+ly )?\w+(ed|en) by\b", re.I)
+_FEW_WORDS = 10
+
+
+def is_wanted(sentence: str) -> bool:
+    """Choose among a corpus's English sentences. The short ones keep negation from being the mark of that corpus."""
+    return bool(_NEGATED_OR_PASSIVE.search(sentence)) or len(sentence.split()) <= _FEW_WORDS
 
 
 def join_corpora(index: Path, data_dir: Path | None, out: Path) -> None:
-    """Write one file for each language, with the corpora in the order of the index."""
-    entries = list(map(json.loads, index.read_bytes().splitlines()))
-    languages = {RemoteFile(each["path"], each["url"], each["sha256"]): each["language"] for each in entries}
-    found = PinnedCorpus("parallel-text", data_folder(data_dir)).read(list(languages))
+    """Write one file for each language. In the index, an English file comes before its translations."""
+    lines = map(json.loads, index.read_bytes().splitlines())
+    entries = {RemoteFile(each["path"], each["url"], each["sha256"]): each for each in lines}
+    found = PinnedCorpus("parallel-text", data_folder(data_dir)).read(list(entries))
     contents = {file: gzip.decompress(content) if file.path.endswith(".gz") else content for file, _, content in found}
-    texts = {f"text.{language}": "" for language in languages.values()}
-    for file, language in languages.items():
-        texts[f"text.{language}"] += contents[file].decode()
+    texts, wanted = defaultdict[str, str](str), list[bool]()
+    for file, entry in entries.items():
+        sentences = contents[file].decode().removesuffix("\n").split("\n")
+        if entry["language"] == "en":
+            wanted = [entry.get("whole") or is_wanted(sentence) for sentence in sentences]
+        kept = (sentence for sentence, is_kept in zip(sentences, wanted, strict=True) if is_kept)
+        texts[f"text.{entry['language']}"] += "".join(f"{sentence}\n" for sentence in kept)
     files = OutputFiles(Manifest(out / "text.manifest"), texts)
     for name, text in texts.items():
         files.write(name, text)

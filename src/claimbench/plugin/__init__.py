@@ -145,6 +145,7 @@ def pytest_configure(config: pytest.Config) -> None:
         progress.stream = os.fdopen(
             os.dup(terminal.fileno()), "w", encoding=terminal.encoding, errors="backslashreplace"
         )
+        config.add_cleanup(lambda: setattr(progress, "stream", None))
     shown = config.pluginmanager.get_plugin(display.NAME)
     board = shown.board if shown else getattr(config, "workerinput", {}).get("claimbench_board")
     progress.board = Path(board) if board else None

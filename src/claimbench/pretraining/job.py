@@ -27,7 +27,7 @@ SIZES = {
     # Celikkanat et al. (2020, section 3.1) give the shape. The other settings are ours.
     "paper": Size(6, 6, 512, 16, 4096, 16_000, 4096, 60_000, 5e-4, 0.1, 0.1),
     # The encoder keeps the paper's depth, so that its layers match those of the paper's tables.
-    "small": Size(6, 2, 256, 4, 1024, 4_000, 768, 5_000, 8e-4),
+    "small": Size(6, 2, 256, 4, 1024, 4_000, 768, 5_000, 1e-3),
     "tiny": Size(2, 1, 64, 4, 128, 1_000, 256, 400, 3e-3),
 }
 

@@ -40,7 +40,8 @@ def examine(name: str, network: Any, vocabulary_size: int) -> Behaviour:
     ids = torch.stack([torch.cat([start, end]) for end in ends * 2])
     mask = torch.ones_like(ids)
     mask[:2, _LENGTH:] = 0
-    with explained(name, "cannot be run on text alone"):
+    is_halved = text_stack(network).dtype != torch.float32  # some families have layers that need float32
+    with explained(name, "cannot be run on text alone" + ", or needs --dtype=float32" * is_halved):
         states = LayerStates.of(name, network, alone)
         together = _stacked(states({"input_ids": ids, "attention_mask": mask}))[:, :, :_LENGTH]
         unpadded = _stacked(states(alone))[0]

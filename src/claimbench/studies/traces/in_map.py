@@ -5,12 +5,14 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from claimbench.core.claim import Measurement
+from claimbench.errors import NotApplicable
 
 if TYPE_CHECKING:
     from claimbench.studies.traces.probing import Probing
 
 APART, PASSIVE_NOUNS, NEGATED_NOUNS = CLAIMS = "apart-in-map", "passive-nouns-blur", "negated-nouns-blur"
-_MAPPED_PAIRS = 200  # the time of metric scaling grows with their square
+_MAPS, _FEWEST_LEMMAS = 5, 6
+_MAPPED_PAIRS = 200  # in one map, whose time grows with their square
 
 
 def claim_for(objective: str, alternation: str | None, role: str | None) -> str:
@@ -21,16 +23,24 @@ def claim_for(objective: str, alternation: str | None, role: str | None) -> str:
 
 
 def apart(probing: "Probing") -> Measurement:
-    """Probe the points of a map that was made without the labels."""
+    """Probe the points of maps that were made without the labels.
+
+    What a map shows depends much on its pairs. So each has others, and the spread between maps is in the interval.
+    """
     from claimbench.analysis import estimate, maps, splits
     from claimbench.analysis.paired import PairedVectors
 
-    protocol, words = probing.protocol, probing.words[:_MAPPED_PAIRS]
-    points = maps.metric_mds(probing.data.pairs[:_MAPPED_PAIRS].flatten(0, 1).cpu().numpy())
-    train = splits.by_group(words, protocol.splits, probing.seed)
-    # Two dimensions need no strong penalty.
-    mapped = PairedVectors(points.reshape(-1, 2, 2).astype(np.float32), words, protocol.code_c, protocol.scale)
-    return Measurement({"accuracy": estimate.proportion(mapped.probe(train), ~train, words, probing.seed).interval()})
+    protocol, size, found = probing.protocol, min(_MAPPED_PAIRS, len(probing.words) // _MAPS), []
+    for rows in (slice(at * size, (at + 1) * size) for at in range(_MAPS)):
+        if len(set(words := probing.words[rows])) < _FEWEST_LEMMAS:
+            raise NotApplicable(f"{len(probing.words)} pairs are too few for {_MAPS} maps of {_FEWEST_LEMMAS} lemmas")
+        points = maps.metric_mds(probing.data.pairs[rows].flatten(0, 1).cpu().numpy())
+        train = splits.by_group(words, protocol.splits, probing.seed)
+        # Two dimensions need no strong penalty.
+        mapped = PairedVectors(points.reshape(-1, 2, 2).astype(np.float32), words, protocol.code_c, protocol.scale)
+        found.append(estimate.proportion(mapped.probe(train), ~train, words, probing.seed))
+    by_map = ", ".join(f"{each.value:.2f}" for each in found)
+    return Measurement({"accuracy": estimate.over_trainings(found).interval()}, {"note": f"The maps give {by_map}."})
 
 
 def less_apart(nouns: Measurement, verbs: Measurement) -> Measurement:
