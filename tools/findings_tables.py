@@ -181,6 +181,7 @@ def tables(record: Record) -> dict[str, str]:
         "by role": by_role(record),
         "against the paper": against_the_paper(record),
         "tag answers": answers(record, "tags", OF_GERMAN),
+        "tag controls": answers(record, "tags", OF_GERMAN, controls=True),
         "tag values": values(record, _VECTORS, OF_GERMAN),
         "tuned answers": answers(record, "tags", [GERMAN], trained=True),
         "tuned controls": answers(record, "tags", [GERMAN], controls=True, trained=True),

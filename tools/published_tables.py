@@ -3,6 +3,7 @@
 import argparse
 import shutil
 import tempfile
+from collections import Counter
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -10,37 +11,49 @@ import findings_tables
 from findings_tables import BERT, GERMAN, T5, main_findings, markdown
 
 from claimbench.cli.report import only_models
+from claimbench.measures import JUDGED
 from claimbench.reporting.report import write_report
 from claimbench.reporting.summary import summary
 from claimbench.results.agreement import NOT_TESTED
+from claimbench.results.answer import Answer, counted
 from claimbench.results.findings import Finding
 from claimbench.results.record import Record, load
 
 ROOT = Path(__file__).parents[1]
 # A report of over four models leaves out most figures, so each of these is from a report of a few.
 FIGURES = {"accuracy-sick-pas.png": [BERT, T5], "effects.png": [BERT]}
+# The papers' side remarks, which the README leaves to docs/findings.md.
+DETAILS = {
+    *("transfer-last-layer", "transfer-negated-subject", "apart-in-map", "passive-nouns-blur", "negated-nouns-blur"),
+    *("classes-in-each-corpus", "end-mark", "comma-over-end-mark", "baseline-order", "oder-recall", "next-best"),
+}
 
 
 def in_paper(found: Finding) -> str:
     if found.paper is not None:
         return f"{found.paper:.2f}"
-    return "Not tested" if found.in_paper == NOT_TESTED else (found.in_paper or "").partition("; we ")[0].rstrip(".")
+    sentence = (found.in_paper or "").partition("; we ")[0].rstrip(".").removesuffix(" in this model")
+    return "Not tested" if found.in_paper == NOT_TESTED else sentence.replace("The paper ", "It ")
 
 
 def answer(found: Finding) -> str:
     words = found.outcome.partition(", but ")[0]
     agreement = f", so we {found.agreement}" if found.agreement and "replicat" not in words else ""
     doubts = [doubt.counted for doubt in found.doubts] if found.words not in ("fails", "mostly fails") else []
-    return f"**{words}**{agreement}" + (f". But {', and '.join(doubts)}" if doubts else "")
+    judged = sum(found.counts.get(verdict, 0) for verdict in JUDGED)
+    cases = f": {counted(found.counts)}" * (judged > 1 and found.answer in (Answer.UNDECIDED, Answer.PARTLY))
+    return f"**{words}**{agreement}{cases}" + (f". But {'; '.join(doubts)}" if doubts else "")
 
 
 def table(record: Record, study: str, model: str) -> str:
     """Tabulate a study's claims on one model, with the paper's column only if there is a paper."""
     claims = [each for each in main_findings(record, study, model) if not record.run.claim(each.claim).qualifies]
+    claims = [each for each in claims if each.claim not in DETAILS]
     has_paper, rows = any(each.in_paper for each in claims), []
     for found in claims:
         about = record.run.claim(found.claim)
-        wanted = " or ".join(dict.fromkeys(map(str, [found.wanted, *(c.checks[0] for c in found.cases if c.checks)])))
+        others = Counter(case.checks[0] for case in found.cases if case.checks and case.checks[0] != found.wanted)
+        wanted = f"{found.wanted}" + "".join(f" ({check} in {count} cases)" for check, count in others.items())
         rows.append(
             [
                 about.statement + f": **{found.scope}**" * bool(found.scope),
@@ -56,10 +69,10 @@ def table(record: Record, study: str, model: str) -> str:
 
 
 def closing_table(record: Record) -> str:
-    """Give its first two answers."""
+    """Give its first answer."""
     lines = summary(only_models(record, [BERT])).splitlines()
     starts = [at for at, line in enumerate(lines) if line[0].isalpha()]
-    return "\n```text\n" + "\n".join(lines[: starts[3]]) + "\n...\n```\n\n"
+    return "\n```text\n" + "\n".join(lines[: starts[2]]) + "\n...\n```\n\n"
 
 
 def blocks(record: Record) -> dict[Path, dict[str, str]]:
