@@ -51,8 +51,8 @@ report: .venv/installed
 # The published experiment on translation encoders. It takes the same --data-dir.
 translation: .venv/installed
 	$(BIN)/python tools/translation_experiment.py --out=claimbench-out/translation $(ARGS)
-	cp claimbench-out/translation/trained/results.json report/translation/trained.json
-	cp claimbench-out/translation/untrained/results.json report/translation/untrained.json
+	for run in trained untrained; do cp claimbench-out/translation/$$run/results.json report/translation/$$run.json; done
+	for model in en-de en-de-fr en-masked; do cp claimbench-out/translation/$$model/training.json report/translation/$$model.json; done
 	$(BIN)/python tools/published_tables.py --figures
 
 .venv/installed: pyproject.toml constraints.txt

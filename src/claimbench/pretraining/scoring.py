@@ -1,6 +1,6 @@
 """How well the model does on held-out text, beside a rival that has learnt nothing."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -42,7 +42,7 @@ def _translated(network: Any, sources: Sequence[list[int]], flag: int) -> list[l
 
 
 @torch.no_grad()
-def masked_accuracy(network: Any, held_out: Batches) -> Mapping[str, Score]:
+def masked_accuracy(network: Any, held_out: Batches) -> dict[str, Score]:
     """Score the predictions at the masks in percent, and always guessing the token that is commonest there."""
     predicted, wanted = [], []
     for step in range(len(held_out)):

@@ -62,8 +62,14 @@ def _train(job: Job, text: AlignedText, recipe: Recipe, folder: ModelFolder, dev
         network.eval()
         say(f"scoring {scored:,} held-out sentences.")
         scores = scoring.chrf(network, vocabulary, parts[1]) if targets else scoring.masked_accuracy(network, held_out)
-        sizes = {"sentences": sentences, "held_out": scored, "epochs": round(training.epochs, 2)}
-        outcome = Outcome(**sizes, precision=precision, scores=scores, held_out_loss=losses)
+        outcome = Outcome(
+            sentences=sentences,
+            held_out=scored,
+            epochs=round(training.epochs, 2),
+            precision=precision,
+            scores=scores,
+            held_out_loss=losses,
+        )
         setattr(network.config, TRAINING_NOTE, note(recipe, outcome))
         with folder.writing(Training(recipe=recipe, outcome=outcome), *MODEL_FILES, CARD):
             network.save_pretrained(folder.path)
