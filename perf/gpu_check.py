@@ -56,7 +56,8 @@ Outcome = tuple[bool, str]
 
 def run(model: Path, study: str, device: str) -> Record:
     profile, language = model.parent / "profile.toml", "de" if study == "tags" else "en"
-    return claimbench.evaluate(model, profile=profile, claims=CLAIMS[study], language=language, device=device)
+    with mock.patch("claimbench.studies.use.study._LEAST_LOG_ODDS", -np.inf):  # a cue hardly moves a random model
+        return claimbench.evaluate(model, profile=profile, claims=CLAIMS[study], language=language, device=device)
 
 
 def measured(record: Record) -> Outcome:

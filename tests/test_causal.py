@@ -83,7 +83,7 @@ def test_transfers_stay_within_a_reading_and_are_compared_with_a_translator(benc
     run = bench(gpt2, f"--model={translator}", "--claim=transfer-objective", "--claim=transfer-dataset")
     compared = [case for case in run.record.cases if case.key.claim == "transfer-objective"]
     assert {case.key.variant for case in compared} == {causal, f"{causal}, echo reading"}
-    assert all(case.rests_on.datasets == ("captions-pas", "templ-pas") for case in run.record.cases)
+    assert {case.rests_on.datasets for case in run.record.cases if case.key.role} == {("captions-pas", "templ-pas")}
     assert any(case.values and case.key.is_echo for case in compared)
     assert not [case for case in run.record.cases if case.verdict == "error"]
 

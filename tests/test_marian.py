@@ -30,7 +30,8 @@ def as_published(folder, seed):
     ids = {"vocab_size": len(pieces), "pad_token_id": last, "decoder_start_token_id": last, "eos_token_id": 0}
     torch.manual_seed(seed)
     network = tf.MarianMTModel(tf.MarianConfig(**tiny.SEQ2SEQ | settings | ids)).eval()
-    with torch.no_grad():  # so that every word attends to a negation, whose trace is then there to transfer
+    with torch.no_grad():  # every word takes in a loud "not", so that there is a trace to transfer
+        network.get_input_embeddings().weight[pieces.index("▁not")] *= 100
         for layer in network.get_encoder().layers:
             for projection in (layer.self_attn.v_proj, layer.self_attn.out_proj):
                 projection.weight.copy_(torch.eye(tiny.WIDTH))

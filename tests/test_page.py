@@ -50,6 +50,7 @@ def opened(browser, report, tmp_path):
 
 def is_on_screen(locator):
     box, size = locator.bounding_box(), locator.page.viewport_size
+    box = {name: round(each) for name, each in box.items()}  # a browser scrolls by whole pixels
     return box["y"] >= 0 and box["y"] + box["height"] <= size["height"] and box["x"] + box["width"] <= size["width"]
 
 
@@ -142,3 +143,10 @@ def test_a_red_gate_comes_first(opened, tmp_path):
     new = Record(old.run, (old.cases[0], replace(case(layer=2, accuracy=0.5), verdict=Verdict.FAILS)))
     page = opened(write_report(new, tmp_path / "out", compare(old, new)).parent)
     assert page.get_by_role("alert").first.inner_text().startswith("The gate fails: 1 regression")
+
+
+def test_beside_another_model_a_value_opens_its_evidence(opened):
+    cell = opened().locator("td").filter(has_text="wanted at least 0.7").first
+    assert "wanted" not in cell.inner_text()
+    cell.locator("summary").click()
+    assert "wanted at least 0.7" in cell.inner_text() and "templ-pas: verb" in cell.inner_text()

@@ -32,6 +32,8 @@ def test_every_claim_gets_a_verdict_and_a_second_run_computes_nothing(
     bench, model, tmp_path, forward_passes, monkeypatch
 ):
     every = [f"--claim={claim}" for claim in registry.load().claims]
+    every += [f"--dataset={name}" for name in ("templ-pas", "templ-neg", "captions-neg", "so-neither", "tags-standin")]
+    every += ["--layers=middle,last"]
     first = bench(model, *every, f"--save-tuned={tmp_path / 'tuned'}", "--save=first")
     assert {case.key.claim for case in first.record.cases} == set(registry.load().claims)
     assert not {"error", "not run"} & {case.verdict for case in first.record.cases}
