@@ -9,9 +9,11 @@ from pathlib import Path
 
 import findings_tables
 from findings_tables import BERT, GERMAN, T5, main_findings, markdown
+from translation_tables import Experiment
 
 from claimbench.cli.report import only_models
 from claimbench.measures import JUDGED
+from claimbench.reporting import drawing
 from claimbench.reporting.report import write_report
 from claimbench.reporting.summary import summary
 from claimbench.results.agreement import NOT_TESTED
@@ -20,6 +22,7 @@ from claimbench.results.findings import Finding
 from claimbench.results.record import Record, load
 
 ROOT = Path(__file__).parents[1]
+EXPERIMENT = ROOT / "report" / "translation"
 # A report of over four models leaves out most figures, so each of these is from a report of a few.
 FIGURES = {"accuracy-sick-pas.png": [BERT, T5], "effects.png": [BERT]}
 # The papers' side remarks, which the README leaves to docs/findings.md.
@@ -79,9 +82,13 @@ def blocks(record: Record) -> dict[Path, dict[str, str]]:
     studies = {
         study: table(record, study, model) for study, model in (("traces", BERT), ("use", BERT), ("tags", GERMAN))
     }
+    experiment = Experiment.read(EXPERIMENT)
+    translation = {"scores": experiment.scores(), "values": experiment.values(), "answers": experiment.answers()}
+    contrast = experiment.answers(["transfer-objective", "transfer-multilingual"])
     return {
-        ROOT / "README.md": {"closing table": closing_table(record), **studies},
-        ROOT / "docs" / "findings.md": findings_tables.tables(record),
+        ROOT / "README.md": {"closing table": closing_table(record), "contrast": contrast, **studies},
+        ROOT / "docs" / "findings.md": findings_tables.tables(record)
+        | {f"translation {name}": text for name, text in translation.items()},
     }
 
 
@@ -98,6 +105,9 @@ def draw(record: Record) -> None:
         with tempfile.TemporaryDirectory() as scratch:
             write_report(only_models(record, models), Path(scratch))
             shutil.copyfile(Path(scratch, "figures", name), ROOT / "docs" / "figures" / name)
+    with tempfile.TemporaryDirectory() as scratch:
+        drawing.draw(Experiment.read(EXPERIMENT).chart(), Path(scratch, "translation"))
+        shutil.copyfile(Path(scratch, "translation.png"), ROOT / "docs" / "figures" / "translation.png")
 
 
 if __name__ == "__main__":
