@@ -132,7 +132,8 @@ def test_a_model_of_both_languages_leaves_the_reasons_to_the_report():
 
     record = claimbench.load(suite.ROOT / "report")
     english, german = "google-bert/bert-base-uncased", "google-bert/bert-base-german-cased"
-    assert "not applicable: the test set has 0 ne tags" in claimbench.summary(only_models(record, [german]))
+    few = [case for case in record.cases if case.key[:2] in (("fine-tuned", german), ("substitutes", german))]
+    assert "not applicable: the test set has 0 ne tags" in claimbench.summary(replace(record, cases=tuple(few)))
     cases = [
         replace(case, key=case.key._replace(model=english), rests_on=None)
         for case in only_models(record, [english, german]).cases
