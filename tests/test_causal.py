@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from planted import planted
-from planted_claims import TRACES
+from planted_traces import TRACES
 
 from claimbench.analysis import dimensions
 from claimbench.errors import NotApplicable

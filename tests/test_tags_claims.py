@@ -5,7 +5,8 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from planted_claims import CONFOUNDED, ITEMS, SCORING, always, geometry, item, learned, sure_of, verdict
+from planted_claims import verdict
+from planted_tags import CONFOUNDED, ITEMS, SCORING, always, geometry, item, learned, sure_of
 from scipy.spatial.distance import pdist
 from sklearn import metrics
 

@@ -5,8 +5,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from planted import planted
-from planted_claims import TRACES as SPEC
-from planted_claims import (
+from planted_claims import verdict
+from planted_traces import TRACES as SPEC
+from planted_traces import (
     anisotropic_noise,
     at_cosine,
     clean,
@@ -15,7 +16,6 @@ from planted_claims import (
     noise,
     probing,
     stubborn,
-    verdict,
 )
 from scipy.spatial.distance import pdist, squareform
 from sklearn.kernel_ridge import KernelRidge
