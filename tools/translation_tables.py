@@ -8,7 +8,8 @@ from findings_tables import main_cases, markdown
 from translation_experiment import MODELS
 
 from claimbench.measures import Case
-from claimbench.pretraining.outcome import MASKED, Training
+from claimbench.pretraining.job import MASKED
+from claimbench.pretraining.outcome import Training
 from claimbench.reporting.charts import Chart, Panel, Series
 from claimbench.results.answer import counted
 from claimbench.results.joint import joint_mean

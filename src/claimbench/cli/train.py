@@ -9,8 +9,8 @@ from claimbench.corpora.languages import checked_code
 from claimbench.corpora.reading import Reading
 from claimbench.errors import InputError
 from claimbench.files import user_path
-from claimbench.pretraining.job import OBJECTIVES, SIZES, Job
-from claimbench.pretraining.outcome import MASKED, note
+from claimbench.pretraining.job import MASKED, OBJECTIVES, SIZES, TRANSLATION, Job
+from claimbench.pretraining.outcome import note
 from claimbench.runner.settings import RunSettings, add_flags
 from claimbench.support.progress import say
 
@@ -22,7 +22,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--target", action="append", default=[], metavar="LANG=FILE", help="its translation, line by line; repeatable"
     )
-    parser.add_argument("--objective", choices=OBJECTIVES, default=OBJECTIVES[0], help="default: %(default)s")
+    parser.add_argument("--objective", choices=OBJECTIVES, default=TRANSLATION, help="default: %(default)s")
     parser.add_argument("--size", choices=list(SIZES), default="small", help="default: %(default)s")
     parser.add_argument("--steps", type=int, metavar="N", help=f"default: {steps}; 0 gives the untrained model")
     parser.add_argument("--language", dest="source_language", default="en", metavar="LANG", help="the source's (en)")

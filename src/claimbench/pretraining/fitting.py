@@ -73,7 +73,7 @@ def fit(
         os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
         torch.use_deterministic_algorithms(True)
     else:
-        network.set_attn_implementation("eager")  # the CPU's fused attention takes a third of a step, in its gradient
+        network.set_attn_implementation("eager")  # the CPU's fused attention takes a quarter of a step, in its gradient
     arguments = _OneGpu(
         checkpoints.folder,
         use_cpu=device == "cpu",

@@ -4,8 +4,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-OBJECTIVES = ("translation", "masked")
+TRANSLATION, MASKED = OBJECTIVES = ("translation", "masked")
 MAX_TOKENS = 256  # in a sentence, with its start and end
+
+
+def flag(language: str) -> str:
+    """Name the token that opens the decoder's input."""
+    return f"<2{language}>"
 
 
 @dataclass(frozen=True)
@@ -44,7 +49,7 @@ class Job:
 
     @property
     def objective(self) -> str:
-        return OBJECTIVES[not self.targets]
+        return TRANSLATION if self.targets else MASKED
 
     @property
     def shape(self) -> Size:

@@ -1,9 +1,8 @@
 """What a training was given and what it reached: the content of training.json, and the same in words."""
 
-from claimbench.pretraining.job import SIZES
+from claimbench.pretraining.job import MASKED, SIZES, flag
 from claimbench.schema import Stored
 
-MASKED = "masked"  # in place of a target language
 LEAST_LEAD = 15  # over the rival, in chrF or in percent
 
 
@@ -29,7 +28,7 @@ class Outcome(Stored):
     held_out: int
     epochs: float
     precision: str
-    scores: dict[str, Score]
+    scores: dict[str, Score]  # by target language, or under MASKED
     held_out_loss: dict[int, float]  # by step
 
 
@@ -63,7 +62,7 @@ def note(recipe: Recipe, outcome: Outcome) -> str:
 
 def model_card(recipe: Recipe, outcome: Outcome) -> str:
     task = "translation" if recipe.target else "fill-mask"
-    flags = ", ".join(f"`<2{language}>`" for language, _ in recipe.target)
+    flags = ", ".join(f"`{flag(language)}`" for language, _ in recipe.target)
     usage = f"\nPass the id of a language's flag ({flags}) to `generate` as `decoder_start_token_id`.\n" * bool(flags)
     return (
         f'---\nlanguage: "{recipe.language}"\npipeline_tag: {task}\nlibrary_name: transformers\n---\n\n'

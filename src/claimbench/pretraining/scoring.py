@@ -8,8 +8,8 @@ import torch
 from sacrebleu.metrics import CHRF
 
 from claimbench.pretraining.batches import IGNORED, Batches, Examples, padded
-from claimbench.pretraining.job import MAX_TOKENS
-from claimbench.pretraining.outcome import MASKED, Score
+from claimbench.pretraining.job import MASKED, MAX_TOKENS
+from claimbench.pretraining.outcome import Score
 from claimbench.pretraining.vocabulary import MASK, PAD, Vocabulary
 
 _AT_ONCE = 50  # sentences

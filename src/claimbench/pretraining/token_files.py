@@ -43,7 +43,8 @@ class TokenFile:
     @property
     def usable(self) -> np.ndarray:
         """A mask of the lines that fit the model, and have more than a start and an end."""
-        return (self.lengths > 2) & (self.lengths <= MAX_TOKENS)
+        lengths = self.lengths
+        return (lengths > 2) & (lengths <= MAX_TOKENS)
 
     def __getitem__(self, line: int) -> list[int]:
         return list(self.tokens[self.starts[line] : self.starts[line + 1]].tolist())

@@ -11,16 +11,11 @@ import transformers
 from tokenizers import Tokenizer, decoders, models, normalizers, pre_tokenizers, processors, trainers
 
 from claimbench.pretraining.aligned_text import AlignedText, TextFile
-from claimbench.pretraining.job import MAX_TOKENS
+from claimbench.pretraining.job import MAX_TOKENS, flag
 
 SPECIAL = {"pad_token": "<pad>", "bos_token": "<s>", "eos_token": "</s>", "mask_token": "<mask>"}
 PAD, START, END, MASK = range(len(SPECIAL))
 _MOST_SENTENCES = 400_000  # of a file, to learn merges from
-
-
-def flag(language: str) -> str:
-    """Name the token that opens the decoder's input."""
-    return f"<2{language}>"
 
 
 @dataclass(frozen=True)

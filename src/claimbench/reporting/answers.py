@@ -72,11 +72,12 @@ def answers(record: Record) -> list[Answered]:
 def with_rows(record: Record, judged: list[Answered]) -> tuple[list[Answered], list[Answered]]:
     """Part the answers that come first from those on further built-in data, in a run that has the main data too."""
     has_main = {each.finding.model for each in judged if each.finding.is_main}
+    measured = _measured_data(record)
 
     def is_further(each: Answered) -> bool:
         found = each.finding
         is_users = record.run.dataset(record.run.claim(found.claim).study, found.scope).own
-        return found.model in has_main and _has_main_data(record, found) and not (found.is_main or is_users)
+        return found.model in has_main and _has_main_data(record, found, measured) and not (found.is_main or is_users)
 
     return [each for each in judged if not is_further(each)], list(filter(is_further, judged))
 
@@ -85,16 +86,20 @@ def _main_data(record: Record, found: Finding) -> list[str]:
     return [name for own in main_cases.main_datasets(record.run.claim(found.claim)).values() for name in own]
 
 
-def _has_main_data(record: Record, found: Finding) -> bool:
-    needed = _main_data(record, found)
-    return any(each.values for each in record.cases if each.key.model == found.model and each.key.dataset in needed)
+def _measured_data(record: Record) -> set[tuple[str, str]]:
+    return {(case.key.model, case.key.dataset) for case in record.cases if case.values}
+
+
+def _has_main_data(record: Record, found: Finding, measured: set[tuple[str, str]]) -> bool:
+    return any((found.model, name) in measured for name in _main_data(record, found))
 
 
 def shortfalls(record: Record, answered: list[Answered]) -> list[str]:
     """Say what the run left out of these answers. What several share is said once."""
+    measured = _measured_data(record)
     claims: dict[str, dict[str, None]] = {}
     for found in (each.finding for each in answered):
-        if missing := _main_answer_missing(record, found) or found.missing:
+        if missing := _main_answer_missing(record, found, measured) or found.missing:
             claims.setdefault(missing, {})[found.claim] = None
     parts = [(listed(list(own)), *missing.removeprefix("It ").split(". ", 1)) for missing, own in claims.items()]
     sentences = [f"The run of {names} {lacks}." for names, lacks, _ in parts]
@@ -103,11 +108,16 @@ def shortfalls(record: Record, answered: list[Answered]) -> list[str]:
     return [*sentences, controls.not_run(list(not_run))] if not_run else sentences
 
 
-def _main_answer_missing(record: Record, found: Finding) -> str | None:
+def _main_answer_missing(record: Record, found: Finding, measured: set[tuple[str, str]]) -> str | None:
     """Say so, if an answer on further built-in data stands where the run has none of the main answer's."""
     study = record.run.claim(found.claim).study
     is_stand_in = found.scope in record.run.study(study).stand_ins.values()  # a warning says so
-    if found.is_main or is_stand_in or record.run.dataset(study, found.scope).own or _has_main_data(record, found):
+    if (
+        found.is_main
+        or is_stand_in
+        or record.run.dataset(study, found.scope).own
+        or _has_main_data(record, found, measured)
+    ):
         return None
     return f"It lacks {joined(_main_data(record, found))}, and so its main answer. {main_cases.REMEDY}"
 

@@ -38,9 +38,9 @@ class Geometry:
         """The full vectors, rotated into no more dimensions than there are sentences; every distance is kept."""
         return maps.principal_components(self.vectors)
 
-    def of_corpus(self, corpus: str | None) -> "Geometry":
+    def of_corpus(self, corpus: str) -> "Geometry":
         """Keep one corpus's sentences, which then have principal components of their own."""
-        rows = [row for row, item in enumerate(self.items) if corpus and item.corpus == corpus]
+        rows = [row for row, item in enumerate(self.items) if item.corpus == corpus]
         return Geometry(self.vectors[rows], [self.items[row] for row in rows], self.protocol, self.seed)
 
     def _column(self, name: str, rows: Iterable[int]) -> list[Any]:
@@ -195,9 +195,15 @@ class Geometry:
                 reasons.append(str(reason))
         if not found:
             raise NotApplicable("; ".join(reasons))
-        values = {}
-        for name, first in next(iter(found.values())).items():
-            parts = [estimates[name] for estimates in found.values()]
-            trials = first.trials and sum(part.trials or 0 for part in parts)
-            values[name] = replace(estimate.average(parts), trials=trials).interval()
-        return Measurement(values, {} if word else {"note": f"The mean over {', '.join(found)}."})
+        mean = mean_over_words(found)
+        return replace(mean, details={}) if word else mean
+
+
+def mean_over_words(found: Mapping[str, Mapping[str, Estimate]]) -> Measurement:
+    """Average each word's estimates, by their names."""
+    values = {}
+    for name, first in next(iter(found.values())).items():
+        parts = [estimates[name] for estimates in found.values()]
+        trials = first.trials and sum(part.trials or 0 for part in parts)
+        values[name] = replace(estimate.average(parts), trials=trials).interval()
+    return Measurement(values, {"note": f"The mean over {', '.join(found)}."})

@@ -1,7 +1,6 @@
 """Clausen's sections 5.2 and 6.1: how tags are grouped by the comma before them and by the mark after them."""
 
 from collections.abc import Callable
-from dataclasses import replace
 
 import numpy as np
 
@@ -10,7 +9,7 @@ from claimbench.analysis.estimate import Estimate
 from claimbench.core.claim import Measurement
 from claimbench.errors import NotApplicable
 from claimbench.studies.tags.data.sentences import WORDS, TagItem
-from claimbench.studies.tags.geometry import FEWEST_IN_CLASS, KS, Geometry
+from claimbench.studies.tags.geometry import FEWEST_IN_CLASS, KS, Geometry, mean_over_words
 from claimbench.studies.tags.scores import balanced_accuracy
 
 _NEARLY_ALL = 0.85  # in the paper's tweets, at most 15% of a tag's sentences end in a full stop
@@ -46,8 +45,7 @@ def end_mark(geometry: Geometry) -> Measurement:
             found[word] = balanced_accuracy(geometry.points[rows, :3], asks, texts, *settings, geometry.seed)
     if not found:
         raise NotApplicable(f"no word has {FEWEST_IN_CLASS} tags before a question mark and as many before a full stop")
-    mean = replace(estimate.average(list(found.values())), trials=sum(each.trials or 0 for each in found.values()))
-    return Measurement({"accuracy_pca": mean.interval()}, {"note": f"The mean over {', '.join(found)}."})
+    return mean_over_words({word: {"accuracy_pca": accuracy} for word, accuracy in found.items()})
 
 
 def comma_over_end_mark(geometry: Geometry) -> Measurement:

@@ -24,6 +24,7 @@ from claimbench.studies.tags import baseline, rare_tags, saving
 from claimbench.studies.tags.cells import ABOUT_MARKS, TagsCells
 from claimbench.studies.tags.luck import with_luck
 from claimbench.studies.tags.prediction import TAGS_ALONE, Scoring, divide, without_marks
+from claimbench.studies.tags.scores import Runs
 from claimbench.studies.tags.trainings import Trainings
 
 if TYPE_CHECKING:
@@ -218,19 +219,22 @@ class Tags(TagsCells):
         tuned, note = trainings.tested()
         return _noted(scoring.certain_beyond_punctuation(trainings.tuning().training, tuned), note)
 
+    def _on_held_out(
+        self, cell: Key, require: Callable[[Scoring], object], measure: Callable[[Scoring, Runs], Measurement]
+    ) -> Measurement:
+        """Measure on the test and the evaluation sentences. `require` refuses too few before any training starts."""
+        trainings = self._trainings(cell)
+        require(held_out := trainings.held_out())
+        tuned, note = trainings.predict(trainings.tuning(), held_out.test)
+        return _noted(measure(held_out, tuned), note)
+
     @_trained
     def misses_imperatives(self, cell: Key) -> Measurement:
-        trainings = self._trainings(cell)
-        rare_tags.imperatives(held_out := trainings.held_out())
-        tuned, note = trainings.predict(trainings.tuning(), held_out.test)
-        return _noted(rare_tags.misses_imperatives(held_out, tuned), note)
+        return self._on_held_out(cell, rare_tags.imperatives, rare_tags.misses_imperatives)
 
     @_trained
     def next_best(self, cell: Key) -> Measurement:
-        trainings = self._trainings(cell)
-        rare_tags.ja_and_nicht(held_out := trainings.held_out())
-        tuned, note = trainings.predict(trainings.tuning(), held_out.test)
-        return _noted(rare_tags.next_best(held_out, tuned), note)
+        return self._on_held_out(cell, rare_tags.ja_and_nicht, rare_tags.next_best)
 
     @_trained
     def oder_recall(self, cell: Key) -> Measurement:

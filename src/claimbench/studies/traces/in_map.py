@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from claimbench.studies.traces.probing import Probing
 
 APART, PASSIVE_NOUNS, NEGATED_NOUNS = CLAIMS = "apart-in-map", "passive-nouns-blur", "negated-nouns-blur"
-_MAPS, _FEWEST_LEMMAS = 5, 6
+_MAPS = 5
 _MAPPED_PAIRS = 200  # in one map, whose time grows with their square
 
 
@@ -29,11 +29,12 @@ def apart(probing: "Probing") -> Measurement:
     """
     from claimbench.analysis import estimate, maps, splits
     from claimbench.analysis.paired import PairedVectors
+    from claimbench.studies.traces.probing import FEWEST_LEMMAS
 
     protocol, size, found = probing.protocol, min(_MAPPED_PAIRS, len(probing.words) // _MAPS), []
     for rows in (slice(at * size, (at + 1) * size) for at in range(_MAPS)):
-        if len(set(words := probing.words[rows])) < _FEWEST_LEMMAS:
-            raise NotApplicable(f"{len(probing.words)} pairs are too few for {_MAPS} maps of {_FEWEST_LEMMAS} lemmas")
+        if len(set(words := probing.words[rows])) < FEWEST_LEMMAS:
+            raise NotApplicable(f"{len(probing.words)} pairs are too few for {_MAPS} maps of {FEWEST_LEMMAS} lemmas")
         points = maps.metric_mds(probing.data.pairs[rows].flatten(0, 1).cpu().numpy())
         train = splits.by_group(words, protocol.splits, probing.seed)
         # Two dimensions need no strong penalty.
