@@ -13,6 +13,12 @@ def test_used(use, cell, claim):
     assert case.holds, case.reason
 
 
+def test_erasure_cost(use, cell, claim):
+    """After LEACE at one layer, the model prefers the right continuation less often."""
+    case = claim.judge(use.erasure_cost(cell))
+    assert case.holds, case.reason
+
+
 def test_harmless(use, cell, claim):
     """Erasing the direction leaves the prediction of an unrelated word alone."""
     case = claim.judge(use.harmless(cell))

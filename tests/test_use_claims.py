@@ -12,7 +12,7 @@ from planted_claims import verdict
 from claimbench.models.inference import heads
 from claimbench.models.inference.activation_patching import ActivationPatcher
 from claimbench.models.loading import last_used
-from claimbench.studies.use import data
+from claimbench.studies.use.data import builtin as data
 from claimbench.studies.use.experiment import RIVALS, Experiment
 from claimbench.studies.use.trials import divided
 

@@ -53,7 +53,7 @@ class Toy:
 def experiment(**wiring):
     def trial(lemma):
         prompts, asides = (tuple(Prompt([side, lemma, aside], 2) for side in (0, 1)) for aside in (0, 1))
-        return Trial(f"w{lemma}", prompts, asides, (0, 1), (range(1), range(1, 2), range(2, 3)))
+        return Trial(f"w{lemma}", prompts, asides, (0, 1), ((range(1), range(1, 2), range(2, 3)),) * 2)
 
     toy, trials = Toy(**wiring), [trial(lemma) for lemma in range(LEMMAS)]
     return Experiment(toy, {1: LayerHook(toy.layer, is_input=False)}, trials[:60], trials[60:], PLACES)

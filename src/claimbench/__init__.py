@@ -3,13 +3,14 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from claimbench.errors import GateError, InputError, RegressionWarning
+from claimbench.errors import GateError, InputError, NotApplicable, RegressionWarning
 
 if TYPE_CHECKING:
     from claimbench.analysis.eraser import Eraser
     from claimbench.analysis.erasure import Erasure, erase
     from claimbench.api.callback import TrainerCallback
     from claimbench.api.evaluation import compare, evaluate, load
+    from claimbench.core.functions.decorator import claim
     from claimbench.models.embedding import embed
     from claimbench.models.model import Model
     from claimbench.reporting.summary import summary
@@ -21,9 +22,11 @@ __all__ = [
     "GateError",
     "InputError",
     "Model",
+    "NotApplicable",
     "Record",
     "RegressionWarning",
     "TrainerCallback",
+    "claim",
     "compare",
     "embed",
     "erase",
@@ -37,6 +40,7 @@ _HOMES = {
     "Eraser": "analysis.eraser",
     "Erasure": "analysis.erasure",
     "erase": "analysis.erasure",
+    "claim": "core.functions.decorator",
     "embed": "models.embedding",
     "evaluate": "api.evaluation",
     "load": "api.evaluation",

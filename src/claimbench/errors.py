@@ -1,6 +1,8 @@
 """The few ways in which claimbench stops."""
 
+import sys
 from typing import Any
+from unittest import SkipTest
 
 from claimbench.credentials import masked
 
@@ -32,9 +34,19 @@ class NotApplicableHere(NotApplicable):
     """The claim does not apply for a reason that may pass, such as a lack of memory. It is never cached."""
 
 
+class NoHead(InputError, NotApplicable):
+    """The model cannot predict words. To a caller that is wrong input, and in a run the claim does not apply."""
+
+
 class RegressionWarning(UserWarning):
     """The gate of `evaluate` fails: the model did worse than its baseline, or could not be compared in full."""
 
 
 class DoesNotHold(AssertionError):
     """A claim was measured and fails. Only this type is ever an expected failure."""
+
+
+def is_skip(error: BaseException) -> bool:
+    """Whether it is how unittest or pytest skips a test."""
+    pytest = sys.modules.get("pytest")
+    return isinstance(error, (SkipTest, pytest.skip.Exception, pytest.xfail.Exception) if pytest else SkipTest)

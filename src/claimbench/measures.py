@@ -22,6 +22,8 @@ class Verdict(StrEnum):
 
 JUDGED = (Verdict.HOLDS, Verdict.INCONCLUSIVE, Verdict.FAILS)  # best first
 DRAWS_ALLOWANCE = 1.04  # Student's t over the normal quantile, for a margin that is estimated from 32 draws
+IS_SAMPLE = "is_sample"  # in the details of a case that has only a sample of its paper's items
+ITEMS_DIGEST = "items_digest"  # in the details of a case whose items no data set's digest covers
 ECHO = "echo reading"  # ends the variant of a case whose sentences were fed twice
 
 

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 GROUP = "claimbench.studies"
+PAIRS_FLAG = "--pairs", "your own sentence pairs: a,b or a,b,next_a,next_b or good,bad; or A.conllu,B.conllu"
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,9 @@ class OwnData:
     read: str  # a function (the option's value, a Reading) -> a Dataset
     columns: Sequence[str] = ()  # that --column may name
     prepare: str | None = None  # a `Preparer`, for `claimbench prepare`
+    # Studies may share a flag and its help. Each reader then raises NoHeader for a file that lacks its columns.
+    question: str = ""  # what such a file answers
+    needs: str = ""  # its columns, in words
 
     @property
     def option(self) -> Option:
@@ -49,11 +53,16 @@ class StudyPackage:
     """Where a study's parts are. A relative path lies in the suite that is run, so that a clone's own files count."""
 
     toml: Path
-    bench: Sequence[Path]
+    bench: Sequence[Path] = ()  # without any, each claim is judged on the method of its name
     options: Sequence[Option] = ()
     own_data: OwnData | None = None
     views: str | None = None  # a `Views`: its tables and figures
     upgrade: str | None = None  # a function (run, cases) -> (run, cases), which adds what earlier records lack
+
+
+def claim_id(function: str) -> str:
+    """Name the claim of a function: two_words and test_two_words are the claim two-words."""
+    return function.removeprefix("test_").strip("_").replace("_", "-")
 
 
 def installed() -> dict[str, StudyPackage]:

@@ -3,13 +3,14 @@
 import os
 import random
 import warnings
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from claimbench.core import registry
+from claimbench.core.functions.decorator import ClaimFunction
 from claimbench.errors import GateError, InputError, RegressionWarning
 from claimbench.models.arguments import check_dtype, is_name, names
 from claimbench.models.capacity import cores
@@ -70,24 +71,27 @@ def evaluate(model: Any, tokenizer: Any = None, **options: Any) -> Evaluation:
             which is measured as it is and left as it was.
         tokenizer: The loaded model's tokenizer. With a name or a folder, another name or folder, or None.
         **options: Any option of the command, as in seed=1, layers=[2, -1] or pairs="mine.csv". `claims` and `datasets`
-            each take one name or several. Without a `report_dir`, neither the record nor a report is written.
+            each take one name or several, and `claims` also functions that have `@claimbench.claim`. Without a
+            `report_dir`, neither the record nor a report is written.
 
     With a `baseline`, the result's `comparison` holds the gate's judgement, and a failure gives a RegressionWarning.
     """
     with ExitStack() as stack:
         stack.enter_context(_own_torch_state())
         stack.callback(unload)
+        options, functions = _with_claims_by_name(options)
         if (isinstance(model, list | tuple) and model and all(map(is_name, model))) or is_name(model):
             given = [names(each, tokenizer) for each in ([model] if is_name(model) else model)]
             settings, in_place = settings_of(options, model=[name for name, _ in given], tokenizer=given[0][1]), None
         else:
             held = Model(model, tokenizer, device=options.pop("device", None), dtype=options.pop("dtype", None))
+            held = model if isinstance(model, Model) else held  # a function of the user's gets its keyword arguments
             name = options.pop("name", None) or f"{held.name} (loaded)"
             settings = settings_of(options, model=name, name=name)
             _refuse_loading_options(settings)
             in_place = stack.enter_context(held.in_run(name))
         outputs = OutputPlan.checked(settings, writes=settings.report_dir is not None)
-        plan = Plan(settings, registry.load(), in_place=in_place)
+        plan = Plan(settings, registry.load(), in_place=in_place, functions=functions)
         if settings.dry_run:
             print(told := "\n".join(forecast.dry_run(plan, plan.every_cell, 1, cores())))
             return Evaluation(Run(complete=False), (), output=told)
@@ -103,6 +107,7 @@ def evaluate(model: Any, tokenizer: Any = None, **options: Any) -> Evaluation:
 
 def check_for_loaded_model(options: dict[str, Any]) -> Collection[str]:
     """Refuse the keyword arguments that would be wrong for any loaded model, and name the claims that they select."""
+    options, functions = _with_claims_by_name(options)
     rest = {name: value for name, value in options.items() if name not in ("dtype", "name")}
     settings = settings_of(rest, model="loaded")
     _refuse_loading_options(settings)
@@ -112,8 +117,22 @@ def check_for_loaded_model(options: dict[str, Any]) -> Collection[str]:
         check_dtype(options["dtype"])
     devices(settings.device), devices(settings.probe_device or "cpu")
     OutputPlan.checked(settings, writes=False)
-    choices = Choices.of(settings, registry.load())
+    choices = Choices.of(settings, registry.load(), functions)
     return settings.claim or choices.catalog.claims
+
+
+def _with_claims_by_name(options: dict[str, Any]) -> tuple[dict[str, Any], list[ClaimFunction]]:
+    """Put each function's id in its place among the claims, and give those functions too."""
+    options, functions = dict(options), []
+    for name in ("claims", "claim"):
+        if (given := options.get(name)) is None or isinstance(given, str | Mapping):
+            continue
+        listed = list(given) if isinstance(given, Iterable) else [given]
+        if plain := [each for each in listed if callable(each) and not isinstance(each, ClaimFunction)]:
+            raise InputError(f"{getattr(plain[0], '__name__', 'a function')} lacks @claimbench.claim(at_least=...)")
+        functions += [each for each in listed if isinstance(each, ClaimFunction)]
+        options[name] = [each.claim.id if isinstance(each, ClaimFunction) else each for each in listed]
+    return options, functions
 
 
 def _refuse_loading_options(settings: RunSettings) -> None:

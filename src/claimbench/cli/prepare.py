@@ -12,6 +12,7 @@ from claimbench.corpora.table_writing import SUFFIXES, write_table
 from claimbench.errors import InputError
 from claimbench.files import user_path
 from claimbench.packages import own_data_kinds
+from claimbench.reporting.tables import one_line
 from claimbench.runner.settings import RunSettings, add_flags
 
 
@@ -28,7 +29,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--out", required=True, metavar="FILE", help=f"the file to write: {', '.join(SUFFIXES)}")
     parser.add_argument("--overwrite", action="store_true", help="replace --out if it exists")
     parser.add_argument("--language", help="in which Stanza parses a file that states none (default: en)")
-    add_flags(parser, "encoding", "column", "label", "data_language", "stanza_dir")
+    add_flags(parser, "encoding", "column", "label", "data_language", "stanza_dir", "skip_bad_rows")
 
 
 def run(args: argparse.Namespace) -> int:
@@ -45,6 +46,8 @@ def run(args: argparse.Namespace) -> int:
     write_table(out, prepared.rows)
     if prepared.read:
         print(f"Read {prepared.read}.")
+    for _, cause in sorted(reading.skipped.items()):
+        print(f"Skipped {one_line(cause)}")
     for reason, count in prepared.dropped.items():
         print(f"Dropped {count:,}: {reason}")
     print(f"Wrote {prepared.wrote}. Use them with {flag}={out}")

@@ -1,11 +1,11 @@
-"""Check the claims on a model. It is `pytest bench` on the shipped suite, from any folder."""
+"""Check our claims on a model, or your own in FILE.py. It is `pytest bench` on the shipped suite, from any folder."""
 
 import argparse
 import io
 import os
 import re
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import redirect_stdout
 from typing import TextIO
 from unittest import mock
@@ -15,7 +15,7 @@ import pytest
 from claimbench.credentials import has_credential
 from claimbench.errors import InputError
 from claimbench.plugin.display import Display
-from claimbench.runner.settings import RunSettings, add_flags, options
+from claimbench.runner.settings import RunSettings, add_flags, as_flags
 from claimbench.support import suite
 
 # With one of these, the user has asked for pytest's own output.
@@ -37,7 +37,7 @@ def run(arguments: Sequence[str]) -> int:
     cache = f"cache_dir={suite.cache_folder().resolve() / 'pytest'}"
     shipped = [str(suite.ROOT / "bench"), f"--config-file={suite.ROOT / 'pytest.ini'}", f"--rootdir={suite.ROOT}"]
     shipped += ["-p", "no:unraisableexception"]  # it ends every run with garbage collections that walk all of torch
-    given = list(_joined(arguments))
+    given = list(as_flags(arguments))
     if any(map(has_credential, given)):  # pytest would repeat an argument that it does not know
         RunSettings.of_command(given)
         raise InputError("an argument holds a credential. For a private model, set HF_TOKEN")
@@ -45,16 +45,6 @@ def run(arguments: Sequence[str]) -> int:
     # A worker would otherwise import from the current folder, and run a file of the user's that is called py.py.
     with mock.patch.dict(os.environ, PYTHONSAFEPATH="1"):
         return int(pytest.main(everything)) if any(map(_PYTESTS_OUTPUT.fullmatch, given)) else _displayed(everything)
-
-
-def _joined(arguments: Sequence[str]) -> Iterator[str]:
-    """Write each value as --name=value. After a space, pytest would take a folder for a test path."""
-    with_value = {each.flag for each in options() if each.arguments.get("action") != "store_true"}
-    waiting = list(arguments)
-    while waiting:
-        argument = waiting.pop(0)
-        has_value = argument in with_value and waiting and not re.match(r"-\D", waiting[0])
-        yield f"{argument}={waiting.pop(0)}" if has_value else argument
 
 
 def _past_capture() -> TextIO:
@@ -84,7 +74,7 @@ def _displayed(arguments: list[str]) -> int:
 def _help() -> str:
     parser = argparse.ArgumentParser(
         "claimbench run",
-        "claimbench run [--model NAME] [OPTIONS]",
+        "claimbench run [FILE.py ...] [--model NAME] [OPTIONS]",
         __doc__,
         _EPILOG,
         formatter_class=lambda prog: argparse.RawDescriptionHelpFormatter(prog, max_help_position=32, width=100),

@@ -1,7 +1,7 @@
 """A claim as its study's TOML file states it, and the verdict on a measurement. Usable without pytest."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import ConfigDict, Field, NonNegativeFloat, model_validator
@@ -21,6 +21,9 @@ class Measurement:
     values: dict[str, Value]
     details: dict[str, Any] = field(default_factory=dict)
     doubt: str | None = None  # why these values cannot settle the claim, wherever they lie
+
+    def with_values(self, **more: Value) -> "Measurement":
+        return replace(self, values=self.values | more)
 
 
 def matches(when: Facts, facts: Facts) -> bool:
@@ -145,6 +148,8 @@ class Claim:
     contrary: Contrary | None = None
     main: Main = field(default_factory=Main)
     at_any_layer: bool = False  # it holds if it does at one of its main layers
+    figures_within: NonNegativeFloat | None = None  # on the paper's own data: how near its figures ours must come
+    for_own_data: bool = False  # on built-in data it runs only when --claim names it
     otherwise: str = ""  # of a control: what is so where it fails, as a clause
     in_answer: bool = False  # of a control: that clause goes into the answers that it qualifies
 
@@ -170,7 +175,8 @@ class Claim:
         for table in self.published:
             if matches(table.when, facts) and self.id in table.by_claim and not facts.get("own_data"):
                 layer = "" if facts["layer"] is None else str(facts["layer"])
-                return table.by_claim[self.id].get(facts["role"] or "", {}).get(layer)
+                by_variant = self.figures_within is not None and not facts["role"]
+                return table.by_claim[self.id].get(facts["variant" if by_variant else "role"] or "", {}).get(layer)
         return None
 
     def judge(self, key: Key, facts: Facts, found: Measurement) -> Case:

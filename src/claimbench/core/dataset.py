@@ -1,7 +1,16 @@
 """What a study's data set must offer. Its items are the study's own business."""
 
-from collections.abc import Mapping, Sized
-from typing import Protocol, runtime_checkable
+import csv
+import io
+from collections.abc import Mapping, Sequence, Sized
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Protocol, runtime_checkable
+
+from claimbench.corpora.text_files import read_text
+from claimbench.errors import InputError
+from claimbench.files import digest
 
 
 @runtime_checkable
@@ -29,3 +38,27 @@ class Dataset(Protocol):
     @property
     def dropped(self) -> Mapping[str, int]:
         """How many items were left out when it was read, by reason."""
+
+
+@dataclass(frozen=True)
+class Rows:
+    """A data set whose items are plain: texts, numbers, or tuples or dicts of those. A study needs no other class."""
+
+    name: str
+    items: Sequence[Any]
+    origin: str
+    caveat: str | None = None
+    dropped: Mapping[str, int] = field(default_factory=dict)
+
+    @cached_property
+    def digest(self) -> str:
+        return digest(self.items)
+
+
+def rows_beside(folder: Path, name: str, origin: str) -> Rows:
+    """Read NAME.csv or NAME.tsv, with a dict for each row."""
+    for suffix, separator in ((".csv", ","), (".tsv", "\t")):
+        if (path := folder / f"{name}{suffix}").is_file():
+            lines = io.StringIO(read_text(path, "utf-8"), newline="")
+            return Rows(name, list(csv.DictReader(lines, delimiter=separator)), origin)
+    raise InputError(f"the data set {name} needs {folder / name}.csv or .tsv, or a method `load` in its study")

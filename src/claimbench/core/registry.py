@@ -32,7 +32,9 @@ class Catalog:
         return [each for each in self.claims.values() if claim in (each.qualifies, *each.also_qualifies)]
 
     def bench_of(self, study: str) -> list[Path]:
-        """The modules that hold the study's bench functions."""
+        """The modules that hold the study's bench functions. Without any, each claim gets the default one."""
+        if self.studies[study].functions:
+            return []
         if package := self.studies[study].package:
             return [self.root / path for path in package.bench]
         return sorted((self.root / "bench").rglob("test_*.py"))
@@ -94,6 +96,7 @@ def _spec(
         profiles=file.profiles,
         earlier=file.earlier,
         package=package,
+        folder=path.parent,
     )
 
 

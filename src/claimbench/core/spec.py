@@ -84,6 +84,12 @@ class Spec:
     package: StudyPackage | None = None  # None for a study that is only a file in cases/
     earlier: Mapping[str, Any] = field(default_factory=dict)  # a setting -> what runs did before it existed
     tested: Sequence[str] = ()  # the models that the paper tested
+    folder: Path | None = None  # of the file
+    functions: Mapping[str, Any] = field(default_factory=dict)  # by claim, for the study of the user's functions
+
+    @property
+    def has_layers(self) -> bool:
+        return any(profile.get("layers") for profile in self.profiles.values())
 
     @property
     def study(self) -> type[Any]:

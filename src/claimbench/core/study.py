@@ -2,23 +2,26 @@
 
 import functools
 import json
-from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
+from itertools import product
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple, TypeVar
 
 from pydantic import Field, create_model
 
 from claimbench.core.claim import Facts, Measurement
-from claimbench.core.dataset import Dataset
+from claimbench.core.dataset import Dataset, Rows, rows_beside
 from claimbench.core.spec import Spec
-from claimbench.errors import NotApplicable, NotApplicableHere, Unavailable
+from claimbench.corpora.downloading import RemoteFile
+from claimbench.corpora.pinned_corpus import PinnedCorpus
+from claimbench.errors import InputError, NotApplicable, NotApplicableHere, Unavailable
 from claimbench.measures import Case, Dependencies, Key, Value
 from claimbench.models.model import Model
 from claimbench.schema import Typed
 from claimbench.support.fingerprint import measuring_code
 from claimbench.support.layers import layer_numbers
+from claimbench.support.suite import data_folder
 
 
 @dataclass(frozen=True)
@@ -56,13 +59,14 @@ class Work(NamedTuple):
     seconds: float = 0.0  # of one core, for all the rest
 
 
-class Study(ABC):
+class Study:
     """One paper's claims: their cases, their data and their measurements (docs/studies.md)."""
 
-    data_type: ClassVar[type]  # the class of its data sets; it is given the user's data of that class
+    data_type: ClassVar[type] = Rows  # the class of its data sets; it is given the user's data of any other such class
     protocol_type: ClassVar[type[Typed] | None] = None  # without one, each setting has the type of its default
     # False promises that no value depends on the study's options or the run's other layers, and spares the cache.
     reads_options_and_layers: ClassVar[bool] = True
+    has_layers: ClassVar[bool] = True  # False for a study of behaviour, on which --layers has no bearing
     protocol: Any
 
     def __init__(self, spec: Spec, settings: Settings, models: Mapping[str, Model], context: Context) -> None:
@@ -85,13 +89,38 @@ class Study(ABC):
         create_model("Protocol", **fields).model_validate(chosen)
         return chosen
 
-    @abstractmethod
     def cells(self, claim: str) -> Iterable[Key]:
-        """List every case of the claim, without running or downloading anything."""
+        """List the claim's cases, without doing any work. By default, by model, data set, layer and variant."""
+        for model in self.models:
+            layers: Sequence[int | None] = self.layers(model) if self.spec.has_layers else []
+            for dataset in self.settings.datasets:
+                for layer, variant in product(layers or [None], self.variants(claim, dataset)):
+                    yield Key(claim, model, dataset, layer=layer, variant=variant)
 
-    @abstractmethod
+    def variants(self, claim: str, dataset: str) -> Sequence[str | None]:
+        """Name the claim's cases on one data set. None is the whole, and an empty list leaves the data set out."""
+        return [None]
+
     def load(self, name: str) -> Dataset:
-        """Give a built-in data set."""
+        """Give a built-in data set. By default, the rows of NAME.csv or NAME.tsv beside the study's TOML file."""
+        return rows_beside(self.spec.folder or Path(), name, f"It comes with the study {self.spec.name}.")
+
+    def public_files(self, corpus: str, files: Sequence[RemoteFile]) -> list[bytes]:
+        """Give a public corpus's files from the data folder, and download those that it lacks."""
+        found = {file: content for file, _, content in self._corpus(corpus).read(files)}
+        return [found[file] for file in files]
+
+    def has_public_files(self, corpus: str, files: Sequence[RemoteFile]) -> bool:
+        return all(self._corpus(corpus).place(file.path) for file in files)
+
+    def _corpus(self, name: str) -> PinnedCorpus:
+        return PinnedCorpus(name, data_folder(self.context.data_dir))
+
+    def measure(self, cell: Key) -> Measurement:
+        """Measure a case of a study without bench functions. By default, with the method named after its claim."""
+        if not callable(method := getattr(self, name := cell.claim.replace("-", "_"), None)):
+            raise InputError(f"the claim {cell.claim} needs a bench function, or a method {name} in its study")
+        return method(cell)
 
     def data(self, name: str) -> Any:
         """Give a data set of the class `data_type`, built in or the user's."""
@@ -116,7 +145,7 @@ class Study(ABC):
         """List the layers that the run asks for. A model that could not be fetched has no known depth, and so none."""
         source = self.models[model].source
         wanted = [*self.settings.layers, *self.settings.more_layers.get(model, ())]
-        return [] if source.unavailable else layer_numbers(wanted, source.layers)
+        return [] if source.unavailable or not self.has_layers else layer_numbers(wanted, source.layers)
 
     def facts(self, cell: Key) -> Facts:
         """Give what a `when` may ask about, beside the key. Every cell of a claim has the same names."""
@@ -176,7 +205,12 @@ class Study(ABC):
             self.seed,
         ]
 
-    def check_options(self) -> None:  # noqa: B027 - most studies have nothing to check
+    def shared(self, cell: Key, name: str, compute: Callable[[], Any]) -> Any:
+        """Compute plain JSON once for all cases of the cell's model and data set that ask for it under this name."""
+        key = [type(self).__qualname__, name, self.content(cell._replace(role=None, layer=None, variant=None))]
+        return self.models[cell.model].cache.json("fits", key, compute)
+
+    def check_options(self) -> None:
         """Raise InputError for an option that cannot be served. It is called once in a run, before any work."""
 
     @classmethod

@@ -22,6 +22,7 @@ class ReadingOptions(Protocol):
     language: str | None
     data_language: str | None
     stanza_dir: str | None
+    skip_bad_rows: bool
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,8 @@ class Reading:
     stanza_dir: Path | None = None
     language: str = "en"  # in which sentences are parsed if nothing says what they are in
     data_language: str | None = None
+    skips_bad_rows: bool = False
+    skipped: dict[int, str] = field(default_factory=dict, compare=False)  # filled while reading: a line -> its fault
 
     @classmethod
     def from_options(cls, options: "ReadingOptions") -> "Reading":
@@ -54,7 +57,8 @@ class Reading:
         if stated and not is_code(language_code(stated)):
             raise InputError(f"--data-language={stated} is no language code, such as en or de")
         parsed_in = options.language or "en"
-        return cls(encoding, columns, labels, stanza_dir, parsed_in, language_code(stated) if stated else None)
+        language = language_code(stated) if stated else None
+        return cls(encoding, columns, labels, stanza_dir, parsed_in, language, options.skip_bad_rows)
 
 
 def folded(name: str) -> str:

@@ -71,7 +71,12 @@ def _is_inside_caseless_word(span: Span, text: str) -> bool:
 
 def _continues_a_spaced_word(character: str) -> bool:
     is_part = unicodedata.category(character)[0] in "LM" or character.isdecimal() or character in _JOINERS
-    return is_part and not _WITHOUT_SPACES.search(unicodedata.name(character, "TANGUT"))  # it has no names
+    return is_part and not lacks_spaces(character)
+
+
+def lacks_spaces(character: str) -> bool:
+    """Whether its script is written without spaces between words."""
+    return bool(_WITHOUT_SPACES.search(unicodedata.name(character, "TANGUT")))  # which has no names
 
 
 def _counted(start: int, end: int, cell: str) -> Span:

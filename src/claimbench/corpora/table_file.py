@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from claimbench.corpora import table_formats
-from claimbench.corpora.bad_rows import BadRow, BadRows
+from claimbench.corpora.bad_rows import HEADER_WITHIN, BadRow, BadRows, NoHeader
 from claimbench.corpora.reading import Reading, folded
-from claimbench.corpora.table_formats import HEADER_WITHIN, Line
+from claimbench.corpora.table_formats import Line
 from claimbench.corpora.text_files import MAX_ROWS, MAX_SENTENCE, read_text, tidy
 from claimbench.errors import InputError
 
@@ -27,6 +27,10 @@ class Row:
         if len(text := self[column]) > MAX_SENTENCE:
             raise self.error(f"{column} has {len(text):,} characters, over the limit of {MAX_SENTENCE:,}")
         return text
+
+    def require(self, *columns: str) -> None:
+        if empty := [column for column in columns if not self[column]]:
+            raise self.error(f"nothing under {', '.join(empty)}")
 
     def error(self, cause: str) -> BadRow:
         return BadRow.at(self.path, self.line, cause)
@@ -78,7 +82,7 @@ def read_table(
     A caller that checks the rows further passes its `bad`, to report all faults together.
     """
     if bad is None:
-        with BadRows() as own:
+        with BadRows(reading) as own:
             return read_table(path, reading, forms, optional, prose=prose, bad=own)
     layout = _Layout(forms, optional, reading)
     lines = _lines(path, layout, prose, bad)
@@ -98,19 +102,17 @@ def read_table(
 def _no_header(path: Path, lines: list[list[str]], layout: _Layout) -> InputError:
     """Names what is missing from the line that comes closest to being one."""
     tries = [(cells, form, layout.places(cells).keys() & set(form)) for cells in lines for form in layout.forms]
-    cells, form, found = max(tries, key=lambda each: len(each[2]))
+    cells, form, found = max(tries, key=lambda each: (len(each[2]), -len(each[1])))
     headings = ", ".join(map(repr, (cells if 2 * len(found) >= len(form) else max(lines[:5], key=len))[:20] or [""]))
     missing, renamed = [name for name in form if name not in found], layout.reading.columns
     if len(found) < len(missing) and not renamed.keys() & set(form):
-        return InputError(
-            f"{path}: no header with the columns {' or '.join(','.join(form) for form in layout.forms)} in the first "
-            f"{HEADER_WITHIN} lines, only {headings}. Name your own headings with --column=OURS=THEIRS"
-        )
+        return NoHeader(path, layout.forms, headings if any(map(any, lines)) else "")
     names = " and no column ".join(f"{renamed[name]!r} (for {name})" if name in renamed else name for name in missing)
-    return InputError(
+    message = (
         f"{path}: the header has no column {names}, only {headings}. "
         f"Add what is missing, or name your own heading with --column={missing[0]}=THEIRS"
     )
+    return NoHeader(path, layout.forms, headings, message, (len(found) + len(renamed.keys() & set(form))) / len(form))
 
 
 def _lines(path: Path, layout: _Layout, prose: bool, bad: BadRows) -> Iterator[Line]:

@@ -11,14 +11,13 @@ import zipfile
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
-from claimbench.corpora.bad_rows import BadRow, BadRows
+from claimbench.corpora.bad_rows import HEADER_WITHIN, BadRow, BadRows
 from claimbench.corpora.text_files import MAX_BYTES, MAX_ROWS, check_size
 from claimbench.errors import InputError
 
 Line = tuple[int, list[str]]
 HeaderScore = Callable[[Sequence[str]], int]  # how many of our columns a line names; 0 if it lacks a needed one
 
-HEADER_WITHIN = 50  # lines
 # A spreadsheet takes such a cell for a formula, unless an apostrophe comes first.
 FORMULA = re.compile(r"'*[=+\-@]")
 _QUOTED = re.compile(r'"((?:[^"]|"")*)"')

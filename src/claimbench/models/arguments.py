@@ -57,6 +57,16 @@ def check_targets(texts: Sequence[str], spans: Sequence[Span]) -> tuple[list[str
     return list(texts), [(int(start), int(end)) for start, end in spans]
 
 
+def check_texts(texts: Sequence[str], spans: Sequence[Span] | None) -> tuple[list[str], list[Span] | None]:
+    """Give the texts as a plain list, and the spans too if there are any."""
+    if isinstance(texts, str | bytes):
+        raise InputError("texts must be a list of texts: for one, write [text]")
+    texts = list(texts)
+    if wrong := [(index, type(text).__name__) for index, text in enumerate(texts) if not isinstance(text, str)]:
+        raise InputError("text {} is a {}, and not a str".format(*wrong[0]))
+    return (texts, None) if spans is None else check_targets(texts, list(spans))
+
+
 def refuse_problems(name: str, problems: Mapping[int, str], texts: Sequence[str], spans: Sequence[Span]) -> None:
     if problems:
         reasons = "; ".join(f"{reason} ({count})" for reason, count in Counter(problems.values()).items())

@@ -14,6 +14,7 @@ from claimbench.models.arguments import (
     check_language,
     check_pooling,
     check_targets,
+    check_texts,
     is_name,
     names,
     refuse_problems,
@@ -28,6 +29,8 @@ if TYPE_CHECKING:
     import numpy as np
     from torch import Tensor
 
+    from claimbench.models.inference.likelihood.scoring import Scorer
+    from claimbench.models.inference.likelihood.tokens import TextTokens
     from claimbench.models.inference.loaded_model import LoadedModel
     from claimbench.models.inference.prediction import Predictor
 
@@ -57,6 +60,7 @@ class Model:
     runtime: Runtime
     _patched: "LoadedModel | None" = None
     _patch_cache: MemoryCache | None = None
+    _held: "Model | None" = None  # in a run, the caller's own object
     _examined: "LoadedModel | None" = None  # in a run, where the network stays the same from call to call
 
     def __init__(
@@ -139,8 +143,7 @@ class Model:
             behaviour, source = loaded.behaviour, self.source if self._examined or not self.in_place else None
             is_causal = source.objective == "causal" if source else not behaviour.looks_ahead
             starts = is_causal and (self.start_token if start_token is None else start_token)
-            listed = source.prefix if source else shipped_facts().get(loaded.name, {}).get("prefix", "")
-            prefix = next(each for each in (prefix, self.prefix, listed) if each is not None)
+            prefix = self._prefix(loaded, prefix)
             language = check_language(language) or self.language or (source.only_language if source else None)
             align = partial(loaded.align, prefix=prefix, start_token=starts, language=language)
             vectors = np.empty((len(texts), behaviour.depth + 1, behaviour.width), np.float32)
@@ -151,13 +154,54 @@ class Model:
                     vectors[indexes] = batch
         return vectors
 
+    def loglikelihood(self, texts: Sequence[str], spans: Sequence[Span] | None = None) -> "np.ndarray":
+        """Give each text's log-likelihood: natural logarithms, summed over its tokens, as a float array (texts,).
+
+        A causal model reads its start token first, so that every token of the text is scored; no end token is. A
+        masked model gives the pseudo-log-likelihood in which a word's later tokens are masked too.
+
+        With `spans`, which has a (start, end) in characters for each text, only the tokens there are summed.
+
+        Raises InputError for a model without a head that predicts words, for a text that is empty or too long, and
+        for a span that cuts a token or has an unknown one.
+        """
+        texts, spans = check_texts(texts, spans)
+        with self._scorer() as scorer:
+            return scorer.loglikelihood(texts, spans)
+
+    def likeliest(self, gaps: Sequence[tuple[str, str]], count: int = 5) -> list[list[str]]:
+        """Give the `count` likeliest tokens for each gap, best first and without their spaces.
+
+        A gap is the text before a word and the text after it. A causal model does not see the latter.
+        """
+        with self._scorer() as scorer:
+            return scorer.likeliest(gaps, count)
+
+    def tokenize(self, texts: Sequence[str], spans: Sequence[Span] | None = None) -> list["TextTokens"]:
+        """Give each text's token `ids` as `loglikelihood` reads them, and any `problem` that bars a score."""
+        texts, spans = check_texts(texts, spans)
+        with self._scorer() as scorer:
+            return scorer.tokens(texts, spans)
+
+    @contextmanager
+    def _scorer(self) -> Iterator["Scorer"]:
+        from claimbench.models.inference.likelihood.scoring import Scorer
+
+        with self.running() as loaded:
+            yield Scorer(loaded, self._prefix(loaded, None))
+
+    def _prefix(self, loaded: "LoadedModel", given: str | None) -> str:
+        has_source = self._examined or not self.in_place
+        listed = self.source.prefix if has_source else shipped_facts().get(loaded.name, {}).get("prefix", "")
+        return next(each for each in (given, self.prefix, listed) if each is not None)
+
     @contextmanager
     def patch(self, layer: int, edit: Callable[["Tensor"], "Tensor"]) -> Iterator[None]:
         """Inside the block, a layer's output is `edit(states)`, and the layers above read that.
 
-        `states` is a tensor (texts, tokens, width), and `edit` returns one of the same shape. In `hidden_states` it
-        gets the texts in batches of one length, in any order and without padding. Layer 0 is the embedding output,
-        and negative layers count from the top.
+        `states` is a tensor (texts, tokens, width), and `edit` returns one of the same shape. In `hidden_states` and
+        `loglikelihood` it gets batches of one length, in any order and without padding. Layer 0 is the embedding
+        output, and negative layers count from the top.
         """
         from claimbench.models.inference.layer_hooks import choose_hook
         from claimbench.models.inference.preserving import uncompiled
@@ -266,9 +310,25 @@ class Model:
 
         model = Model(self)
         model.name, model._examined = name, replace(model._loaded, name=name)
-        model.runtime = Runtime(MemoryCache(), device_of(model._loaded), model.dtype)
+        model.runtime, model._held = Runtime(MemoryCache(), device_of(model._loaded), model.dtype), self
         with model.running():
             yield model
+
+    @contextmanager
+    def lent(self, pooling: str) -> Iterator["Model"]:
+        """Give this model to a function of the user's. What that changes must reach no other case, nor the cache."""
+        model, held = _Lent(self), self._held or self
+        model.name, model.source, model._patched = self.name, self.source, held._patched
+        model.prefix = self.source.prefix if held.prefix is None else held.prefix
+        model.language = held.language or self.source.only_language
+        model.pooling = pooling if held.pooling == Model.pooling else held.pooling
+        model.start_token, model.echo = held.start_token, held.echo
+        try:
+            with self.running():
+                yield model
+        finally:
+            if model.was_opened and not self.in_place:
+                last_used.unload()
 
     def _network(self) -> "LoadedModel":
         return self._loaded
@@ -286,3 +346,14 @@ class Model:
         from claimbench.models.loading.from_object import untrained_like
 
         return last_used.keep(f"{self.identity} {seed}", partial(untrained_like, self._loaded, self.depth, seed))
+
+
+class _Lent(Model):
+    """A model that notes whether its network or its tokenizer was reached for, and so may have been changed."""
+
+    was_opened = False
+
+    def __getattribute__(self, name: str) -> Any:
+        if name in ("network", "tokenizer"):
+            self.was_opened = True
+        return super().__getattribute__(name)

@@ -1,4 +1,4 @@
-"""The pytest plugin. It does nothing unless bench/ is among the paths, and loads torch only to measure.
+"""The pytest plugin. It does nothing unless its paths hold bench/ or a claim, and loads torch only to measure.
 
 PYTEST_DONT_REWRITE: `claimbench run` has imported this before pytest starts, which would otherwise warn.
 """
@@ -16,9 +16,9 @@ import pytest
 
 from claimbench.errors import InputError
 from claimbench.packages import unloadable
-from claimbench.plugin import display, selecting, workers
+from claimbench.plugin import claim_files, display, selecting, workers
 from claimbench.runner.settings import RunSettings, options
-from claimbench.support import progress
+from claimbench.support import progress, suite
 
 if TYPE_CHECKING:
     from claimbench.runner.plan import Plan
@@ -38,12 +38,11 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     group.addoption("--no-cpu-workers", action="store_false", dest="workers_by_default", help=argparse.SUPPRESS)
 
 
-def _runs_bench(config: pytest.Config) -> bool:
+def _has_claims(config: pytest.Config) -> bool:
     if config.option.help or config.option.version:
         return False
-    bench = (config.rootpath / "bench").resolve()
-    paths = [(config.invocation_params.dir / arg.partition("::")[0]).resolve() for arg in config.args]
-    return bench.is_dir() and any(path.is_relative_to(bench) or bench.is_relative_to(path) for path in paths)
+    with _as_usage_error():
+        return claim_files.runs_bench(config) or bool(claim_files.modules(config))
 
 
 @contextmanager
@@ -58,12 +57,15 @@ def _setup(config: pytest.Config) -> tuple["Plan", list[str]]:
     """Give the plan, and the devices that the run may use."""
     if _SETUP not in config.stash:
         from claimbench.core import registry
+        from claimbench.core.functions.files import claims_in
         from claimbench.models.devices import devices
         from claimbench.models.finding.source import Source
         from claimbench.runner.plan import Plan
 
         with _as_usage_error():
-            settings, catalog = RunSettings.of_flags(config.option), registry.load(config.rootpath / "cases")
+            settings, runs_bench = RunSettings.of_flags(config.option), claim_files.runs_bench(config)
+            catalog = registry.load((config.rootpath if runs_bench else suite.ROOT) / "cases")
+            functions = [each for module in claim_files.modules(config).values() for each in claims_in(module)]
             if worker := getattr(config, "workerinput", None):
                 given = json.loads(worker["claimbench"])
                 found = [given["devices"][int(worker["workerid"].removeprefix("gw")) % len(given["devices"])]]
@@ -72,7 +74,11 @@ def _setup(config: pytest.Config) -> tuple["Plan", list[str]]:
             else:
                 found, sources = ["cpu"] if config.option.collectonly else devices(settings.device), {}
                 stand_ins = {study: {} for study in selecting.idle_studies(config, catalog.studies)}
-            plan = Plan(settings, catalog, found[0], sources, stand_ins)
+            plan = Plan(settings, catalog, found[0], sources, stand_ins, functions=functions, only_own=not runs_bench)
+            if not runs_bench and (
+                settings.claims_file or not all(each.spec.functions for each in plan.studies.values())
+            ):
+                raise InputError("these options select claims that are not in pytest's paths: use `claimbench run`")
             config.stash[_SETUP] = plan, found[:1] if plan.runtime.has_device_map else found  # one takes every GPU
     return config.stash[_SETUP]
 
@@ -81,7 +87,7 @@ def _setup(config: pytest.Config) -> tuple["Plan", list[str]]:
 def pytest_cmdline_main(config: pytest.Config) -> Generator[None, object, object]:
     """Choose the number of workers, before xdist reads -n."""
     option = config.option
-    if _runs_bench(config) and not hasattr(config, "workerinput"):
+    if _has_claims(config) and not hasattr(config, "workerinput"):
         if option.numprocesses is None and not (option.collectonly or option.usepdb):
             is_worth_it = option.workers_by_default or len(_setup(config)[1]) > 1
             option.numprocesses = _default_workers(config) if is_worth_it else None
@@ -118,7 +124,7 @@ def _default_workers(config: pytest.Config) -> Literal["auto", 0]:
 
 @pytest.hookimpl(optionalhook=True)
 def pytest_xdist_auto_num_workers(config: pytest.Config) -> int | None:
-    is_ours = _runs_bench(config) and "PYTEST_XDIST_AUTO_NUM_WORKERS" not in os.environ
+    is_ours = _has_claims(config) and "PYTEST_XDIST_AUTO_NUM_WORKERS" not in os.environ
     return _bearable_workers(config) if is_ours else None
 
 
@@ -134,7 +140,7 @@ def pytest_configure_node(node: Any) -> None:
 
 
 def pytest_configure(config: pytest.Config) -> None:
-    if not _runs_bench(config):
+    if not _has_claims(config):
         return
     from claimbench.plugin import vectors
     from claimbench.plugin.collecting import Collecting, study_fixture

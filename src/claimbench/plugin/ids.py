@@ -5,7 +5,7 @@ from collections import Counter
 from pathlib import Path
 
 from claimbench.measures import Key
-from claimbench.runner.judge import claim_of
+from claimbench.packages import claim_id
 from claimbench.runner.plan import Plan
 
 
@@ -26,4 +26,4 @@ class Ids:
 
     def cell(self, nodeid: str) -> Key | None:
         found = re.search(r"::(test_\w+)\[(.*)\]", nodeid)
-        return self._cells.get((claim_of(found[1]), found[2])) if found else None
+        return self._cells.get((claim_id(found[1]), found[2])) if found else None

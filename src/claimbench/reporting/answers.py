@@ -54,10 +54,13 @@ def answers(record: Record) -> list[Answered]:
 
     def answered(finding: Finding) -> Answered:
         own_controls = [name for name, about in record.run.claims.items() if about.qualifies == finding.claim]
+        sources = {} if record.run.claim(finding.claim).qualifies else {finding.claim: list(finding.cases)}
+        sources |= {
+            each: controls.bearing_on(finding.cases, by_claim.get((each, finding.model), ())) for each in own_controls
+        }
         beside = []
-        for control in own_controls:
-            cases = controls.bearing_on(finding.cases, by_claim.get((control, finding.model), ()))
-            for name, words in brief(record, control).beside.items():
+        for claim, cases in sources.items():
+            for name, words in brief(record, claim).beside.items():
                 numbers = [case.values[name].value for case in cases if name in case.values]
                 beside += [f"{words} {fmean(numbers):z.2f}."] if numbers else []
         return Answered(finding, brief(record, finding.claim).words_for(finding.wanted), beside)

@@ -10,10 +10,11 @@ class Series:
     label: str  # series with one label share their look and their entry in the legend
     x: Sequence[float]
     y: Sequence[float]
-    style: Literal["solid", "dashed", "thin", "points"] = "solid"
+    style: Literal["solid", "dashed", "thin", "points", "dots"] = "solid"
     error: Sequence[float] = ()
     colour: str = ""  # the label of the series whose colour this one takes
     meaning: str = ""  # what its colour stands for in every figure of a report; by default, its label
+    x_intervals: Sequence[tuple[float, float]] = ()
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,7 @@ class Panel:
     y: str = ""
     chance: bool = False
     extent: float | None = None  # of a map, where several share one scale
+    categories: Sequence[str] = ()  # the rows of a dot plot: a series' y is an index into them
     share: bool = False  # its scale covers 0 to 1, so that a small value looks small
 
 

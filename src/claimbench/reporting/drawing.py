@@ -21,6 +21,7 @@ _STYLES: dict[str, dict[str, Any]] = {
     "solid": {"linewidth": 1.3},
     "dashed": {"linewidth": 1.0, "linestyle": "--"},
     "thin": {"linewidth": 0.6, "markersize": 3, "alpha": 0.7},
+    "dots": {"linestyle": "none", "markersize": 4},
     "points": {"linestyle": "none", "markersize": 3.2, "markeredgewidth": 0.6, "alpha": 0.7},
 }
 
@@ -46,6 +47,8 @@ def _plot(axes: Axes, series: Series, look: dict[str, Any]) -> Artist:
         low = [y - error for y, error in zip(series.y, series.error, strict=True)]
         high = [y + error for y, error in zip(series.y, series.error, strict=True)]
         axes.vlines(series.x, low, high, color=look["color"], linewidth=0.9)
+    if series.x_intervals:
+        axes.hlines(series.y, *zip(*series.x_intervals, strict=True), color=look["color"], linewidth=0.9)
     return axes.plot(series.x, series.y, **look, **_STYLES[series.style])[0]
 
 
@@ -54,6 +57,13 @@ def _scale(axes: Axes, panel: Panel) -> None:
         reach = 1.05 * (panel.extent or 1)
         axes.set(xlim=(-reach, reach), ylim=(-reach, reach), xticks=[], yticks=[], aspect="equal")
         axes.spines[:].set(visible=True, color="#bbbbbb")
+        return
+    if panel.categories:
+        axes.set_yticks(range(len(panel.categories)), map(one_line, panel.categories))
+        axes.set(ylim=(len(panel.categories) - 0.5, -0.5), xlim=(min(0.45, axes.get_xlim()[0]), 1.01))
+        axes.hlines([at + 0.5 for at in range(len(panel.categories))], *axes.get_xlim(), "#dddddd", linewidth=0.5)
+        if panel.chance:
+            axes.axvline(0.5, color="#999999", linewidth=0.7, zorder=0)
         return
     axes.yaxis.set_major_locator(MaxNLocator(3 if panel.chance else 4, steps=[1, 2, 2.5, 5, 10]))
     xs = {x for series in panel.series for x in series.x}
@@ -77,6 +87,9 @@ def draw(chart: Chart, stem: Path) -> None:
     column = _WIDTH / across
     is_map = chart.rows[0][0].extent is not None
     left, below, tall = (0.1, 0.1, 1.9) if is_map else (0.62, 0.5, 1.45 if across > 2 else 2.1)
+    if categories := chart.rows[0][0].categories:
+        column, left = _WIDTH, 0.2 + _CHARACTER * max(map(len, categories))
+        tall = len(categories) * min(0.6, max(0.25, 0.07 * len(chart.rows[0][0].series)))
     title = _wrap(chart.title, _WIDTH * 0.8)
     notes = [line for note in chart.notes for line in _wrap(note, _WIDTH)]
     legend_columns = max(1, min(4, int(_WIDTH / (0.7 + _CHARACTER * max(map(len, looks), default=0)))))

@@ -82,26 +82,31 @@ def _row(record: Record, claim: str, models: list[str]) -> Row:
 def left_out(record: Record, cases: list[Case]) -> list[str]:
     parts = []
     for dataset, own in sorted(lookups.grouped(cases, lambda case: case.key.dataset).items()):
-        if count := sum(record.datasets_of(own[0])[dataset].dropped.values()):
+        if count := max(sum(record.datasets_of(case)[dataset].dropped.values()) for case in own):
             parts.append(f"{count} of {dataset}")
         for model, seen in lookups.grouped(own, lambda case: case.key.model).items():
             if count := max(sum((case.details.get("dropped") or {}).values()) for case in seen):
                 parts.append(f"up to {count} a case of {dataset} for {model}")
-    return [f"Items left out: {', '.join(parts)}."] * bool(parts) + _named_rows(cases)
+    assumed = sorted(
+        {f"{name}: {info.note}" for case in cases for name, info in record.datasets_of(case).items() if info.note}
+    )
+    return assumed + [f"Items left out: {', '.join(parts)}."] * bool(parts) + _named_rows(cases)
 
 
 def _named_rows(cases: list[Case], most: int = 12) -> list[str]:
     """Name the rows of the user's files that a model could not be asked about, by their lines or else their lemmas."""
     found = defaultdict(set)
     for case in cases:
-        for reason, rows in (case.details.get("left_out") or {}).items():
-            found[case.key.dataset, case.key.model, reason].update(rows)
+        where = f"{case.key.dataset} for {case.key.model}"
+        for detail, opening in (("left_out", f"Left out of {where}, because"), ("remarkable", f"Scored in {where}")):
+            for reason, rows in (case.details.get(detail) or {}).items():
+                found[f"{opening} {reason}"].update(rows)
     sentences = []
-    for (dataset, model, reason), rows in sorted(found.items()):
+    for what, rows in sorted(found.items()):
         names = sorted(map(str, rows), key=natural)
         kind = ("line" if all(isinstance(row, int) for row in rows) else "lemma") + "s" * (len(names) > 1)
         shown = ", ".join(names[:most]) + f" and {len(names) - most} more" * (len(names) > most)
-        sentences.append(f"Left out of {dataset} for {model}, because {reason}: {kind} {shown}.")
+        sentences.append(f"{what}: {kind} {shown}.")
     return sentences
 
 

@@ -18,7 +18,7 @@ class Brief:
     """A claim in one line of the closing table."""
 
     words: str  # at most 36 characters
-    beside: Mapping[str, str] = field(default_factory=dict)  # of a control: a value -> the words before its mean
+    beside: Mapping[str, str] = field(default_factory=dict)  # a further value -> the words before its mean
     either_way: tuple[str, str] | None = None  # for records in which it went by model: for a low and a high value
 
     def words_for(self, wanted: Check | None) -> str:

@@ -9,12 +9,12 @@ from pathlib import Path
 from typing import Any
 
 from claimbench.errors import InputError
-from claimbench.measures import JUDGED, Case, Key, Verdict, order, worst
+from claimbench.measures import ITEMS_DIGEST, JUDGED, Case, Key, Verdict, order, worst
 from claimbench.results import matching, renewing
 from claimbench.results.decline import CaseRule, Move, rank
 from claimbench.results.differences import differences
 from claimbench.results.record import Record
-from claimbench.results.run import Run
+from claimbench.results.run import OWN_STUDY, Run
 
 
 @dataclass(frozen=True)
@@ -47,6 +47,7 @@ class Fate(Enum):
     """What became of a case of the baseline."""
 
     REVISED = auto()
+    OTHER_ITEMS = auto()
     NEVER_JUDGED = auto()
     COMPARED = auto()
     LEFT_OUT = auto()
@@ -125,7 +126,9 @@ class Gate:
     def missing_data(self, was: Case, now: Case | None) -> set[str]:
         """Name the data sets for want of which a case was lost."""
         run, is_unmeasured = self._new.run, now is None or now.verdict is Verdict.NOT_RUN
-        if not (is_unmeasured and run.complete and run.model(was.key.model).weights):
+        if self._old.study_of(was.key) == OWN_STUDY or not (
+            is_unmeasured and run.complete and run.model(was.key.model).weights
+        ):
             return set()
         return set(self._old.rests_on(was).datasets) - run.datasets.keys()
 
@@ -133,14 +136,15 @@ class Gate:
         """Tell what became of a case of the baseline. The first line that fits decides."""
         if was.verdict not in JUDGED:
             return Fate.NEVER_JUDGED
-        if now is None and self._selection.leaves_out(was.key, self._old.rests_on(was)):
+        if now is None and self._selection.leaves_out(was.key, self._old.rests_on(was), self._old.study_of(was.key)):
             return Fate.LEFT_OUT
         if was.key.claim in self.revised:
             return Fate.REVISED
         if now is None:
             return Fate.LOST
         if now.verdict in JUDGED:
-            return Fate.COMPARED
+            has_same_items = was.details.get(ITEMS_DIGEST) == now.details.get(ITEMS_DIGEST)
+            return Fate.COMPARED if has_same_items else Fate.OTHER_ITEMS
         return Fate.SLIPPED_OUT if self.rule(was, now).slipped_out(was, now) else Fate.LOST
 
     def regression(self, was: Case, now: Case | None) -> Change | None:
@@ -165,7 +169,7 @@ class Gate:
 def compare(old: Record, new: Record, tolerance: float | None = None, path: Path | None = None) -> Comparison:
     """Gate the new record on the old one. `path` is where the old one lies, for the command that renews it."""
     gate, after = Gate(old, new, tolerance, path), matching.by_key(new)
-    revised, missing = Counter[str](), Counter[str]()
+    revised, other_items, missing = Counter[str](), Counter[str](), Counter[str]()
     regressions, improvements, rules, gated, fates = [], [], [], [], Counter[Fate]()
     for key, was in gate.baseline.items():
         now = after.get(key)
@@ -173,6 +177,7 @@ def compare(old: Record, new: Record, tolerance: float | None = None, path: Path
         if fate in (Fate.COMPARED, Fate.SLIPPED_OUT, Fate.LOST):
             gated.append(key)
         revised.update([key.claim] * (fate is Fate.REVISED))
+        other_items.update([key.claim] * (fate is Fate.OTHER_ITEMS))
         missing.update(gate.missing_data(was, now) if fate is Fate.LOST else ())
         if now and fate is Fate.COMPARED:
             rules.append(gate.rule(was, now))
@@ -186,8 +191,9 @@ def compare(old: Record, new: Record, tolerance: float | None = None, path: Path
         for name, (before, now) in gate.lost_layers().items()
     }
     obstacles = [sentence for name, sentence in shallower.items() if gate.selects_lost_layers(name)]
-    if revised or missing:
-        obstacles.append(f"{_not_compared(revised, missing)} {renewing.advice(old, path)}")
+    if revised or other_items or missing:
+        causes = {"Revised": revised, "Scored on other items": other_items, "Data is missing": missing}
+        obstacles.append(f"{_not_compared(causes)} {renewing.advice(old, path)}")
     if not (obstacles or fates[Fate.COMPARED] or any(change.new for change in regressions)):
         raise InputError(
             f"the runs have no measured case in common: the baseline has {_scope(old)}; the new run has {_scope(new)}"
@@ -224,9 +230,12 @@ def compare(old: Record, new: Record, tolerance: float | None = None, path: Path
     )
 
 
-def _not_compared(revised: Counter[str], missing: Counter[str]) -> str:
-    causes = {"Revised, not compared": revised, "Data is missing, not compared": missing}
-    return " ".join(f"{cause}: {', '.join(sorted(own))} ({own.total()} cases)." for cause, own in causes.items() if own)
+def _not_compared(causes: Mapping[str, Counter[str]]) -> str:
+    return " ".join(
+        f"{cause}, not compared: {', '.join(sorted(own))} ({own.total()} cases)."
+        for cause, own in causes.items()
+        if own
+    )
 
 
 class Severity(Enum):

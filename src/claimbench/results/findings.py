@@ -13,7 +13,10 @@ from claimbench.results.evidence import evidence_of, where_it_fails, why_not
 from claimbench.results.joint import best_layer
 from claimbench.results.key_number import KeyNumber, Part
 from claimbench.results.main_cases import Scope
+from claimbench.results.reproduction import Reproduction
 from claimbench.results.run import DatasetInfo, Run
+
+_UNFINISHED = (Verdict.NOT_RUN, Verdict.ERROR)
 
 
 @dataclass(frozen=True)
@@ -108,6 +111,13 @@ def _finding(
     in_paper = paper_sentence(run, claim, expected, number.paper, agreement) if judged and scope.is_main else None
     doubts, not_run = _controls(run, judged, by_claim)
     outcome = AS_REPLICATION.get(words, words) if is_whole and expected and not caveat else words
+    if about.figures_within is not None and expected and judged:
+        figures = Reproduction.of(every, about.figures_within)
+        is_whole = is_whole and bool(figures.cases) and not any(case.verdict in _UNFINISHED for case in every)
+        outcome = f"{words}; {figures.clause}" if is_whole else words
+        agreement = ("disagree" if figures.misses else "agree") if is_whole else None
+        has = None if number.paper is None else f"The paper has {number.paper:z.2f}."
+        in_paper = " ".join(filter(None, [has, figures.sentence if figures.cases else None])) or None
     if words in ("holds", "mostly holds", "mixed"):
         outcome += "".join(f", but {doubt.clause}" for doubt in doubts if run.claim(doubt.control).in_answer)
     evidence = evidence_of(run, cases, counts, number, are_main, bool(missing)) if judged else why_not(answer, cases)
@@ -173,7 +183,7 @@ def _controls(
     doubts, not_run = [], []
     for control in dict.fromkeys([*run.claim(claim).controls, *in_run]):
         cases = by_claim.get((control, model), ())
-        if all(case.verdict in (Verdict.NOT_RUN, Verdict.ERROR) for case in cases):
+        if all(case.verdict in _UNFINISHED for case in cases):
             not_run.append(control)
         elif doubt := controls.doubt(control, run.claim(control), controls.bearing_on(holding, cases)):
             doubts.append(doubt)

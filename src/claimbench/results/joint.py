@@ -46,10 +46,9 @@ def best_layer(cases: Sequence[Case], tries: int) -> Case:
 
     Its intervals are widened for the number of `tries` (Bonferroni), and it fails only if every layer does.
     """
-    stretch = NormalDist().inv_cdf(LEVEL / 2 / tries) / NormalDist().inv_cdf(LEVEL / 2)
 
     def corrected(case: Case) -> Case:
-        values = {name: _stretched(value, stretch) for name, value in case.values.items()}
+        values = {name: widened(value, tries) for name, value in case.values.items()}
         verdict = worst(check.verdict(values[check.name]) for check in case.checks) if case.checks else case.verdict
         # A verdict that its checks do not explain rests on a doubt, which stands.
         return replace(case, values=values, verdict=case.verdict if case.verdict is Verdict.INCONCLUSIVE else verdict)
@@ -58,6 +57,8 @@ def best_layer(cases: Sequence[Case], tries: int) -> Case:
     return min(judged, key=lambda case: (JUDGED.index(case.verdict), -slack(case))) if judged else cases[0]
 
 
-def _stretched(value: Value, factor: float) -> Value:
+def widened(value: Value, tries: int) -> Value:
+    """Give the interval that allows for this number of tries (Bonferroni's correction)."""
+    factor = NormalDist().inv_cdf(LEVEL / 2 / tries) / NormalDist().inv_cdf(LEVEL / 2)
     low, high = (round(value.value + factor * (end - value.value), 5) for end in (value.low, value.high))
     return Value(value.value, low, high, tuple(factor * draw for draw in value.noise))

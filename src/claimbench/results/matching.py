@@ -154,11 +154,12 @@ class Selection:
         named = self._filters.models or []
         self._models = {*named, *(model.rpartition("@")[0] for model in named), *models_of(record)}
 
-    def leaves_out(self, key: Key, inputs: Dependencies) -> bool:
+    def leaves_out(self, key: Key, inputs: Dependencies, study: str) -> bool:
         filters = self._filters
         return any(
             [
                 key in self._keys or key.claim in self._claims,
+                filters.studies and study not in filters.studies,
                 filters.claims and key.claim not in filters.claims,
                 filters.models and not self._models.issuperset(inputs.models),
                 filters.datasets and not set(filters.datasets).issuperset(inputs.datasets),

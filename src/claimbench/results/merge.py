@@ -149,6 +149,8 @@ def _filters(parts: Sequence[Filters], cases: dict[Key, Case]) -> Filters:
         given = [part.layers_by_model or {} for part in parts]
         by_model = {model: _union([each[model] for each in given if model in each]) for model in sorted(chain(*given))}
         merged["layers_by_model"] = by_model if all(given) else None
+    if any(part.studies for part in parts):
+        merged["studies"] = _union([part.studies for part in parts])
     left_out = {key for part in parts for key in part.left_out}
     return Filters(**merged, left_out=sorted(left_out - cases.keys(), key=order))
 

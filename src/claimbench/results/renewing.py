@@ -4,6 +4,7 @@ import shlex
 from pathlib import Path
 
 from claimbench.results.record import Record
+from claimbench.results.run import OWN_STUDY
 
 _FOLDER = "renewed"
 
@@ -11,7 +12,12 @@ _FOLDER = "renewed"
 def advice(baseline: Record, path: Path | None = None) -> str:
     """Say to renew the baseline at `path`, and give the command that does it with the same models and settings."""
     run, file = baseline.run, "BASELINE" if path is None else str(path / "results.json" if path.is_dir() else path)
-    command = ["claimbench", "run", *(f"--model={_as_given(baseline, name)}" for name in run.filters.models or ())]
+    command = [
+        "claimbench",
+        "run",
+        *["FILE.py"] * (OWN_STUDY in run.studies),
+        *(f"--model={_as_given(baseline, name)}" for name in run.filters.models or ()),
+    ]
     command += [f"--claim={claim}" for claim in run.filters.claims or ()]
     command += [f"--settings-from={file}", "--fail-on=errors", f"--report-dir={_FOLDER}"]
     files = ", adding your own data files" * any(info.own for info in run.datasets.values())

@@ -9,6 +9,7 @@ from claimbench.measures import Key
 from claimbench.schema import Stored
 
 DEFAULT_TOLERANCE = 0.02
+OWN_STUDY = "own"  # of the claims that are functions of the user's
 OWN_EXPECTATION = "expected by the user's profile: "  # opens the `known` of such a case
 
 
@@ -37,6 +38,8 @@ class DatasetInfo(Stored):
     origin: str | None = None
     caveat: str | None = None
     dropped: dict[str, int] = Field(default_factory=dict)
+    note: str | None = None  # what was assumed in reading the user's file
+    skipped_lines: list[int] = Field(default_factory=list)  # of the user's file, under --skip-bad-rows
     alternation: str | None = None  # in paired data, what differs within a pair
     own: bool | None = None
     language: str | None = None  # None: that of its study
@@ -77,6 +80,7 @@ class ClaimInfo(Stored):
     in_paper: str = ""
     contrary: ContraryInfo | None = None
     at_any_layer: bool = False
+    figures_within: float | None = None
     main: dict[str, Any] = Field(default_factory=dict)  # what its main cases have in their keys; "" is no such part
     trained: bool = False
     watch: dict[str, Literal["higher", "lower"]] = Field(default_factory=dict)
@@ -88,6 +92,7 @@ class ClaimInfo(Stored):
 class Filters(Stored):
     """What the user's options selected. None: they did not select by this."""
 
+    studies: list[str] | None = None
     claims: list[str] | None = None
     datasets: list[str] | None = None
     layers: list[int] | Literal["all"] | None = None

@@ -1,22 +1,21 @@
 """All that follows from a run's settings without a model. Whatever is wrong with them is refused here."""
 
 import os
-import unicodedata
-from collections.abc import Collection
-from dataclasses import dataclass, is_dataclass, replace
-from pkgutil import resolve_name
-from typing import Any
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
 
 from claimbench.core import profiles
-from claimbench.core.dataset import Dataset
+from claimbench.core.functions.decorator import ClaimFunction
+from claimbench.core.functions.files import read_claims
+from claimbench.core.functions.study import with_functions
 from claimbench.core.registry import Catalog
 from claimbench.core.study import Context
-from claimbench.corpora.reading import Reading
 from claimbench.errors import InputError
 from claimbench.files import user_path
 from claimbench.packages import own_data_kinds
 from claimbench.results.record import Record, load
 from claimbench.results.run import Run
+from claimbench.runner import own_data
 from claimbench.runner.settings import RunSettings
 from claimbench.schema import refuse_unknown, validating
 from claimbench.support.layers import layer_numbers
@@ -28,9 +27,13 @@ class Choices:
     profile: profiles.Profile
     catalog: Catalog  # under the user's own rules
     context: Context
+    files: own_data.OwnFiles
 
     @classmethod
-    def of(cls, settings: RunSettings, catalog: Catalog) -> "Choices":
+    def of(cls, settings: RunSettings, catalog: Catalog, functions: Sequence[ClaimFunction] = ()) -> "Choices":
+        """`functions` are claims of the user's, beside those in the settings' files."""
+        named = dict.fromkeys(user_path(file).resolve() for file in settings.claims_file)
+        catalog = with_functions(catalog, [*functions, *(each for path in named for each in read_claims(path))])
         pins = settings.baseline or settings.settings_from
         baseline = load(user_path(pins)) if pins else None
         was = baseline.run if baseline else Run()
@@ -42,9 +45,9 @@ class Choices:
             catalog = profile.rules.apply(catalog)
         data_dir = settings.data_dir or os.environ.get("CLAIMBENCH_DATA")
         built_in = list(dict.fromkeys(name for spec in catalog.studies.values() for name in spec.datasets))
-        own, seed = _own_data(settings, built_in), was.seed if settings.seed is None else settings.seed
-        _check(settings, catalog, [*built_in, *own])
-        return cls(baseline, profile, catalog, Context(seed or 0, user_path(data_dir) if data_dir else None, own))
+        own, seed = own_data.read(settings, built_in), was.seed if settings.seed is None else settings.seed
+        _check(settings, catalog, [*built_in, *own.by_name])
+        return cls(baseline, profile, catalog, Context(seed or 0, user_path(data_dir) if data_dir else None), own)
 
 
 def _check(settings: RunSettings, catalog: Catalog, datasets: Collection[str]) -> None:
@@ -56,24 +59,3 @@ def _check(settings: RunSettings, catalog: Catalog, datasets: Collection[str]) -
         raise InputError("--name is for one model, which --model names")
     if (settings.language or settings.objective or settings.tokenizer) and not settings.model:
         raise InputError("--language, --objective and --tokenizer describe the models that --model names")
-
-
-def _own_data(settings: RunSettings, built_in: Collection[str]) -> dict[str, Dataset]:
-    own: dict[str, Dataset] = {}
-    reading = Reading.from_options(settings)
-    for kind in own_data_kinds():
-        for source in dict.fromkeys(settings.of_studies.get(kind.option.name, ())):
-            data: Dataset = resolve_name(kind.read)(source, reading)
-            name = unicodedata.normalize("NFC", data.name)  # macOS hands over file names decomposed
-            if name in own or name in built_in:
-                raise InputError(f"two data sets would be called {name!r}: rename the file")
-            own[name] = _with_caveat(data, settings.caveat) if settings.caveat else data
-    if settings.caveat and not own:
-        raise InputError("--caveat describes your own data, and no file of yours is given")
-    return own
-
-
-def _with_caveat(data: Any, caveat: str) -> Dataset:
-    if not is_dataclass(type(data)):
-        raise InputError(f"the data set {data.name} cannot take a --caveat")
-    return replace(data, caveat=" ".join(filter(None, [data.caveat, caveat])))

@@ -11,6 +11,7 @@ from claimbench.models.finding.source import Source
 from claimbench.models.model import Model
 from claimbench.reporting.gaps import listed
 from claimbench.reporting.summary import wrapped
+from claimbench.results.run import OWN_STUDY
 from claimbench.runner.plan import Plan
 from claimbench.runner.provenance import applies
 
@@ -38,7 +39,8 @@ def header(plan: Plan, cells: Collection[Key], workers: int) -> list[str]:
         datasets = ", ".join(dict.fromkeys(cell.dataset for cell in own))
         layers = ", ".join(map(str, sorted({cell.layer for cell in own if cell.layer is not None})))
         facts = ", ".join([source.objective, *(source.language or ["any language"])[:3]])
-        lines.append(f"{name} ({facts}): {len(own)} cases on {datasets}{f'; layers {layers}' * bool(layers)}")
+        count = f"{len(own)} case{'s' * (len(own) > 1)}"
+        lines.append(f"{name} ({facts}): {count} on {datasets}{f'; layers {layers}' * bool(layers)}")
     if others := list(by_model)[_NAMED_MODELS:]:
         lines.append(f"And {listed(others)}.")
     return [part for line in lines for part in wrapped(line)]
@@ -73,9 +75,12 @@ def dry_run(plan: Plan, cells: Collection[Key], workers: int, cores: int) -> lis
         f"Cases: {len(applying)} of {len(cells)} apply. Some may still prove not applicable once they are measured.",
         *(f"Not available: {each.source.unavailable}" for each in plan.models.values() if each.source.unavailable),
         *filter(None, (_lack_of_room(plan.models[name]) for name in by_model)),
+        *plan.files.remarks,
+        *plan.files.skipped_rows(),
         f"Downloads: {', '.join(downloads) or 'none'}.",
         f"Memory: about {size_in_words(process_memory(plan, applying))}{' for each worker' * (workers > 1)}.",
         f"Time: roughly {minutes} min on {cores} CPU core{'s' * (cores > 1)}, with nothing cached.{on_device}",
+        *["That leaves out the time of your functions, which cannot be told."] * (OWN_STUDY in plan.studies),
     ]
     return [*header(plan, cells, workers), *(part for line in lines for part in wrapped(line))]
 

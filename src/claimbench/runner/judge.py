@@ -1,19 +1,15 @@
 """Turn one call of a bench function into a case. Under pytest and under `evaluate`, this alone decides the verdict."""
 
 import sys
+from collections.abc import Callable
 from dataclasses import replace
-from unittest import SkipTest
 
 from claimbench.core.claim import Measurement
+from claimbench.core.study import Study
 from claimbench.credentials import masked
-from claimbench.errors import InputError, NotApplicable, Unavailable
+from claimbench.errors import InputError, NotApplicable, Unavailable, is_skip
 from claimbench.measures import Case, Key, Verdict
 from claimbench.runner.plan import Plan
-
-
-def claim_of(function: str) -> str:
-    """Name the claim of a bench function: test_two_words is the claim two-words."""
-    return function.removeprefix("test_").replace("_", "-")
 
 
 def endings() -> tuple[type[BaseException], ...]:
@@ -22,9 +18,17 @@ def endings() -> tuple[type[BaseException], ...]:
     return (Exception, pytest.skip.Exception, pytest.fail.Exception) if pytest else (Exception,)
 
 
-def _is_skip(error: BaseException) -> bool:
-    pytest = sys.modules.get("pytest")
-    return isinstance(error, (SkipTest, pytest.skip.Exception, pytest.xfail.Exception) if pytest else SkipTest)
+def default_bench(study: Study) -> dict[str, Callable[..., None]]:
+    """Give a bench function for each claim of a study that has none of its own, by its name."""
+
+    def bench_function() -> Callable[..., None]:
+        def test(cell: Key, claim: Judge) -> None:
+            claim.judge(study.measure(cell))
+
+        vars(test)["__test__"] = True  # whatever the user's pytest takes for a test's name
+        return test
+
+    return {f"test_{claim.replace('-', '_')}": bench_function() for claim in study.spec.claims}
 
 
 class Judge:
@@ -47,11 +51,11 @@ class Judge:
 
     def _case(self, error: BaseException | None) -> Case:
         cell, judged = self._cell, self._judged
-        if judged and (error is None or _is_skip(error) or (isinstance(error, AssertionError) and not judged.holds)):
+        if judged and (error is None or is_skip(error) or (isinstance(error, AssertionError) and not judged.holds)):
             return judged
         if error is None:
             return Case(cell, Verdict.ERROR, f"the bench function of {cell.claim} never calls claim.judge")
-        if isinstance(error, NotApplicable) or _is_skip(error):
+        if isinstance(error, NotApplicable) or is_skip(error):
             return Case(cell, Verdict.NOT_APPLICABLE, masked(str(error)))
         if isinstance(error, Unavailable):
             return Case(cell, Verdict.NOT_RUN, str(error))

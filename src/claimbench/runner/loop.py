@@ -10,8 +10,9 @@ from typing import Any
 
 from claimbench.errors import InputError, NotApplicable
 from claimbench.measures import Case, Key
+from claimbench.packages import claim_id
 from claimbench.runner.finish import Outcome, OutputPlan
-from claimbench.runner.judge import Judge, claim_of, endings
+from claimbench.runner.judge import Judge, default_bench, endings
 from claimbench.runner.plan import Plan
 from claimbench.runner.recorder import Recorder
 
@@ -78,10 +79,12 @@ def _measure(plan: Plan, cell: Key, bench: _BenchFunction) -> Case:
 def _bench_functions(plan: Plan) -> dict[str, _BenchFunction]:
     """Find each claim's function, and refuse one that cannot run without pytest."""
     read, found = functools.cache(lambda path: runpy.run_path(str(path))), {}
+    for study in (study for name, study in plan.studies.items() if not plan.catalog.bench_of(name)):
+        found |= {claim_id(name): _BenchFunction(function, {}) for name, function in default_bench(study).items()}
     for path in (path for study in plan.studies for path in plan.catalog.bench_of(study)):
         for name, function in read(path).items():
-            if name.startswith("test_") and claim_of(name) in plan.cells:
-                found[claim_of(name)] = bench = _BenchFunction(function, read(path))
+            if name.startswith("test_") and claim_id(name) in plan.cells:
+                found[claim_id(name)] = bench = _BenchFunction(function, read(path))
                 if needs := bench.needs_of_pytest({*plan.studies, "cell", "claim"}):
                     raise InputError(
                         f"{name} in {Path(path).name} needs {needs[0]}, which only pytest has. evaluate gives a bench "

@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from claimbench.core.claim import Facts
+from claimbench.core.functions.decorator import ClaimFunction
 from claimbench.core.registry import Catalog
 from claimbench.core.spec import Spec
 from claimbench.core.study import Study
@@ -48,6 +49,7 @@ class Plan:
 
     `device` is one of those that the settings allow. `sources` and `stand_ins` are as the controller resolved them,
     so that workers neither ask the hub nor disagree. `in_place` is a model of the caller's, to be the only one.
+    `functions` are claims of the user's. With `only_own`, or a file of claims, other studies run only where named.
     """
 
     def __init__(
@@ -58,11 +60,15 @@ class Plan:
         sources: Mapping[str, Source] | None = None,
         stand_ins: StandIns | None = None,
         in_place: Model | None = None,
+        functions: Sequence[ClaimFunction] = (),
+        only_own: bool = False,
     ) -> None:
         self.settings, self.sources, self.stand_ins = settings, dict(sources or {}), dict(stand_ins or {})
-        self._in_place, choices = in_place, Choices.of(settings, catalog)
+        self._in_place, choices = in_place, Choices.of(settings, catalog, functions)
         self._baseline, self.profile, self.context = choices.baseline, choices.profile, choices.context
         self.catalog = catalog = choices.catalog
+        self.files, names_others = choices.files, settings.claim or settings.dataset or choices.files.by_name
+        self.only_own = bool(only_own or settings.claims_file) and not names_others
         dtype = settings.dtype or (self._baseline and self._baseline.run.dtype) or AUTO
         arguments = model_args.parse(settings.model_arg)
         probes_on = devices(settings.probe_device)[0] if settings.probe_device else None
@@ -80,7 +86,7 @@ class Plan:
             claim: cells
             for study in self.studies.values()
             for claim in self._claims(study.spec)
-            if (cells := list(study.cells(claim)))
+            if (cells := [cell for cell in study.cells(claim) if self._is_wanted(cell)])
         }
         if not self.cells:
             raise InputError(f"no case has this combination of claims and data sets{self._why_no_case()}")
@@ -100,7 +106,7 @@ class Plan:
         return self.studies[self.catalog.claims[cell.claim].study]
 
     def facts(self, cell: Key) -> Facts:
-        on_own_data = not self.context.own_data.keys().isdisjoint(self.study_of(cell).datasets_of(cell))
+        on_own_data = not self.files.by_name.keys().isdisjoint(self.study_of(cell).datasets_of(cell))
         return {**self.study_of(cell).facts(cell), **cell._asdict(), "own_data": on_own_data}
 
     def turn(self, cell: Key) -> Turn:
@@ -129,16 +135,19 @@ class Plan:
 
     def why_idle(self, study: str) -> str:
         """Say why one of the catalog's studies has no part in the run."""
-        spec, own = self.catalog.studies[study], self.context.own_data
+        spec, own = self.catalog.studies[study], self.files.by_name
         if own and not self._datasets(spec):
-            remedy = "".join(f". To run it on built-in data, add --dataset={name}" for name in spec.datasets[:1])
+            needs = spec.package and spec.package.own_data and spec.package.own_data.needs
+            remedy = f". It needs {needs}" * bool(needs) + "".join(
+                f". To run it on built-in data, add --dataset={name}" for name in spec.datasets[:1]
+            )
             return f"the study {study} cannot read your data set {', '.join(own)}, which replaces all others{remedy}"
         lacking = "model" if self._datasets(spec) and self._claims(spec) else "claim or data set"
         return f"the profile and the options give the study {study} no {lacking}"
 
     def _why_no_case(self) -> str:
         was = self._baseline.run.datasets if self._baseline else {}
-        missing = [name for name, info in was.items() if info.own and name not in self.context.own_data]
+        missing = [name for name, info in was.items() if info.own and name not in self.files.by_name]
         if self._baseline and missing:
             renewal = renewing.advice(
                 self._baseline, user_path(self.settings.baseline or self.settings.settings_from or "")
@@ -159,15 +168,21 @@ class Plan:
             study.check_options()
 
     def _claims(self, spec: Spec) -> list[str]:
+        if self.only_own and not spec.functions:
+            return []
         if self.settings.claim:
             return [claim for claim in spec.claims if claim in self.settings.claim]
         return [claim for claim in spec.claims if claim not in self.profile.studies[spec.name].skip]
 
+    def _is_wanted(self, cell: Key) -> bool:
+        is_asked_for = cell.claim in self.settings.claim or cell.dataset in self.files.by_name
+        return is_asked_for or not self.catalog.claims[cell.claim].for_own_data
+
     def _datasets(self, spec: Spec) -> Sequence[str]:
-        named, own_data = self.settings.dataset, self.context.own_data
-        if not named and not own_data:
+        named, own_data = self.settings.dataset, self.files.by_name
+        if spec.functions or (not named and not own_data):
             return self.profile.studies[spec.name].datasets
-        own = [name for name, data in own_data.items() if isinstance(data, getattr(spec.study, "data_type", ()))]
+        own = list(self.files.for_study(spec))
         if set(named) & set(own_data):
             own = [name for name in own if name in named]
         return [*(name for name in spec.datasets if name in named), *own]
@@ -183,7 +198,8 @@ class Plan:
         models = {each: self._model(each, repeats[split_revision(each)[0]] > 1, pins[each]) for each in given}
         # A study sees only the options that its cache keys hold. One that is only a file can declare none.
         declared = [option.name for option in (spec.package.options if spec.package else study_options())]
-        context = replace(self.context, options={name: settings.of_studies.get(name) for name in declared})
+        options = {name: settings.of_studies.get(name) for name in declared}
+        context = replace(self.context, own_data=self.files.for_study(spec), options=options)
         chosen = replace(chosen, datasets=datasets, layers=layers)
         if self._pins_layers(spec):
             chosen = replace(chosen, more_layers={models[each].name: pins[each].layers(spec) for each in given})

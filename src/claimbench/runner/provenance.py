@@ -85,11 +85,15 @@ def _fetch_datasets(plan: Plan, study: Study, cells: Collection[Key]) -> dict[st
             caveat=data.caveat,
             dropped=dict(data.dropped),
             alternation=getattr(data, "alternation", None),
-            own=name in plan.context.own_data,
+            own=name in study.context.own_data,
             language=study.language_of(name) or UNKNOWN,
         )
-        if (as_read := plan.context.own_data.get(name, data)).digest != data.digest:
+        if (as_read := study.context.own_data.get(name, data)).digest != data.digest:
             described[name] = described[name].but(digest_as_ordered=as_read.digest)
+        if note := getattr(data, "note", None):
+            described[name] = described[name].but(note=note)
+        if skipped := plan.files.skipped.get(name):
+            described[name] = described[name].but(skipped_lines=sorted(skipped))
     return described
 
 
@@ -102,11 +106,12 @@ def _filters(plan: Plan, cells: Collection[Key]) -> Filters:
     }
     return Filters(
         claims=list(settings.claim) or None,
-        datasets=datasets if settings.dataset or plan.context.own_data else None,
+        datasets=datasets if settings.dataset or plan.files.by_name else None,
         layers=None if settings.layers is None else sorted({layer for own in layers.values() for layer in own}),
         layers_by_model=None if settings.layers is None else layers,
         models=sorted(plan.models) if settings.model else None,
         left_out=sorted(set(plan.every_cell) - set(cells), key=order),
+        **{"studies": list(plan.studies)} if plan.only_own else {},
     )
 
 

@@ -90,6 +90,7 @@ class Recorder:
         complete = len(self._cases) == len(self._cells)
         taken = self.plan.taken_from_baseline()
         remarks = [f"Warning: {warning}" for warning in (*self._stale_entries(), *self._idle_entries())]
+        remarks += [*self.plan.files.remarks, *self.plan.files.skipped_rows()]
         if taken:
             remarks.append(f"Taken from the baseline: {', '.join(taken)}.")
         # Whoever interrupts a run does not want to wait for its figures.

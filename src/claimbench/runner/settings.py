@@ -2,7 +2,8 @@
 
 import argparse
 import os
-from collections.abc import Iterable, Mapping, Sequence
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, Literal, NoReturn, Self, get_args
@@ -15,11 +16,12 @@ from claimbench.errors import InputError
 from claimbench.files import user_path
 from claimbench.models import model_args
 from claimbench.models.finding.source import OBJECTIVES, Objective
-from claimbench.packages import Option, installed, own_data_kinds
+from claimbench.packages import Option, claim_id, installed, own_data_kinds
 from claimbench.schema import explain, must_be
 
 FailOn = Literal["controls", "claims", "errors"]
 REPORT_DIR = "claimbench-out"
+_PYTESTS_WITH_A_PATH = ("-k", "--deselect", "--ignore", "--ignore-glob")
 
 
 @dataclass(frozen=True)
@@ -61,6 +63,7 @@ class RunSettings(BaseModel):
     name: Annotated[Text | None, Flag("NAME", "what the results call the one model")] = None
     profile: Annotated[Text | None, Flag("NAME", "smoke, standard (the default), paper, or a TOML file")] = None
     claim: Annotated[Texts, Flag("ID", "only this claim")] = []
+    claims_file: Annotated[Texts, Flag("FILE", "your own claims, in place of ours; the same as FILE.py alone")] = []
     dataset: Annotated[Texts, Flag("NAME", "only this data set")] = []
     layers: Annotated[Layers | None, Flag("LIST", "as in 1,6,-1 or all; 0 is the embedding output")] = None
     language: Annotated[Language | None, Flag("CODE", "of the named models, such as en")] = None
@@ -79,6 +82,7 @@ class RunSettings(BaseModel):
     encoding: Annotated[str, Flag("NAME", "text encoding of your files (default: utf-8)")] = "utf-8"
     column: Annotated[Texts, Flag("OURS=THEIRS", "take a column from another heading, as in text=Satz")] = []
     label: Annotated[Texts, Flag("OURS=THEIRS", "take a label from another value, as in tag=TQ")] = []
+    skip_bad_rows: Annotated[bool, Flag(None, "drop and list the rows of your files that cannot be read")] = False
     data_language: Annotated[str | None, Flag("CODE", "of your pairs, unless a column `language` says it")] = None
     stanza_dir: Annotated[Text | None, Flag("DIR", "folder of local Stanza models; nothing is then downloaded")] = None
     caveat: Annotated[str | None, Flag("TEXT", "a warning about your own data, shown wherever its results are")] = None
@@ -119,7 +123,7 @@ class RunSettings(BaseModel):
         """Read the settings from the arguments of `claimbench run`, and pass over pytest's."""
         parser = _Parser(add_help=False, allow_abbrev=False)
         add_flags(parser)
-        return cls.of_flags(parser.parse_known_args(arguments)[0])
+        return cls.of_flags(parser.parse_known_args(list(as_flags(arguments)))[0])
 
     @classmethod
     def _checked(cls, ours: Mapping[str, Any], theirs: dict[str, Any]) -> Self:
@@ -132,6 +136,24 @@ class RunSettings(BaseModel):
             raise InputError(f"--{setting.partition('.')[0].replace('_', '-')} {problem}") from None
         model_args.parse(settings.model_arg)  # before a sweep writes them into its jobs' files
         return settings
+
+
+def as_flags(arguments: Sequence[str]) -> Iterator[str]:
+    """Write each value as --name=value, and each file of claims as a flag. pytest would take either for a test path."""
+    with_value = {each.flag for each in options() if each.arguments.get("action") != "store_true"}
+    waiting = list(arguments)
+    while waiting:
+        argument = waiting.pop(0)
+        if argument in with_value and waiting and not re.match(r"-\D", waiting[0]):
+            yield f"{argument}={waiting.pop(0)}"
+        elif argument in _PYTESTS_WITH_A_PATH:
+            yield from (argument, *waiting[:1])
+            del waiting[:1]
+        elif file := re.fullmatch(r"([^-].*\.(?:py|csv|tsv|jsonl|xlsx))(?:::([\w-]+))?", argument):
+            yield f"--claims-file={file[1]}"
+            yield from (f"--claim={claim_id(name)}" for name in filter(None, [file[2]]))
+        else:
+            yield argument
 
 
 def _refuse_credentials(given: Mapping[str, Any]) -> None:

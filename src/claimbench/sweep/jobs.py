@@ -48,6 +48,11 @@ class Job:
     is_identified: bool = True  # if not, the results in its folder may be those of other weights
 
     @property
+    def is_reusable(self) -> bool:
+        """Whether finished results may stand. Nothing tells what a function of the user's reads."""
+        return self.is_identified and not RunSettings.of_command(self.options).claims_file
+
+    @property
     def command(self) -> list[str]:
         run = [sys.executable, "-P", "-m", "claimbench", "run"]  # -P: nothing is imported from the current folder
         return [*run, f"--model={self.model}", f"--report-dir={self.folder}", "--no-cpu-workers", *self.options]
@@ -57,8 +62,8 @@ class Job:
         return int((self.folder / STATUS).read_text()) if (self.folder / STATUS).exists() else None
 
     def forget(self) -> None:
-        """Remove the log of the job's earlier run, and its results if they may be those of other weights."""
-        for name in (STATUS, LOG, *["results.json"] * (not self.is_identified)):
+        """Remove the log of the job's earlier run, and its results if they may be outdated."""
+        for name in (STATUS, LOG, *["results.json"] * (not self.is_reusable)):
             (self.folder / name).unlink(missing_ok=True)
 
     def results(self) -> Record | None:

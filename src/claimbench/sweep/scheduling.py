@@ -23,7 +23,7 @@ def complete(jobs: Sequence[Job], executor: Executor) -> None:
     """Submit each job that is not done at most once, and wait. What then fails is left to the next sweep."""
     active = running(jobs)
     inherited = set(active)
-    waiting = [job for job in jobs if job not in active and (job.shortfall() or not job.is_identified)]
+    waiting = [job for job in jobs if job not in active and (job.shortfall() or not job.is_reusable)]
 
     def say(job: Job, news: str) -> None:
         print(one_line(f"[{len(jobs) - len(active) - len(waiting)}/{len(jobs)}] {job.model}: {news}"), flush=True)

@@ -128,12 +128,12 @@ class ActivationPatcher:
     def _with(self, batch: _Batch, layer: int, state: Tensor, resumes: bool) -> Tensor:
         hook = self._hooks[layer]
         skipped = hook.below if resumes else ()
-        with _answering(skipped, batch.outputs.get(hook.module)), hook.editing(lambda own: state.to(own, copy=True)):
+        with answering(skipped, batch.outputs.get(hook.module)), hook.editing(lambda own: state.to(own, copy=True)):
             return self._predict(batch)
 
 
 @contextmanager
-def _answering(blocks: Sequence[torch.nn.Module], output: Any) -> Iterator[None]:
+def answering(blocks: Sequence[torch.nn.Module], output: Any) -> Iterator[None]:
     """Make the blocks give this output and compute nothing."""
     patched = [vars(block).get("forward") for block in blocks]
     try:

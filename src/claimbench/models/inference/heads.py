@@ -15,7 +15,8 @@ def require_head(loaded: LoadedModel) -> LoadedModel:
     if loaded.no_head:
         raise type(loaded.no_head)(str(loaded.no_head))  # a new one, since a traceback would keep the network alive
     if not is_masked(loaded.network.config):
-        if _looks_ahead(loaded):
+        known = vars(loaded).get("behaviour")  # under a patch, a trial pass would reach the user's edit
+        if (not known or known.looks_ahead) and _looks_ahead(loaded):
             raise NotApplicable(
                 f"{loaded.name} has no masked-LM head, and is not causal either: it sees the words that follow"
             )

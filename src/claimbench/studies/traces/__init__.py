@@ -4,7 +4,7 @@ from pathlib import Path
 
 from claimbench.analysis.methods import METHODS, UNTIL_CHANCE
 from claimbench.files import user_path
-from claimbench.packages import Option, OwnData, StudyPackage
+from claimbench.packages import PAIRS_FLAG, Option, OwnData, StudyPackage
 from claimbench.studies.traces.data.pairs import PAIR_COLUMNS, SENTENCE_COLUMNS
 
 
@@ -27,11 +27,12 @@ PACKAGE = StudyPackage(
         ),
     ],
     own_data=OwnData(
-        "--pairs",
-        "your own sentence pairs, or A.conllu,B.conllu",
+        *PAIRS_FLAG,
         read=f"{__name__}.data.pairs_file:read_pairs",
         columns=[*PAIR_COLUMNS, *(column for both in SENTENCE_COLUMNS.values() for column in both)],
         prepare=f"{__name__}.data.preparing:PREPARER",
+        question="Is the difference encoded, and can it be erased?",
+        needs="the columns a,b",
     ),
     views=f"{__name__}.views:VIEWS",
     upgrade=f"{__name__}.upgrade:upgrade",

@@ -1,6 +1,7 @@
 """Edit a word's vector at one layer or at all, and see how far the model's prediction follows."""
 
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from functools import cache, cached_property, lru_cache
 
 import numpy as np
@@ -8,13 +9,17 @@ import torch
 from torch import Tensor
 
 from claimbench.analysis import estimate
+from claimbench.analysis.eraser import Eraser
+from claimbench.analysis.erasure import fit_erasure
 from claimbench.analysis.estimate import Estimate
+from claimbench.analysis.paired import PairedVectors
 from claimbench.core.claim import Measurement
 from claimbench.errors import NotApplicable
 from claimbench.models.inference.activation_patching import ActivationPatcher
 from claimbench.models.inference.layer_hooks import LayerHook
 from claimbench.models.inference.prediction import Predictor
-from claimbench.studies.use.data import PREDICTION
+from claimbench.studies.use.behaviour import behaviour
+from claimbench.studies.use.data.contrasts import PREDICTION
 from claimbench.studies.use.trials import PREDICTING, Trial
 
 _ROUNDING = 1e-4  # of a vector's length
@@ -62,13 +67,7 @@ class Experiment:
             self._odds(self._other.scores, self._edited, 1 - self._sides),
         )
         odds = np.concatenate([np.stack(fitted, axis=1), np.stack([own, other], axis=1)])
-        lemmas, every = [trial.lemma for trial in (*self._fitted, *self._edited)], np.ones(len(odds), bool)
-        values = estimate.intervals(
-            accuracy=estimate.proportion((odds > 0).mean(axis=1), every, lemmas),
-            contrast=estimate.proportion(odds.sum(axis=1) > 0, every, lemmas),
-            log_odds=estimate.mean(odds.sum(axis=1), every, lemmas),
-        )
-        return Measurement(values)
+        return behaviour(odds, [trial.lemma for trial in (*self._fitted, *self._edited)])
 
     def _mean(self, scores: np.ndarray) -> Estimate:
         return estimate.mean(scores, np.ones(len(scores), bool), self._lemmas)
@@ -80,12 +79,16 @@ class Experiment:
         )
         return self._mean(start - now) / self._mean(start - end)
 
-    def _words(self, patcher: ActivationPatcher, trials: Sequence[Trial], layer: int, word: int) -> Tensor:
-        states = patcher.state(layer)
-        return torch.stack([states[row, trial.positions(word)].float().mean(0) for row, trial in enumerate(trials)])
+    def _words(
+        self, patcher: ActivationPatcher, trials: Sequence[Trial], sides: np.ndarray | int, layer: int, word: int
+    ) -> Tensor:
+        states, own = patcher.state(layer), zip(trials, np.broadcast_to(sides, len(trials)), strict=True)
+        return torch.stack(
+            [states[row, trial.positions(word, side)].float().mean(0) for row, (trial, side) in enumerate(own)]
+        )
 
     def _read_classes(self, layer: int, word: int) -> tuple[Tensor, Tensor]:
-        first, second = (self._words(patcher, self._fitted, layer, word) for patcher in self._fit)
+        first, second = (self._words(own, self._fitted, side, layer, word) for side, own in enumerate(self._fit))
         if (second - first).norm(dim=1).median() <= _ROUNDING * first.norm(dim=1).median():
             raise NotApplicable("the word's two vectors are equal: the cue has not reached it")
         return first, second
@@ -107,12 +110,16 @@ class Experiment:
         def edit(layer: int, rows: Sequence[int], given: Tensor) -> Tensor:
             states, others = given.float().clone(), self._other.state(layer).float()
             for in_batch, row in enumerate(rows):
+                trial, side = self._edited[row], self._sides[row]
                 for word in self._words_of_role[role]:
-                    at = self._edited[row].positions(word)
-                    states[in_batch, at] = move(states[in_batch, at], others[row, at], (layer, word))
+                    at, other = trial.positions(word, side), others[row, trial.positions(word, 1 - side)]
+                    other = other if len(other) == len(at) else other.mean(0).expand(len(at), -1)
+                    states[in_batch, at] = move(states[in_batch, at], other, (layer, word))
             return states
 
         if len(layers) > 1:
+            for unedited in (*self._fit, self._other):  # else their first pass would be made under the edit
+                unedited.state(layers[0])
             return patcher.scores_editing(layers, edit)
         return patcher.scores_with(layers[0], edit(layers[0], range(len(self._edited)), patcher.state(layers[0])))
 
@@ -128,7 +135,7 @@ class Experiment:
         fits, right = {word: self._direction(layer, word) for word in self._words_of_role[role]}, []
         for patcher, sides in ((self._own, self._sides), (self._other, 1 - self._sides)):
             margins = [
-                (self._words(patcher, self._edited, layer, word) - middle) @ direction
+                (self._words(patcher, self._edited, sides, layer, word) - middle) @ direction
                 for word, (direction, middle) in fits.items()
             ]
             right.append((torch.stack(margins).sum(0).cpu().numpy() > 0) == sides)
@@ -177,3 +184,33 @@ class Experiment:
         erased = self.share(self._moved(self._own, role, [layer], erase))
         values = {"kl": self._mean(kl).positive_interval(), "erased_effect": erased.interval()}
         return Measurement(values, {"says": f"erasing moves an unrelated word by {kl.mean():.3f} nats"})
+
+    def _leace(self, layer: int, word: int) -> Eraser:
+        vectors = torch.stack(self._classes(layer, word), dim=1).cpu().numpy()
+        data = PairedVectors(vectors, [trial.lemma for trial in self._fitted], c=1.0, scale=1.0)
+        return fit_erasure(data, np.ones((1, len(vectors)), bool), "leace", 1).eraser()
+
+    def erasure_cost(self, layer: int) -> Measurement:
+        """Erase the class with LEACE from each word that the cue has reached, and see what is left of the behaviour."""
+        words = {word for own in self._words_of_role.values() for word in own}
+        erasers = {}
+        # Where they overlap, the narrower part's eraser counts, and the predicting position's most of all.
+        for word in sorted(
+            words, key=lambda word: (word == PREDICTING, -len(self._edited[0].positions(word, 0)), -word)
+        ):
+            with suppress(NotApplicable):
+                erasers[word] = self._leace(layer, word)
+        if not erasers:
+            raise NotApplicable("the two variants' vectors are equal")
+        right: dict[str, list[np.ndarray]] = {"before": [], "after": []}
+        for patcher, sides in ((self._own, self._sides), (self._other, 1 - self._sides)):
+            states = patcher.state(layer).float()
+            erased = states.clone()
+            for word, eraser in erasers.items():
+                for row, (trial, side) in enumerate(zip(self._edited, sides, strict=True)):
+                    erased[row, trial.positions(word, side)] = eraser(states[row, trial.positions(word, side)])
+            for when, scores in (("before", patcher.scores), ("after", patcher.scores_with(layer, erased))):
+                right[when].append((np.sign(self._odds(scores, self._edited, sides)) + 1) / 2)
+        every = np.ones(len(self._edited), bool)
+        before, after = (estimate.proportion(np.mean(own, axis=0), every, self._lemmas) for own in right.values())
+        return Measurement(estimate.intervals(cost=before - after, before=before, after=after))

@@ -11,7 +11,8 @@ from claimbench.core.study import Study, Work, measured
 from claimbench.errors import InputError, NotApplicable, NotApplicableHere
 from claimbench.measures import Dependencies, Key
 from claimbench.models.model import Model
-from claimbench.studies.use import data
+from claimbench.studies.use.data import builtin
+from claimbench.studies.use.data.contrasts import ContrastSet
 from claimbench.studies.use.protocol import UseProtocol
 from claimbench.support.layers import layer_numbers
 
@@ -26,13 +27,13 @@ _LEAST_LOG_ODDS = math.log(2)
 
 
 class Use(Study):
-    data_type = data.ContrastSet
+    data_type = ContrastSet
     protocol_type = UseProtocol
     protocol: UseProtocol
     reads_options_and_layers = False
 
-    def load(self, name: str) -> data.ContrastSet:
-        return data.load(name)
+    def load(self, name: str) -> ContrastSet:
+        return builtin.load(name)
 
     def layers(self, model: str) -> list[int]:
         source = self.models[model].source
@@ -51,7 +52,8 @@ class Use(Study):
                     continue
                 pairs = self.data(dataset)
                 # The widest edit is the one to do harm.
-                roles = {"harmless": ["rest"], "specific": [pairs.main_role]}.get(claim, pairs.roles)
+                by_claim: dict[str, Sequence[str | None]] = {"harmless": ["rest"], "specific": [pairs.main_role]}
+                roles = (by_claim | {"erasure-cost": [None]}).get(claim, pairs.roles)
                 layers: Sequence[int | None] = self.layers(model) or [None]
                 yield from (Key(claim, model, dataset, role, layer) for role in roles for layer in layers)
                 if claim == "used":
@@ -96,13 +98,17 @@ class Use(Study):
         hooks = {layer: hook for layer, hook in enumerate(every) if hook and layer in wanted}
         pairs, sizes = self.data(dataset), (self.protocol.fitted, self.protocol.edited)
         try:
-            fitted, edited, dropped = divided(predictor, pairs.items, *sizes, self.seed)
+            fitted, edited, dropped = divided(predictor, pairs.items, *sizes, self.seed, pairs.is_matched)
         except InputError as reason:
             raise NotApplicable(str(reason)) from reason
         return Experiment(predictor, hooks, fitted, edited, pairs.words_of_role, self.seed), dropped
 
     @measured
     def behaves(self, cell: Key) -> Measurement:
+        if not (pairs := self.data(cell.dataset)).is_matched:
+            from claimbench.studies.use.behaviour import on_every_pair
+
+            return on_every_pair(self.models[cell.model], pairs.items)
         experiment, dropped = self._experiment(cell.model, cell.dataset)
         return replace(experiment.behaves(), details={"dropped": dropped} if dropped else {})
 
@@ -137,7 +143,13 @@ class Use(Study):
 
     @measured
     def used(self, cell: Key) -> Measurement:
-        return self._responding(cell).used(str(cell.role), *self._edited_layers(cell))
+        found = self._responding(cell).used(str(cell.role), *self._edited_layers(cell))
+        dropped = self._experiment(cell.model, cell.dataset)[1]
+        return replace(found, details={"dropped": dropped}) if dropped and cell.dataset not in builtin.NAMES else found
+
+    @measured
+    def erasure_cost(self, cell: Key) -> Measurement:
+        return self._responding(cell).erasure_cost(cell.layer or 0)
 
     @measured
     def specific(self, cell: Key) -> Measurement:

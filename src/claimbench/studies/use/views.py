@@ -7,7 +7,8 @@ from claimbench.reporting.charts import Chart, Panel, Series
 from claimbench.reporting.tables import Cell, Table
 from claimbench.reporting.views import Brief, Views
 from claimbench.results.record import Record
-from claimbench.studies.use import data
+from claimbench.studies.use.data import builtin
+from claimbench.studies.use.data.contrasts import ROLES
 
 METHOD = (
     "These claims are in neither paper. They follow amnesic probing (Elazar et al., 2021), AlterRep "
@@ -77,7 +78,7 @@ def figures(record: Record) -> list[Chart]:
 
 
 def examples(dataset: str) -> list[str]:
-    variants = data.load(dataset).items[0].variants if dataset in data.NAMES else ()
+    variants = builtin.load(dataset).items[0].variants if dataset in builtin.NAMES else ()
     return [f"[{each.word}]".join(each.gap) for each in variants]
 
 
@@ -85,15 +86,19 @@ VIEWS = Views(
     tables=tables,
     charts=figures,
     heading="What the model uses",
-    roles=data.ROLES,
+    roles=ROLES,
     files=["tables/read-and-used", "figures/read-and-used*", "figures/effects", "figures/effects-[0-9]*"],
     briefs={
         "behaves": Brief("It predicts the fitting word"),
         "used": Brief("It uses the trace for that"),
+        "erasure-cost": Brief(
+            "Erasure costs it that word", {"before": "Accuracy before erasure is", "after": "After it,"}
+        ),
         "harmless": Brief("Erasure spares other words"),
     },
     terms={
         "cue": "The word in which two variants differ, such as not against indeed.",
+        "changed": "As a role, in a file of yours: the words in which a pair's sentences differ.",
         "rest": "As a role: all of the clause after the cue, edited together.",
         "prediction": "As a role: the position that predicts the word: the mask, or a causal model's last token.",
         "effect": "A word gets the other variant's coordinate on the direction between the class means. The effect is "

@@ -43,7 +43,7 @@ def read_records(path: Path, reading: Reading) -> tuple[TagSet, dict[str, str]]:
     """The set, and the `id` of the record that each sentence came from."""
     dropped = Counter(dict.fromkeys([NO_SENTENCE, TOO_SHORT, "duplicate"], 0))
     kept: list[tuple[Row, str]] = []
-    with BadRows() as bad:
+    with BadRows(reading) as bad:
         for row in read_table(path, reading, [("text",)], (*TAG_COLUMNS[1:], "id"), prose=True, bad=bad).rows:
             if len(record := row.raw["text"]) > MAX_RECORD:
                 bad.note(row.error(f"text has {len(record):,} characters, over the limit of {MAX_RECORD:,}"))

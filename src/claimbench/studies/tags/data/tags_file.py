@@ -28,7 +28,7 @@ def read_tags(path: Path | str, reading: Reading) -> TagSet:
     path = Path(path).expanduser()
     dropped: Counter[str] = Counter()
     sentences = []
-    with BadRows() as bad:
+    with BadRows(reading) as bad:
         for row in read_table(path, reading, [("text",)], TAG_COLUMNS[1:], bad=bad).rows:
             with bad.noting():
                 sentences.append((row, row.sentence("text")))

@@ -33,6 +33,7 @@ class PairSet:
     dropped: Mapping[str, int] = field(default_factory=dict)  # reason -> count
     caveat: str | None = None  # shown with every table made from it
     language: str | None = None  # as the user states it
+    note: str | None = None  # what was assumed in reading the user's file
     lines: Mapping[Pair, int] = field(default_factory=dict, compare=False)  # where the user's table has each pair
 
     def in_content_order(self) -> "PairSet":

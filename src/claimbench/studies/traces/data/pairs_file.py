@@ -7,12 +7,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from claimbench.corpora import parsing, spans
+from claimbench.corpora import parsing, sentence_pairs
 from claimbench.corpora.bad_rows import BadRows
 from claimbench.corpora.conllu_file import read_trees
-from claimbench.corpora.languages import language_code
 from claimbench.corpora.reading import Reading, folded
-from claimbench.corpora.spans import Span
+from claimbench.corpora.sentence_pairs import CONLLU
 from claimbench.corpora.table_file import FileTable, Row, read_table
 from claimbench.corpora.text_files import tidy
 from claimbench.corpora.trees import Tree
@@ -20,11 +19,11 @@ from claimbench.errors import InputError
 from claimbench.studies.traces.data import roles
 from claimbench.studies.traces.data.pairs import SENTENCE_COLUMNS, Pair, PairSet
 
-TARGET_COLUMNS = ("a", "b", "word_a")
-OPTIONAL_COLUMNS = ("role", "word_b", "lemma", "alternation", "language")
+SIDES = ("a", "b")
+TARGET_COLUMNS = (*SIDES, "word_a")
+OPTIONAL_COLUMNS = ("role", "word_b", "lemma", "alternation", "language", "next_a")
 DEFAULT_ROLE = "target"
-FORMS = (TARGET_COLUMNS, *SENTENCE_COLUMNS.values())
-CONLLU = (".conllu", ".conll")
+FORMS = (TARGET_COLUMNS, *SENTENCE_COLUMNS.values(), SIDES)
 
 
 def read_pairs(source: str, reading: Reading) -> PairSet:
@@ -35,26 +34,53 @@ def read_pairs(source: str, reading: Reading) -> PairSet:
     path = Path(source).expanduser()
     if is_conllu(source):
         raise InputError(f"{path}: CoNLL-U files come as two, sentence for sentence: --pairs=A.conllu,B.conllu")
-    pairs, lines = [], dict[Pair, int]()
-    with BadRows() as bad:
+    pairs: dict[int, Pair] = {}  # by line
+    with BadRows(reading) as bad:
         table = read_table(path, reading, FORMS, OPTIONAL_COLUMNS, bad=bad)
+        has_sides = table.form in (TARGET_COLUMNS, SIDES)
+        if table.form == SIDES:
+            _refuse_half_named(path, table, reading)
         for row in table.rows:
             with bad.noting():
-                if table.form == TARGET_COLUMNS:
-                    pairs.append(_pair(row))
-                    lines.setdefault(pairs[-1], row.line)
+                if has_sides:
+                    pairs[row.line] = _pair(row)
                 else:
                     _sentences(row, table.form)  # checked before the parser's long work
-        alternation = _alternation(table.rows, bad) if table.form == TARGET_COLUMNS else None
-    language = _language(table.rows, reading)
-    if table.form != TARGET_COLUMNS:
+        table = replace(table, rows=[row for row in table.rows if row.line not in bad])
+        if not table.rows:
+            raise InputError(f"{path}: no row can be read")
+        alternation = _alternation(table.rows) if has_sides else None
+    language = sentence_pairs.language_of(table.rows, reading)
+    if not has_sides:
         found = _from_sentences(path, table, replace(reading, language=language or reading.language))
-    else:
-        headed = (name for name, both in SENTENCE_COLUMNS.items() if both == (table.columns["a"], table.columns["b"]))
-        origin = f"The user's file {path.name}."
-        found = _pair_set(path, alternation or next(headed, None), pairs, origin, Counter())
-        found = replace(found, lines=lines)
-    return replace(found, language=language)
+        return replace(found, language=language)
+    origin, note = f"The user's file {path.name}.", None
+    if table.form == SIDES:
+        pairs, note = _with_default_lemmas(pairs, table.rows)
+    headed = (name for name, both in SENTENCE_COLUMNS.items() if both == (table.columns["a"], table.columns["b"]))
+    found = _pair_set(path, alternation or next(headed, None), list(pairs.values()), origin, Counter())
+    return replace(found, lines={pair: line for line, pair in reversed(pairs.items())}, language=language, note=note)
+
+
+def _refuse_half_named(path: Path, table: FileTable, reading: Reading) -> None:
+    if (theirs := reading.columns.get("word_a")) is not None:
+        raise InputError(f"{path}: --column=word_a={theirs}, but no column is headed {theirs!r}")
+    if named := [column for column in ("word_b", "role") if column in table.columns]:
+        raise InputError(
+            f"{path}: the header has {' and '.join(named)}, but no column word_a. "
+            "Add it, or name your own heading with --column=word_a=THEIRS"
+        )
+
+
+def _with_default_lemmas(pairs: dict[int, Pair], rows: Sequence[Row]) -> tuple[dict[int, Pair], str]:
+    """Group the pairs of a file that names no word, and say what was assumed."""
+    note = "No column word_a names a word, so probes read the last word that a pair's sentences share."
+    if any(row["lemma"] for row in rows):
+        return pairs, note
+    words = [pair.a[slice(*pair.span_a)] for pair in pairs.values()]
+    groups, what = sentence_pairs.default_groups([(pair.a, pair.b) for pair in pairs.values()], words)
+    grouped = {line: replace(pair, lemma=group) for (line, pair), group in zip(pairs.items(), groups, strict=True)}
+    return grouped, f"{note} For want of a column lemma, splits and intervals go by {what}."
 
 
 def is_conllu(source: str) -> bool:
@@ -109,54 +135,31 @@ def _pair_set(path: Path, alternation: str | None, pairs: list[Pair], origin: st
     return PairSet(path.stem, alternation, items, origin, dict(+dropped))
 
 
-def _require(row: Row, columns: Sequence[str]) -> None:
-    if empty := [column for column in columns if not row[column]]:
-        raise row.error(f"nothing under {', '.join(empty)}")
-
-
 def _sentences(row: Row, columns: Sequence[str]) -> list[str]:
-    _require(row, columns)
+    row.require(*columns)
     return [row.sentence(column) for column in columns]
 
 
 def _pair(row: Row) -> Pair:
-    _require(row, [column for column in (*TARGET_COLUMNS, "role") if column in row.raw])
+    row.require(*(column for column in (*TARGET_COLUMNS, "role") if column in row.raw))
     a, b = row.sentence("a"), row.sentence("b")
-    span_a = _span(row, "word_a", row["word_a"], "a")
-    word = a[span_a[0] : span_a[1]]
-    if row["word_b"]:
-        span_b = _span(row, "word_b", row["word_b"], "b")
-    else:
-        span_b = _span(row, "word_b (by default word_a)", word, "b")
-    return Pair(a, b, row["role"].lower() or DEFAULT_ROLE, span_a, span_b, tidy((row["lemma"] or word).lower()))
+    named = sentence_pairs.named_words(row) if "word_a" in row.raw else None
+    if "next_a" in row.raw:  # the probe reads what leads up to the gap, where that holds the cue and the word
+        cut = [sentence_pairs.around_gap(row, side)[0].rstrip() for side in SIDES]
+        if cut[0] != cut[1] and all(span[1] <= len(text) for span, text in zip(named or (), cut, strict=False)):
+            a, b = cut if named or sentence_pairs.difference(*cut).last_shared else (a, b)
+    if not (found := named or sentence_pairs.difference(a, b).last_shared):
+        raise row.error("the two sentences share no word, and no column word_a names one")
+    return Pair(a, b, row["role"].lower() or DEFAULT_ROLE, *found, tidy((row["lemma"] or a[slice(*found[0])]).lower()))
 
 
-def _span(row: Row, column: str, word: str, sentence: str) -> Span:
-    try:
-        return spans.locate(word, row.raw[sentence])
-    except InputError as error:
-        raise row.error(f"{column}: {error}") from None
-
-
-def _language(rows: Sequence[Row], reading: Reading) -> str | None:
-    """Give the file's language, or None if it has several.
-
-    The column may mean something else, so only two-letter codes count.
-    """
-    codes = {language_code(row["language"]) for row in rows} - {"", "na"}
-    if len(codes) > 1:
-        return None
-    return next((code for code in codes if re.fullmatch("[a-z]{2}", code)), reading.data_language)
-
-
-def _alternation(rows: Sequence[Row], bad: BadRows) -> str | None:
+def _alternation(rows: Sequence[Row]) -> str | None:
     named = [row for row in rows if row["alternation"]]
     for row in named:
         if folded(row["alternation"]) != folded(named[0]["alternation"]):
             cause = (
                 f"the alternation is {row['alternation']!r}, but {named[0]['alternation']!r} in line {named[0].line}"
             )
-            bad.note(row.error(f"{cause}; give each its own file"))
-            break  # the file's fault, and not that of each further row
+            raise row.error(f"{cause}; give each its own file")  # the file's fault, and not that of a row
     name = folded(named[0]["alternation"]) if named else None
     return name if name in SENTENCE_COLUMNS else None

@@ -3,8 +3,9 @@
 from claimbench.corpora import spans
 from claimbench.corpora.preparing import Prepared, Preparer
 from claimbench.corpora.reading import Reading
+from claimbench.corpora.sentence_pairs import CONLLU
 from claimbench.studies.traces.data.pairs import PairSet
-from claimbench.studies.traces.data.pairs_file import CONLLU, FORMS, read_pairs
+from claimbench.studies.traces.data.pairs_file import FORMS, read_pairs
 
 
 def _prepare(source: str, reading: Reading) -> Prepared:

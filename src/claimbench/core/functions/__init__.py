@@ -1,0 +1,1 @@
+"""Claims that are one decorated function (docs/own-claims.md)."""

@@ -1,0 +1,75 @@
+"""Which of two texts a model finds the more probable."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from claimbench.core.claim import Measurement
+from claimbench.core.scores import measurement
+from claimbench.corpora.spans import Span
+from claimbench.errors import NotApplicable
+from claimbench.models.model import Model
+
+Marked = str | tuple[str, Span]  # a text, or a text of which only a span is scored
+
+
+@dataclass(frozen=True)
+class Preferences:
+    """One model's scores for pairs of a good and a bad text. Each field has an entry for each pair."""
+
+    loglikelihoods: list[list[float]]  # of the good and the bad text; zeros for a pair with a problem
+    lengths: list[list[int]]  # in tokens
+    problems: list[str | None]  # why it cannot be scored
+    have_same_tokens: list[bool]
+    have_unknown_token: list[bool]
+
+    @classmethod
+    def of(cls, model: Model, good: Sequence[Marked], bad: Sequence[Marked]) -> "Preferences":
+        """Score the pairs. Raises NotApplicable for a model without a head."""
+        marked = [each for pair in zip(good, bad, strict=True) for each in pair]
+        texts = [each if isinstance(each, str) else each[0] for each in marked]
+        spans = [each[1] for each in marked if not isinstance(each, str)] or None
+        tokens, unknown = model.tokenize(texts, spans), model.tokenizer.unk_token_id
+        pairs = list(zip(tokens[::2], tokens[1::2], strict=True))
+        problems = [a.problem or b.problem for a, b in pairs]
+        kept, found = [at for at in range(len(texts)) if not problems[at // 2]], np.zeros(len(texts))
+        found[kept] = model.loglikelihood([texts[at] for at in kept], spans and [spans[at] for at in kept])
+        return cls(
+            found.reshape(-1, 2).tolist(),
+            [[len(a.ids), len(b.ids)] for a, b in pairs],
+            problems,
+            [(a.ids, a.scored) == (b.ids, b.scored) for a, b in pairs],
+            [unknown in (*a.ids, *b.ids) for a, b in pairs],
+        )
+
+    def __add__(self, other: "Preferences") -> "Preferences":
+        return Preferences(**{name: own + getattr(other, name) for name, own in vars(self).items()})
+
+    def pick(self, indexes: Sequence[int]) -> "Preferences":
+        return Preferences(**{name: [own[at] for at in indexes] for name, own in vars(self).items()})
+
+    @property
+    def margins(self) -> np.ndarray:
+        """How much more probable each good text is, in nats."""
+        return np.where(self.have_same_tokens, 0.0, np.subtract(*np.array(self.loglikelihoods).T))
+
+    @property
+    def scores(self) -> np.ndarray:
+        """1 where the good text is the more probable, 0 where the bad one is, and 0.5 for a tie."""
+        return (np.sign(self.margins) + 1) / 2
+
+    @property
+    def usable(self) -> list[int]:
+        """The pairs that were scored. Raises NotApplicable if there is none."""
+        if all(self.problems):
+            raise NotApplicable(f"no pair can be scored: {Counter(self.problems).most_common(1)[0][0]}")
+        return [at for at, problem in enumerate(self.problems) if not problem]
+
+    def accuracy(self, units: Sequence[str], **details: Any) -> Measurement:
+        """Measure the share of pairs that are right. `units` name the pairs, or their groups, for the interval."""
+        found = measurement("accuracy", self.scores[self.usable], [units[at] for at in self.usable])
+        dropped = dict(Counter(filter(None, self.problems)))
+        return Measurement(found.values, details | ({"dropped": dropped} if dropped else {}), found.doubt)
