@@ -10,10 +10,26 @@ import torch
 import transformers
 
 from perf.in_process import embedding, inlp, leace, tuning, vectors
+from perf.scoring import causal, masked, tenfold
 from perf.whole_runs import memory, release, scale, smoke, standard, table
 
 Row = Callable[[Path], Iterator[str]]
-ROWS: list[Row] = [vectors, embedding, inlp, leace, tuning, table, release, standard, smoke, memory, scale]
+ROWS: list[Row] = [
+    causal,
+    masked,
+    tenfold,
+    vectors,
+    embedding,
+    inlp,
+    leace,
+    tuning,
+    table,
+    release,
+    standard,
+    smoke,
+    memory,
+    scale,
+]
 
 
 def main() -> None:

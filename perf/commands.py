@@ -29,7 +29,11 @@ def run(scratch: Path, *options: str, source: Path | None = None, device: str = 
     status, peak, used = map(float, last.split())
     if status not in (0, 1):
         raise SystemExit("\n".join([*output[-10:], f"{' '.join([*command, *options])} exited with {status:.0f}"]))
-    return Usage(seconds, peak * (1 if sys.platform == "darwin" else 1024) / 1e9, used / seconds)
+    return Usage(seconds, gigabytes(peak), used / seconds)
+
+
+def gigabytes(peak: float) -> float:
+    return peak * (1 if sys.platform == "darwin" else 1024) / 1e9
 
 
 if __name__ == "__main__":

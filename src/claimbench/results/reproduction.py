@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from claimbench.measures import IS_SAMPLE, Case
+from claimbench.measures import IS_SAMPLE, Case, Value
 from claimbench.results.answer import joined
 from claimbench.results.joint import widened
 
@@ -19,7 +19,7 @@ class Reproduction(NamedTuple):
         published = [case for case in cases if case.paper is not None and case.values]
 
         def agrees(case: Case) -> bool:
-            value = widened(next(iter(case.values.values())), len(published))
+            value = widened(_ours(case), len(published))
             low, high = (value.low, value.high) if case.details.get(IS_SAMPLE) else (value.value, value.value)
             return round(low - within, 6) <= (case.paper or 0.0) <= round(high + within, 6)
 
@@ -36,9 +36,13 @@ class Reproduction(NamedTuple):
         is_sample = any(case.details.get(IS_SAMPLE) for case in self.cases)
         how = f"within {self.within:g}" + " and the sample's error" * is_sample
         misses = [
-            f"{case.key.variant or case.key.dataset} {next(iter(case.values.values())).value:z.2f} against {case.paper:z.2f}"
+            f"{case.key.variant or case.key.dataset} ({_ours(case).value:z.2f} against {case.paper:z.2f})"
             for case in self.misses
         ]
         count = f"Of its {len(self.cases)} figures, ours match {len(self.cases) - len(misses)}"
         opening = count if len(self.cases) > 1 else f"Ours {'misses' if misses else 'matches'} it"
         return f"{opening} {how}{f'; not {joined(misses)}' if misses and len(self.cases) > 1 else ''}."
+
+
+def _ours(case: Case) -> Value:
+    return next(iter(case.values.values()))

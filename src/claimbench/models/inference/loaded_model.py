@@ -2,7 +2,8 @@
 
 import sys
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -15,7 +16,7 @@ from claimbench.encoders.pooling import pool
 from claimbench.errors import InputError, NotApplicable
 from claimbench.models.devices import is_out_of_memory
 from claimbench.models.finding.architecture import text_config, text_stack
-from claimbench.models.inference import language_flags
+from claimbench.models.inference import language_flags, onednn
 from claimbench.models.inference.behaviour import Behaviour, examine, input_device
 from claimbench.models.inference.layer_hooks import LayerHook, find_hooks
 from claimbench.support.progress import progress_bar
@@ -33,6 +34,8 @@ class LoadedModel:
     tokenizer: Any
     network: Any  # a transformers model
     no_head: NotApplicable | None = None  # why it cannot predict words
+    is_from_files: bool = False  # claimbench made the network; one of the caller's computes exactly as it is
+    tree_is_exact: bool | None = field(default=None, init=False)  # what a trial of shared prefixes found
 
     @cached_property
     def stack(self) -> Any:
@@ -87,6 +90,11 @@ class LoadedModel:
     def layer_hooks(self) -> list[LayerHook | None]:
         return find_hooks(self.behaviour.states)
 
+    def fast_products(self) -> AbstractContextManager[object]:
+        """Give the context for a forward pass."""
+        is_fit = self.is_from_files and self.device.type == "cpu" and not torch.is_grad_enabled()
+        return onednn.products(self.behaviour.width) if is_fit else nullcontext()
+
     def align(
         self,
         texts: Sequence[str],
@@ -137,7 +145,8 @@ class LoadedModel:
     @torch.no_grad()
     def _pooled(self, aligned: Aligned, rows: list[int], layers: Sequence[int], pooling: str) -> np.ndarray:
         inputs = self.padded([aligned.sentences[row] for row in rows])
-        states = self.behaviour.states(inputs)
+        with self.fast_products():
+            states = self.behaviour.states(inputs)
         if any(state.shape[:2] != inputs["input_ids"].shape for state in states):
             raise InputError(f"model {self.name} does not keep one vector for each token in every layer")
         words = [(line, own) for line, row in enumerate(rows) for _, own in aligned.targets[row]]

@@ -47,14 +47,14 @@ class Loader:
             if network is None:
                 network = self._encoder_of(*self._network(headless_class(self._config)))
         name_outputs(network)
-        return self._checked(LoadedModel(self.name, tokenizer, network.eval(), no_head))
+        return self._checked(LoadedModel(self.name, tokenizer, network.eval(), no_head, is_from_files=True))
 
     def untrained(self, seed: int) -> LoadedModel:
         """Build a model of the same shape with random weights, and without a head. It is never quantized."""
         build = partial(headless_class(self._config).from_config, trust_remote_code=self.trust_remote_code)
         network = untrained_network(self.name, self._config, build, self.dtype, self.device, seed, self._in_bfloat16)
         tokenizer = load_tokenizer(self.name, self.checkpoint, self.trust_remote_code)
-        return LoadedModel(self.name, tokenizer, text_stack(network))
+        return LoadedModel(self.name, tokenizer, text_stack(network), is_from_files=True)
 
     def count_parameters(self) -> int:
         """Count them with the head, from the config alone."""

@@ -56,7 +56,7 @@ def phenomena() -> list[str]:
 
 
 def read(content: bytes, count: int) -> Rows:
-    """Take `count` pairs of each paradigm. Their order is random and fixed, so a smaller sample lies within a larger."""
+    """Take `count` pairs of each paradigm. Their order is random and fixed, so a small sample is part of a larger."""
     pairs = []
     with zipfile.ZipFile(io.BytesIO(content)) as archive:
         for name in (each.name for each in paradigms()):

@@ -1,6 +1,7 @@
 """A case for all of BLiMP and one for each phenomenon, on a sample of each paradigm's pairs."""
 
 from collections.abc import Sequence
+from itertools import chain
 from statistics import fmean
 from typing import Annotated
 
@@ -60,7 +61,7 @@ class Blimp(Study):
         ]
         tables = [{"title": "paradigms", "columns": _COLUMNS, "rows": rows}] if cell.variant else []
         every = sum(scored[1:], scored[0])
-        return every.accuracy(sum(ids, []), **details, tables=tables, note=note if count < data.PAIRS else None)
+        return every.accuracy([*chain(*ids)], **details, tables=tables, note=note if count < data.PAIRS else None)
 
     @measured
     def grammatical(self, cell: Key) -> Measurement:

@@ -16,6 +16,6 @@ VIEWS = Views(
         "natural ones.",
         "role-88": "Ettinger's 44 pairs of sentences in which two nouns swap their roles before a verb.",
         "by_a_margin": "The share of items in which the fitting word's probability leads by more than 0.01.",
-        "top_5, top_1": "The share of sentences in which an expected word is among the five likeliest, or is the first.",
+        "top_5, top_1": "The share of sentences whose expected word is among the five likeliest, or is the first.",
     },
 )

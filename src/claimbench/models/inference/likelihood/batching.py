@@ -7,10 +7,11 @@ from typing import TypeVar
 import torch
 
 from claimbench.models.devices import is_out_of_memory
-from claimbench.models.inference.loaded_model import CPU_TOKENS, GPU_TOKENS, LoadedModel
+from claimbench.models.inference.loaded_model import GPU_TOKENS, LoadedModel
 
 Row = TypeVar("Row")
-CPU_LOGITS, GPU_LOGITS = 2**24, 2**27  # numbers that the head gives at once
+# On the CPU, larger arrays would come from the system anew in each pass, which costs a fifth of the time.
+CPU_TOKENS, CPU_LOGITS, GPU_LOGITS = 512, 8 * 10**6, 2**27
 
 
 def tokens_a_pass(loaded: LoadedModel) -> int:

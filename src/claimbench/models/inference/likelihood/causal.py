@@ -28,7 +28,9 @@ def score(loaded: LoadedModel, texts: Sequence[TextTokens], advance: Callable[[f
     longest = prefix_tree.longest_shared(loaded) if len(texts) >= _FEWEST_TO_SHARE else 0
     is_short = np.array([len(text.ids) <= longest for text in started])
     short = [text for text, shares in zip(started, is_short, strict=True) if shares]
-    if short and not _tree_is_exact(loaded, short):
+    if short and loaded.tree_is_exact is None:
+        loaded.tree_is_exact = _tree_is_exact(loaded, short)
+    if not loaded.tree_is_exact:
         is_short[:], short = False, []
     totals = np.empty(len(texts))
     totals[is_short] = _in_trees(loaded, short, advance)

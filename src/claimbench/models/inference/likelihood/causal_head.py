@@ -44,6 +44,7 @@ def predict(loaded: LoadedModel, inputs: Mapping[str, torch.Tensor], wanted: Seq
             return states[0][None, start : start + step]
 
         with ExitStack() as stack:
+            stack.enter_context(loaded.fast_products())
             for body in bodies:
                 if body in outputs:
                     stack.enter_context(answering([body], outputs[body]))
