@@ -53,7 +53,7 @@ def own_cache(tmp_path, monkeypatch):
 def real_data():
     folder = os.environ.get("CLAIMBENCH_TEST_DATA")
     if not folder or not Path(folder).is_dir():
-        pytest.skip("needs real corpora: set CLAIMBENCH_TEST_DATA to a folder with sick/, german/ and ud/")
+        pytest.skip("needs real corpora: set CLAIMBENCH_TEST_DATA to a folder with those that docs/extending.md lists")
     return Path(folder).resolve()
 
 
@@ -68,6 +68,20 @@ def tiny_model(shared_folder):
         path = shared_folder / "models" / f"{family}-{seed}"
         with FileLock(shared_folder / "models" / f"{family.replace('/', '-')}-{seed}.lock"):
             return path if path.exists() else tiny.build(family, path, seed)
+
+    return folder
+
+
+@pytest.fixture(scope="session")
+def agreeing_model(shared_folder):
+    """The folder of a tiny model that has learnt agreement: "right", "backwards" or "none"."""
+
+    def folder(kind="right"):
+        import agreeing
+
+        path, options = shared_folder / f"agrees-{kind}", {"backwards": {"texts": agreeing.BAD}, "none": {"steps": 0}}
+        with FileLock(f"{path}.lock"):
+            return path if path.exists() else agreeing.train(path, **options.get(kind, {}))
 
     return folder
 

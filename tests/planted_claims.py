@@ -8,6 +8,7 @@ from functools import partial
 import numpy as np
 import toy
 from planted import planted
+from planted_behaviour import INPUTS
 from planted_tags import (
     ANY_WORD,
     CONFOUNDED,
@@ -119,6 +120,8 @@ HOLDS = {
     "beyond-punctuation": [lambda: SCORING.beyond_punctuation(ITEMS, RIGHT, RIGHT)],
     "behaves": [lambda: toy.experiment().behaves()],
     "used": [lambda: toy.experiment().used("verb", 1)],
+    "erasure-cost": [lambda: toy.experiment().erasure_cost(1)],
+    **{claim: planted for claim, (planted, _) in INPUTS.items()},
     "harmless": [lambda: toy.experiment().harmless("verb", 1)],
     "specific": [lambda: toy.experiment().specific("verb", 1)],
 }
@@ -243,6 +246,8 @@ MUST_NOT_HOLD = {
     "beyond-punctuation": [class_from_marks_alone, lambda: SCORING.beyond_punctuation(ITEMS, WRONG, RIGHT)],
     "behaves": [lambda: toy.experiment(gain=0.0).behaves(), lambda: toy.experiment(gain=-3.0).behaves()],
     "used": [lambda: toy.experiment().used("object", 1)],
+    "erasure-cost": [lambda: toy.experiment(by_lemma=True).erasure_cost(1)],
+    **{claim: nulls for claim, (_, nulls) in INPUTS.items()},
     "harmless": [lambda: toy.experiment(aside_gain=3.0).harmless("verb", 1)],
     "specific": [
         lambda: toy.experiment().specific("object", 1),

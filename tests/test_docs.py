@@ -30,9 +30,20 @@ def test_a_pages_examples_run_in_order(page, tiny_model, tmp_path):
     assert done.returncode == 0, done.stdout + done.stderr
 
 
+def test_the_readmes_claim_has_ten_lines_and_prints_what_it_shows(bench, agreeing_model, tmp_path, monkeypatch):
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    [source] = examples(readme := suite.ROOT / "README.md")
+    (tmp_path / "my_claims.py").write_text(source)
+    run = bench(str(tmp_path / "my_claims.py"), f"--model={agreeing_model()}")
+    row = "agrees-in-number  The verb agrees with its subject across another noun  "
+    assert len(source.splitlines()) <= 10 and row in run.text and row in readme.read_text(encoding="utf-8")
+
+
 def test_the_bench_function_in_the_docs_is_that_of_the_example_that_is_run():
     [shown] = examples(suite.ROOT / "docs" / "studies.md")
-    source = (suite.ROOT / "examples/third-paper/claimbench_identity/test_identity.py").read_text(encoding="utf-8")
+    source = (suite.ROOT / "tests/samples/third-paper-0.2.0/claimbench_identity/test_identity.py").read_text(
+        encoding="utf-8"
+    )
     assert set(shown.splitlines()) <= set(source.splitlines())
 
 

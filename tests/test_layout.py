@@ -15,8 +15,8 @@ from claimbench.studies.traces.data.pairs import ROLES
 from claimbench.support import suite
 
 SOURCE = suite.ROOT / "src" / "claimbench"
-BUILT_IN = [registry.load().studies[name] for name in ("traces", "tags", "use")]
-WHOLE_STRINGS = [*ROLES, "used", "cue", "rest", "number"]  # any message may have these words
+BUILT_IN = [registry.load().studies[name] for name in ("traces", "tags", "use", "preference", "negation", "blimp")]
+WHOLE_STRINGS = [*ROLES, "used", "cue", "rest", "number", "prefers", "role-order"]  # any message may have these words
 NAMES = [*(name for spec in BUILT_IN for name in (*spec.claims, *spec.datasets) if name not in WHOLE_STRINGS), *WORDS]
 PLAIN_ENGLISH = {name for name in NAMES if "-" not in name} - set(WORDS) | {"fine-tuned"}
 

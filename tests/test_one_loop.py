@@ -32,6 +32,12 @@ RUNS = {
     "strict": CLAIMS | {"iterations": 8, "fail_on": "claims"},
     "pinned": CLAIMS | {"settings_from": "../baseline.json"},
     "gated": CLAIMS | {"model": ["../wrecked"], "baseline": "../baseline.json", "tolerance": 0.5},
+    "own": {
+        "claims_file": ["../claims.py"],
+        "claim": ["long", "prefers"],
+        "pairs": ["../good.csv"],
+        "skip_bad_rows": True,
+    },
     "dry": CLAIMS | {"dry_run": True},
 }
 
@@ -51,6 +57,9 @@ def inputs(tmp_path_factory, tiny_model, tiny_profile):
     (folder / "pairs.csv").write_text("\n".join(["Satz,b,word_a", *rows]), encoding="cp1252")
     rows = [f"Das ist {n} {'ja?,TQ' if n % 2 else 'nicht.,no-tag'}" for n in range(150)]
     (folder / "tags.csv").write_text("\n".join(["text,label", *rows]))
+    (folder / "good.csv").write_text("good,bad\nIt is.,It are.\nThey are.,They is.\nA bad row.,")
+    function = "def long(model):\n    return model.loglikelihood(['it', 'the end'])"
+    (folder / "claims.py").write_text(f"import claimbench\n@claimbench.claim(at_most=0)\n{function}")
     return folder
 
 

@@ -100,7 +100,7 @@ def test_locate_refuses(word, cell, message):
         ([HEADER, f"{BIT},s,dogs,,,passive", f"{BIT},o,him,he,,negation"], "line 3: .*'passive' in line 2"),
         ([HEADER, f"{'x ' * 1001}y,y,verb,y"], "line 2: a has 2,003 characters"),
         (["x,y", BIT], "no header with the columns a,b,word_a or active,passive or affirmative,negated"),
-        (["My pairs", "a;b;word", "x;y;z"], "the header has no column word_a, only 'a', 'b', 'word'"),
+        (["My pairs", "a;b;word", "x;y;z"], "the header has word, but no column word_a"),
         (["active,pasive", BIT], "has no column passive, .* --column=passive=THEIRS"),
         (["active,passive", "Dogs bit him.,"], "line 2: nothing under passive"),
         (["active,passive,affirmative,negated", f"{BIT},{BIT}"], "both passive and negation"),
@@ -119,7 +119,7 @@ def test_dative_example():
 
 
 def test_a_renamed_column_that_is_missing_is_named(read):
-    with pytest.raises(InputError, match=r"has no column 'wort' \(for word_a\), only 'bad', 'good', 'word'"):
+    with pytest.raises(InputError, match="word_a=wort, but no column is headed 'wort'"):
         read("bad,good,word", f"{BIT},dogs", columns={"a": "bad", "b": "good", "word_a": "wort"})
 
 
@@ -130,7 +130,8 @@ def test_a_file_without_roles_has_one(read):
 def test_all_bad_rows_come_at_once_and_in_order(read):
     with pytest.raises(InputError) as raised:
         read("a,b,word_a", f"{BIT},cats", f"{BIT},dogs", f"{BIT},dogs,more", f"{BIT},")
-    heading, *rows = str(raised.value).splitlines()
+    heading, *rows, remedy = str(raised.value).splitlines()
+    assert "--skip-bad-rows" in remedy
     assert heading == "3 rows cannot be read:"
     assert [row.partition("line ")[2][:9] for row in rows] == ["2: word_a", "4: 4 cell", "5: nothin"]
 

@@ -1,27 +1,31 @@
-"""The example study, as an installed package (docs/extending.md)."""
+"""The example study as an installed package: today's, and that of release 0.2.0, which must keep working."""
 
 import os
+import runpy
 import shutil
 import subprocess
 import sys
 import tomllib
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 from claimbench.core.claim import Claim
+from claimbench.core.dataset import rows_beside
 from claimbench.measures import Key
 from claimbench.results.record import load
 from claimbench.support import suite
 
-EXAMPLE = suite.ROOT / "examples" / "third-paper"
+TODAYS, EXAMPLE = suite.ROOT / "examples" / "third-paper", suite.ROOT / "tests" / "samples" / "third-paper-0.2.0"
 
 
 @pytest.fixture
-def claimbench(tmp_path):
+def claimbench(tmp_path, request):
     """Runs a command in an empty folder. The example is laid out as pip would install it, which needs a network."""
-    project = tomllib.loads((EXAMPLE / "pyproject.toml").read_text())["project"]
-    shutil.copytree(EXAMPLE / "claimbench_identity", tmp_path / "site" / "claimbench_identity")
+    example = getattr(request, "param", EXAMPLE)
+    project = tomllib.loads((example / "pyproject.toml").read_text())["project"]
+    shutil.copytree(example / "claimbench_identity", tmp_path / "site" / "claimbench_identity")
     (info := tmp_path / "site" / "claimbench_identity-0.1.0.dist-info").mkdir()
     (info / "METADATA").write_text(f"Name: {project['name']}\nVersion: {project['version']}\n")
     [(group, entries)] = project["entry-points"].items()
@@ -82,3 +86,26 @@ def test_its_claim_holds_on_a_planted_input_and_not_on_noise(monkeypatch, own_pa
     [(id_, table)] = tomllib.loads((EXAMPLE / "claimbench_identity" / "identity.toml").read_text())["claims"].items()
     found = share_nearest(pairs, list(map(str, range(40))), 1)
     assert Claim(id_, "identity", **table).judge(Key(id_, "m", "d"), {}, found).verdict == expected
+
+
+@pytest.mark.parametrize("claimbench", [TODAYS], indirect=True)
+def test_todays_example_needs_only_a_measurement(claimbench, tiny_model, tmp_path):
+    done = claimbench(
+        "run", "-m", "identity", f"--model={tiny_model()}", "--no-report", "-v", "-n0", "--fail-on=errors"
+    )
+    assert done.returncode == 0 and "identity::test_nearest_is_itself[bert-0-common-nouns-L1]" in done.stdout
+    record = load(tmp_path / "empty" / "claimbench-out")
+    assert [(case.key.layer, *case.values) for case in record.cases] == [(layer, "share") for layer in range(3)]
+    assert record.run.datasets["common-nouns"].size == 40
+
+
+@pytest.mark.parametrize(("own_part", "holds"), [(1, True), (0, False)])
+def test_todays_claim_holds_on_a_planted_input_and_not_on_noise(own_part, holds):
+    folder, rng = TODAYS / "claimbench_identity", np.random.default_rng(0)
+    vectors = own_part * rng.normal(size=(40, 1, 32)) + 0.3 * rng.normal(size=(2, 40, 1, 32))
+    model = SimpleNamespace(hidden_states=lambda texts, spans: np.concatenate(vectors))
+    study = SimpleNamespace(models={"m": model}, data=lambda name: rows_beside(folder, name, ""))
+    measure = runpy.run_path(str(folder / "study.py"))["Identity"].nearest_is_itself.__wrapped__
+    [(id_, table)] = tomllib.loads((folder / "identity.toml").read_text())["claims"].items()
+    key = Key(id_, "m", "common-nouns", layer=0)
+    assert Claim(id_, "identity", **table).judge(key, {}, measure(study, key)).holds == holds

@@ -37,7 +37,9 @@ class _Parser(argparse.ArgumentParser):
 
 def _dispatch(argv: Sequence[str]) -> int:
     if not argv or argv[0] not in COMMANDS:
-        parser = _Parser(prog="claimbench", description="Check two papers' findings on any model.")
+        parser = _Parser(
+            prog="claimbench", description="Check published findings, or your own claims, on any language model."
+        )
         parser.add_argument("--version", action="version", version=f"claimbench {version('claimbench')}")
         commands = parser.add_subparsers(required=True, metavar="COMMAND")
         for name, purpose in COMMANDS.items():

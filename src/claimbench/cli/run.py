@@ -1,4 +1,4 @@
-"""Check our claims on a model, or your own in FILE.py. It is `pytest bench` on the shipped suite, from any folder."""
+"""Check our claims on a model, or your own in FILE.py. It is `pytest bench`, from any folder."""
 
 import argparse
 import io

@@ -180,7 +180,7 @@ class Claim:
         return None
 
     def judge(self, key: Key, facts: Facts, found: Measurement) -> Case:
-        facts = {**facts, **key._asdict()}
+        facts = {"own_data": False, **facts, **key._asdict()}
         rule = next((rule for rule in self.rules if matches(rule.when, facts)), Rule(when={}))
         paper = self.paper(facts)
         if rule.unjudged is not None:

@@ -53,8 +53,9 @@ def load(folder: Path = suite.ROOT / "cases") -> Catalog:
     headings = {name: file.study for name, file in files.items() if file.study}
 
     # Unless it names data sets, an entry is about the built-in ones: it must not excuse a failure on a user's data.
-    built_in = {"dataset": [name for heading in headings.values() for name in heading.datasets]}
-    known = [entry.but(when=built_in | entry.when) for file in files.values() for entry in file.known]
+    built_in = {"dataset": [name for heading in headings.values() for name in heading.datasets], "own_data": False}
+    listed_known = (entry for file in files.values() for entry in file.known)
+    known = [entry if "dataset" in entry.when else entry.but(when=built_in | entry.when) for entry in listed_known]
     studies = {
         name: _spec(name, paths[name], headings[name], files[name], known, packages.get(name))
         for name in sorted(headings, key=lambda name: (paths[name].parent != folder, headings[name].paper))

@@ -34,5 +34,5 @@ def measurement(name: str, scores: ArrayLike, units: Sequence[str], is_share: bo
     """Give a measurement whose one value, `name`, is the mean of the scores."""
     if len(set(units)) > 1:
         return Measurement({name: mean_of(scores, units, is_share)})
-    mean = float(np.mean(scores))
+    mean = float(np.asarray(scores, float).mean())
     return Measurement({name: Value(mean, mean, mean)}, doubt="one item or group gives no interval")

@@ -88,5 +88,5 @@ class BadRows:
             messages = [self._messages[line] for line in sorted(self._messages)]
             first = f"; these are the first {SHOWN}" if len(messages) > SHOWN else ""
             heading = [f"{len(messages):,} rows cannot be read{first}:"] if len(messages) > 1 else []
-            remedy = "\nMend the file, or drop such rows with --skip-bad-rows." * bool(self._reading and error is None)
+            remedy = "\nMend the file, or drop such rows with --skip-bad-rows" * bool(self._reading and error is None)
             raise InputError("\n  ".join(heading + messages[:SHOWN]) + remedy) from None

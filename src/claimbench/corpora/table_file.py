@@ -102,6 +102,8 @@ def read_table(
 def _no_header(path: Path, lines: list[list[str]], layout: _Layout) -> InputError:
     """Names what is missing from the line that comes closest to being one."""
     tries = [(cells, form, layout.places(cells).keys() & set(form)) for cells in lines for form in layout.forms]
+    # Further down, a lone "a" or "b" is more likely a row's cell than a heading.
+    tries = [(cells, form, found) for cells, form, found in tries if cells is lines[0] or len("".join(found)) != 1]
     cells, form, found = max(tries, key=lambda each: (len(each[2]), -len(each[1])))
     headings = ", ".join(map(repr, (cells if 2 * len(found) >= len(form) else max(lines[:5], key=len))[:20] or [""]))
     missing, renamed = [name for name in form if name not in found], layout.reading.columns

@@ -63,6 +63,12 @@ def answers(record: Record) -> list[Answered]:
             for name, words in brief(record, claim).beside.items():
                 numbers = [case.values[name].value for case in cases if name in case.values]
                 beside += [f"{words} {fmean(numbers):z.2f}."] if numbers else []
+        if noun := brief(record, finding.claim).variants:
+            others = [case for case in finding.every_case if case not in finding.cases and case.verdict in JUDGED]
+            failing = [
+                f"{c.key.variant} {c.values[c.checks[0].name].value:z.2f}" for c in others if c.verdict is Verdict.FAILS
+            ]
+            beside += [f"It fails in {len(failing)} of {len(others)} {noun}: {listed(failing)}."] if failing else []
         return Answered(finding, brief(record, finding.claim).words_for(finding.wanted), beside)
 
     return [

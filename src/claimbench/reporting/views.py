@@ -19,6 +19,7 @@ class Brief:
 
     words: str  # at most 36 characters
     beside: Mapping[str, str] = field(default_factory=dict)  # a further value -> the words before its mean
+    variants: str = ""  # a plural noun, if its further variants that fail are to be named
     either_way: tuple[str, str] | None = None  # for records in which it went by model: for a low and a high value
 
     def words_for(self, wanted: Check | None) -> str:

@@ -45,7 +45,7 @@ class Choices:
             catalog = profile.rules.apply(catalog)
         data_dir = settings.data_dir or os.environ.get("CLAIMBENCH_DATA")
         built_in = list(dict.fromkeys(name for spec in catalog.studies.values() for name in spec.datasets))
-        own, seed = own_data.read(settings, built_in), was.seed if settings.seed is None else settings.seed
+        own, seed = own_data.read(settings, catalog.studies), was.seed if settings.seed is None else settings.seed
         _check(settings, catalog, [*built_in, *own.by_name])
         return cls(baseline, profile, catalog, Context(seed or 0, user_path(data_dir) if data_dir else None), own)
 

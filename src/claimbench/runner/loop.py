@@ -78,7 +78,7 @@ def _measure(plan: Plan, cell: Key, bench: _BenchFunction) -> Case:
 
 def _bench_functions(plan: Plan) -> dict[str, _BenchFunction]:
     """Find each claim's function, and refuse one that cannot run without pytest."""
-    read, found = functools.cache(lambda path: runpy.run_path(str(path))), {}
+    read, found = functools.cache(lambda path: runpy.run_path(str(path))), dict[str, _BenchFunction]()
     for study in (study for name, study in plan.studies.items() if not plan.catalog.bench_of(name)):
         found |= {claim_id(name): _BenchFunction(function, {}) for name, function in default_bench(study).items()}
     for path in (path for study in plan.studies for path in plan.catalog.bench_of(study)):

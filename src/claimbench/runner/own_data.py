@@ -42,19 +42,25 @@ class OwnFiles:
         return lines
 
 
-def read(settings: RunSettings, built_in: Collection[str]) -> OwnFiles:
+def read(settings: RunSettings, studies: Mapping[str, Spec]) -> OwnFiles:
     reading, by_flag = Reading.from_options(settings), dict[str, dict[str, OwnData]]()
     for study, package in installed().items():
         if package.own_data:
             by_flag.setdefault(package.own_data.option.name, {})[study] = package.own_data
     by_name: dict[str, dict[str, Dataset]] = {}
-    remarks, skipped = list[str](), {}
+    remarks, skipped = list[str](), dict[str, dict[int, str]]()
     for flag, kinds in by_flag.items():
         for source in dict.fromkeys(settings.of_studies.get(flag, ())):
             found, causes = _read_file(source, kinds, reading, settings.caveat)
             own_name = next(iter(found.values())).name
             name = unicodedata.normalize("NFC", own_name)  # macOS hands over file names decomposed
-            if name in by_name or name in built_in:
+            # A built-in data set of another study may have the name, since the user's files take its place.
+            rivals = [
+                spec
+                for spec in studies.values()
+                if name in settings.dataset or spec.functions or OwnFiles({name: found}).for_study(spec)
+            ]
+            if name in by_name or any(name in spec.datasets for spec in rivals):
                 raise InputError(f"two data sets would be called {name!r}: rename the file")
             by_name[name] = found
             skipped |= {name: causes} if causes else {}

@@ -275,7 +275,8 @@ class Plan:
         for claim, cells in self.cells.items():
             if names := [name for when in self.catalog.claims[claim].conditions() for name in when]:
                 refuse_unknown(f"a `when` for the claim {claim}", names, self.facts(cells[0]))
+        has_all = all(name in self.studies for name, chosen in self.profile.studies.items() if chosen.datasets)
         for entry in self.catalog.known:
-            if "claim" not in entry.when and self.studies.keys() == self.catalog.studies.keys():
+            if "claim" not in entry.when and has_all:
                 facts = {name: None for cells in self.cells.values() for name in self.facts(cells[0])}
                 refuse_unknown(f"the `when` of the known failure {entry.reason!r}", entry.when, facts)

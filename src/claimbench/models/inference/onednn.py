@@ -33,7 +33,8 @@ def _fits(rows: Tensor, weight: Tensor, bias: Tensor | None) -> bool:
 class _Redirecting(TorchFunctionMode):
     def __torch_function__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         if not kwargs and function in (functional.linear, torch.addmm):
-            rows, weight, bias = (*args, None)[:3] if function is functional.linear else (args[1], args[2].T, args[0])
+            given: Any = (*args, None) if function is functional.linear else (args[1], args[2].T, args[0])
+            rows, weight, bias = given[:3]
             if _fits(rows, weight, bias):
                 return torch.ops.mkldnn._linear_pointwise(rows.contiguous(), weight, bias, "none", [], "")
         return function(*args, **kwargs or {})

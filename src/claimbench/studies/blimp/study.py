@@ -29,7 +29,7 @@ class Blimp(Study):
     has_layers = reads_options_and_layers = False
 
     def load(self, name: str) -> Rows:
-        return data.read(*self.public_files(name, [data.FILE]), max(self.protocol.plain().values()))
+        return data.read(self.public_files(name, [data.FILE])[0], max(self.protocol.plain().values()))
 
     def download(self, dataset: str) -> str | None:
         return None if self.has_public_files(dataset, [data.FILE]) else "BLiMP (2 MB)"

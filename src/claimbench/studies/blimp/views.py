@@ -71,7 +71,7 @@ VIEWS = Views(
     variants={"grammatical": "phenomenon", "harder": "contrast"},
     files=["tables/blimp", "figures/blimp"],
     briefs={
-        "grammatical": Brief("It prefers grammatical sentences"),
+        "grammatical": Brief("It prefers grammatical sentences", variants="phenomena"),
         "harder": Brief("The same constructions are harder"),
     },
     terms={

@@ -5,8 +5,8 @@ from claimbench.reporting.views import Brief, Views
 VIEWS = Views(
     variants={"true-affirmative": "sentences", "true-negated": "sentences", "names-category": "sentences"},
     briefs={
-        "true-affirmative": Brief("It prefers the true word"),
-        "true-negated": Brief("It does so after negation too"),
+        "true-affirmative": Brief("It prefers the true word", variants="other kinds"),
+        "true-negated": Brief("It does so after negation too", variants="other kinds"),
         "role-order": Brief("It follows who did what"),
         "names-category": Brief("It names a noun's category"),
         "names-event": Brief("It names the event that people do"),

@@ -14,7 +14,7 @@ from claimbench.errors import InputError
 from claimbench.files import digest
 from claimbench.support.suite import FIXTURES
 
-BUILT_IN = "minimal-pairs"
+BUILT_IN = "grammar-96"
 FORMS = (("good", "bad"), ("sentence_good", "sentence_bad"), ("good_sentence", "bad_sentence"))
 _FEWEST_FOR_A_CASE, _MOST_CASES = 5, 100  # pairs in a group, and groups
 

@@ -1,6 +1,6 @@
 """A case for all of a data set's pairs, and one for each group of them."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -10,12 +10,12 @@ from claimbench.core.claim import Measurement
 from claimbench.core.preferences import Preferences
 from claimbench.core.scores import measurement
 from claimbench.core.study import Study, Work, measured
+from claimbench.corpora.sentence_pairs import ENOUGH_GROUPS
 from claimbench.files import digest
 from claimbench.measures import Key
 from claimbench.models.model import Model
 from claimbench.studies.preference import data
 
-_FEWEST_GROUPS = 6  # for an interval that counts groups
 _CHARACTERS = 4  # in a token, for the forecast
 
 
@@ -44,7 +44,9 @@ class Preference(Study):
 
     def _units(self, cell: Key, indexes: Sequence[int]) -> list[str]:
         pairs = [self.data(cell.dataset).items[at] for at in indexes]
-        by_group = len({pair.group for pair in pairs}) >= _FEWEST_GROUPS and cell.dataset != data.BUILT_IN
+        sizes = np.array([*Counter(pair.group for pair in pairs).values()])
+        # Many groups are a sample, like lemmas. A few are the very things that the user asks about.
+        by_group = sizes.sum() ** 2 / (sizes**2).sum() >= ENOUGH_GROUPS
         return [pair.group if by_group and pair.group else digest(pair[:2])[:10] for pair in pairs]
 
     @measured

@@ -5,7 +5,7 @@ from claimbench.studies.preference import data
 
 VIEWS = Views(
     variants={"prefers": "group"},
-    briefs={"prefers": Brief("It prefers the good sentence")},
+    briefs={"prefers": Brief("It prefers the good sentence", variants="groups")},
     terms={data.BUILT_IN: "Model-written pairs of a grammatical and an ungrammatical English sentence, in six groups."},
     examples=lambda dataset: list(data.built_in().items[0][:2]) if dataset == data.BUILT_IN else [],
 )

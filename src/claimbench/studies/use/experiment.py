@@ -207,7 +207,7 @@ class Experiment:
             states = patcher.state(layer).float()
             erased = states.clone()
             for word, eraser in erasers.items():
-                for row, (trial, side) in enumerate(zip(self._edited, sides, strict=True)):
+                for row, (trial, side) in enumerate(zip(self._edited, sides.tolist(), strict=True)):
                     erased[row, trial.positions(word, side)] = eraser(states[row, trial.positions(word, side)])
             for when, scores in (("before", patcher.scores), ("after", patcher.scores_with(layer, erased))):
                 right[when].append((np.sign(self._odds(scores, self._edited, sides)) + 1) / 2)

@@ -1,6 +1,6 @@
 """How much one pass may take."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import groupby
 from typing import TypeVar
 
@@ -43,6 +43,6 @@ def halving(run: Callable[[Sequence[Row]], torch.Tensor], batch: Sequence[Row]) 
     return torch.cat([halving(run, half) for half in (batch[: len(batch) // 2], batch[len(batch) // 2 :])])
 
 
-def log_probabilities(logits: torch.Tensor, rows: Sequence[int], tokens: Sequence[int]) -> torch.Tensor:
+def log_probabilities(logits: torch.Tensor, rows: Iterable[int], tokens: Iterable[int]) -> torch.Tensor:
     """Give, on the CPU, the log-probability of each token in its row of the logits, (rows, vocabulary)."""
     return logits.log_softmax(1)[list(rows), list(tokens)].cpu()

@@ -22,6 +22,7 @@ from claimbench.studies.traces.data.pairs import SENTENCE_COLUMNS, Pair, PairSet
 SIDES = ("a", "b")
 TARGET_COLUMNS = (*SIDES, "word_a")
 OPTIONAL_COLUMNS = ("role", "word_b", "lemma", "alternation", "language", "next_a")
+_LIKE_A_TARGET = ("word", "target")  # headings that must not be passed over in favour of the default
 DEFAULT_ROLE = "target"
 FORMS = (TARGET_COLUMNS, *SENTENCE_COLUMNS.values(), SIDES)
 
@@ -36,7 +37,7 @@ def read_pairs(source: str, reading: Reading) -> PairSet:
         raise InputError(f"{path}: CoNLL-U files come as two, sentence for sentence: --pairs=A.conllu,B.conllu")
     pairs: dict[int, Pair] = {}  # by line
     with BadRows(reading) as bad:
-        table = read_table(path, reading, FORMS, OPTIONAL_COLUMNS, bad=bad)
+        table = read_table(path, reading, FORMS, (*OPTIONAL_COLUMNS, *_LIKE_A_TARGET), bad=bad)
         has_sides = table.form in (TARGET_COLUMNS, SIDES)
         if table.form == SIDES:
             _refuse_half_named(path, table, reading)
@@ -65,7 +66,7 @@ def read_pairs(source: str, reading: Reading) -> PairSet:
 def _refuse_half_named(path: Path, table: FileTable, reading: Reading) -> None:
     if (theirs := reading.columns.get("word_a")) is not None:
         raise InputError(f"{path}: --column=word_a={theirs}, but no column is headed {theirs!r}")
-    if named := [column for column in ("word_b", "role") if column in table.columns]:
+    if named := [column for column in ("word_b", "role", *_LIKE_A_TARGET) if column in table.columns]:
         raise InputError(
             f"{path}: the header has {' and '.join(named)}, but no column word_a. "
             "Add it, or name your own heading with --column=word_a=THEIRS"
