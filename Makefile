@@ -45,7 +45,7 @@ report: .venv/installed
 	$(BIN)/claimbench merge $(addprefix claimbench-out/,papers every-layer other-models) --fail-on=errors \
 		--report-dir=claimbench-out/published
 	cp claimbench-out/published/results.json report/results.json
-	$(BIN)/claimbench report report/results.json --report-dir=report
+	$(BIN)/claimbench report report/results.json --report-dir=report --no-text
 	$(BIN)/python tools/published_tables.py --figures
 
 # The published experiment on translation encoders. It takes the same --data-dir.

@@ -172,7 +172,7 @@ def test_it_gets_the_model_that_the_caller_holds(evaluate, agreeing_model):
         (True, "mine returned one bool"),
         ("0.9", "mine returned one str"),
         ({0, 1}, "mine returned one set"),
-        ([1, float("nan"), 1], "mine returned NaN or infinity for 1 of 3 items, first for item 2"),
+        ([1, float("nan"), 1], "mine returned NaN or infinity for 1 of 3 items, first at index 1"),
         ({"a": 1, "b": float("-inf")}, "mine returned NaN or infinity"),
         (np.ones((9, 2)), "mine returned an array of shape (9, 2)"),
         (torch.ones(9, 1), "mine returned an array of shape (9, 1)"),

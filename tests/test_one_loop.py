@@ -28,6 +28,7 @@ RUNS = {
     "pairs": PAIRS | {"data_language": "de", "caveat": "Made up.", "stanza_dir": "../data"},
     "tags": TAGS | {"claim": ["fine-tuned"], "save_tuned": "tuned"},
     "kept": CLAIMS | {"save": "v1", "save_erasers": "erasers"},
+    "wordless": CLAIMS | {"iterations": 8, "no_text": True, "no_report": False},
     "lenient": CLAIMS | {"iterations": 8, "fail_on": "errors"},
     "strict": CLAIMS | {"iterations": 8, "fail_on": "claims"},
     "pinned": CLAIMS | {"settings_from": "../baseline.json"},

@@ -1,15 +1,17 @@
 """The page, sent alone and opened in a real browser."""
 
+import csv
 import shutil
 from dataclasses import replace
 
 import pytest
 from test_report_records import CAVEAT, case, full_record, record
 
-from claimbench.measures import Verdict
+from claimbench.measures import Check, Items, Verdict
 from claimbench.reporting import lookups
 from claimbench.reporting.report import write_report
 from claimbench.results.compare import compare
+from claimbench.results.model_differences import between, choose
 from claimbench.results.record import Record
 
 pytestmark = [pytest.mark.slow, pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium on PATH")]
@@ -29,18 +31,20 @@ def browser():
 
 @pytest.fixture(scope="module")
 def report(tmp_path_factory):
-    return write_report(RECORD, tmp_path_factory.mktemp("report")).parent
+    return write_report(RECORD, tmp_path_factory.mktemp("report"), all_figures=True).parent
 
 
 @pytest.fixture
 def opened(browser, report, tmp_path):
     page, surprises = browser.new_page(offline=True), []
     page.on("pageerror", lambda error: surprises.append(error))
-    page.on("request", lambda request: request.url.endswith("alone.html") or surprises.append(request.url))
+    page.on("request", lambda request: "alone.html" in request.url or surprises.append(request.url))
 
-    def open_(folder=report, size=DESKTOP):
+    def open_(folder=report, size=DESKTOP, view=""):
         page.set_viewport_size(size)
-        page.goto(shutil.copy(folder / "index.html", tmp_path / "alone.html").as_uri())
+        page.goto("about:blank")
+        page.goto(shutil.copy(folder / "index.html", tmp_path / "alone.html").as_uri() + view)
+        page.wait_for_selector("body[data-ready]")
         return page
 
     yield open_
@@ -59,6 +63,11 @@ def column(page, name):
     return page.locator(f".case td:nth-child({at + 1})").all_inner_texts()
 
 
+def choose_in(page, **choices):
+    for name, label in choices.items():
+        page.locator(f"select[name='{name.replace('_', ' ')}']").select_option(label=label)
+
+
 def test_every_answer_and_caveat_is_on_the_first_screen(opened):
     page = opened()
     answers = page.locator(".answer").all()
@@ -72,7 +81,7 @@ def test_cases_are_filtered_and_sorted_by_keyboard(opened, size):
     page = opened(size=size)
     page.locator(".answer[data-claim=separable]").first.press("Enter")
     assert page.locator("#shown").inner_text().startswith("18 of 18 cases") and is_on_screen(page.locator("#shown"))
-    assert page.locator("select[name=model] :checked").inner_text() == HOSTILE
+    assert page.locator("#cases select[name=model] :checked").inner_text() == HOSTILE
     page.locator("select[name=role]").press("v")
     page.get_by_role("button", name="layer").press("Enter")
     assert column(page, "layer") == ["1", "1", "2", "2", "10", "10"]
@@ -134,8 +143,8 @@ def test_errors_and_an_interruption_are_said_first_and_lead_to_their_reason(open
     alerts = page.get_by_role("alert").all()
     assert all(map(is_on_screen, alerts)) and alerts[0].inner_text() == lookups.INCOMPLETE
     assert "sick-pas" in alerts[2].inner_text() and alerts[3].inner_text() == "No claim was judged."
-    page.locator(".case a").first.press("Enter")
-    assert is_on_screen(page.get_by_text("the disk is full"))
+    page.get_by_role("link", name="why", exact=True).first.press("Enter")
+    assert is_on_screen(page.locator(".why", has_text="the disk is full"))
 
 
 def test_a_red_gate_comes_first(opened, tmp_path):
@@ -150,3 +159,167 @@ def test_beside_another_model_a_value_opens_its_evidence(opened):
     assert "wanted" not in cell.inner_text()
     cell.locator("summary").click()
     assert "wanted at least 0.7" in cell.inner_text() and "templ-pas: verb" in cell.inner_text()
+
+
+def test_a_figure_follows_the_chosen_measure_models_and_role(opened):
+    page = opened()
+    choose_in(page, plot_claim="transfer-role", plot_measure="after", plot_data_set="templ-neg", plot_role="object")
+    assert page.evaluate("plot.series.length") == 3
+    page.get_by_role("checkbox", name="bert").uncheck()
+    variant = page.locator("select[name='plot variant']").input_value()
+    own = [
+        c
+        for c in RECORD.cases
+        if c.key._replace(layer=0) == ("transfer-role", HOSTILE, "templ-neg", "object", 0, variant)
+    ]
+    expected = [[1, 2, 10], [round(each.values["after"].value, 3) for each in own]]
+    assert page.evaluate("plot.data") == expected and HOSTILE in page.locator("#plot .u-legend").inner_text()
+    painted = (
+        "plot.ctx.getImageData(0, 0, 800, 300).data.some((v, at, all) => !(at % 4) && v == 47 && all[at + 2] == 214)"
+    )
+    page.wait_for_function(painted, timeout=2000)
+    assert opened(view="#" + page.url.partition("#")[2]).evaluate("plot.data") == expected
+
+
+def test_a_filtered_list_survives_a_reload_going_back_and_a_link(opened):
+    def seen():
+        return page.locator("#shown").inner_text(), page.locator(".case").all_inner_texts()
+
+    page = opened()
+    whole = seen()
+    choose_in(page, claim="erased", model=HOSTILE)
+    page.get_by_role("button", name="value").click()
+    chosen, link = seen(), "#" + page.url.partition("#")[2]
+    assert chosen[0] == "18 of 18 cases, by value, ascending." and chosen != whole
+    page.reload()
+    page.wait_for_selector("body[data-ready]")
+    assert seen() == chosen
+    page.get_by_role("link", name="Terms").click()
+    choose_in(page, role="verb")
+    assert seen() != chosen
+    page.go_back()
+    assert seen() == chosen and page.locator("select[name=role]").input_value() == ""
+    page = opened(view=link)
+    assert seen() == chosen and is_on_screen(page.locator("#shown"))
+
+
+@pytest.mark.parametrize("size", [DESKTOP, PHONE])
+def test_the_list_keeps_its_place_on_return_and_a_new_list_starts_at_its_top(opened, size):
+    page = opened(size=size)
+    page.get_by_role("button", name="layer").click()
+    box, link, dialog = page.locator("#cases .scroll"), page.locator("[data-case]").nth(60), page.locator("dialog")
+    link.focus()
+    place = box.evaluate("box => [box.scrollTop, scrollY]")
+    for leave in (page.go_back, lambda: page.keyboard.press("Escape"), dialog.get_by_role("button").click):
+        link.press("Enter")
+        assert link.get_attribute("data-case").partition("|")[0] in dialog.locator("h2").inner_text()
+        leave()
+        dialog.wait_for(state="hidden")
+        assert box.evaluate("box => [box.scrollTop, scrollY]") == place and place[0] > 500
+        assert link.evaluate("link => link == document.activeElement") and is_on_screen(link)
+    choose_in(page, model="bert")
+    assert box.evaluate("box => box.scrollTop") == 0 and page.locator("#shown").inner_text().endswith("worst first.")
+
+
+def test_the_filtered_list_downloads_as_csv(opened, tmp_path):
+    cases = [case(model=model, layer=n, accuracy=n / 200 - 0.1) for model in ('=a,"b"', "other") for n in range(150)]
+    page = opened(write_report(record(*cases), tmp_path / "out").parent)
+    choose_in(page, model='=a,"b"')
+    page.get_by_role("button", name="layer").click()
+    with page.expect_download() as download:
+        page.get_by_role("button", name="Download this list").click()
+    rows = csv.DictReader(download.value.path().read_text(encoding="utf-8").splitlines())
+    assert [(row["model"], int(row["layer"]), float(row["accuracy"]), float(row["accuracy high"])) for row in rows] == [
+        ('\'=a,"b"', n, round(n / 200 - 0.1, 3), round(n / 200 - 0.08, 3)) for n in range(150)
+    ]
+
+
+@pytest.mark.parametrize("models", [2, 6])
+def test_what_was_not_run_is_near_the_top_with_its_command_and_no_cell_is_blank(opened, tmp_path, models):
+    names = [f"model-{number}" for number in range(models)]
+    cases = [case(model=name, accuracy=0.9) for name in names] + [case("erased", "model-1", accuracy=0.5)]
+    cases += [case("closer", "model-0", verdict=Verdict.NOT_RUN, reason="the data was not found")]
+    cases += [case("erased", "german", verdict=Verdict.NOT_APPLICABLE, reason="it is German")]
+    page = opened(write_report(record(*cases), tmp_path / "out").parent)
+    assert is_on_screen(page.locator("#gaps > summary"))
+    page.locator("#gaps > summary").click()
+    said = page.locator("#gaps").inner_text()
+    assert "closer, for model-0, on templ-pas: the data was not found" in said
+    assert "claimbench run --model=model-0 --claim=closer" in said and "--model=model-0 --claim=erased" in said
+    page.evaluate("document.querySelectorAll('details').forEach(details => details.open = true)")
+    assert all(cell.locator(".badge").count() for cell in page.locator(":is(.answers, .grid) td").all())
+    german = page.locator(".grid td", has=page.locator(".model", has_text="german")).locator(".badge")
+    assert set(german.all_inner_texts()) == {"– not applicable"}
+
+
+@pytest.mark.parametrize("models", [2, 8])
+def test_a_phone_shows_every_claim_and_the_focus(opened, tmp_path, models):
+    many = full_record([f"model-{number}" for number in range(models)], layers=(1,))
+    page = opened(write_report(many, tmp_path / "out").parent, PHONE)
+    boxes = [each.bounding_box() for each in page.locator(".answer").all()]
+    assert len(boxes) >= 6 * models and all(0 <= box["x"] <= PHONE["width"] - box["width"] for box in boxes)
+    assert page.locator("#answers").inner_text().count("wanted at least 0.7") >= (models if models > 4 else 1)
+    page.locator(".answer").first.focus()
+    uncovered = """() => { const focus = document.activeElement, box = focus.getClientRects()[0];
+        return focus.contains(document.elementFromPoint(box.x + 3, box.y + box.height / 2)) }"""
+    for key in ["Tab"] * 16 + ["Shift+Tab"] * 16:
+        page.keyboard.press(key)
+        assert is_on_screen(page.locator(":focus")) and page.evaluate(uncovered)
+
+
+def test_a_top_number_has_its_measure_and_threshold(opened, tmp_path):
+    assert (
+        "accuracy, wanted between 0.4 and 0.6" in opened().locator(".answers tr", has_text="erased").first.inner_text()
+    )
+    cases = [case(model=f"model-{n}", accuracy=0.9, checks=(Check("accuracy", 0.7 if n else 0.6),)) for n in range(6)]
+    table = opened(write_report(record(*cases), tmp_path / "out").parent).locator(".answers")
+    assert "accuracy, wanted at least 0.7" in table.locator("thead").inner_text()
+    assert ["wanted at least 0.6" in text for text in table.locator("td").all_inner_texts()] == [True] + [False] * 5
+
+
+def test_the_cases_that_decide_an_answer_are_marked(opened, tmp_path):
+    cases = [case(layer=layer, accuracy=0.9, checks=(Check("accuracy", 0.7),)) for layer in range(13)]
+    one = record(*cases, models={"bert": {"layers": 12}})
+    page = opened(write_report(one, tmp_path / "out").parent)
+    marked = [layer for layer, text in zip(column(page, "layer"), column(page, "verdict"), strict=True) if "◆" in text]
+    assert marked == ["1", "6", "12"] and "Holm's correction" in page.locator("#cases").inner_text()
+    choose_in(page, decides="yes")
+    assert column(page, "layer") == marked
+
+
+def test_table_1_has_the_papers_figure_in_the_next_column(opened):
+    table = opened().locator("#tables table").first
+    columns, row = (
+        table.locator("th").all_inner_texts(),
+        table.locator("tbody tr").first.locator("td").all_inner_texts(),
+    )
+    ours = [at for at, name in enumerate(columns) if name.endswith("It-0")]
+    assert ours and all(columns[at + 1] == f"{columns[at]} paper" and float(row[at + 1]) == 0.99 for at in ours)
+    assert all(0.8 <= float(row[at]) <= 0.98 for at in ours)
+
+
+def test_a_case_shows_its_worst_items_as_text_and_its_tables(opened, tmp_path):
+    def with_scores(*scores):
+        items = Items("accuracy", tuple("abcd"), scores, rows=(2, 3, 4, 5), texts={"b": HOSTILE, "c": "It flipped."})
+        details = {"tables": [{"title": "Its parts", "columns": ["part", "share"], "rows": [["first", 0.25]]}]}
+        return record(case(accuracy=sum(scores) / 4, checks=(Check("accuracy", 0.7),), items=items, details=details))
+
+    old, new = with_scores(1.0, 0.0, 1.0, 1.0), with_scores(1.0, 0.0, 0.5, 1.0)
+    page = opened(write_report(new, tmp_path / "out", compare(old, new)).parent)
+    page.locator("[data-case]").click()
+    page = opened(tmp_path / "out", view="#" + page.url.partition("#")[2])
+    assert page.locator("dialog tbody tr").all_inner_texts()[1:] == [
+        "It flipped.\t1.000\t0.500\tline 4",
+        f"{HOSTILE}\t0.000\t0.000\tline 3",
+        "first\t0.250",
+    ]
+
+
+def test_two_models_are_compared_either_way_round(opened):
+    page = opened()
+    for first, second in (("bert", HOSTILE), (HOSTILE, "bert")):
+        choose_in(page, first=first)
+        rows = [row.split("\t")[:3] for row in page.locator("#differences tbody tr").all_inner_texts()]
+        expected = between(*choose([RECORD], [first, second]))
+        assert rows == [[each.name, each.verdict, str(each.lead)] for each in expected]
+        assert {"cannot tell"} < {each.verdict for each in expected}

@@ -28,12 +28,13 @@ from claimbench.results.record import Record, save
 
 DATASET, MODEL = "<b>x</b>_&.csv", r"$\nosuch{$"
 AWKWARD = full_record((MODEL,), (DATASET,), ("verb",), tags="../=1+1")
-ONE_FIGURE = record(case("closer", dataset="_mine", details={"distances": {"pairwise": [9, 6]}}))
+CURVE = {"rank": [0, 1], "accuracy": [1, 0.5], "distortion": [0, 0.1]}
+ONE_FIGURE = record(case("erased", dataset="_mine", details={"curve": CURVE}))
 
 
 @pytest.fixture(scope="module")
 def written(tmp_path_factory):
-    return write_report(AWKWARD, tmp_path_factory.mktemp("report")).parent
+    return write_report(AWKWARD, tmp_path_factory.mktemp("report"), all_figures=True).parent
 
 
 def files(folder):
@@ -64,8 +65,7 @@ def test_names_stay_text_on_the_page_and_in_figures(written):
 
 
 def test_a_name_that_starts_with_an_underscore_is_in_the_legend(tmp_path):
-    curve = {"rank": [0, 1], "accuracy": [1, 0.5], "distortion": [0, 0.1]}
-    write_report(record(case("erased", role="_mine", details={"curve": curve})), tmp_path)
+    write_report(record(case("erased", role="_mine", details={"curve": CURVE})), tmp_path)
     assert "_mine" in svg_text(tmp_path / "figures/curves.svg")
 
 
@@ -75,7 +75,7 @@ def test_the_page_needs_no_other_file_and_every_link_leads_somewhere(written):
     assert len(ids) == len(set(ids))
     links = [link for link in re.findall(r'(?:href|src)="([^"]*)"', text) if not link.startswith("data:")]
     assert len(links) > 10
-    assert set(links) <= {f"#{name}" for name in ids}
+    assert {link.partition("?")[0] for link in links} <= {f"#{name}" for name in ids}
 
 
 def test_the_manifest_lists_exactly_what_was_written(written):
@@ -132,7 +132,7 @@ def test_a_figure_is_redrawn_only_if_its_input_changed_or_its_file_is_gone(tmp_p
     next(tmp_path.glob("figures/*.png")).unlink()
     write_report(ONE_FIGURE, tmp_path)
     assert len(drawn) == 2
-    write_report(record(replace(ONE_FIGURE.cases[0], details={"distances": {"pairwise": [9, 7]}})), tmp_path)
+    write_report(record(replace(ONE_FIGURE.cases[0], details={"curve": CURVE | {"accuracy": [1, 0.6]}})), tmp_path)
     assert len(drawn) == 3
 
 
@@ -170,7 +170,7 @@ def test_the_command_reads_a_minimal_record_and_writes_to_the_default_folder(tmp
     (tmp_path / "r.json").write_text(json.dumps({"format": 1, "run": {}, "cases": [only]}))
     assert run("r.json") == 0
     assert re.search(r"separable +holds\n +Accuracy 1.00 \[0.98, 1.02\]", capsys.readouterr().out)
-    assert "1.00 (1.00)" in (tmp_path / "claimbench-out/tables/table-1.md").read_text()
+    assert re.search(r"0.998 \| +1.000", (tmp_path / "claimbench-out/tables/table-1.md").read_text())
 
 
 def test_the_command_names_bad_input(tmp_path):

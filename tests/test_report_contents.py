@@ -106,9 +106,9 @@ def test_table_1_puts_measured_beside_published():
     paper = contents(results).paper
     assert list(paper) == ["table-1", "table-2", "accuracy-mine"]
     assert text_of(paper["table-1"]) == [
-        ["data set", "model", "layer", "verb It-0", "verb It-2", "object It-0"],
-        ["templ-pas", "bert", "6", "0.98 (1.00)", "", "0.70"],
-        ["templ-pas", "bert", "12", "0.95 (0.99)", "0.53 (0.50)", ""],
+        ["data set", "model", "layer", "verb It-0", "verb It-0 paper", "verb It-2", "verb It-2 paper", "object It-0"],
+        ["templ-pas", "bert", "6", "0.980", "1.000", "", "", "0.700"],
+        ["templ-pas", "bert", "12", "0.950", "0.990", "0.530", "0.500", ""],
     ]
     assert "bert, It-0: mean absolute difference from the paper 0.030 (n = 2)." in paper["table-1"].notes
 
@@ -133,7 +133,8 @@ def test_distances_and_transfers_reach_their_tables_and_figures_unchanged():
             case("closer", details={"distances": {"pairwise": [9, 6]}}),
             case("preserved", details={"distances": {"same_word": [5, 4]}}),
             case("transfer-role", role="subject", variant="verb", removed=0.25, before=0.9, after=0.8, details=spread),
-        )
+        ),
+        all_figures=True,
     )
     assert dict(zip(*text_of(report.paper["distances"]), strict=True)) == {
         **{"data set": "templ-pas", "model": "bert", "role": "verb", "layer": "1"},
@@ -174,7 +175,7 @@ def test_the_fresh_probes_curve_is_the_mean_over_layers():
 
 
 def test_every_table_and_figure_shows_its_caveats():
-    report = contents(full_record())
+    report = contents(full_record(), all_figures=True)
     measured = {
         **report.verdicts,
         **report.paper,
@@ -303,7 +304,9 @@ def test_a_colour_keeps_its_meaning_and_no_panel_is_crowded():
 
 
 def test_many_models_get_only_the_figures_that_compare_them():
-    charts = contents(full_record(tuple("abcde"), ("templ-pas", "captions-pas"), ("verb",))).charts
+    many = full_record(tuple("abcde"), ("templ-pas", "captions-pas"), ("verb",))
+    assert [chart.name for chart in contents(many).charts] == ["pca-stand-in"]
+    charts = contents(many, all_figures=True).charts
     assert [chart.name for chart in charts] == ["accuracy-templ-pas", "accuracy-captions-pas", "pca-stand-in"]
 
 

@@ -11,7 +11,7 @@ from markdown_it import MarkdownIt
 
 from claimbench.measures import Value
 from claimbench.reporting import tables
-from claimbench.reporting.tables import Beside, Table
+from claimbench.reporting.tables import Table
 
 NAMES = [
     "<b>x</b>_&.csv",
@@ -30,7 +30,7 @@ NAMES = [
 NUMBERS = Table(
     "Numbers",
     ["name", "count", "change", "gap", "accuracy"],
-    [["a", 3, -0.25, Value(-0.1, -0.2, 0.0), Beside(0.987, 0.99)], ["b", None, None, None, Beside(0.5, None)]],
+    [["a", 3, -0.25, Value(-0.1, -0.2, 0.0), 0.987], ["b", None, None, None, 0.5]],
 )
 
 
@@ -63,10 +63,10 @@ def test_plain_lets_no_line_break_or_terminal_escape_through():
     assert tables.plain(Table("", ["name"], [["a\nb\x1b[31m"]])).splitlines()[2:] == ["a b [31m"]
 
 
-def test_numbers_are_shown_with_their_intervals_and_published_figures():
+def test_numbers_are_shown_with_their_intervals():
     assert rendered(tables.markdown(NUMBERS))[6:] == [
-        *["a", "3", "-0.250", "-0.100 [-0.200, 0.000]", "0.99 (0.99)"],
-        *["b", "", "", "", "0.50"],
+        *["a", "3", "-0.250", "-0.100 [-0.200, 0.000]", "0.987"],
+        *["b", "", "", "", "0.500"],
     ]
 
 
@@ -76,9 +76,9 @@ def read_csv(table):
 
 def test_csv_has_one_unrounded_number_a_field():
     assert read_csv(NUMBERS) == [
-        ["name", "count", "change", "gap", "gap low", "gap high", "accuracy", "accuracy paper"],
-        ["a", 3, -0.25, -0.1, -0.2, 0.0, 0.987, 0.99],
-        ["b", "", "", "", "", "", 0.5, ""],
+        ["name", "count", "change", "gap", "gap low", "gap high", "accuracy"],
+        ["a", 3, -0.25, -0.1, -0.2, 0.0, 0.987],
+        ["b", "", "", "", "", "", 0.5],
     ]
 
 

@@ -2,6 +2,7 @@
 
 import os
 import pty
+import re
 import subprocess
 import sys
 from dataclasses import replace
@@ -38,7 +39,9 @@ def run(command, tiny_model, tiny_profile, tmp_path):
 @pytest.mark.parametrize("language", ["en", pytest.param("de", marks=pytest.mark.slow)])
 def test_one_model_gets_a_header_and_one_short_table(run, language):
     code, lines = run("--language", language)
-    assert len(lines) <= 50 and max(map(len, lines)) <= 100, "\n".join(lines)
+    items = [line for line in lines if re.match(r" +(Its worst items|\d\.\d\d  )", line)]
+    assert len(lines) - len(items) <= 50 and len(items) <= 12, "\n".join(lines)
+    assert max(map(len, lines)) <= 100, "\n".join(lines)
     assert lines[0].startswith(f"claimbench {claimbench.__version__}") and lines[1].startswith("./mine (masked")
     assert sum(line.startswith("claim ") for line in lines) == 1 and lines[-1].startswith(f"Status {code}")
     assert not any("test_" in line or "passed" in line for line in lines)

@@ -103,7 +103,7 @@ def rewritten(page: str, texts: Mapping[str, str]) -> str:
 def draw(record: Record) -> None:
     for name, models in FIGURES.items():
         with tempfile.TemporaryDirectory() as scratch:
-            write_report(only_models(record, models), Path(scratch))
+            write_report(only_models(record, models), Path(scratch), all_figures=True)
             shutil.copyfile(Path(scratch, "figures", name), ROOT / "docs" / "figures" / name)
     with tempfile.TemporaryDirectory() as scratch:
         drawing.draw(Experiment.read(EXPERIMENT).chart(), Path(scratch, "translation"))

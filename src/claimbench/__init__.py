@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from claimbench.analysis.eraser import Eraser
     from claimbench.analysis.erasure import Erasure, erase
     from claimbench.api.callback import TrainerCallback
-    from claimbench.api.evaluation import compare, evaluate, load
+    from claimbench.api.evaluation import compare, compare_models, evaluate, load
     from claimbench.core.functions.decorator import claim
     from claimbench.models.embedding import embed
     from claimbench.models.model import Model
@@ -28,6 +28,7 @@ __all__ = [
     "TrainerCallback",
     "claim",
     "compare",
+    "compare_models",
     "embed",
     "erase",
     "evaluate",
@@ -45,6 +46,7 @@ _HOMES = {
     "evaluate": "api.evaluation",
     "load": "api.evaluation",
     "compare": "api.evaluation",
+    "compare_models": "api.evaluation",
     "TrainerCallback": "api.callback",
     "Model": "models.model",
     "Record": "results.record",

@@ -1,10 +1,13 @@
 """The few ways in which claimbench stops."""
 
+import re
 import sys
 from typing import Any
 from unittest import SkipTest
 
 from claimbench.credentials import masked
+
+_QUOTED = re.compile(r"""(?<!\w)(['"])(\\.|(?!\1).)*\1""")
 
 
 class InputError(ValueError):
@@ -50,3 +53,8 @@ def is_skip(error: BaseException) -> bool:
     """Whether it is how unittest or pytest skips a test."""
     pytest = sys.modules.get("pytest")
     return isinstance(error, (SkipTest, pytest.skip.Exception, pytest.xfail.Exception) if pytest else SkipTest)
+
+
+def without_quotes(message: str) -> str:
+    """Give a message without what it quotes, unless that is one short word."""
+    return _QUOTED.sub(lambda quote: quote[0] if re.fullmatch(r"['\"][!-~]{0,40}['\"]", quote[0]) else "'...'", message)

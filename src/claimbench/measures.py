@@ -4,7 +4,7 @@ import functools
 import math
 import re
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from typing import Any, NamedTuple
 
@@ -24,6 +24,7 @@ JUDGED = (Verdict.HOLDS, Verdict.INCONCLUSIVE, Verdict.FAILS)  # best first
 DRAWS_ALLOWANCE = 1.04  # Student's t over the normal quantile, for a margin that is estimated from 32 draws
 IS_SAMPLE = "is_sample"  # in the details of a case that has only a sample of its paper's items
 ITEMS_DIGEST = "items_digest"  # in the details of a case whose items no data set's digest covers
+_TIE = 1e-9
 ECHO = "echo reading"  # ends the variant of a case whose sentences were fed twice
 
 
@@ -134,6 +135,12 @@ class Check:
             return Verdict.INCONCLUSIVE
         return Verdict.HOLDS if floor <= value.low and value.high <= ceiling else Verdict.INCONCLUSIVE
 
+    def distance(self, score: float) -> float:
+        """Give how far a score lies outside the range. A tie is never right, even where its 0.5 is the threshold."""
+        below = 0.0 if self.at_least is None else self.at_least - score
+        above = 0.0 if self.at_most is None else score - self.at_most
+        return max(below, above, _TIE * (score == self.at_least == 0.5))
+
     def __str__(self) -> str:
         if self.at_least is not None and self.at_most is not None:
             return f"between {self.at_least:g} and {self.at_most:g}"
@@ -142,6 +149,23 @@ class Check:
 
 def worst(verdicts: Iterable[Verdict]) -> Verdict:
     return max(verdicts, key=JUDGED.index)
+
+
+@dataclass(frozen=True)
+class Items:
+    """A score for each item of a case, on the scale of the value of this name."""
+
+    value: str
+    ids: tuple[str, ...]  # the same in every run on the same data, and never a sentence
+    scores: tuple[float, ...]
+    groups: tuple[str, ...] = ()  # such as lemmas
+    margins: tuple[float, ...] = field(default=(), compare=False)  # of two equal scores, the lower margin is worse
+    rows: tuple[int, ...] = field(default=(), compare=False)  # the lines of the user's file
+    texts: dict[str, str] = field(default_factory=dict, compare=False, repr=False)  # by id; no record file has them
+
+    @classmethod
+    def from_json(cls, data: dict[str, Any]) -> "Items":
+        return cls(**{name: tuple(part) if isinstance(part, list) else part for name, part in data.items()})  # type: ignore[arg-type]
 
 
 @dataclass(frozen=True)
@@ -155,10 +179,28 @@ class Case:
     details: dict[str, Any] = field(default_factory=dict)  # plain JSON for tables and figures
     known: str | None = None  # why cases/ lists this as a known non-replication
     rests_on: Dependencies | None = None  # None: on its own key alone
+    items: Items | None = field(default=None, repr=False)
 
     @property
     def holds(self) -> bool:
         return self.verdict is Verdict.HOLDS
+
+    def shortfall(self, score: float) -> float:
+        """Give how far an item's score lies outside the range that the claim wants. At 0 the item is right."""
+        wanted = (check for check in self.checks if self.items and check.name == self.items.value)
+        return max((check.distance(score) for check in wanted), default=0.0) if self.verdict in JUDGED else 0.0
+
+    @functools.cached_property
+    def wrong(self) -> list[int]:
+        """The indexes of the items that went wrong, worst first."""
+        if not (items := self.items):
+            return []
+        shortfalls = {score: self.shortfall(score) for score in set(items.scores)}
+        found = [at for at, score in enumerate(items.scores) if shortfalls[score]]
+        return sorted(found, key=lambda at: (-shortfalls[items.scores[at]], items.margins[at : at + 1], items.ids[at]))
+
+    def without_text(self) -> "Case":
+        return replace(self, items=replace(self.items, texts={})) if self.items and self.items.texts else self
 
     def row(self) -> dict[str, Any]:
         flat = {**self.key._asdict(), "verdict": self.verdict.value, "reason": self.reason, "paper": self.paper}
@@ -167,7 +209,7 @@ class Case:
         return flat
 
     def to_json(self) -> dict[str, Any]:
-        """Give the case in exact builtin types, since xdist cannot carry a subclass such as numpy.float64."""
+        """Give the case without its items, in exact builtin types: xdist cannot carry a numpy.float64."""
         return {
             **self.key._asdict(),
             "verdict": self.verdict.value,
@@ -185,7 +227,9 @@ class Case:
 
     @classmethod
     def from_json(cls, data: dict[str, Any]) -> "Case":
-        return _adapter(cls).validate_python(data | {"key": {name: data[name] for name in Key._fields}})
+        """Read what `to_json` gave. `items` may hold the fields of its Items."""
+        case = _adapter(cls).validate_python(data | {"key": {name: data[name] for name in Key._fields}, "items": None})
+        return replace(case, items=Items.from_json(data["items"])) if data.get("items") else case
 
 
 _adapter: Callable[[type], TypeAdapter[Any]] = functools.cache(TypeAdapter)

@@ -3,7 +3,7 @@
 import os
 import random
 import warnings
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,7 +19,9 @@ from claimbench.models.loading.last_used import unload
 from claimbench.models.model import Model
 from claimbench.reporting.comparison import render
 from claimbench.results import compare as gate
+from claimbench.results import model_differences
 from claimbench.results import record as records
+from claimbench.results.failures import Failure
 from claimbench.results.output import load_latest
 from claimbench.results.record import Record
 from claimbench.results.run import Run
@@ -41,6 +43,9 @@ class Evaluation(Record):
     status: int = PASSED  # the command's exit status: 0 or 1
     output: str = ""  # what the command would have printed at its end
 
+    def failures(self, comparison: Any = None) -> list[Failure]:
+        return super().failures(comparison or self.comparison)
+
 
 def load(path: PathLike) -> Record:
     """Read a results file, or the results.json in a folder."""
@@ -61,6 +66,18 @@ def compare(old: Record | PathLike, new: Record | PathLike, tolerance: float | N
     if not (found.passes or found.regressions):
         raise GateError(" ".join(found.obstacles), found)
     return found
+
+
+def compare_models(
+    record: Record | PathLike, other: Record | PathLike | None = None, *, models: Sequence[str] = ()
+) -> list[model_differences.Difference]:
+    """Compare two models claim by claim: both of one record, or one of `record` with one of `other`.
+
+    `models` names the first and the second, where there is a choice. Each difference has the `claim`, the values of the
+    `first` and the `second`, the first's `lead` with its interval, and the `verdict`: better, worse or cannot tell.
+    """
+    given = [each if isinstance(each, Record) else load(each) for each in (record, other) if each is not None]
+    return model_differences.between(*model_differences.choose(given, [models] if isinstance(models, str) else models))
 
 
 def evaluate(model: Any, tokenizer: Any = None, **options: Any) -> Evaluation:

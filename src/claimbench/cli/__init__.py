@@ -18,6 +18,7 @@ COMMANDS = {
     "show": "explain one of them, or a term",
     "report": "rebuild the page, tables and figures from a results file",
     "compare": "list regressions between two results files",
+    "compare-models": "say for each claim which of two models is better",
     "history": "follow each claim across saved runs or checkpoints",
     "merge": "join results files into one record and report",
     "sweep": "run one job for each model, on Slurm or here",
@@ -46,7 +47,7 @@ def _dispatch(argv: Sequence[str]) -> int:
             commands.add_parser(name, help=purpose)
         parser.parse_args(argv[:1])  # exits, with the help or an error
     name, *rest = argv
-    command = import_module(f"claimbench.cli.{name}")
+    command = import_module(f"claimbench.cli.{name.replace('-', '_')}")
     if name == "run":
         return int(command.run(rest))
     for problem in unloadable():

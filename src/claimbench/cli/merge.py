@@ -14,7 +14,7 @@ from claimbench.schema import validating
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("results", nargs="+", type=user_path, metavar="RESULTS", help="results files, or their folders")
-    add_flags(parser, "report_dir", "fail_on")
+    add_flags(parser, "report_dir", "fail_on", "no_text")
 
 
 def run(args: argparse.Namespace) -> int:

@@ -17,6 +17,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--report-dir", type=Path, default="claimbench-out", metavar="DIR", help="where to write (default: %(default)s)"
     )
     parser.add_argument("--model", action="append", default=[], metavar="NAME", help="only this model; repeatable")
+    parser.add_argument("--no-text", action="store_true", help="leave every sentence out")
+    parser.add_argument("--all-figures", action="store_true", help="also draw those that the page draws on request")
 
 
 def run(args: argparse.Namespace) -> int:
@@ -27,12 +29,12 @@ def run(args: argparse.Namespace) -> int:
     from claimbench.results.record import load
 
     path = args.results.expanduser()
-    record = load(path)
+    record = load(path).without_text() if args.no_text else load(path)
     changes = comparison.stored_with(record, path if path.is_dir() else path.parent)
     if models := getattr(args, "model", None):
         record, changes = only_models(record, models), None
     try:
-        page = write_report(record, args.report_dir.expanduser(), changes)
+        page = write_report(record, args.report_dir.expanduser(), changes, args.no_text, args.all_figures)
     except InputError as error:
         raise InputError(str(error).replace("this record", str(path))) from error
     print(f"{summary(record)}\n\nReport: {page}")

@@ -71,7 +71,9 @@ def run(args: argparse.Namespace) -> int:
     of_jobs = RunSettings.of_command(args.passthrough)
     if any(map(has_credential, [*models, *args.passthrough])):
         raise InputError("an argument holds a credential, which the jobs' files would keep. Set HF_TOKEN instead")
-    settings = RunSettings.of(**{name: getattr(args, name) for name in _OF_THE_SWEEP}, no_report=of_jobs.no_report)
+    settings = RunSettings.of(
+        **{name: getattr(args, name) for name in _OF_THE_SWEEP}, no_report=of_jobs.no_report, no_text=of_jobs.no_text
+    )
     outputs, folder = OutputPlan.checked(settings), settings.folder
     executor = _executor(args, of_jobs, len(models))
     executor.check_folder(folder.resolve())

@@ -8,7 +8,7 @@ from pydantic import ConfigDict, Field, NonNegativeFloat, model_validator
 from pydantic.dataclasses import dataclass as typed_dataclass
 
 from claimbench.files import same_folder
-from claimbench.measures import Case, Check, Key, Value, Verdict, worst
+from claimbench.measures import Case, Check, Items, Key, Value, Verdict, worst
 from claimbench.results.run import DEFAULT_TOLERANCE, ClaimInfo
 from claimbench.schema import Count, Fields, Names, Typed
 from claimbench.support.layers import layer_numbers
@@ -21,6 +21,7 @@ class Measurement:
     values: dict[str, Value]
     details: dict[str, Any] = field(default_factory=dict)
     doubt: str | None = None  # why these values cannot settle the claim, wherever they lie
+    items: Items | None = None
 
     def with_values(self, **more: Value) -> "Measurement":
         return replace(self, values=self.values | more)
@@ -206,4 +207,6 @@ class Claim:
             parts += filter(None, [found.doubt, None if facts.get("own_data") else in_paper])
             reason = "; ".join(parts)
         known = next((entry.reason for entry in self.known if matches(entry.when, facts)), None)
-        return Case(key, verdict, reason, paper, found.values, checks, found.details, known if reason else None)
+        items = found.items if found.items and any(check.name == found.items.value for check in checks) else None
+        known = known if reason else None
+        return Case(key, verdict, reason, paper, found.values, checks, found.details, known, items=items)

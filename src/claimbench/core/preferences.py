@@ -2,13 +2,13 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from claimbench.core.claim import Measurement
-from claimbench.core.scores import measurement
+from claimbench.core.scores import items_of, measurement
 from claimbench.corpora.spans import Span
 from claimbench.errors import NotApplicable
 from claimbench.models.model import Model
@@ -68,8 +68,14 @@ class Preferences:
             raise NotApplicable(f"no pair can be scored: {Counter(self.problems).most_common(1)[0][0]}")
         return [at for at, problem in enumerate(self.problems) if not problem]
 
-    def accuracy(self, units: Sequence[str], **details: Any) -> Measurement:
-        """Measure the share of pairs that are right. `units` name the pairs, or their groups, for the interval."""
-        found = measurement("accuracy", self.scores[self.usable], [units[at] for at in self.usable])
+    def accuracy(
+        self, ids: Sequence[str], groups: Sequence[str] = (), units: Sequence[str] = (), **details: Any
+    ) -> Measurement:
+        """Measure the share of pairs that are right. The interval counts the `units`, by default the pairs."""
+        kept = self.usable
+        found = measurement("accuracy", self.scores[kept], [(units or ids)[at] for at in kept])
+        items = items_of("accuracy", np.where([*map(bool, self.problems)], np.nan, self.scores), ids, groups)
+        margins = np.minimum(self.margins[kept], 0).round(2) + 0.0  # only the wrong pairs are ever ranked
         dropped = dict(Counter(filter(None, self.problems)))
-        return Measurement(found.values, details | ({"dropped": dropped} if dropped else {}), found.doubt)
+        details |= {"dropped": dropped} if dropped else {}
+        return replace(found, details=details, items=replace(items, margins=tuple(margins.tolist())))

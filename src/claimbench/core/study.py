@@ -3,7 +3,7 @@
 import functools
 import json
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from itertools import product
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple, TypeVar
@@ -16,7 +16,7 @@ from claimbench.core.spec import Spec
 from claimbench.corpora.downloading import RemoteFile
 from claimbench.corpora.pinned_corpus import PinnedCorpus
 from claimbench.errors import InputError, NotApplicable, NotApplicableHere, Unavailable
-from claimbench.measures import Case, Dependencies, Key, Value
+from claimbench.measures import Case, Dependencies, Items, Key, Value
 from claimbench.models.model import Model
 from claimbench.schema import Typed
 from claimbench.support.fingerprint import measuring_code
@@ -205,6 +205,14 @@ class Study:
             self.seed,
         ]
 
+    def texts(self, dataset: str) -> Mapping[str, str]:
+        """Give the text of each of a data set's items, by the id that it has in a measurement."""
+        return {}
+
+    def lines(self, dataset: str) -> Mapping[str, int]:
+        """Give the line of each item in the user's file, by its id."""
+        return {}
+
     def shared(self, cell: Key, name: str, compute: Callable[[], Any]) -> Any:
         """Compute plain JSON once for all cases of the cell's model and data set that ask for it under this name."""
         key = [type(self).__qualname__, name, self.content(cell._replace(role=None, layer=None, variant=None))]
@@ -229,7 +237,8 @@ def measured(method: Callable[[S, Key], Measurement]) -> Callable[[S, Key], Meas
     def cached(study: S, cell: Key) -> Measurement:
         def compute() -> dict[str, Any]:
             try:
-                return asdict(method(study, cell))
+                found = method(study, cell)
+                return asdict(replace(found, items=None)) | {"items": found.items and vars(found.items)}
             except NotApplicableHere:
                 raise
             except NotApplicable as reason:
@@ -241,6 +250,7 @@ def measured(method: Callable[[S, Key], Measurement]) -> Callable[[S, Key], Meas
         if "not_applicable" in stored:
             raise NotApplicable(stored["not_applicable"])
         values = {name: Value(**value | {"noise": tuple(value["noise"])}) for name, value in stored["values"].items()}
-        return Measurement(values, stored["details"], stored["doubt"])
+        items = Items.from_json(stored["items"]) if stored["items"] else None
+        return Measurement(values, stored["details"], stored["doubt"], items)
 
     return cached

@@ -12,7 +12,7 @@ from claimbench.results.compare import Change
 
 class Regressions:
     def fail(self, report: pytest.TestReport, change: Change) -> None:
-        self._fail(report, f"regression: {describe(change)}")
+        self._fail(report, "; ".join(filter(None, [f"regression: {describe(change)}", change.items])))
 
     def _fail(self, report: pytest.TestReport, why: str) -> None:
         if not report.failed:  # an error keeps its traceback

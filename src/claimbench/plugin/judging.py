@@ -9,6 +9,7 @@ from claimbench.credentials import masked
 from claimbench.errors import DoesNotHold, InputError
 from claimbench.measures import Case, Key, Verdict
 from claimbench.plugin.collecting import cell_of
+from claimbench.reporting import worst_items
 from claimbench.runner.finish import counts_as_failure
 from claimbench.runner.judge import Judge, endings
 from claimbench.runner.plan import Plan
@@ -60,7 +61,7 @@ class Judging:
                     "the baseline decides" if settings.baseline else f"--fail-on={settings.fail_on}"
                 )
                 item.add_marker(pytest.mark.xfail(reason=f"{excuse} ({case.reason})", raises=DoesNotHold))
-            raise DoesNotHold(f"{case.key.claim} does not hold: {case.reason}")
+            raise DoesNotHold("\n".join([f"{case.key.claim} does not hold: {case.reason}", *worst_items.lines([case])]))
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_runtest_makereport(
@@ -83,7 +84,8 @@ class Judging:
         else:
             return report
         # As text, because xdist carries only exact builtin types, and exits 0 on any other.
-        report.claimbench_case = json.dumps(case.to_json(), allow_nan=False)  # type: ignore[attr-defined]
+        message = case.to_json() | {"items": case.items and vars(case.items)}
+        report.claimbench_case = json.dumps(message, allow_nan=False)  # type: ignore[attr-defined]
         item.user_properties += _junit_properties(case)
         return report
 

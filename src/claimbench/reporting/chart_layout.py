@@ -20,6 +20,7 @@ class Kind(NamedTuple):
     title: str
     caption: str
     rows: Rows  # the panels for one model's cases
+    is_extra: bool = False
 
 
 def wrapped(panels: list[Panel]) -> list[list[Panel]]:
@@ -53,4 +54,5 @@ def lay_out(
             kind.caption,
             [row for row, _ in part],
             lookups.notes(record, [case for _, own in part for case in own]),
+            is_extra=kind.is_extra,
         )

@@ -38,6 +38,7 @@ class Chart:
     rows: list[list[Panel]]
     notes: list[str] = field(default_factory=list)
     palette: Sequence[str] = ()  # the meanings of the whole report, in the order of their colours
+    is_extra: bool = False  # the page can draw its like on request, so it is drawn ahead only with --all-figures
 
     @property
     def meanings(self) -> dict[str, str]:

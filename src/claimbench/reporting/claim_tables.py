@@ -3,24 +3,18 @@
 import json
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from typing import Any
 
 from claimbench.measures import JUDGED, Case, Key, Verdict
 from claimbench.reporting import lookups
 from claimbench.reporting.grid import Grid
-from claimbench.reporting.tables import Cell, Table
+from claimbench.reporting.tables import Cell, Table, without_empty_columns
 from claimbench.reporting.views import installed_views
 from claimbench.results.record import Record
 from claimbench.results.run import DatasetInfo
 from claimbench.schema import Stored
 
 POOLED = "pooled"
-
-
-def without_empty_columns(table: Table) -> Table:
-    kept = [i for i, column in enumerate(table.by_column) if any(cell not in (None, "") for cell in column)]
-    return replace(table, columns=[table.columns[i] for i in kept], rows=[[row[i] for i in kept] for row in table.rows])
 
 
 def verdicts(record: Record, grid: Grid) -> Table:
@@ -137,16 +131,24 @@ def _cell(content: Any) -> Cell:
     return json.dumps(content, ensure_ascii=False)
 
 
+def own_tables(case: Case) -> list[Table]:
+    """The tables that a case brought along."""
+    return [
+        Table(table["title"], list(map(str, table["columns"])), [list(map(_cell, row)) for row in table["rows"]])
+        for table in case.details.get("tables", ())
+    ]
+
+
 def detail_tables(record: Record, claim: str) -> list[Table]:
     """The tables that a claim's cases brought along; those with one title and shape become one."""
     rows: dict[tuple[str, ...], list[list[Cell]]] = {}
     sources: dict[tuple[str, ...], list[Case]] = {}
     every = lookups.cases_of(record, claim)
     for case, place in zip(every, places(every), strict=True):
-        for table in case.details.get("tables", ()):
-            shape = (table["title"], *map(str, table["columns"]))
+        for table in own_tables(case):
+            shape = (table.title, *table.columns)
             sources.setdefault(shape, []).append(case)
-            rows.setdefault(shape, []).extend([*place, *map(_cell, row)] for row in table["rows"])
+            rows.setdefault(shape, []).extend([*place, *row] for row in table.rows)
     tables = []
     for shape, cases in sources.items():
         title, columns = f"{claim}: {shape[0]}", ["model", "data set", "role", "layer", "variant", *shape[1:]]

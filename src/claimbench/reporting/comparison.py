@@ -12,14 +12,16 @@ from pydantic import TypeAdapter
 
 from claimbench.files import digest
 from claimbench.measures import JUDGED, Key
-from claimbench.reporting import tables
+from claimbench.reporting import tables, worst_items
 from claimbench.results.compare import Change, Comparison, Severity
+from claimbench.results.failures import Failure, failures
 from claimbench.results.record import Record
 
 # With these, the Markdown stays under the 65,536 characters of a GitHub comment.
 MARKDOWN_REGRESSIONS, MARKDOWN_IMPROVEMENTS, MARKDOWN_CELL, MARKDOWN_NOTES = 25, 10, 80, 12
 TEXT_FILE, DATA_FILE = FILES = ("comparison.md", "comparison.json")
-_COLUMNS = ("claim", "model", "data set", "role", "layer", "variant", "verdict", "change")
+_COLUMNS = ("claim", "model", "data set", "role", "layer", "variant", "verdict", "change", "items")
+_FLIPPED, _FLIPS_IN_TERMINAL = "Items that were right and are now wrong, worst first", 5
 _WIDTH, _NAME, _PLACES = 100, 44, 6  # columns of a terminal; characters of a name; rows for each part of the key
 
 
@@ -36,10 +38,15 @@ def headline(comparison: Comparison) -> str:
     )
 
 
-def render(comparison: Comparison, markdown: bool = False, most: int | None = None) -> str:
-    """Write the comparison as text or Markdown. In a terminal, `most` limits the changes that are listed."""
+def render(
+    comparison: Comparison, markdown: bool = False, most: int | None = None, record: Record | None = None
+) -> str:
+    """Write the comparison as text or Markdown. In a terminal, `most` limits the changes that are listed.
+
+    With the new run's `record`, the first of the items that flipped are shown.
+    """
     if markdown:
-        return _markdown(comparison, MARKDOWN_REGRESSIONS, MARKDOWN_IMPROVEMENTS)
+        return _markdown(comparison, record, MARKDOWN_REGRESSIONS, MARKDOWN_IMPROVEMENTS)
     parts = []
     if where := where_table(comparison):
         sentences = [line for note in where.notes for line in _wrapped(note)]
@@ -47,24 +54,39 @@ def render(comparison: Comparison, markdown: bool = False, most: int | None = No
     for title, changes in (("Regressions", comparison.regressions), ("Improvements", comparison.improvements)):
         if changes:
             parts.append(_listing(title, changes, most))
+    if flipped := _flipped(comparison, record, _FLIPS_IN_TERMINAL):
+        parts.append("".join(f"{line}\n" for line in [_FLIPPED, *(worst_items.line(each, "  ") for each in flipped)]))
     notes = [line for note in comparison.notes for line in _wrapped(note)]
     # An obstacle may end in a command, which must stay on one line to be copied.
     return "\n".join([*parts, *notes, *map(tables.one_line, comparison.obstacles), headline(comparison)])
 
 
-def publish(comparison: Comparison) -> None:
+def _flipped(comparison: Comparison, record: Record | None, most: int) -> list[Failure]:
+    """List the first items that flipped in the cases that regressed."""
+    regressed = {change.key for change in comparison.regressions}
+    cases = [case for case in record.cases if case.key in regressed] if record else []
+    return [each for each in failures(cases, comparison.flips, most) if each.flipped]
+
+
+def _flipped_table(comparison: Comparison, record: Record | None) -> tables.Table | None:
+    found = _flipped(comparison, record, worst_items.IN_TABLE)
+    clipped = [each._replace(text=_clip(each.text or "", 300)) for each in found]
+    return worst_items.brief_table(clipped, _FLIPPED) if found else None
+
+
+def publish(comparison: Comparison, record: Record | None = None) -> None:
     """Add the comparison to the summary of the GitHub Actions job, if this is one."""
     if summary := os.environ.get("GITHUB_STEP_SUMMARY"):
         try:
             with Path(summary).open("a", encoding="utf-8") as stream:
-                stream.write(f"\n{render(comparison, markdown=True)}\n")
+                stream.write(f"\n{render(comparison, markdown=True, record=record)}\n")
         except OSError as error:  # the exit status must still be the gate's
             print(f"cannot write to GITHUB_STEP_SUMMARY ({summary}): {error.strerror}", file=sys.stderr)
 
 
 def as_files(comparison: Comparison, record: Record) -> dict[str, str]:
     stored = {"of": _digest(record), "comparison": TypeAdapter(Comparison).dump_python(comparison, mode="json")}
-    return {TEXT_FILE: _markdown(comparison) + "\n", DATA_FILE: json.dumps(stored, ensure_ascii=False) + "\n"}
+    return {TEXT_FILE: _markdown(comparison, record) + "\n", DATA_FILE: json.dumps(stored, ensure_ascii=False) + "\n"}
 
 
 def stored_with(record: Record, folder: Path) -> Comparison | None:
@@ -132,8 +154,13 @@ def change_tables(comparison: Comparison, *limits: int) -> list[tables.Table]:
     ]
 
 
-def _markdown(comparison: Comparison, *limits: int) -> str:
-    shown = filter(None, [where_table(comparison), *change_tables(comparison, *limits)])
+def all_tables(comparison: Comparison, record: Record | None, *limits: int) -> list[tables.Table]:
+    found = [where_table(comparison), _flipped_table(comparison, record), *change_tables(comparison, *limits)]
+    return list(filter(None, found))
+
+
+def _markdown(comparison: Comparison, record: Record | None, *limits: int) -> str:
+    shown = all_tables(comparison, record, *limits)
     notes = [_clip(note, 300) for note in comparison.notes[:MARKDOWN_NOTES]] if limits else comparison.notes
     obstacles = (
         [_clip(each, 1000) for each in comparison.obstacles[-MARKDOWN_NOTES:]] if limits else comparison.obstacles
@@ -143,7 +170,9 @@ def _markdown(comparison: Comparison, *limits: int) -> str:
 
 
 def _table(title: str, changes: Sequence[Change], limit: int | None) -> tables.Table:
-    rows: list[list[tables.Cell]] = [[*change.key, _verdicts(change), _what(change)] for change in changes[:limit]]
+    rows: list[list[tables.Cell]] = [
+        [*change.key, _verdicts(change), _what(change), change.items] for change in changes[:limit]
+    ]
     if limit:
         rows = [[_clip(cell, MARKDOWN_CELL) if isinstance(cell, str) else cell for cell in row] for row in rows]
     used = [i for i in range(len(_COLUMNS)) if any(row[i] is not None for row in rows)]
@@ -163,6 +192,7 @@ def _listing(title: str, changes: Sequence[Change], most: int | None) -> str:
         for change in own:
             place, what = f"    {_clip(change.key.where, _WIDTH - 5)}:", _clip(describe(change), _WIDTH - 8)
             lines += [f"{place} {what}"] if len(place + what) < _WIDTH else [place, f"        {what}"]
+            lines += [f"        {_clip(change.items, _WIDTH - 8)}"] if change.items else []
     return "".join(f"{tables.one_line(line)}\n" for line in lines)
 
 

@@ -3,11 +3,13 @@
 from collections.abc import Container
 from dataclasses import dataclass, replace
 
-from claimbench.reporting import claim_tables, lookups
+from claimbench.reporting import claim_tables, lookups, worst_items
 from claimbench.reporting.charts import Chart
 from claimbench.reporting.grid import Grid, grids
 from claimbench.reporting.tables import Table
 from claimbench.reporting.views import views_in
+from claimbench.results.compare import Comparison
+from claimbench.results.failures import failures
 from claimbench.results.record import Record
 
 
@@ -19,15 +21,22 @@ class Contents:
     charts: list[Chart]
     claims: dict[str, dict[str, Table]]  # for each claim: its cases, then the tables that they brought along
     provenance: dict[str, Table]
+    worst: dict[str, Table]  # the worst items, if any went wrong
     paper_heading: str = ""
 
     @property
     def tables(self) -> dict[str, Table]:
-        groups = [self.verdicts, self.paper, *self.claims.values(), self.provenance]
+        groups = [self.verdicts, self.worst, self.paper, *self.claims.values(), self.provenance]
         return {name: table for group in groups for name, table in group.items()}
 
 
-def contents(record: Record) -> Contents:
+def _worst(record: Record, changes: Comparison | None) -> dict[str, Table]:
+    found = failures(record.cases, changes.flips if changes else (), worst_items.IN_TABLE)
+    note = f"An item goes wrong when its own score misses its claim's threshold. {worst_items.FILE} has them all."
+    return {"worst-items": worst_items.brief_table(found, "The worst items", [note])} if found else {}
+
+
+def contents(record: Record, changes: Comparison | None = None, all_figures: bool = False) -> Contents:
     studies = grids(record)
     claims = {}
     for claim in (row.claim for grid in studies for row in grid.rows):
@@ -41,7 +50,7 @@ def contents(record: Record) -> Contents:
         if (table := claim_tables.by_role(record, grid)).rows
     }
     provenance = claim_tables.provenance(record)
-    taken = {*verdicts, *provenance, *(name for group in claims.values() for name in group)}
+    taken = {"worst-items", *verdicts, *provenance, *(name for group in claims.values() for name in group)}
     paper: dict[str, Table] = {}
     charts: dict[str, Chart] = {}
     headings = []
@@ -49,14 +58,16 @@ def contents(record: Record) -> Contents:
         tables = views.tables(part)
         for name, table in tables.items():
             paper[_free(name, taken | paper.keys())] = table
-        for chart in views.charts(part):
+        for chart in (chart for chart in views.charts(part) if all_figures or not chart.is_extra):
             name = _free(chart.name, charts)
             charts[name] = replace(chart, name=name)
         if tables:
             headings.append(views.heading)
     palette = list(dict.fromkeys(meaning for chart in charts.values() for meaning in chart.meanings.values()))
     coloured = [replace(chart, palette=palette) for chart in charts.values()]
-    return Contents(studies, verdicts, paper, coloured, claims, provenance, "; ".join(headings))
+    return Contents(
+        studies, verdicts, paper, coloured, claims, provenance, _worst(record, changes), "; ".join(headings)
+    )
 
 
 def _free(name: str, taken: Container[str]) -> str:

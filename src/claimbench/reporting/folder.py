@@ -8,12 +8,25 @@ from claimbench.errors import InputError
 from claimbench.files import digest
 from claimbench.reporting.comparison import FILES as COMPARISON_FILES
 from claimbench.reporting.views import installed_views
+from claimbench.results.stored_items import SENTENCES
 from claimbench.support.manifest import Manifest, OutputFiles
 
 MANIFEST = "report.manifest"
 TABLE_SUFFIXES, FIGURE_SUFFIXES = ("md", "tex", "csv"), ("png", "svg")
-_GENERIC_TABLES = ("verdicts", "verdicts-*", "claim-*", "details-*", "dropped", "datasets", "models", "settings")
-_OURS = r"index\.html|report\.md|comparison\.(md|json)|(tables|figures)/[a-z0-9-]+\.[a-z]+"
+_GENERIC_TABLES = (
+    "verdicts",
+    "verdicts-*",
+    "claim-*",
+    "details-*",
+    "worst-items",
+    "dropped",
+    "datasets",
+    "models",
+    "settings",
+)
+_OURS = (
+    r"index\.html|report\.md|failures\.csv|sentences\.json|comparison\.(md|json)|(tables|figures)/[a-z0-9-]+\.[a-z]+"
+)
 _LONGEST_NAME = 60
 
 
@@ -39,7 +52,7 @@ def check_folder(root: Path, whole: bool, comparison: bool) -> None:
         stems = [f"tables/{name}" for name in _GENERIC_TABLES]
         stems += [stem for views in installed_views().values() for stem in views.files]
         forms = {"tables": TABLE_SUFFIXES, "figures": FIGURE_SUFFIXES}
-        patterns += ["index.html", "report.md"]
+        patterns += ["index.html", "report.md", "failures.csv", SENTENCES]
         patterns += [f"{stem}.{suffix}" for stem in stems for suffix in forms.get(stem.partition("/")[0], ())]
         for folder in forms:
             if (root / folder).exists() and not (root / folder).is_dir():

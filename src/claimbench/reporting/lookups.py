@@ -12,15 +12,16 @@ from claimbench.reporting.views import installed_views
 from claimbench.results.record import Record
 from claimbench.results.run import OWN_EXPECTATION
 
+T = TypeVar("T")
 K = TypeVar("K", bound=Hashable)
 
 INCOMPLETE = "This run is incomplete: it was interrupted or is still going, so cases are missing."
 
 
-def grouped(cases: Iterable[Case], by: Callable[[Case], K]) -> dict[K, list[Case]]:
+def grouped(things: Iterable[T], by: Callable[[T], K]) -> dict[K, list[T]]:
     groups = defaultdict(list)
-    for case in cases:
-        groups[by(case)].append(case)
+    for each in things:
+        groups[by(each)].append(each)
     return dict(groups)
 
 

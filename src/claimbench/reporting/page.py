@@ -2,12 +2,16 @@
 
 from base64 import b64encode
 from collections.abc import Mapping
+from functools import partial
+from importlib import resources
+from statistics import mode
 from typing import NamedTuple
 
 import jinja2
+from markupsafe import Markup
 
 from claimbench.measures import Value, Verdict
-from claimbench.reporting import comparison, lookups, page_data, tables
+from claimbench.reporting import comparison, lookups, page_data, remedies, tables, two_models
 from claimbench.reporting.answers import Answered, answers, failure_cluster, shortfalls, with_rows
 from claimbench.reporting.chart_layout import MOST_IN_DETAIL, is_detailed
 from claimbench.reporting.contents import Contents
@@ -15,21 +19,40 @@ from claimbench.reporting.folder import slug
 from claimbench.reporting.gaps import gaps
 from claimbench.reporting.glossary import glossary
 from claimbench.reporting.grid import Grid
+from claimbench.results import main_cases
 from claimbench.results.answer import counted
 from claimbench.results.compare import Comparison
+from claimbench.results.findings import Finding
+from claimbench.results.model_differences import judged_models
 from claimbench.results.record import Record
 
 _SYMBOLS = {"holds": "✓", "fails": "✗", "inconclusive": "?", "undecided": "?", "partly": "◐", "error": "!"}
+
+
+_SCRIPTS = ("common", "view", "cases", "case", "figure", "models", "start")
+_PLOTTING = "uplot-1.6.32"
+
+
+class Row(NamedTuple):
+    words: str
+    aim: str  # the measure and its threshold, as most of the row's models have them
+
+
+def _aim(record: Record, finding: Finding) -> str:
+    about = record.run.claim(finding.claim)
+    measure = about.measure if about.measure and main_cases.deciding(record.run, finding.every_case)[1] else None
+    wanted = f"wanted {finding.wanted}{' in most cases' * finding.other_thresholds}" if finding.wanted else None
+    return ", ".join(filter(None, [finding.measure and (measure or finding.measure), wanted]))
 
 
 class Overview(NamedTuple):
     """One study on the first screen: the claims and the models for which anything was judged."""
 
     grid: Grid
-    rows: dict[tuple[str, str], str]  # each claim and scope, to its plain words
+    rows: dict[tuple[str, str], Row]  # by claim and scope
     models: list[str]
     cells: Mapping[tuple[str, str, str], Answered]  # by claim, scope and model
-    further: dict[tuple[str, str], str]  # the rows on other data than their claim's main answer
+    further: dict[tuple[str, str], Row]  # the rows on other data than their claim's main answer
     unjudged: list[str]
     notes: list[str]
 
@@ -40,12 +63,14 @@ def _overview(record: Record, grid: Grid, every: list[Answered]) -> Overview:
     judged = [each for each in cells.values() if each.finding.is_judged]
     shown, further = with_rows(record, judged)
 
-    def rows(answered: list[Answered]) -> dict[tuple[str, str], str]:
-        found: dict[tuple[str, str], str] = {}
-        for each in answered:  # where the models are expected to differ, the words must cover both
-            if found.setdefault(row := (each.finding.claim, each.finding.scope), each.words) != each.words:
-                found[row] = record.run.claim(each.finding.claim).statement
-        return found
+    def row(claim: str, own: list[Answered]) -> Row:
+        is_alike = len({each.words for each in own}) == 1  # where the models should differ, the words must cover both
+        words = own[0].words if is_alike else record.run.claim(claim).statement
+        return Row(words, mode(_aim(record, each.finding) for each in own))
+
+    def rows(answered: list[Answered]) -> dict[tuple[str, str], Row]:
+        groups = lookups.grouped(answered, lambda each: (each.finding.claim, each.finding.scope))
+        return {place: row(place[0], own) for place, own in groups.items()}
 
     has_news = {each.finding.model for each in cells.values() if each.finding.answer != "not applicable"}
     answered = {each.finding.claim for each in judged}
@@ -57,17 +82,27 @@ def _overview(record: Record, grid: Grid, every: list[Answered]) -> Overview:
         *lookups.own_rule_notes(record, measured),
     ]
     models, first = [model for model in grid.models if model in has_news], rows(shown)
-    others = {row: words for row, words in rows(further).items() if row not in first}
+    others = {place: own for place, own in rows(further).items() if place not in first}
     return Overview(grid, first, models, cells, others, unjudged, notes)
 
 
-def page(record: Record, report: Contents, images: dict[str, bytes], changes: Comparison | None = None) -> str:
+def _first_plotted(record: Record) -> str | None:
+    """Name the first claim that has values by layer."""
+    layered = (
+        each for each in record.findings for case in each.every_case if case.key.layer is not None and case.values
+    )
+    return next((each.claim for each in layered), None)
+
+
+def page(
+    record: Record, report: Contents, images: dict[str, bytes], changes: Comparison | None = None, no_text: bool = False
+) -> str:
     """Write the report's page as HTML. `images` holds each chart's PNG, by the chart's name."""
-    gate_tables = [comparison.where_table(changes), *comparison.change_tables(changes)] if changes else []
-    offered = report.tables | {f"gate-{number}": table for number, table in enumerate(gate_tables) if table}
+    gate_tables = comparison.all_tables(changes, record) if changes else []
+    offered = report.tables | {f"gate-{number}": table for number, table in enumerate(gate_tables)}
     files = {f"{slug(name)}.csv": tables.csv(table) for name, table in offered.items()}
     files |= {f"{slug(name)}.tex": tables.latex(table) for name, table in report.paper.items()}
-    every = answers(record)
+    every, data = answers(record), page_data.data(record, changes.flips if changes else ())
     return _template().render(
         run=record.run,
         report=report,
@@ -86,15 +121,31 @@ def page(record: Record, report: Contents, images: dict[str, bytes], changes: Co
         overviews=[_overview(record, grid, every) for grid in report.grids],
         cluster=failure_cluster(record),
         gaps=gaps(record),
-        glossary=glossary(record),
+        not_run=remedies.not_run(record),
+        absence=remedies.absence(record),
+        aim=partial(_aim, record),
+        first_plotted=_first_plotted(record),
+        is_compared=bool(data["compared"]),
+        too_many=len(judged_models(record)) > page_data.MOST_COMPARED,
+        comparing=two_models.METHOD,
+        glossary={
+            term: (meaning, [] if no_text else examples) for term, (meaning, examples) in glossary(record).items()
+        },
         filtered=any(record.run.filters.plain().values()),
         most_in_detail=MOST_IN_DETAIL,
         is_detailed=is_detailed(record),
-        cases=page_data.cases(record),
+        cases=page_data.packed(data | {"symbols": _SYMBOLS}),
         files=files,
         packed=page_data.packed(files),
         counted=counted,
+        script=_verbatim(*(f"scripts/{name}.js" for name in _SCRIPTS)),
+        plotting={part: _verbatim(f"{_PLOTTING}/{part}") for part in ("LICENSE", "uPlot.min.css", "uPlot.iife.min.js")},
     )
+
+
+def _verbatim(*names: str) -> Markup:
+    folder = resources.files("claimbench.reporting") / "templates"
+    return Markup("".join(folder.joinpath(name).read_text(encoding="utf-8") for name in names))
 
 
 def _template() -> jinja2.Template:
@@ -107,7 +158,6 @@ def _template() -> jinja2.Template:
         keep_trailing_newline=True,
         finalize=lambda content: tables.one_line(content) if type(content) is str else content,
     )
-    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     environment.filters |= {"slug": slug, "shown": tables.shown, "base64": lambda image: b64encode(image).decode()}
     environment.tests["interval"] = lambda cell: isinstance(cell, Value)
     return environment.get_template("page.html")

@@ -6,12 +6,14 @@ from pathlib import Path
 
 from claimbench.errors import InputError
 from claimbench.files import digest, file_digest
-from claimbench.reporting import comparison, lookups, tables
+from claimbench.reporting import comparison, lookups, tables, worst_items
 from claimbench.reporting.charts import Chart
 from claimbench.reporting.contents import Contents, contents
 from claimbench.reporting.folder import FIGURE_SUFFIXES, TABLE_SUFFIXES, Folder, slug
 from claimbench.results.compare import Comparison
+from claimbench.results.failures import failures
 from claimbench.results.record import Record
+from claimbench.results.stored_items import SENTENCES, sentences_file
 
 _TABLE_FORMS = dict(zip(TABLE_SUFFIXES, (tables.markdown, tables.latex, tables.csv), strict=True))
 
@@ -42,6 +44,7 @@ def _markdown(record: Record, report: Contents, texts: dict[str, str], changes: 
     if changes:
         parts.append(f"**Against the baseline:** {comparison.headline(changes)} [Details]({comparison.TEXT_FILE})\n")
     parts += section("Which findings hold", list(report.verdicts)) or ["No cases.\n"]
+    parts += section("Which items go wrong", list(report.worst))
     parts += section(report.paper_heading, list(report.paper))
     if report.charts:
         links = (f"- [{tables.markdown_text(chart.title)}]({_figure_files(chart)[0]})\n" for chart in report.charts)
@@ -51,12 +54,15 @@ def _markdown(record: Record, report: Contents, texts: dict[str, str], changes: 
     return "\n".join(parts)
 
 
-def write_report(record: Record, folder: Path, changes: Comparison | None = None) -> Path:
+def write_report(
+    record: Record, folder: Path, changes: Comparison | None = None, no_text: bool = False, all_figures: bool = False
+) -> Path:
     """Write the report into `folder` and return its page. The same record gives the same bytes."""
     from claimbench.reporting.page import page
 
+    record, flips = record.without_text() if no_text else record, changes.flips if changes else ()
     try:
-        report = contents(record)
+        report = contents(record, changes, all_figures)
     except (LookupError, TypeError, ValueError, AttributeError) as error:  # `details` are untyped, and views anyone's
         raise InputError(f"cannot make a report from the details in this record ({error!r})") from error
     texts = {
@@ -65,6 +71,9 @@ def write_report(record: Record, folder: Path, changes: Comparison | None = None
         for suffix, form in _TABLE_FORMS.items()
     }
     texts |= comparison.as_files(changes, record) if changes else {}
+    texts[worst_items.FILE] = tables.csv(worst_items.table(failures(record.cases, flips), changes is not None))
+    if sentences := sentences_file(record.cases):
+        texts[SENTENCES] = sentences
     texts["report.md"] = _markdown(record, report, texts, changes)
     try:
         output = Folder(folder, ["index.html", *texts, *(name for c in report.charts for name in _figure_files(c))])
@@ -72,7 +81,7 @@ def write_report(record: Record, folder: Path, changes: Comparison | None = None
             output.write(name, text)
         _draw_changed(report.charts, output)
         images = {chart.name: (folder / _figure_files(chart)[0]).read_bytes() for chart in report.charts}
-        output.write("index.html", page(record, report, images, changes))
+        output.write("index.html", page(record, report, images, changes, no_text))
         output.close()
     except OSError as error:
         raise InputError(f"cannot write the report to {folder}: {error}") from error

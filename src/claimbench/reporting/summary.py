@@ -6,19 +6,22 @@ from collections.abc import Iterable, Iterator
 from itertools import zip_longest
 
 from claimbench.measures import Verdict, natural
-from claimbench.reporting import lookups
+from claimbench.reporting import lookups, worst_items
 from claimbench.reporting.answers import Answered, answers, failure_cluster, shortfalls, with_rows
 from claimbench.reporting.gaps import gaps, listed
 from claimbench.reporting.grid import left_out
 from claimbench.reporting.tables import one_line
 from claimbench.results.agreement import NOT_TESTED
 from claimbench.results.answer import Answer, joined
+from claimbench.results.findings import Finding
 from claimbench.results.record import Record
+from claimbench.results.run import OWN_STUDY
 
 WIDTH = 100
 _COLUMNS = ("claim", "in plain words", "answer")
 _LEAST_ANSWER_WIDTH, _INDENT = 26, "    "
 _MODELS, _CAUSES = 4, 4  # at most: models that get rows of their own; reasons of each kind
+_WITH_ITEMS = 3  # answers, at most
 _KEY = "A case is one data set, word and layer. Brackets hold 95% intervals."
 _LINES = 42  # for one model; with the header and the status, a run should fit in 50
 
@@ -78,13 +81,26 @@ def _by_model(record: Record, judged: list[Answered]) -> list[str]:
     for each in rows:
         sections[each.finding.model, "" if each.finding.is_main else each.finding.scope].append(each)
     lines = list(laid_out(_COLUMNS))
+    with_items = [each.finding for each in rows if _shows_items(record, each.finding)][:_WITH_ITEMS]
     for model, data in sorted(sections, key=lambda section: (natural(section[0]), natural(section[1]))):
         lines.append(f"-- {one_line(model + f', on {data}' * bool(data))} ".ljust(sum(widths) + 4, "-"))
         for each in sections[model, data]:
             lines += [*laid_out(_cells(each)), *_explained(record, each)]
+            if any(each.finding is found for found in with_items):
+                lines += [f"{_INDENT}Its worst items, with their scores:"]
+                lines += worst_items.lines(each.finding.every_case, _INDENT + "  ")
         beside = [each for each in further if each.finding.model == model and not data]
         lines += _wrapped_all(_section_notes(sections[model, data], beside))
     return [*lines, _KEY, *_wrapped_all(shortfalls(record, rows))]
+
+
+def _shows_items(record: Record, found: Finding) -> bool:
+    """Items stand under a failure, and under the one case that answers a question of the user's own."""
+    if any(case.verdict is Verdict.FAILS and case.wrong for case in found.cases):
+        return True
+    study = record.run.claim(found.claim).study
+    is_own = study == OWN_STUDY or record.run.dataset(study, found.scope).own
+    return bool(is_own and len(found.cases) == 1 and found.cases[0].key.layer is None and found.cases[0].wrong)
 
 
 def _explained(record: Record, each: Answered) -> list[str]:

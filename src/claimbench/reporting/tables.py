@@ -6,25 +6,14 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
-from tabulate import DataRow, Line, TableFormat, tabulate
+from tabulate import tabulate
 
 from claimbench.measures import Value
 
-
-@dataclass(frozen=True)
-class Beside:
-    """A measured figure and the published one, shown with the paper's two decimals."""
-
-    measured: float
-    paper: float | None
-
-    def __str__(self) -> str:
-        return f"{self.measured:z.2f}" + ("" if self.paper is None else f" ({self.paper:z.2f})")
-
-
-Cell = str | int | float | Value | Beside | None
+Cell = str | int | float | Value | None
 
 PROSE = 60  # characters: a column with a longer text wraps
+TEXT = "text"  # a column of this name wraps too
 _ROWS_A_PAGE = 45  # a LaTeX float cannot break
 
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]")
@@ -39,9 +28,6 @@ _LATEX = str.maketrans(
     | {"\\": r"\textbackslash{}", "^": r"\textasciicircum{}", "~": r"\textasciitilde{}", "`": r"\textasciigrave{}"}
     | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", '"': r"\texttt{\char34}"}
 )
-# tabulate's latex_booktabs lets | and a leading [ through, so it gets cells that are already escaped.
-_LATEX_ROW = DataRow("", "&", r"\\")
-_BOOKTABS = TableFormat(None, Line(r"\midrule", "", "", ""), None, None, _LATEX_ROW, _LATEX_ROW, 1, None)
 
 
 @dataclass(frozen=True)
@@ -59,11 +45,19 @@ class Table:
     @property
     def prose(self) -> list[bool]:
         """Whether each column holds sentences. A hash is long too, but cannot wrap."""
-        return [any(isinstance(c, str) and len(c) > PROSE and " " in c for c in column) for column in self.by_column]
+        return [
+            name == TEXT or any(isinstance(c, str) and len(c) > PROSE and " " in c for c in column)
+            for name, column in zip(self.columns, self.by_column, strict=True)
+        ]
 
     @property
     def by_column(self) -> list[list[Cell]]:
         return [[row[i] for row in self.rows] for i in range(len(self.columns))]
+
+
+def without_empty_columns(table: Table) -> Table:
+    kept = [i for i, column in enumerate(table.by_column) if any(cell not in (None, "") for cell in column)]
+    return replace(table, columns=[table.columns[i] for i in kept], rows=[[row[i] for i in kept] for row in table.rows])
 
 
 def one_line(text: str) -> str:
@@ -89,7 +83,7 @@ def latex_text(text: str) -> str:
     return re.sub(r"([-',])(?=\1)", r"\1{}", one_line(text).translate(_LATEX))  # -- would become a dash
 
 
-def _grid(table: Table, form: str | TableFormat, escape: Callable[[str], str]) -> str:
+def _grid(table: Table, form: str, escape: Callable[[str], str]) -> str:
     return tabulate(
         [[escape(cell) if isinstance(cell, str) else shown(cell) for cell in row] for row in table.rows],
         [escape(column) for column in table.columns],
@@ -111,6 +105,10 @@ def markdown(table: Table) -> str:
     return "\n\n".join(filter(None, [heading, grid, *map(markdown_paragraph, table.notes)])) + "\n"
 
 
+def _latex_row(cells: Sequence[Cell]) -> str:
+    return " & ".join(latex_text(cell) if isinstance(cell, str) else shown(cell) for cell in cells) + r" \\"
+
+
 def latex(table: Table) -> str:
     """Write one LaTeX `table` float a page. It needs booktabs; with graphicx too, a wide table shrinks to the line."""
     alignment = "".join(
@@ -127,7 +125,9 @@ def latex(table: Table) -> str:
             r"\sbox0{%",
             rf"\begin{{tabular}}{{{alignment}}}",
             r"\toprule",
-            _grid(replace(table, rows=table.rows[start : start + step]), _BOOKTABS, latex_text),
+            _latex_row(table.columns),
+            r"\midrule",
+            *map(_latex_row, table.rows[start : start + step]),
             r"\bottomrule",
             r"\end{tabular}}",
             r"\ifdim\wd0>\linewidth\ifdefined\resizebox\sbox0{\resizebox{\linewidth}{!}{\usebox0}}\fi\fi\usebox0",
@@ -147,14 +147,11 @@ def _csv_field(cell: Cell) -> Cell:
 
 
 def _csv_columns(name: str, cells: list[Cell]) -> list[list[Cell]]:
-    """Give one number to a field, with columns of their own for an interval's ends and a published figure."""
-    plain_cells = [c.value if isinstance(c, Value) else c.measured if isinstance(c, Beside) else c for c in cells]
-    columns: list[list[Cell]] = [[name, *plain_cells]]
-    for kind, part in ((Value, "low"), (Value, "high"), (Beside, "paper")):
-        parts = [getattr(cell, part) if isinstance(cell, kind) else None for cell in cells]
-        if any(number is not None for number in parts):
-            columns.append([f"{name} {part}", *parts])
-    return columns
+    """Give one number to a field, with columns of their own for an interval's ends."""
+    if not any(isinstance(cell, Value) for cell in cells):
+        return [[name, *cells]]
+    values: list[Cell] = [cell.value if isinstance(cell, Value) else cell for cell in cells]
+    return [[name, *values], *([f"{name} {end}", *(getattr(c, end, None) for c in cells)] for end in ("low", "high"))]
 
 
 def csv(table: Table) -> str:

@@ -13,6 +13,7 @@ from claimbench.measures import ITEMS_DIGEST, JUDGED, Case, Key, Verdict, order,
 from claimbench.results import matching, renewing
 from claimbench.results.decline import CaseRule, Move, rank
 from claimbench.results.differences import differences
+from claimbench.results.flips import Flips, flips
 from claimbench.results.record import Record
 from claimbench.results.run import OWN_STUDY, Run
 
@@ -24,6 +25,7 @@ class Change:
     new: Verdict | None  # None: the case vanished
     move: Move | None = None
     reason: str | None = None  # why the case is no longer measured
+    items: str | None = None  # how many of them flipped, and where
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,7 @@ class Comparison:
     gated: tuple[Key, ...] = ()  # the cases that could have regressed
     depths: dict[str, int] = field(default_factory=dict)  # each model's last layer
     obstacles: tuple[str, ...] = ()  # why the gate fails, apart from any regression
+    flips: tuple[Flips, ...] = field(default=(), repr=False)  # for each case whose items have scores in both runs
 
     @property
     def passes(self) -> bool:
@@ -83,6 +86,7 @@ class Gate:
             matching.under_names(case, old.rests_on(case), self.models, self.datasets)
             for case in matching.by_key(old).values()
         )
+        self._flips: dict[Key, Flips | None] = {}
         self.baseline = {case.key: case for case in cases}
         self._depths = {
             self.models.get(name, name): model.layers for name, model in old.run.models.items() if model.layers
@@ -151,9 +155,17 @@ class Gate:
         fate, now = self.fate(was, now), now and self._by_the_baseline(was, now)
         if fate is Fate.LOST:
             return Change(was.key, was.verdict, now.verdict if now else None, reason=now.reason if now else None)
-        if now and fate is Fate.COMPARED and (decline := self.rule(was, now).decline(was, now)):
-            return Change(was.key, was.verdict, now.verdict, decline.move)
-        return None
+        if not (now and fate is Fate.COMPARED):
+            return None
+        rule, flipped = self.rule(was, now), self.flips(was, now)
+        decline = rule.decline(was, now) or (rule.in_groups(was, now) if flipped and flipped.gatherings else None)
+        said = flipped.sentence if flipped and flipped.broke else None
+        return Change(was.key, was.verdict, now.verdict, decline.move, items=said) if decline else None
+
+    def flips(self, was: Case, now: Case) -> Flips | None:
+        if was.key not in self._flips:
+            self._flips[was.key] = flips(was, now)
+        return self._flips[was.key]
 
     def improvement(self, was: Case, now: Case) -> Change | None:
         fate, now = self.fate(was, now), self._by_the_baseline(was, now)
@@ -171,6 +183,7 @@ def compare(old: Record, new: Record, tolerance: float | None = None, path: Path
     gate, after = Gate(old, new, tolerance, path), matching.by_key(new)
     revised, other_items, missing = Counter[str](), Counter[str](), Counter[str]()
     regressions, improvements, rules, gated, fates = [], [], [], [], Counter[Fate]()
+    flipped: list[Flips | None] = []
     for key, was in gate.baseline.items():
         now = after.get(key)
         fates[fate := gate.fate(was, now)] += 1
@@ -181,6 +194,7 @@ def compare(old: Record, new: Record, tolerance: float | None = None, path: Path
         missing.update(gate.missing_data(was, now) if fate is Fate.LOST else ())
         if now and fate is Fate.COMPARED:
             rules.append(gate.rule(was, now))
+            flipped += [gate.flips(was, now)] if now.items else []
         if worse := gate.regression(was, now):
             regressions.append(worse)
         elif now and (better := gate.improvement(was, now)):
@@ -217,6 +231,10 @@ def compare(old: Record, new: Record, tolerance: float | None = None, path: Path
     notes = [sentence for sentence in shallower.values() if sentence not in obstacles]
     notes += [f"{was} is compared with {now}." for names in (gate.models, gate.datasets) for was, now in names.items()]
     notes += _model_notes(old.run, new.run, gate.models)
+    if None in flipped:
+        notes.append(
+            f"The baseline has no items' scores for {flipped.count(None)} cases, so no flips can be shown there."
+        )
     notes += [f"{what}: {count}." for what, count in counts.items() if count]
     return Comparison(
         tuple(sorted(regressions, key=_worst_first)),
@@ -227,6 +245,7 @@ def compare(old: Record, new: Record, tolerance: float | None = None, path: Path
         tuple(gated),
         {name: model.layers for name, model in new.run.models.items() if model.layers},
         tuple(obstacles),
+        tuple(filter(None, flipped)),
     )
 
 

@@ -68,6 +68,15 @@ class CaseRule:
                 return Decline(None)
         return Decline(max(moves, key=lambda move: move.size)) if moves else None
 
+    def in_groups(self, old: Case, new: Case) -> Decline | None:
+        """Judge a case whose flips gather in groups. The noise, which counts groups, would excuse the loss of one."""
+        name = new.items.value if new.items else ""
+        if not (self.same_seed and name in self.wanted and name in old.values and name in new.values):
+            return None
+        was, now = old.values[name], new.values[name]
+        is_worse = round(_wrong_way(self.wanted[name], was.value, now.value) - self.tolerance, 12) > 0
+        return Decline(Move(name, was, now, self.tolerance)) if is_worse else None
+
     def slipped_out(self, old: Case, new: Case) -> bool:
         """Whether a case stopped applying only because a value at the edge of what the claim needs has wobbled."""
         names = [check.name for check in new.checks if check.name in old.values and check.name in new.values]

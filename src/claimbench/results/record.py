@@ -4,7 +4,7 @@ import functools
 import json
 import os
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +13,8 @@ from pydantic import ValidationError
 from claimbench.errors import InputError
 from claimbench.files import write_text
 from claimbench.measures import Case, Dependencies, Key
+from claimbench.results import stored_items
+from claimbench.results.failures import Failure, failures
 from claimbench.results.findings import Finding, findings
 from claimbench.results.run import DatasetInfo, Run
 from claimbench.results.upgrade import upgrade
@@ -48,6 +50,14 @@ class Record:
         """Give a flat dict for each case, for a data frame. A value's interval is under NAME_low and NAME_high."""
         return [case.row() for case in self.cases]
 
+    def failures(self, comparison: Any = None) -> list[Failure]:
+        """List the items that went wrong, as failures.csv does. With the gate's `comparison`, flips come first."""
+        return failures(self.cases, comparison.flips if comparison else ())
+
+    def without_text(self) -> "Record":
+        """Give the record without its items' sentences."""
+        return replace(self, cases=tuple(case.without_text() for case in self.cases))
+
     def save(self, path: str | os.PathLike[str]) -> None:
         save(self, Path(path).expanduser())
 
@@ -69,11 +79,13 @@ class Record:
 def save(record: Record, path: Path) -> None:
     """Write the record with one case a line, so that a committed baseline has readable diffs."""
     run = json.dumps(record.run.plain(), indent=1, ensure_ascii=False, allow_nan=False)
-    findings, cases = (_lines(each.to_json() for each in part) for part in (record.findings, record.cases))
-    write_text(path, f'{{"format": {FORMAT},\n"run": {run},\n"findings": {findings},\n"cases": {cases}}}\n')
+    sets, cases = stored_items.pack(record.cases)
+    parts = {"run": run, "findings": _lines(each.to_json() for each in record.findings), "cases": _lines(cases)}
+    parts |= {"items": _lines(sets)} if sets else {}
+    write_text(path, f'{{"format": {FORMAT}' + "".join(f',\n"{name}": {text}' for name, text in parts.items()) + "}\n")
 
 
-def _lines(entries: Iterable[dict[str, Any]]) -> str:
+def _lines(entries: Iterable[object]) -> str:
     lines = (json.dumps(entry, separators=(",", ":"), ensure_ascii=False, allow_nan=False) for entry in entries)
     return "[\n" + ",\n".join(lines) + "\n]"
 
@@ -88,12 +100,13 @@ def load(path: Path) -> Record:
         data = json.loads(path.read_bytes(), parse_constant=_not_a_number)
         if data["format"] != FORMAT:
             raise InputError(f"{path} has results format {data['format']!r}; this claimbench reads format {FORMAT}")
-        return Record(*upgrade(Run.model_validate({**data["run"]}), tuple(map(Case.from_json, data["cases"]))))
+        cases = stored_items.with_sentences(stored_items.unpack(data.get("items", ()), data["cases"]), path.parent)
+        return Record(*upgrade(Run.model_validate({**data["run"]}), cases))
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from error
     except InputError:
         raise
     except ValidationError as error:
         raise InputError(f"{path} is not a claimbench results file ({explain(error)})") from error
-    except (ValueError, KeyError, TypeError, AttributeError) as error:
+    except (ValueError, LookupError, TypeError, AttributeError) as error:
         raise InputError(f"{path} is not a claimbench results file ({type(error).__name__}: {error})") from error

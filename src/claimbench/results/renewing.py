@@ -16,7 +16,7 @@ def advice(baseline: Record, path: Path | None = None) -> str:
         "claimbench",
         "run",
         *["FILE.py"] * (OWN_STUDY in run.studies),
-        *(f"--model={_as_given(baseline, name)}" for name in run.filters.models or ()),
+        *(f"--model={as_given(baseline, name)}" for name in run.filters.models or ()),
     ]
     command += [f"--claim={claim}" for claim in run.filters.claims or ()]
     command += [f"--settings-from={file}", "--fail-on=errors", f"--report-dir={_FOLDER}"]
@@ -25,7 +25,7 @@ def advice(baseline: Record, path: Path | None = None) -> str:
     return f"To renew the baseline, run this on a model that you accept{files}: {shlex.join(command)} && {copying}"
 
 
-def _as_given(baseline: Record, name: str) -> str:
+def as_given(baseline: Record, name: str) -> str:
     model = baseline.run.model(name)
     if model.in_place:
         return "MODEL"

@@ -56,6 +56,7 @@ class StudyInfo(Stored):
     layers: list[int | str] = Field(default_factory=list)  # as they were named
     earlier: dict[str, Any] = Field(default_factory=dict)  # a setting -> what runs did before it existed
     datasets: dict[str, DatasetInfo] = Field(default_factory=dict)
+    skipped: list[str] = Field(default_factory=list)  # the claims that run only when --claim names them
     stand_ins: dict[str, str] = Field(default_factory=dict)  # a data set that could not be had -> the one used instead
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from claimbench.errors import InputError
 from claimbench.files import user_path
 from claimbench.measures import Case, Verdict
-from claimbench.reporting import comparison
+from claimbench.reporting import comparison, worst_items
 from claimbench.reporting.folder import check_folder
 from claimbench.reporting.report import write_report, write_without_report
 from claimbench.reporting.summary import summary, wrapped
@@ -71,7 +71,10 @@ class Outcome:
 
 def finish(record: Record, outputs: OutputPlan, remarks: Sequence[str] = (), report: bool = True) -> Outcome:
     """Save, gate and report a record. Whatever goes wrong in one step, the others are still done and shown."""
-    lines = [summary(record), *(line for remark in remarks for line in wrapped(remark))]
+    from claimbench.reporting import two_models  # it needs numpy, which the gate alone does without
+
+    record = record.without_text() if outputs.settings.no_text else record
+    lines = [summary(record), *(line for remark in remarks for line in wrapped(remark)), *two_models.closing(record)]
     errors: list[str] = []
     settings, results, changes = outputs.settings, outputs.results, None
     if outputs.baseline and record.run.complete:
@@ -84,14 +87,16 @@ def finish(record: Record, outputs: OutputPlan, remarks: Sequence[str] = (), rep
                 lines.append(f"They are in {GATED}/, so that the baseline stays where it is.")
             lines += [f"A record that was in the way is now {each}." for each in results.renamed]
             if path == results.final:  # the report is always that of results.json
-                lines += _report(record, changes, results.folder, report and not settings.no_report, errors)
+                lines += _report(
+                    record, changes, results.folder, report and not settings.no_report, settings.no_text, errors
+                )
     if settings.save is not None and record.run.complete:
         with _noting(errors):
             lines.append(f"Kept as: {kept_runs.keep(record, settings.save or None, settings.folder / 'history')}")
     lines += shortfalls(record)
     if changes:
-        lines += ["", comparison.render(changes, most=_CHANGES)]
-        comparison.publish(changes)
+        lines += ["", comparison.render(changes, most=_CHANGES, record=record)]
+        comparison.publish(changes, record)
     failing = failures(record, outputs.baseline is not None, settings.fail_on)
     failed = (changes and not changes.passes) or failing or shortfalls(record)
     status = FAILED if failed else WRONG_INPUT if errors else PASSED
@@ -121,11 +126,18 @@ def _noting(errors: list[str]) -> Iterator[None]:
         errors.append(f"ERROR: {error}")
 
 
-def _report(record: Record, changes: Comparison | None, folder: Path, whole: bool, errors: list[str]) -> list[str]:
+def _report(
+    record: Record, changes: Comparison | None, folder: Path, whole: bool, no_text: bool, errors: list[str]
+) -> list[str]:
     compared = [f"Comparison: {folder / comparison.TEXT_FILE}"] if changes else []
     if whole:
         with _noting(errors):
-            return [f"Report: {write_report(record, folder, changes)}", *compared]
+            page, wrong = write_report(record, folder, changes, no_text), sum(len(case.wrong) for case in record.cases)
+            return [
+                f"Report: {page}",
+                *[f"Items that went wrong: {folder / worst_items.FILE}"] * bool(wrong),
+                *compared,
+            ]
     had_page = write_without_report(record, folder, changes)
     return [*compared, f"The report of the earlier run in {folder} was removed."] if had_page else compared
 

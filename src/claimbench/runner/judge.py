@@ -47,7 +47,15 @@ class Judge:
 
     def conclude(self, error: BaseException | None = None) -> Case:
         """Give the case of a bench function that has returned, or has raised this error."""
-        return replace(self._case(error), rests_on=self._plan.study_of(self._cell).rests_on(self._cell))
+        study = self._plan.study_of(self._cell)
+        case = replace(self._case(error), rests_on=study.rests_on(self._cell))
+        if not (items := case.items):
+            return case
+        every = {} if self._plan.settings.no_text else items.texts or study.texts(case.key.dataset)
+        texts = {id_: every[id_] for at in case.wrong if (id_ := items.ids[at]) in every}
+        lines = study.lines(case.key.dataset) if case.key.dataset in study.context.own_data else {}
+        rows = tuple(lines[id_] for id_ in items.ids) if lines else ()
+        return replace(case, items=replace(items, texts=texts, rows=rows))
 
     def _case(self, error: BaseException | None) -> Case:
         cell, judged = self._cell, self._judged

@@ -10,7 +10,7 @@ from claimbench.core.dataset import Dataset, Rows
 from claimbench.core.spec import Spec
 from claimbench.corpora.bad_rows import SHOWN, SKIPPED, NoHeader
 from claimbench.corpora.reading import Reading
-from claimbench.errors import InputError
+from claimbench.errors import InputError, without_quotes
 from claimbench.packages import OwnData, installed
 from claimbench.runner.settings import RunSettings
 
@@ -51,7 +51,11 @@ def read(settings: RunSettings, studies: Mapping[str, Spec]) -> OwnFiles:
     remarks, skipped = list[str](), dict[str, dict[int, str]]()
     for flag, kinds in by_flag.items():
         for source in dict.fromkeys(settings.of_studies.get(flag, ())):
-            found, causes = _read_file(source, kinds, reading, settings.caveat)
+            try:
+                found, causes = _read_file(source, kinds, reading, settings.caveat)
+            except InputError as refusal:
+                raise (InputError(without_quotes(str(refusal))) if settings.no_text else refusal) from None
+            causes = {line: without_quotes(cause) for line, cause in causes.items()} if settings.no_text else causes
             own_name = next(iter(found.values())).name
             name = unicodedata.normalize("NFC", own_name)  # macOS hands over file names decomposed
             # A built-in data set of another study may have the name, since the user's files take its place.

@@ -49,6 +49,7 @@ def describe_run(plan: Plan, cells: Collection[Key], deliberate: bool = True) ->
                 layers=list(study.settings.layers),
                 earlier=dict(study.spec.earlier),
                 datasets=datasets[name],
+                skipped=[] if plan.settings.claim else [each for each in study.settings.skip if each not in selected],
                 stand_ins=dict(plan.stand_ins[name]),
             )
             for name, study in studies.items()

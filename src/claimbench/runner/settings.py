@@ -88,6 +88,7 @@ class RunSettings(BaseModel):
     caveat: Annotated[str | None, Flag("TEXT", "a warning about your own data, shown wherever its results are")] = None
     dry_run: Annotated[bool, Flag(None, "tell the cases, downloads, memory and time, and stop")] = False
     report_dir: Annotated[Text | None, Flag("DIR", f"for results.json and the report (default: {REPORT_DIR})")] = None
+    no_text: Annotated[bool, Flag(None, "leave every sentence out of the terminal and the report")] = False
     no_report: Annotated[bool, Flag(None, "write results.json only")] = False
     baseline: Annotated[Text | None, Flag("FILE", "fail on regressions against these results, and on errors only")] = (
         None

@@ -9,7 +9,7 @@ import numpy as np
 
 from claimbench.core.claim import Measurement
 from claimbench.core.functions.decorator import VALUE, ClaimFunction
-from claimbench.core.scores import measurement
+from claimbench.core.scores import item_id, measurement
 from claimbench.errors import InputError
 from claimbench.files import digest
 from claimbench.measures import ITEMS_DIGEST
@@ -21,11 +21,15 @@ def measure(claim: ClaimFunction, returned: Any) -> Measurement:
     """Give the mean score, or raise InputError with the function's name."""
     keys = list(returned) if isinstance(returned, Mapping) else None
     scores = _scores(claim.name, list(returned.values()) if keys is not None else returned)
-    ids = [str(at) for at in range(len(scores))] if keys is None else [digest(_text(key))[:10] for key in keys]
+    texts = dict(zip(map(item_id, map(_text, keys or ())), map(_text, keys or ()), strict=True))
+    if keys and len(texts) < len(keys):
+        raise InputError(f"{claim.name} returned two items whose keys read the same")
+    ids = list(texts) or [str(at) for at in range(len(scores))]
     groups = None if claim.groups is None else _groups(claim, keys, len(scores))
-    found = measurement(VALUE, scores, groups or ids)
+    found = measurement(VALUE, scores, groups or ids, ids=ids)
     # The gate compares only scores of the same items.
-    return replace(found, details={"count": len(ids), ITEMS_DIGEST: digest(sorted(ids))[:12]})
+    details = {"count": len(ids), ITEMS_DIGEST: digest(sorted(ids))[:12]}
+    return replace(found, details=details, items=found.items and replace(found.items, texts=texts))
 
 
 def _text(key: object) -> str:
@@ -55,7 +59,7 @@ def _scores(name: str, returned: Any) -> np.ndarray:
     if scores.dtype.kind not in "biuf":
         raise refusal("scores that are not numbers")
     if (wrong := np.flatnonzero(~np.isfinite(scores))).size:
-        raise refusal(f"NaN or infinity for {wrong.size} of {scores.size} items, first for item {wrong[0] + 1}")
+        raise refusal(f"NaN or infinity for {wrong.size} of {scores.size} items, first at index {wrong[0]}")
     return scores.astype(float)
 
 
@@ -68,6 +72,6 @@ def _groups(claim: ClaimFunction, keys: Sequence[Any] | None, count: int) -> lis
         return list(map(str, given))
     if keys is None:
         raise InputError(f"the groups of {claim.name} go by an item's text, so it must return a dict from the text")
-    if isinstance(given, Mapping) and (lacking := [at for at, key in enumerate(keys, 1) if key not in given]):
-        raise InputError(f"the groups of {claim.name} lack {len(lacking)} of its items, first item {lacking[0]}")
+    if isinstance(given, Mapping) and (lacking := [at for at, key in enumerate(keys) if key not in given]):
+        raise InputError(f"the groups of {claim.name} lack {len(lacking)} of its items, first at index {lacking[0]}")
     return [str(given[key] if isinstance(given, Mapping) else given(key)) for key in keys]

@@ -1,7 +1,6 @@
 """The study that a run makes of the user's functions. Nothing tells what one reads, so no result is cached."""
 
 import random
-import re
 import traceback
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -14,14 +13,13 @@ from claimbench.core.registry import Catalog
 from claimbench.core.spec import Spec
 from claimbench.core.study import Study, Work
 from claimbench.encoders.pooling import Pooling
-from claimbench.errors import InputError, NotApplicable, Unavailable, is_skip
+from claimbench.errors import InputError, NotApplicable, Unavailable, is_skip, without_quotes
 from claimbench.measures import Key
 from claimbench.models.model import Model
 from claimbench.results.run import OWN_STUDY
 from claimbench.schema import Typed
 
 DATASET = "own-items"
-_QUOTED_WORDS = re.compile(r"""(?<!\w)(['"])(?=((?!\1).)*\s)((?!\1).)*\1""")
 
 
 class _Protocol(Typed):
@@ -109,5 +107,5 @@ def _what_went_wrong(claim: ClaimFunction, error: BaseException) -> str:
     code: Any = getattr(claim.function, "__code__", None)
     frames = [each for each in traceback.extract_tb(error.__traceback__) if code and each.filename == code.co_filename]
     place = f" in line {frames[-1].lineno} of {Path(frames[-1].filename).name}" if frames else ""
-    said = _QUOTED_WORDS.sub("'...'", str(error))
+    said = without_quotes(str(error))
     return f"{claim.name} raised {type(error).__name__}{place}{f': {said}' * bool(said)}"

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from itertools import chain
 from statistics import fmean
-from typing import Annotated
+from typing import Annotated, Any
 
 from pydantic import Field
 
@@ -37,6 +37,9 @@ class Blimp(Study):
     def variants(self, claim: str, dataset: str) -> list[str | None]:
         return [None, *data.phenomena()] if claim == "grammatical" else [*data.CONTRASTS]
 
+    def texts(self, dataset: str) -> dict[str, str]:
+        return {pair.id: f"{pair.good} | {pair.bad}" for pair in self.data(dataset).items}
+
     def _count(self, model: Model) -> int:
         return self.protocol.causal_pairs if model.source.objective == "causal" else self.protocol.masked_pairs
 
@@ -53,15 +56,19 @@ class Blimp(Study):
     def _accuracy(self, cell: Key, paradigms: Sequence[data.Paradigm]) -> Measurement:
         scored, ids = zip(*(self._scored(cell, each.name) for each in paradigms), strict=True)
         count = self._count(self.models[cell.model])
-        details = {IS_SAMPLE: count < data.PAIRS, "human": round(fmean(each.human for each in paradigms), 3)}
+        details: dict[str, Any] = {
+            IS_SAMPLE: count < data.PAIRS,
+            "human": round(fmean(each.human for each in paradigms), 3),
+        }
         note = f"A sample of {count} of each paradigm's {data.PAIRS:,} pairs, which the interval allows for."
         rows = [
             [each.name, len(own.usable), round(own.scores[own.usable].mean(), 4), each.human, each.gpt2_large]
             for each, own in zip(paradigms, scored, strict=True)
         ]
         tables = [{"title": "paradigms", "columns": _COLUMNS, "rows": rows}] if cell.variant else []
-        every = sum(scored[1:], scored[0])
-        return every.accuracy([*chain(*ids)], **details, tables=tables, note=note if count < data.PAIRS else None)
+        details |= {"tables": tables, "note": note if count < data.PAIRS else None}
+        groups = [each.name for each in paradigms for _ in range(count)]
+        return sum(scored[1:], scored[0]).accuracy([*chain(*ids)], groups, **details)
 
     @measured
     def grammatical(self, cell: Key) -> Measurement:

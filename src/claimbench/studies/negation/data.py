@@ -61,7 +61,7 @@ def _statement(row: dict[str, str], is_negated: bool) -> Item:
         Completion(row[f"context_{own}"].replace("(a|an)", "an" if word[0] in "aeiou" else "a"), word)
         for word in (row[f"target_{own}"], row[f"target_{other}"])
     )
-    return Item(f"{kind} {row['item']}", kind, is_negated, good, bad, ((good.context, [good.word]),))
+    return Item(f"{kind} {row['item']} {own}", kind, is_negated, good, bad, ((good.context, [good.word]),))
 
 
 def _roles(rows: list[dict[str, str]]) -> list[Item]:

@@ -5,7 +5,7 @@ import numpy as np
 from claimbench.core.claim import Measurement
 from claimbench.core.dataset import Rows
 from claimbench.core.preferences import Marked, Preferences
-from claimbench.core.scores import mean_of
+from claimbench.core.scores import mean_of, measurement
 from claimbench.core.study import Study, measured
 from claimbench.measures import Key
 from claimbench.studies.negation import data
@@ -37,6 +37,15 @@ class Negation(Study):
     def variants(self, claim: str, dataset: str) -> list[str | None]:
         return _VARIANTS.get((claim, dataset), [])
 
+    def texts(self, dataset: str) -> dict[str, str]:
+        items = self.data(dataset).items
+        return {item.id: f"{_marked(item.good)[0]} | {_marked(item.bad)[0]}" for item in items} | {
+            f"{item.id} {number} {variant}": f"{data.without(context, variant)} [{' or '.join(words)}]."
+            for item in items
+            for number, (context, words) in enumerate(item.expected)
+            for variant in (*data.KINDS, *data.WITHOUT)
+        }
+
     def _items(self, cell: Key) -> list[data.Item]:
         wanted = (cell.variant if cell.variant in data.KINDS else "", cell.claim == "true-negated")
         return [item for item in self.data(cell.dataset).items if (item.kind, item.is_negated) == wanted]
@@ -51,8 +60,9 @@ class Negation(Study):
 
     @measured
     def names(self, cell: Key) -> Measurement:
-        asked = [(item.id, *each) for item in self._items(cell) for each in item.expected]
-        ids, contexts, expected = zip(*asked, strict=True)
+        asked = [(item.id, number, *each) for item in self._items(cell) for number, each in enumerate(item.expected)]
+        units, _, contexts, expected = zip(*asked, strict=True)
         found = self.models[cell.model].likeliest([(f"{data.without(each, cell.variant)} ", ".") for each in contexts])
         hits = np.array([[word in own for word in top] for top, own in zip(found, expected, strict=True)])
-        return Measurement({"top_5": mean_of(hits.any(axis=1), ids), "top_1": mean_of(hits[:, 0], ids)})
+        ids = [f"{id_} {number} {cell.variant}" for id_, number, *_ in asked]
+        return measurement("top_5", hits.any(axis=1), units, ids=ids).with_values(top_1=mean_of(hits[:, 0], units))

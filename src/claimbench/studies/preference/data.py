@@ -40,6 +40,10 @@ class MinimalPairs:
         return digest(self.items)
 
     @functools.cached_property
+    def ids(self) -> list[str]:
+        return [digest(pair)[:12] for pair in self.items]
+
+    @functools.cached_property
     def groups(self) -> list[str]:
         """The groups that get a case of their own."""
         sizes = Counter(pair.group for pair in self.items)
@@ -50,12 +54,12 @@ class MinimalPairs:
 def read_pairs(source: str, reading: Reading) -> MinimalPairs:
     path, lines, count = sentence_pairs.table_path(source, FORMS[:1]), dict[MinimalPair, int](), 0
     with BadRows(reading) as bad:
-        table = read_table(path, reading, FORMS, ("group", "language"), bad=bad)
+        table = read_table(path, reading, FORMS, ("group", "lemma", "language"), bad=bad)
         for row in table.rows:
             with bad.noting():
                 row.require(*table.form)
                 good, other = map(row.sentence, table.form)
-                lines.setdefault(MinimalPair(good, other, row["group"]), row.line)
+                lines.setdefault(MinimalPair(good, other, row["group"] or row["lemma"]), row.line)
                 count += 1
         if not lines:
             raise InputError(f"{path}: no row can be read")

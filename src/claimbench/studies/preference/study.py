@@ -34,6 +34,13 @@ class Preference(Study):
         lengths = [2 + len(pair.good) // _CHARACTERS for pair in pairs]
         return Work(sum(2 * length ** (1 if model.source.objective == "causal" else 2) for length in lengths))
 
+    def texts(self, dataset: str) -> dict[str, str]:
+        pairs = self.data(dataset)
+        return {id_: f"{pair.good} | {pair.bad}" for id_, pair in zip(pairs.ids, pairs.items, strict=True)}
+
+    def lines(self, dataset: str) -> dict[str, int]:
+        return dict(zip(self.data(dataset).ids, self.data(dataset).lines, strict=True))
+
     def _preferences(self, cell: Key) -> tuple[Preferences, list[int]]:
         """Give the scores of the cell's pairs, and those pairs' indexes."""
         pairs, model = self.data(cell.dataset).items, self.models[cell.model]
@@ -60,7 +67,9 @@ class Preference(Study):
                 named["left_out"][problem].append(index)
             for kind in (kind for kind, applies in kinds.items() if applies[at] and not problem):
                 named["remarkable"][kind].append(index)
-        return found.accuracy(self._units(cell, indexes), **{name: dict(own) for name, own in named.items() if own})
+        pairs, details = self.data(cell.dataset), {name: dict(own) for name, own in named.items() if own}
+        ids, groups = [pairs.ids[at] for at in indexes], [pairs.items[at].group for at in indexes]
+        return found.accuracy(ids, groups, self._units(cell, indexes), **details)
 
     def prefers(self, cell: Key) -> Measurement:
         """Measure the accuracy, and name pairs by their lines. The file's order is no part of a cache key."""

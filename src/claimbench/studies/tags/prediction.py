@@ -10,7 +10,9 @@ import numpy as np
 from claimbench.analysis import estimate, splits
 from claimbench.analysis.estimate import Estimate
 from claimbench.core.claim import Measurement
+from claimbench.core.scores import items_of
 from claimbench.errors import NotApplicable
+from claimbench.measures import Items
 from claimbench.studies.tags.data.sentences import WORDS, TagItem
 from claimbench.studies.tags.scores import Predictions, Runs, auc, each_of, f1, lookup_table, over
 from claimbench.studies.tags.tuning import answer, gap
@@ -84,6 +86,13 @@ class Scoring:
     def score(self, name: str, predictions: Runs, rows: np.ndarray) -> Estimate:
         return self.share(predictions, lambda each: getattr(each, name)(self.gold), rows)
 
+    def _by_item(self, name: str, runs: Runs) -> np.ndarray:
+        return np.mean([getattr(each, name)(self.gold) for each in each_of(runs)], axis=0)
+
+    def _items(self, value: str, scores: np.ndarray, rows: np.ndarray) -> Items:
+        ids, answers = [item.id for item in self.test], [ANSWERS[gold] for gold in self.gold]
+        return items_of(value, np.where(rows, scores, np.nan), ids, answers, decimals=2)
+
     def _gains(self, tuned: Runs, rival: Predictions, name: str, rows: np.ndarray) -> dict[str, Estimate]:
         ours = {score: self.score(score, tuned, rows) for score in SCORES}
         theirs = {score: self.score(score, rival, rows) for score in SCORES}
@@ -104,7 +113,9 @@ class Scoring:
             return Measurement(values)
         found = self._gains(tuned, baseline, "baseline", rows)
         found |= {f"renormalized_{score}": self.score(score, words, rows) for score in SCORES}
-        return Measurement(estimate.intervals(**found), {"tables": [self._by_answer(tuned, baseline, rows)]})
+        gains = self._by_item("score_equal", tuned) - self._by_item("score_equal", baseline)
+        details = {"tables": [self._by_answer(tuned, baseline, rows)]}
+        return Measurement(estimate.intervals(**found), details, items=self._items("gain_equal", gains, rows))
 
     def _by_answer(self, tuned: Runs, baseline: Predictions, rows: np.ndarray) -> dict[str, Any]:
         lines = []
@@ -126,7 +137,8 @@ class Scoring:
     def class_certain(self, variant: str | None, tuned: Runs) -> Measurement:
         if (self.gold < len(WORDS)).all() or (self.gold >= len(WORDS)).all():
             raise NotApplicable(f"all {len(self.gold)} test items are of one class")
-        return Measurement({"score_close": self.score("score_close", tuned, self.rows(variant)).interval()})
+        items = self._items("score_close", self._by_item("score_close", tuned), rows := self.rows(variant))
+        return Measurement({"score_close": self.score("score_close", tuned, rows).interval()}, items=items)
 
     def data_size(self, full: Runs, reduced: Runs, rows: np.ndarray) -> Measurement:
         ours, less = (self.score("score_equal", each, rows) for each in (full, reduced))

@@ -52,6 +52,12 @@ class Tags(TagsCells):
         may_mix = model.dtype == "bfloat16" and computes_bfloat16(model.runtime.device)
         return [*super().content(cell), capacity.memory(model.runtime.device), may_mix]
 
+    def texts(self, dataset: str) -> dict[str, str]:
+        return {item.id: item.text for item in self.data(dataset).items}
+
+    def lines(self, dataset: str) -> dict[str, int]:
+        return {item.id: line for item in self.data(dataset).items if (line := self.data(dataset).lines.get(item.text))}
+
     def _threshold(self, cell: Key) -> float:
         return self.spec.claims[cell.claim].checks[0].at_least or 0
 

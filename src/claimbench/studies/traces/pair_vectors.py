@@ -39,6 +39,7 @@ class PairVectors:
     groups: list[str]  # a split parts none of these: lemmas, joined where they share a sentence
     dropped: dict[str, int]
     unseen: np.ndarray  # for each pair: a causal model has read the same text up to the target
+    ids: Sequence[str] = ()
 
     @classmethod
     def read(
@@ -64,7 +65,8 @@ class PairVectors:
         unseen = np.array([causal and pair.a[: pair.span_a[1]] == pair.b[: pair.span_b[1]] for pair in pairs])
         array = vectors.reshape(len(indexes), 2, -1)[[not reason for reason in reasons]]
         groups = [screened.groups[index] for index, reason in zip(indexes, reasons, strict=True) if not reason]
-        return cls(array, [pair.lemma for pair in pairs], groups, dropped, unseen)
+        ids = [data.ids[index] for index, reason in zip(indexes, reasons, strict=True) if not reason]
+        return cls(array, [pair.lemma for pair in pairs], groups, dropped, unseen, ids)
 
     def require_contrast(self) -> "PairVectors":
         apart, length = (

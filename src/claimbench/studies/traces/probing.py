@@ -15,7 +15,9 @@ from claimbench.analysis.overlap import overlap
 from claimbench.analysis.paired import PairedVectors
 from claimbench.analysis.probe import Projection
 from claimbench.core.claim import Measurement
+from claimbench.core.scores import items_of
 from claimbench.errors import NotApplicable
+from claimbench.measures import Items
 from claimbench.studies.traces.protocol import TracesProtocol
 
 FEWEST_LEMMAS = 6
@@ -38,13 +40,14 @@ class Probing:
         keep: Callable[[Callable[[], Arrays]], Arrays] = lambda compute: compute(),
         standardize: bool = False,
         groups: Sequence[str] | None = None,
+        ids: Sequence[str] = (),
     ) -> None:
         lemmas, words = words, words if groups is None else groups
         if (count := len(set(words))) < FEWEST_LEMMAS:
             what = "lemmas" if count == len(set(lemmas)) else "groups of lemmas that share no sentence"
             raise NotApplicable(f"{count} {what} are too few to split; {FEWEST_LEMMAS} are needed")
         self.protocol = protocol = TracesProtocol.model_validate(protocol)
-        self.words, self.seed, self._keep = words, seed, keep
+        self.words, self.seed, self._keep, self._ids = words, seed, keep, ids
         self.spreads = dimensions.spreads(vectors) if standardize else None
         vectors = vectors if self.spreads is None else vectors / self.spreads
         self.data = PairedVectors(
@@ -71,8 +74,22 @@ class Probing:
     def accuracy(self, scores: np.ndarray) -> Estimate:
         return estimate.proportion(scores, ~self.train, self.words, self.seed)
 
+    def _items(self, value: str, scores: np.ndarray, counted: np.ndarray, of: np.ndarray | float = 1.0) -> Items | None:
+        """Give each pair's mean score, or the ratio of two, over the splits that count it. All are (splits, pairs)."""
+        with np.errstate(invalid="ignore", divide="ignore"):
+            means = (scores * counted).sum(axis=0) / (of * counted).sum(axis=0)
+        return items_of(value, means, self._ids, self.data.lemmas, decimals=2) if self._ids else None
+
+    def _probed(self, scores: np.ndarray) -> Items | None:
+        return self._items("accuracy", scores, ~self.train)
+
+    def _moved(self, name: str) -> Items | None:
+        distance = self._distances[name]
+        return self._items(f"{name}_ratio", distance.after, distance.counted, distance.before)
+
     def separable(self) -> Measurement:
-        return Measurement({"accuracy": self.accuracy(self.erasure.scores[0]).interval()})
+        scores = self.erasure.scores[0]
+        return Measurement({"accuracy": self.accuracy(scores).interval()}, items=self._probed(scores))
 
     def erased(self, with_map: bool = False) -> Measurement:
         erasure = self.erasure
@@ -84,7 +101,8 @@ class Probing:
         }
         details: dict[str, Any] = {"curve": curve} | ({"mds": self._map()} if with_map else {})
         before, after = (self.accuracy(erasure.scores[step]) for step in (0, -1))
-        return Measurement(estimate.intervals(accuracy=after, before=before), details)
+        values = estimate.intervals(accuracy=after, before=before)
+        return Measurement(values, details, items=self._probed(erasure.scores[-1]))
 
     def _map(self) -> dict[str, Any]:
         """Held-out pairs of the first split, before and after its eraser."""
@@ -120,11 +138,11 @@ class Probing:
         ratios, details = self._ratios("pairwise", "global_inter")
         # Both ratios are of one eraser, whose luck cancels.
         inter, pairwise = (self._ratio(self._distances[name], False)[0] for name in ("global_inter", "pairwise"))
-        return Measurement(estimate.intervals(**ratios, gap=inter - pairwise), details)
+        return Measurement(estimate.intervals(**ratios, gap=inter - pairwise), details, items=self._moved("pairwise"))
 
     def preserved(self) -> Measurement:
         ratios, details = self._ratios("same_word", "global_intra")
-        return Measurement(estimate.intervals(**ratios), details)
+        return Measurement(estimate.intervals(**ratios), details, items=self._moved("same_word"))
 
     @cached_property
     def _halves(self) -> tuple[np.ndarray, np.ndarray, Projection]:
@@ -137,8 +155,11 @@ class Probing:
     @cached_property
     def _fresh(self) -> tuple[Estimate, Estimate]:
         """A probe's accuracy before and after an eraser that was fitted on other lemmas than the probe's."""
-        _, for_probe, erased = self._halves
-        return self.accuracy(self.data.probe(for_probe)), self.accuracy(self.data.probe(for_probe, erased))
+        return self.accuracy(self.data.probe(self._halves[1])), self.accuracy(self._fresh_scores)
+
+    @cached_property
+    def _fresh_scores(self) -> np.ndarray:
+        return self.data.probe(*self._halves[1:])
 
     def _size(self, rows: np.ndarray) -> tuple[int, int]:
         """Count the lemmas and the pairs, as means over the splits."""
@@ -180,7 +201,8 @@ class Probing:
             "note": f"After {self._eraser_size()}.",
             "by_size": self._by_eraser_size(),
         }
-        return Measurement(estimate.intervals(accuracy=after, before=before), details)
+        values = estimate.intervals(accuracy=after, before=before)
+        return Measurement(values, details, items=self._probed(self._fresh_scores))
 
     def _by_eraser_size(self) -> dict[str, list[float]]:
         """Give the fresh probe's accuracy as the eraser gets more lemmas. The probe's own rows stay the same.
@@ -196,12 +218,14 @@ class Probing:
 
     def erased_nonlinear(self) -> Measurement:
         _, for_probe, erased = self._halves
-        before, after = (self.accuracy(kernel_scores(self.data, for_probe, ~self.train, by)) for by in (None, erased))
+        scores = [kernel_scores(self.data, for_probe, ~self.train, by) for by in (None, erased)]
+        before, after = map(self.accuracy, scores)
         details = {
             "says": f"a nonlinear probe reaches {after.value:z.2f}, and a linear one {self._fresh[1].value:z.2f}",
             "note": f"After {self._eraser_size()}.",
         }
-        return Measurement(estimate.intervals(accuracy=after, before=before, linear=self._fresh[1]), details)
+        values = estimate.intervals(accuracy=after, before=before, linear=self._fresh[1])
+        return Measurement(values, details, items=self._probed(scores[1]))
 
     @cached_property
     def _swaps(self) -> np.ndarray:

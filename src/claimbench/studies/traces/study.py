@@ -63,6 +63,13 @@ class Traces(TracesCells):
             rows[reason].append(data.lines.get(data.items[index]) or data.items[index].lemma)
         return {reason: sorted(own) for reason, own in sorted(rows.items())}
 
+    def texts(self, dataset: str) -> dict[str, str]:
+        return self.data(dataset).texts
+
+    def lines(self, dataset: str) -> dict[str, int]:
+        data = self.data(dataset)
+        return {id_: data.lines[pair] for id_, pair in zip(data.ids, data.items, strict=True) if data.lines}
+
     def _kin(self, name: str) -> list[str]:
         """The other data sets of this run that share sentences with this one."""
         return [other for other in self.settings.datasets if other != name and family(other) == family(name)]
@@ -82,7 +89,7 @@ class Traces(TracesCells):
         from claimbench.studies.traces.probing import Probing
 
         model = self.models[cell.model]
-        options |= {"standardize": self.protocol.standardizes(model), "groups": vectors.groups}
+        options |= {"standardize": self.protocol.standardizes(model), "groups": vectors.groups, "ids": vectors.ids}
         return Probing(vectors.array, vectors.words, self.protocol, self.seed, model.runtime.probe_device, **options)
 
     @lru_cache(maxsize=4)  # noqa: B019 - a study lives as long as its process

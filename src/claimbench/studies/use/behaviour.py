@@ -9,20 +9,22 @@ import numpy as np
 from claimbench.analysis import estimate
 from claimbench.core.claim import Measurement
 from claimbench.core.preferences import Preferences
+from claimbench.core.scores import items_of
 from claimbench.errors import NotApplicable
 from claimbench.models.model import Model
 from claimbench.studies.use.data.contrasts import Contrast
 
 
-def behaviour(odds: np.ndarray, lemmas: Sequence[str]) -> Measurement:
+def behaviour(odds: np.ndarray, lemmas: Sequence[str], ids: Sequence[str]) -> Measurement:
     """`odds` is (pairs, 2): in each sentence, the log-odds of its right word against the other's."""
-    every = np.ones(len(odds), bool)
+    every, right = np.ones(len(odds), bool), (np.sign(odds).mean(axis=1) + 1) / 2
     values = estimate.intervals(
-        accuracy=estimate.proportion((np.sign(odds).mean(axis=1) + 1) / 2, every, lemmas),
+        accuracy=estimate.proportion(right, every, lemmas),
         contrast=estimate.proportion(odds.sum(axis=1) > 0, every, lemmas),
         log_odds=estimate.mean(odds.sum(axis=1), every, lemmas),
     )
-    return Measurement(values)
+    margins = tuple((np.minimum(odds.min(axis=1), 0).round(2) + 0.0).tolist())
+    return Measurement(values, items=replace(items_of("accuracy", right, ids, lemmas), margins=margins))
 
 
 def on_every_pair(model: Model, pairs: Sequence[Contrast]) -> Measurement:
@@ -35,5 +37,6 @@ def on_every_pair(model: Model, pairs: Sequence[Contrast]) -> Measurement:
     if len(lemmas := {pairs[at].lemma for at in kept}) < 2:
         cause = dropped.most_common(1)[0][0] if dropped else "the data has no more"
         raise NotApplicable(f"only {len(lemmas)} lemmas can be used, and an interval needs 2: {cause}")
-    measured = behaviour(found.margins.reshape(-1, 2)[kept], [pairs[at].lemma for at in kept])
+    odds = found.margins.reshape(-1, 2)[kept]
+    measured = behaviour(odds, [pairs[at].lemma for at in kept], [pairs[at].id for at in kept])
     return replace(measured, details={"dropped": dict(dropped)} if dropped else {})

@@ -14,7 +14,9 @@ from claimbench.analysis.erasure import fit_erasure
 from claimbench.analysis.estimate import Estimate
 from claimbench.analysis.paired import PairedVectors
 from claimbench.core.claim import Measurement
+from claimbench.core.scores import items_of
 from claimbench.errors import NotApplicable
+from claimbench.measures import Items
 from claimbench.models.inference.activation_patching import ActivationPatcher
 from claimbench.models.inference.layer_hooks import LayerHook
 from claimbench.models.inference.prediction import Predictor
@@ -67,17 +69,26 @@ class Experiment:
             self._odds(self._other.scores, self._edited, 1 - self._sides),
         )
         odds = np.concatenate([np.stack(fitted, axis=1), np.stack([own, other], axis=1)])
-        return behaviour(odds, [trial.lemma for trial in (*self._fitted, *self._edited)])
+        trials = [*self._fitted, *self._edited]
+        return behaviour(odds, [trial.lemma for trial in trials], [trial.id for trial in trials])
 
     def _mean(self, scores: np.ndarray) -> Estimate:
         return estimate.mean(scores, np.ones(len(scores), bool), self._lemmas)
 
-    def share(self, scores: Tensor) -> Estimate:
-        """How much of the way these scores have gone from each sentence's own log-odds to the other variant's."""
+    def _moves(self, scores: Tensor) -> tuple[np.ndarray, np.ndarray]:
+        """Give how far these scores move each sentence's log-odds, and how far the other variant's lie."""
         start, now, end = (
             self._odds(each, self._edited, self._sides) for each in (self._own.scores, scores, self._other.scores)
         )
-        return self._mean(start - now) / self._mean(start - end)
+        return start - now, start - end
+
+    def share(self, scores: Tensor) -> Estimate:
+        """How much of the way these scores have gone from each sentence's own log-odds to the other variant's."""
+        moved, whole = self._moves(scores)
+        return self._mean(moved) / self._mean(whole)
+
+    def _items(self, value: str, scores: np.ndarray) -> Items:
+        return items_of(value, scores, [trial.id for trial in self._edited], self._lemmas, decimals=3)
 
     def _words(
         self, patcher: ActivationPatcher, trials: Sequence[Trial], sides: np.ndarray | int, layer: int, word: int
@@ -123,12 +134,14 @@ class Experiment:
             return patcher.scores_editing(layers, edit)
         return patcher.scores_with(layers[0], edit(layers[0], range(len(self._edited)), patcher.state(layers[0])))
 
-    def _measure_effect(self, role: str, *layers: int) -> Estimate:
+    def _measure_effect(self, role: str, *layers: int) -> tuple[Estimate, Items]:
         def swap(own: Tensor, other: Tensor, place: tuple[int, int]) -> Tensor:
             direction, _ = self._direction(*place)
             return own + torch.outer((other - own) @ direction, direction)
 
-        return self.share(self._moved(self._own, role, layers, swap))
+        moved, whole = self._moves(scores := self._moved(self._own, role, layers, swap))
+        # A pair's own whole move may be near 0, so each is a share of the mean move.
+        return self.share(scores), self._items("effect", moved / whole.mean())
 
     def _read(self, role: str, layer: int) -> Estimate:
         """How often the side of the midpoint tells a held-out sentence's class."""
@@ -145,7 +158,8 @@ class Experiment:
         """Edit the role's words at these layers, all in one pass."""
         read = {"probe_accuracy": self._read(role, *layers)} if len(layers) == 1 else {}
         ceiling = self.share(self._moved(self._own, role, layers, lambda own, other, place: other))
-        return Measurement(estimate.intervals(effect=self._effect(role, *layers), ceiling=ceiling, **read))
+        effect, items = self._effect(role, *layers)
+        return Measurement(estimate.intervals(effect=effect, ceiling=ceiling, **read), items=items)
 
     def _rival_effect(self, number: int, role: str, layer: int) -> Estimate:
         rivals = {word: self._rival(number, layer, word) for word in self._words_of_role[role]}
@@ -158,7 +172,7 @@ class Experiment:
 
     def specific(self, role: str, layer: int, least_effect: float = -np.inf) -> Measurement:
         """Compare the effect with that of the best rival. Under `least_effect`, their many passes are spared."""
-        if (effect := self._effect(role, layer)).interval().value < least_effect:
+        if (effect := self._effect(role, layer)[0]).interval().value < least_effect:
             return Measurement(estimate.intervals(effect=effect))
         rivals = [self._rival_effect(number, role, layer) for number in range(RIVALS)]
         best = max(rivals, key=lambda rival: rival.value)
@@ -183,7 +197,8 @@ class Experiment:
         kl = torch.where(before > -torch.inf, before.exp() * (before - after), 0).sum(1).clamp_min(0).double().numpy()
         erased = self.share(self._moved(self._own, role, [layer], erase))
         values = {"kl": self._mean(kl).positive_interval(), "erased_effect": erased.interval()}
-        return Measurement(values, {"says": f"erasing moves an unrelated word by {kl.mean():.3f} nats"})
+        says = f"erasing moves an unrelated word by {kl.mean():.3f} nats"
+        return Measurement(values, {"says": says}, items=self._items("kl", kl))
 
     def _leace(self, layer: int, word: int) -> Eraser:
         vectors = torch.stack(self._classes(layer, word), dim=1).cpu().numpy()

@@ -41,6 +41,12 @@ class Use(Study):
             return super().layers(model)
         return sorted({*layer_numbers(self.protocol.depths, source.layers), *super().layers(model)})
 
+    def texts(self, dataset: str) -> dict[str, str]:
+        return self.data(dataset).texts
+
+    def lines(self, dataset: str) -> dict[str, int]:
+        return dict(zip(self.data(dataset).texts, self.data(dataset).lines, strict=True))
+
     def _inner_layers(self, model: str) -> range:
         return range(1, self.models[model].source.layers)
 

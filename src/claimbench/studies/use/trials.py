@@ -23,6 +23,7 @@ class Trial:
     asides: tuple[Prompt, ...]
     answers: tuple[int, ...]  # each variant's right token
     tokens: tuple[tuple[range, ...], ...]  # for each variant and word of its clause: the positions, in both prompts
+    id: str = ""
 
     def positions(self, word: int, side: int) -> range:
         """Give the positions of the clause's word, or for PREDICTING the one that predicts the continuation."""
@@ -44,7 +45,8 @@ def trial_of(predictor: Predictor, pair: Contrast, is_matched: bool) -> Trial:
     shapes = {(len(prompt.ids), prompt.position) for prompt in prompts}
     if tokens[:2] != tokens[2:] or (is_matched and (tokens[0] != tokens[1] or len(shapes) > 1)):
         raise NotApplicable("the two variants differ in their number of tokens")
-    return Trial(pair.lemma, tuple(prompts), tuple(asides), tuple(answer[0] for answer in answers), tuple(tokens[:2]))
+    first_tokens = tuple(answer[0] for answer in answers)
+    return Trial(pair.lemma, tuple(prompts), tuple(asides), first_tokens, tuple(tokens[:2]), pair.id)
 
 
 def _word_tokens(predictor: Predictor, variant: Variant, prompt: Prompt) -> tuple[range, ...]:

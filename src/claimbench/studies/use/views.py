@@ -69,10 +69,16 @@ def _read_rows(cases: list[Case]) -> list[list[Panel]]:
 
 
 def figures(record: Record) -> list[Chart]:
-    cases = [case for case in _measured(record) if case.key.layer is not None and is_detailed(record)]
+    cases = [case for case in _measured(record) if case.key.layer is not None] if is_detailed(record) else []
     kinds = [
         Kind("effects", "The effect of an edit, by layer and edited word", f"{_EFFECT} {_BARS} {METHOD}", _effect_rows),
-        Kind("read-and-used", "What a probe reads, and the most that an edit can give", _EFFECT, _read_rows),
+        Kind(
+            "read-and-used",
+            "What a probe reads, and the most that an edit can give",
+            _EFFECT,
+            _read_rows,
+            is_extra=True,
+        ),
     ]
     return [chart for kind in kinds for chart in lay_out(record, kind, cases)]
 

@@ -26,6 +26,10 @@ class TagItem:
     confirmation_target: str | None = None
 
     @property
+    def id(self) -> str:
+        return digest(self.text)[:12]
+
+    @property
     def punctuation(self) -> str:
         """The marks around the word, such as ",_?" or "_."."""
         before = self.text[: self.span[0]].rstrip()[-1:]
@@ -41,6 +45,7 @@ class TagSet:
     origin: str  # who made it, in one sentence
     dropped: Mapping[str, int] = field(default_factory=dict)  # reason -> count
     caveat: str | None = None  # shown with every table made from it
+    lines: Mapping[str, int] = field(default_factory=dict, compare=False)  # where the user's table has each text
 
     def in_content_order(self) -> "TagSet":
         """Give the items in a random order that their content decides, so that the file's order changes nothing."""

@@ -35,7 +35,8 @@ def read_tags(path: Path | str, reading: Reading) -> TagSet:
         items = tag_items(sentences, reading, dropped, bad)
     if not items:
         raise InputError(f"{path}: no sentence ends in ja, ne, nicht or oder. `claimbench prepare` takes raw records")
-    return TagSet(path.stem, items, f"The user's file {path.name}.", dict(dropped))
+    lines = {text: row.line for row, text in reversed(sentences) if row.line not in bad}
+    return TagSet(path.stem, items, f"The user's file {path.name}.", dict(dropped), lines=lines)
 
 
 def standin() -> TagSet:

@@ -43,6 +43,15 @@ class PairSet:
         )
 
     @cached_property
+    def ids(self) -> list[str]:
+        return [digest(list(vars(pair).values()))[:12] for pair in self.items]
+
+    @cached_property
+    def texts(self) -> dict[str, str]:
+        pairs = zip(self.ids, self.items, strict=True)
+        return {id_: f"{pair.a} | {pair.b}" for id_, pair in pairs}
+
+    @cached_property
     def roles(self) -> tuple[str, ...]:
         return tuple(dict.fromkeys(pair.role for pair in self.items))
 

@@ -134,6 +134,7 @@ def figures(record: Record) -> list[Chart]:
         f"Distances before and after {eraser}",
         "Mean Euclidean distances by layer. Dashed: before; solid: after. Compare the paper's figures 3 and 8.",
         _by_role(_distance_series, "distance"),
+        is_extra=True,
     )
     transfer = Kind(
         "transfer",
@@ -141,6 +142,7 @@ def figures(record: Record) -> list[Chart]:
         "Bars are one standard deviation over the splits; the grey line is chance. "
         "Compare the paper's figures 4 and 5.",
         _by_role(_transfer_series, "accuracy", chance=True),
+        is_extra=True,
     )
     curves = Kind(
         "curves",
@@ -163,11 +165,10 @@ def figures(record: Record) -> list[Chart]:
     probed = [case for case in lookups.cases_of(record, "separable", "erased") if "accuracy" in case.values]
     by_dataset = lookups.grouped(probed, lambda case: case.key.dataset)
     templates_first = sorted(by_dataset, key=lambda dataset: not dataset.startswith("templ-"))
-    charts = [
-        chart
-        for dataset in templates_first[: None if is_detailed(record) else 2]
-        for chart in lay_out(record, accuracy, by_dataset[dataset], [dataset], side_by_side=True)
-    ]
+    charts: list[Chart] = []
+    for rank, dataset in enumerate(templates_first[: None if is_detailed(record) else 2]):
+        kind = accuracy._replace(is_extra=rank >= 2 or not is_detailed(record))
+        charts += lay_out(record, kind, by_dataset[dataset], [dataset], side_by_side=True)
     if not is_detailed(record):
         return charts
     transfers = lookups.cases_of(record, *BETWEEN_DATASETS, *BETWEEN_ROLES)

@@ -7,8 +7,7 @@ from typing import NamedTuple
 
 from claimbench.measures import Case
 from claimbench.reporting import lookups
-from claimbench.reporting.claim_tables import without_empty_columns
-from claimbench.reporting.tables import Beside, Cell, Table
+from claimbench.reporting.tables import Cell, Table, without_empty_columns
 from claimbench.results.record import Record
 from claimbench.studies.traces.transfers import BETWEEN_DATASETS, BETWEEN_ROLES
 
@@ -52,7 +51,8 @@ def _pivot(
         return [(part, "") if isinstance(part, int) else lookups.role_order(str(part)) for part in row]
 
     rows = [[*row, *map(filled[row].get, columns)] for row in sorted(filled, key=order) if filled[row]]
-    gaps = [_GAPS] if any(cell is None for row in rows for cell in row[len(heads) :]) else []
+    ours = [len(heads) + at for at, name in enumerate(columns) if not name.endswith(" paper")]
+    gaps = [_GAPS] if any(row[at] is None for row in rows for at in ours) else []
     return without_empty_columns(Table(title, [*heads, *columns], rows, [*notes, *gaps, *lookups.notes(record, cases)]))
 
 
@@ -67,10 +67,10 @@ def _accuracy(record: Record, family: str, cases: list[Case]) -> Table:
 
     def cells(case: Case) -> dict[str, Cell]:
         column = f"{case.key.role or ''} {step[case.key.claim]}".strip()
-        return {column: Beside(case.values["accuracy"].value, case.paper)}
+        return {column: case.values["accuracy"].value, f"{column} paper": case.paper}
 
     published = lookups.grouped((c for c in cases if c.paper is not None), lambda c: (c.key.model, c.key.claim))
-    notes = ["In parentheses: the paper's figure."] if published else []
+    notes = ["The paper's figure stands in the column to the right of ours."] if published else []
     for (model, claim), group in published.items():
         mean = fmean(abs(c.values["accuracy"].value - c.paper) for c in group if c.paper is not None)
         notes.append(f"{model}, {step[claim]}: mean absolute difference from the paper {mean:z.3f} (n = {len(group)}).")

@@ -36,6 +36,14 @@ class Contrast:
     lemma: str
     variants: tuple[Variant, Variant]
 
+    @property
+    def text(self) -> str:
+        return " | ".join(f"[{each.word}]".join(each.gap) for each in self.variants)
+
+    @property
+    def id(self) -> str:
+        return digest(self.text)[:12]
+
 
 @dataclass(frozen=True)
 class ContrastSet:
@@ -60,6 +68,10 @@ class ContrastSet:
         """The roles that edit different words."""
         is_repeat = self.words_of_role["rest"] == self.words_of_role[self.main_role]
         return [*(role for role in self.words_of_role if role != "rest" or not is_repeat), PREDICTION]
+
+    @functools.cached_property
+    def texts(self) -> dict[str, str]:
+        return {pair.id: pair.text for pair in self.items}
 
     @functools.cached_property
     def digest(self) -> str:
