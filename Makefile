@@ -3,7 +3,7 @@ BIN := .venv/bin
 # Options for pytest, as in: make bench ARGS="--model=FacebookAI/roberta-base"
 ARGS ?=
 
-.PHONY: bench smoke test test-slow lint perf gpu-check baseline report translation
+.PHONY: bench smoke test test-slow lint perf gpu-check baseline report behaviour translation
 
 bench: .venv/installed
 	$(BIN)/pytest bench -n auto -q $(ARGS)
@@ -47,6 +47,13 @@ report: .venv/installed
 	cp claimbench-out/published/results.json report/results.json
 	$(BIN)/claimbench report report/results.json --report-dir=report --no-text
 	$(BIN)/python tools/published_tables.py --figures
+
+# The published run of BLiMP and Ettinger's items. It takes the same --data-dir.
+behaviour: .venv/installed
+	$(PUBLISH) --profile=report/behaviour.toml --dataset=neg-136 --dataset=role-88 --dataset=blimp \
+		--report-dir=claimbench-out/behaviour
+	cp claimbench-out/behaviour/results.json report/behaviour.json
+	$(BIN)/python tools/published_tables.py
 
 # The published experiment on translation encoders. It takes the same --data-dir.
 translation: .venv/installed

@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Mapping
 from pathlib import Path
 
+import behaviour_tables
 import findings_tables
 from findings_tables import BERT, GERMAN, T5, main_findings, markdown
 from translation_tables import Experiment
@@ -88,6 +89,7 @@ def blocks(record: Record) -> dict[Path, dict[str, str]]:
     return {
         ROOT / "README.md": {"closing table": closing_table(record), "contrast": contrast, **studies},
         ROOT / "docs" / "findings.md": findings_tables.tables(record)
+        | behaviour_tables.tables(record, load(ROOT / "report" / "behaviour.json"))
         | {f"translation {name}": text for name, text in translation.items()},
     }
 
