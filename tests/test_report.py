@@ -1,6 +1,8 @@
 """The report's files, and `claimbench report`."""
 
 import argparse
+import base64
+import gzip
 import html
 import json
 import re
@@ -96,7 +98,7 @@ def test_any_subset_with_any_verdicts_shows_each_case_once(chosen):
     results = Record(AWKWARD.run, tuple(cases))
     report = contents(results)
     text = page(results, report, {chart.name: b"" for chart in report.charts})
-    data = json.loads(re.search(r'id="case-data">(.*?)</script>', text)[1])
+    data = json.loads(gzip.decompress(base64.b64decode(re.search(r'id="case-data">(.*?)</script>', text)[1])))
     assert sorted(data["texts"][row[6]] for row in data["rows"]) == sorted(verdict for _, verdict in chosen)
 
 
@@ -111,11 +113,12 @@ def test_the_same_record_gives_the_same_bytes_in_another_process(tmp_path):
     save(ONE_FIGURE, tmp_path / "results.json")
     run(tmp_path, f"--report-dir={tmp_path / 'here'}")
     script = """
-import argparse, pathlib, sys
-from claimbench.cli.report import run
+import argparse, sys
+from claimbench.cli.report import add_arguments, run
 import claimbench.reporting.summary
 assert "matplotlib" not in sys.modules
-run(argparse.Namespace(results=pathlib.Path(), report_dir=pathlib.Path("there")))
+add_arguments(parser := argparse.ArgumentParser())
+run(parser.parse_args([".", "--report-dir=there"]))
 assert not {"torch", "transformers", "pytest", "matplotlib.pyplot"} & sys.modules.keys()
 """
     (tmp_path / "matplotlibrc").write_text("lines.linewidth: 9\ntext.usetex: True\n")

@@ -31,11 +31,13 @@ def model(tiny_model):
 def test_every_claim_gets_a_verdict_and_a_second_run_computes_nothing(
     bench, model, tmp_path, forward_passes, monkeypatch
 ):
-    every = [f"--claim={claim}" for claim in registry.load().claims]
-    every += [f"--dataset={name}" for name in ("templ-pas", "templ-neg", "captions-neg", "so-neither", "tags-standin")]
+    # Those on downloaded data alone are run in test_behaviour_studies.py.
+    claims = [name for name, claim in registry.load().claims.items() if claim.study not in ("blimp", "negation")]
+    datasets = ("templ-pas", "templ-neg", "captions-neg", "so-neither", "grammar-96", "tags-standin")
+    every = [*(f"--claim={claim}" for claim in claims), *(f"--dataset={name}" for name in datasets)]
     every += ["--layers=middle,last"]
     first = bench(model, *every, f"--save-tuned={tmp_path / 'tuned'}", "--save=first")
-    assert {case.key.claim for case in first.record.cases} == set(registry.load().claims)
+    assert {case.key.claim for case in first.record.cases} == set(claims)
     assert not {"error", "not run"} & {case.verdict for case in first.record.cases}
     assert len({case.key for case in first.record.cases}) == len(first.record.cases)
     assert all(v.low <= v.value <= v.high for case in first.record.cases for v in case.values.values())

@@ -12,6 +12,7 @@ from planted_claims import verdict
 from claimbench.models.inference import heads
 from claimbench.models.inference.activation_patching import ActivationPatcher
 from claimbench.models.loading import last_used
+from claimbench.reporting.report import write_report
 from claimbench.studies.use.data import builtin as data
 from claimbench.studies.use.experiment import RIVALS, Experiment
 from claimbench.studies.use.trials import divided
@@ -160,7 +161,8 @@ def test_the_marker_selects_the_study_and_a_trace_that_is_not_used_fails_no_run(
     assert {finding.standing for finding in run.record.findings} == {"extension"}
     table = (tmp_path / "out/tables/read-and-used.md").read_text()
     assert "all layers" in table and "Elazar" in table
-    assert all((tmp_path / f"out/figures/{name}.png").exists() for name in ("effects", "read-and-used"))
+    assert (tmp_path / "out/figures/effects.png").exists()
+    assert (write_report(run.record, tmp_path / "all", all_figures=True).parent / "figures/read-and-used.png").exists()
 
 
 def test_nothing_else_is_judged_in_a_model_that_does_not_behave(bench, speaker):

@@ -31,7 +31,7 @@ def run(args: argparse.Namespace) -> int:
     path = args.results.expanduser()
     record = load(path).without_text() if args.no_text else load(path)
     changes = comparison.stored_with(record, path if path.is_dir() else path.parent)
-    if models := getattr(args, "model", None):
+    if models := args.model:
         record, changes = only_models(record, models), None
     try:
         page = write_report(record, args.report_dir.expanduser(), changes, args.no_text, args.all_figures)
