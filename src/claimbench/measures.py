@@ -196,8 +196,9 @@ class Case:
         if not (items := self.items):
             return []
         shortfalls = {score: self.shortfall(score) for score in set(items.scores)}
-        found = [at for at, score in enumerate(items.scores) if shortfalls[score]]
-        return sorted(found, key=lambda at: (-shortfalls[items.scores[at]], items.margins[at : at + 1], items.ids[at]))
+        every = zip(items.scores, items.margins or items.scores, items.ids, range(len(items.ids)), strict=True)
+        found = [(-shortfalls[score], margin, id_, at) for score, margin, id_, at in every if shortfalls[score]]
+        return [entry[-1] for entry in sorted(found)]
 
     def without_text(self) -> "Case":
         return replace(self, items=replace(self.items, texts={})) if self.items and self.items.texts else self

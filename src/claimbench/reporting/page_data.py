@@ -81,7 +81,7 @@ def _remark(case: Case) -> str:
     """Give a case's remark, without the parts of a reason that the row's numbers already tell."""
     parts = (case.reason or "").split("; ")
     if case.verdict in JUDGED:
-        parts = [part for part in parts if ", wanted " not in part]
+        parts = [part for part in parts if ", wanted " not in part and not part.startswith("the paper has")]
     return "; ".join(filter(None, [*parts, case.known and f"known: {case.known}", case.details.get("note")]))
 
 

@@ -71,7 +71,7 @@ def write_report(
         for suffix, form in _TABLE_FORMS.items()
     }
     texts |= comparison.as_files(changes, record) if changes else {}
-    texts[worst_items.FILE] = tables.csv(worst_items.table(failures(record.cases, flips), changes is not None))
+    texts[worst_items.FILE] = worst_items.as_csv(failures(record.cases, flips), changes is not None)
     if sentences := sentences_file(record.cases):
         texts[SENTENCES] = sentences
     texts["report.md"] = _markdown(record, report, texts, changes)

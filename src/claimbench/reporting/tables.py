@@ -146,6 +146,12 @@ def _csv_field(cell: Cell) -> Cell:
     return "'" + text if _FORMULA.match(text) and not _DECIMAL.fullmatch(text) else text
 
 
+def csv_line(*cells: Cell) -> str:
+    text = io.StringIO()
+    csv_format.writer(text, quoting=csv_format.QUOTE_NONNUMERIC, lineterminator="").writerow(map(_csv_field, cells))
+    return text.getvalue()
+
+
 def _csv_columns(name: str, cells: list[Cell]) -> list[list[Cell]]:
     """Give one number to a field, with columns of their own for an interval's ends."""
     if not any(isinstance(cell, Value) for cell in cells):

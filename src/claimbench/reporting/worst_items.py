@@ -1,9 +1,10 @@
 """The items that went wrong, for a terminal and as tables."""
 
+import functools
 from collections.abc import Sequence
 
 from claimbench.measures import Case, Key
-from claimbench.reporting.tables import TEXT, Cell, Table, one_line, without_empty_columns
+from claimbench.reporting.tables import TEXT, Cell, Table, csv_line, one_line, without_empty_columns
 from claimbench.results.failures import Failure, failures, of_case
 from claimbench.results.flips import Flips
 
@@ -35,21 +36,15 @@ def brief_table(found: Sequence[Failure], title: str, notes: Sequence[str] = ())
     return without_empty_columns(Table(title, columns, rows, notes))
 
 
-def table(found: Sequence[Failure], is_gated: bool) -> Table:
+def as_csv(found: Sequence[Failure], is_gated: bool) -> str:
+    """Write them all. There may be millions, so what repeats is written once."""
+    fields = functools.cache(csv_line)
     gated = ["before", "flipped"] * is_gated
-    rows: list[list[Cell]] = [
-        [
-            *each.key,
-            each.item,
-            each.text,
-            each.score,
-            *[each.before, "yes" * each.flipped] * is_gated,
-            each.group,
-            each.margin,
-        ]
-        for each in found
-    ]
-    return Table("", [*Key._fields, "item", TEXT, "score", *gated, "group", "margin"], rows)
+    lines = [csv_line(*Key._fields, "item", TEXT, "score", *gated, "group", "margin")]
+    for key, item, text, score, group, margin, before, flipped in found:
+        change = f"{fields(before, 'yes' * flipped)}," if is_gated else ""
+        lines.append(f"{fields(*key)},{fields(item, text)},{score + 0.0},{change}{fields(group, margin)}")
+    return "\n".join(lines) + "\n"
 
 
 def count(case: Case) -> str | None:

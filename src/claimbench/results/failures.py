@@ -1,5 +1,7 @@
 """The items that went wrong, worst first."""
 
+import functools
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
@@ -50,16 +52,14 @@ def failures(cases: Iterable[Case], flips: Sequence[Flips] = (), most: int | Non
 
     With `most`, give only so many, and each item of a model and data set once.
     """
-    by_key, ranked = {each.key: each for each in flips}, []
+    by_key, ranked = {each.key: each for each in flips}, defaultdict(list)
     for case in (case for case in cases if case.wrong):
-        rank, own = -JUDGED.index(case.verdict), of_case(case, by_key.get(case.key), most)
-        shortfalls = {score: case.shortfall(score) for score in {each.score for each in own}}
-        ranked += [((not each.flipped, rank, -shortfalls[each.score], each.margin or 0.0), each) for each in own]
+        rank, shortfall = -JUDGED.index(case.verdict), functools.cache(case.shortfall)
+        # A group's case has the items of the whole once more.
+        place = repr((*case.key[:5], case.key.is_echo) if most is None else case.key[1:3])
+        for each in of_case(case, by_key.get(case.key), most):
+            ranked[not each.flipped, rank, -shortfall(each.score), each.margin or 0.0].append((place, each))
     first: dict[object, Failure] = {}
-    for _, each in sorted(ranked, key=lambda entry: entry[0]):
-        key = each.key
-        if most is None:  # a group's case has the items of the whole once more
-            first.setdefault((*key[:5], key.is_echo, each.item, each.score, each.margin), each)
-        else:
-            first.setdefault((key.model, key.dataset, each.item if each.text is None else each.text), each)
+    for place, each in (entry for order in sorted(ranked) for entry in ranked[order]):
+        first.setdefault((place, each.item, each.score) if most is None else (place, each.text or each.item), each)
     return list(first.values())[:most]
