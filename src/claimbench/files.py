@@ -59,3 +59,8 @@ def same_folder(first: str, second: str) -> bool:
 def is_scratch(path: Path) -> bool:
     """Whether the path has a name from `scratch_beside`. A process that was killed may have left it."""
     return bool(re.fullmatch(r"\..+\.[0-9a-f]{8}\.part", path.name))
+
+
+def item_id(content: object) -> str:
+    """Give an id that tells an item by its content, and does not show it."""
+    return digest(content)[:12]

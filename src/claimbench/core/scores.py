@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from claimbench.core.claim import Measurement
-from claimbench.files import digest
+from claimbench.files import item_id
 from claimbench.measures import Items, Value
 
 _SMALL = 0.01  # below it, a value's five decimals would say too little
@@ -31,11 +31,6 @@ def mean_of(scores: ArrayLike, units: Sequence[str], is_share: bool | None = Non
     scale = 10.0 ** math.floor(math.log10(largest))
     found = estimate.mean(scores / scale, every, units).interval()
     return Value(found.value * scale, found.low * scale, found.high * scale, tuple(d * scale for d in found.noise))
-
-
-def item_id(content: object) -> str:
-    """Give an id that tells an item by its content, and does not show it."""
-    return digest(content)[:12]
 
 
 def items_of(

@@ -95,10 +95,14 @@ def _variant_heading(claim: str) -> str:
     return next((views.variants[claim] for views in installed_views().values() if claim in views.variants), "variant")
 
 
+def criterion_of(case: Case) -> str:
+    return " and ".join(f"{check.name} {check}" for check in case.checks)
+
+
 def case_table(record: Record, claim: str, cases: list[Case]) -> Table:
     """A row for each case. What is the same in every row is said once, in a note."""
     measurements = _measurements(cases)
-    wanted = [" and ".join(f"{check.name} {check}" for check in case.checks) for case in cases]
+    wanted = list(map(criterion_of, cases))
     criteria = set(filter(None, wanted))
     own_notes = {case.details.get("note") for case in cases}
     rows: list[list[Cell]] = []

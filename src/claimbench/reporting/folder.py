@@ -8,6 +8,7 @@ from claimbench.errors import InputError
 from claimbench.files import digest
 from claimbench.reporting.comparison import FILES as COMPARISON_FILES
 from claimbench.reporting.views import installed_views
+from claimbench.reporting.worst_items import FILE as FAILURES_FILE
 from claimbench.results.stored_items import SENTENCES
 from claimbench.support.manifest import Manifest, OutputFiles
 
@@ -52,7 +53,7 @@ def check_folder(root: Path, whole: bool, comparison: bool) -> None:
         stems = [f"tables/{name}" for name in _GENERIC_TABLES]
         stems += [stem for views in installed_views().values() for stem in views.files]
         forms = {"tables": TABLE_SUFFIXES, "figures": FIGURE_SUFFIXES}
-        patterns += ["index.html", "report.md", "failures.csv", SENTENCES]
+        patterns += ["index.html", "report.md", FAILURES_FILE, SENTENCES]
         patterns += [f"{stem}.{suffix}" for stem in stems for suffix in forms.get(stem.partition("/")[0], ())]
         for folder in forms:
             if (root / folder).exists() and not (root / folder).is_dir():

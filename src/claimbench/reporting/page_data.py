@@ -9,7 +9,7 @@ from typing import Any
 
 from claimbench.measures import JUDGED, Case
 from claimbench.reporting import lookups, worst_items
-from claimbench.reporting.claim_tables import own_tables, places
+from claimbench.reporting.claim_tables import criterion_of, own_tables, places
 from claimbench.reporting.gaps import gaps
 from claimbench.reporting.grid import worst_first
 from claimbench.reporting.tables import Cell, Table, shown
@@ -35,15 +35,13 @@ def _thousandths(number: float) -> int:
     return round(1000 * round(number, 3))
 
 
-def _wanted(case: Case) -> str:
-    return shown(" and ".join(f"{check.name} {check}" for check in case.checks))
-
-
 def data(record: Record, flips: Sequence[Flips] = ()) -> dict[str, Any]:
     texts = _Texts({"": 0})
     rows, (compared, differences) = _rows(record, flips, texts), _differences(record, texts)
     limits = {
-        _wanted(case): [(each.name, end) for each in checks for end in (each.at_least, each.at_most) if end is not None]
+        shown(criterion_of(case)): [
+            (each.name, end) for each in checks for end in (each.at_least, each.at_most) if end is not None
+        ]
         for checks, case in {case.checks: case for case in record.cases}.items()
     }
     statements = {claim: about.statement for claim, about in record.run.claims.items()}
@@ -67,7 +65,7 @@ def _rows(record: Record, flips: Sequence[Flips], texts: _Texts) -> list[list[ob
     for case in worst_first(list(record.cases)):
         gap, checked = gap_of.get(case.key, 0), [check.name for check in case.checks]
         words = [case.key.claim, *place_of[case.key], case.verdict.value, "yes" if case.key in deciding else "no"]
-        words += [_wanted(case), None if gap else _remark(case), worst_items.count(case)]
+        words += [criterion_of(case), None if gap else _remark(case), worst_items.count(case)]
         tables = filter(None, [worst_items.of_one_case(case, flips_of.get(case.key), most), *own_tables(case)])
         row: list[object] = [*map(texts.number, words), gap, None if case.paper is None else _thousandths(case.paper)]
         row.append(list(map(texts.table, tables)))

@@ -9,9 +9,9 @@ import numpy as np
 
 from claimbench.core.claim import Measurement
 from claimbench.core.functions.decorator import VALUE, ClaimFunction
-from claimbench.core.scores import item_id, measurement
+from claimbench.core.scores import measurement
 from claimbench.errors import InputError
-from claimbench.files import digest
+from claimbench.files import digest, item_id
 from claimbench.measures import ITEMS_DIGEST
 
 _WANTED = "a number or a truth value for each item, as a list, an array or a dict from the item's text"

@@ -11,7 +11,7 @@ from claimbench.corpora.bad_rows import BadRows
 from claimbench.corpora.reading import Reading
 from claimbench.corpora.table_file import read_table
 from claimbench.errors import InputError
-from claimbench.files import digest
+from claimbench.files import digest, item_id
 from claimbench.support.suite import FIXTURES
 
 BUILT_IN = "grammar-96"
@@ -41,7 +41,7 @@ class MinimalPairs:
 
     @functools.cached_property
     def ids(self) -> list[str]:
-        return [digest(pair)[:12] for pair in self.items]
+        return [item_id(pair) for pair in self.items]
 
     @functools.cached_property
     def groups(self) -> list[str]:

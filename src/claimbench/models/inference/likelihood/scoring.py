@@ -67,7 +67,7 @@ class Scorer:
                 distinct = list(dict.fromkeys(part.values()))  # so that texts with the same tokens tie exactly
                 found = (masked if self._is_masked else causal).score(loaded, distinct, advance)
                 if np.isnan(found).any():
-                    raise InputError(f"the predictions of {loaded.name} are not numbers: check its weights")
+                    raise self._not_numbers()
                 by_tokens = dict(zip(distinct, found, strict=True))
                 totals[list(part)] = [by_tokens[own] for own in part.values()]
                 advance(len(part) - len(distinct))
@@ -82,9 +82,12 @@ class Scorer:
             # Any word will do: the first token's scores do not depend on it.
             scores = asked.log_probabilities([prompts[at] for at in batch], [(prompts[0].ids[-1],)]).first_token
             if scores.isnan().any():
-                raise InputError(f"the predictions of {loaded.name} are not numbers: check its weights")
+                raise self._not_numbers()
             found |= zip(batch, scores.topk(count).indices.tolist(), strict=True)
         return [[loaded.tokenizer.decode([token]).strip() for token in found[at]] for at in range(len(prompts))]
+
+    def _not_numbers(self) -> InputError:
+        return InputError(f"the predictions of {self._loaded.name} are not numbers: check its weights")
 
     def _refuse(self, problems: dict[int, str], count: int) -> None:
         if problems:

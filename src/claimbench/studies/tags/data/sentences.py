@@ -5,7 +5,7 @@ from dataclasses import astuple, dataclass, field, replace
 from functools import cached_property
 
 from claimbench.corpora.spans import Span
-from claimbench.files import digest
+from claimbench.files import digest, item_id
 
 WORDS = ("ja", "ne", "nicht", "oder")
 PROPERTIES = ("confirmation_target", "clause_type", "speech_act")
@@ -27,7 +27,7 @@ class TagItem:
 
     @property
     def id(self) -> str:
-        return digest(self.text)[:12]
+        return item_id(self.text)
 
     @property
     def punctuation(self) -> str:

@@ -5,7 +5,7 @@ from dataclasses import astuple, dataclass, field, replace
 from functools import cached_property
 
 from claimbench.corpora.spans import Span
-from claimbench.files import digest
+from claimbench.files import digest, item_id
 
 ROLES = ("verb", "subject", "object")
 PAIR_COLUMNS = ("a", "b", "role", "word_a", "word_b", "lemma", "alternation", "language")
@@ -44,7 +44,7 @@ class PairSet:
 
     @cached_property
     def ids(self) -> list[str]:
-        return [digest(list(vars(pair).values()))[:12] for pair in self.items]
+        return [item_id(list(vars(pair).values())) for pair in self.items]
 
     @cached_property
     def texts(self) -> dict[str, str]:

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import astuple, dataclass, field
 
 from claimbench.corpora.spans import Span
-from claimbench.files import digest
+from claimbench.files import digest, item_id
 
 PREDICTION = "prediction"  # the role of the position that predicts: the mask, or a causal model's last token
 ROLES = ("cue", "changed", "subject", "verb", "object", "target", "rest", PREDICTION)
@@ -42,7 +42,7 @@ class Contrast:
 
     @property
     def id(self) -> str:
-        return digest(self.text)[:12]
+        return item_id(self.text)
 
 
 @dataclass(frozen=True)
