@@ -63,7 +63,8 @@ def test_planted_rows_come_first_everywhere(bench, agreeing_model, tmp_path):
     # Under a failure the terminal shows them too.
     many = [pair[::-1] if at % 2 else pair for at, pair in enumerate(zip(GOOD, BAD, strict=True))]
     run = bench(pairs_file(tmp_path, many), *options[1:], report=True)
-    shown = re.findall(r"0\.00  line (\d+): (.*)", run.text.partition("Its worst items")[2])
+    failure = run.text.partition("short test summary")[0]  # where CI is set, pytest repeats the message there
+    shown = re.findall(r"0\.00  line (\d+): (.*)", failure.partition("Its worst items")[2])
     assert shown == [(row["item"], row["text"]) for row in failures_in(out)[:3]]
     assert all(int(line) % 2 for line, _ in shown) and len(failures_in(out)) == len(GOOD) // 2
 
