@@ -1,4 +1,4 @@
-"""python -m perf [ROW ...]. Run it on an idle machine; all rows take about 75 minutes on 2 cores."""
+"""python -m perf [ROW ...]. Run it on an idle machine; all rows take over an hour on 2 cores."""
 
 import argparse
 import shutil

@@ -22,7 +22,7 @@ def inlp_loop(vectors: np.ndarray, trains: np.ndarray, rebuild_projector: bool) 
         rows = original = vectors.reshape(-1, width)
         removed = np.zeros((width, width))
         for step in range(3):
-            probe = LogisticRegression(C=1e-3, max_iter=1000).fit(rows[train], labels[train])
+            probe = LogisticRegression(C=1e-4, max_iter=1000).fit(rows[train], labels[train])
             accuracy[split, step] = probe.score(rows[~train], labels[~train])
             direction = probe.coef_[0] / np.linalg.norm(probe.coef_)
             if step < 2 and rebuild_projector:

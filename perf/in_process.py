@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import torch
 import transformers
+from threadpoolctl import threadpool_limits
 
 import claimbench
 from claimbench.corpora.spans import Span
@@ -21,6 +22,7 @@ from claimbench.studies.tags import masked_lm
 from claimbench.studies.tags.data import tags_file
 from claimbench.studies.tags.tuning import answer, gap
 from claimbench.studies.traces.data import builtin
+from claimbench.support import products
 from perf import baselines
 from perf.timing import linear_operations, seconds
 
@@ -78,6 +80,9 @@ def inlp(_: Path) -> Iterator[str]:
     loop = functools.partial(baselines.inlp_loop, cell(), found.train, rebuild_projector=False)
     apart, lean = np.abs(loop() - found.accuracy), seconds(loop, 2)
     yield f"{ours:.3f} s; lean loop {lean:.2f} s ({lean / ours:.0f} times)"
+    with threadpool_limits(1):  # on products this small, scikit-learn's threads cost more than they give
+        alone = seconds(loop, 2)
+    yield f"lean loop on one thread {alone:.2f} s ({alone / ours:.0f} times)"
     yield f"plain {plain_inlp_seconds():.1f} s ({plain_inlp_seconds() / ours:.0f} times)"
     yield f"accuracies differ by {apart.mean():.4f} on average and {apart.max():.4f} at most in one split"
 
@@ -85,14 +90,14 @@ def inlp(_: Path) -> Iterator[str]:
 def embedding(_: Path) -> Iterator[str]:
     texts, spans, _words = verbs()
     embed = functools.partial(claimbench.embed, BERT, texts, spans, device="cpu")
-    found, ours = every_layer(), seconds(embed, 2)
-    rate = linear_operations(embed) / ours
+    operations, found, ours = linear_operations(embed), every_layer(), seconds(embed, 2)
+    rate = operations / ours
     square = torch.randn(2048, 2048)
-    peak = 2 * 2048**3 / seconds(functools.partial(torch.mm, square, square), 20)
+    peak = 2 * 2048**3 / min(seconds(functools.partial(mm, square, square), 20) for mm in (torch.mm, products.linear))
     apart = np.abs(baselines.one_at_a_time(plain_model(), texts[:SAMPLE], spans[:SAMPLE]) - found[:SAMPLE]).max()
     plain = plain_sentence_seconds() * len(texts)
     yield f"{ours:.1f} s for {len(texts)} sentences; one at a time {plain:.0f} s ({plain / ours:.1f} times)"
-    yield f"{rate / 1e9:.0f} GFLOP/s is {rate / peak:.0%} of the {peak / 1e9:.0f} of torch.mm"
+    yield f"{rate / 1e9:.0f} GFLOP/s is {rate / peak:.0%} of the {peak / 1e9:.0f} of the fastest square product"
     yield f"values differ by at most {apart:.1e}"
 
 
@@ -137,8 +142,8 @@ def tuning(_: Path) -> Iterator[str]:
             return len(items) / seconds(baselines.stock_trainer(loaded, examples, schedule).train)
         return len(items) / seconds(lambda: loop.train(loaded, examples, loop.Examples([], []), schedule))
 
-    for _run in range(3):
+    for run in range(3):
         stock = rate("stock")
-        for dtype in precisions():
+        for dtype in precisions()[: 1 if run else None]:
             ours = rate(dtype)
             yield f"{dtype}: {ours:.1f} sentences a second; stock {stock:.1f} ({ours / stock:.2f} times)"

@@ -1,6 +1,7 @@
 import time
 from collections.abc import Callable
 
+import torch
 from torch.utils.flop_counter import FlopCounterMode
 
 
@@ -16,6 +17,11 @@ def seconds(work: Callable[[], object], repeats: int = 1) -> float:
 
 def linear_operations(work: Callable[[], object]) -> int:
     """Count the operations of the matrix products in the work."""
-    with FlopCounterMode(display=False) as counter:
+
+    def of_onednn(rows: torch.Size, weight: torch.Size, *_: object, **__: object) -> int:
+        return 2 * rows.numel() * weight[0]
+
+    onednn = {torch.ops.mkldnn._linear_pointwise: of_onednn} if torch.backends.mkldnn.is_available() else {}
+    with FlopCounterMode(display=False, custom_mapping=onednn) as counter:
         work()
     return counter.get_total_flops()

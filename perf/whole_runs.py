@@ -2,15 +2,18 @@
 
 import csv
 import subprocess
+from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
 from claimbench.core import registry
-from claimbench.results.record import load
+from claimbench.core.spec import Spec, read_toml
+from claimbench.results.record import Record, load
 from perf import commands, shapes
 from perf.in_process import BERT, plain_inlp_seconds, plain_sentence_seconds, verbs
 
-FIRST_RELEASE = "71f2bf1"
+LAST_RELEASE = "994c9ec"
+_EQUAL = 0.005
 
 
 def table(scratch: Path) -> Iterator[str]:
@@ -21,19 +24,43 @@ def table(scratch: Path) -> Iterator[str]:
 
 
 def release(scratch: Path) -> Iterator[str]:
-    """Today's run takes the first release's settings, and its claims. SICK is left out, so that nothing is fetched."""
+    """`make bench` beside that of the last release, on its settings and the claims that both standard profiles run."""
     (old := scratch / "source").mkdir()
-    archive = subprocess.run(["git", "archive", FIRST_RELEASE], capture_output=True, check=True).stdout
+    archive = subprocess.run(["git", "archive", LAST_RELEASE], capture_output=True, check=True).stdout
     subprocess.run(["tar", "-x", "-C", old], input=archive, check=True)
-    sets = ["templ-pas", "templ-neg", "captions-pas", "captions-neg", "tags-standin"]
-    options = ["-n", "auto", *(f"--dataset={name}" for name in sets)]
-    before = commands.run(scratch / "old", *options, source=old)
-    was = load(scratch / "old" / "out")
-    shared = [f"--claim={claim}" for claim in was.run.claims if claim in registry.load().claims]
-    now = commands.run(scratch / "new", *options, *shared, f"--settings-from={scratch / 'old' / 'out'}")
-    yield f"{FIRST_RELEASE}: {len(was.cases)} cases in {before.seconds:.0f} s, {before.busy:.2f} cores busy"
-    yield f"now: {len(load(scratch / 'new' / 'out').cases)} cases in {now.seconds:.0f} s, {now.busy:.2f} cores busy"
-    yield f"{now.seconds / before.seconds:.2f} of the time"
+    catalog, theirs = registry.load(), set[str]()
+    for study in map(read_toml, (old / "cases").glob("*.toml")):
+        theirs |= study.get("claims", {}).keys() - study.get("profiles", {}).get("standard", {}).get("skip", [])
+    ours = {id_ for id_, claim in catalog.claims.items() if id_ not in _skipped(catalog.studies[claim.study])}
+    # The release had one claim where today's have a half for translation encoders.
+    halves = {f"{claim}-translation" for claim in theirs} & ours
+
+    def cold_and_warm(folder: Path, claims: set[str], *options: str, source: Path | None = None) -> list[float]:
+        every = ["-n", "auto", "-q", *(f"--claim={claim}" for claim in sorted(claims)), *options]
+        cold, *warm = (commands.run(folder, *every, source=source).seconds for _ in range(3))
+        return [cold, min(warm)]
+
+    before = cold_and_warm(scratch / "old", theirs & ours, source=old)
+    now = cold_and_warm(scratch / "new", theirs & ours | halves, f"--settings-from={scratch / 'old' / 'out'}")
+    was, record = (load(scratch / each / "out") for each in ("old", "new"))
+    yield f"{LAST_RELEASE} has {len(was.cases)} cases, and today's code {len(record.cases)}"
+    for state, earlier, later in zip(("cold", "warm"), before, now, strict=True):
+        yield f"{state}: {later:.1f} s; {LAST_RELEASE} {earlier:.1f} s ({earlier / later:.2f} times)"
+    yield from _differences(was, record)
+
+
+def _skipped(spec: Spec) -> list[str]:
+    return list(spec.profiles["standard"].get("skip", []))
+
+
+def _differences(was: Record, record: Record) -> Iterator[str]:
+    earlier, largest = {case.key: case.values for case in was.cases}, defaultdict[str, float](float)
+    for case in record.cases:
+        for name in case.values.keys() & earlier.get(case.key, {}).keys():
+            apart = abs(case.values[name].value - earlier[case.key][name].value)
+            largest[case.key.claim] = max(largest[case.key.claim], apart)
+    others = ", ".join(f"{claim} ({apart:.3f})" for claim, apart in largest.items() if apart > _EQUAL)
+    yield f"values are within {_EQUAL} in {sum(apart <= _EQUAL for apart in largest.values())} claims; not in: {others}"
 
 
 def _cold_and_again(scratch: Path, profile: str) -> Iterator[str]:

@@ -82,6 +82,15 @@ def test_family_conforms(tiny_model, family, tmp_path, as_large):
     assert together.shape[1] == (4 if family in ("t5", "bart", "marian", "m2m100") else 3)
     assert (describe(str(tiny_model(family))).objective == "causal") == (family in ("gpt2", "llama", *CAUSAL))
 
+    # A pass that ends at the highest layer that is wanted gives the same vectors.
+    with claimbench.Model(tiny_model(family), device="cpu").running() as model:
+        inputs = model.padded(model.align(TEXTS[:1], SPANS[:1]).sentences)
+        for top in (0, 1):
+            with torch.no_grad():
+                early, whole = model.behaviour.states(inputs, top), model.behaviour.states(inputs)
+            torch.testing.assert_close(early[: top + 1], whole[: top + 1], atol=0, rtol=0)
+            assert len(early) == 2 or family not in ("bert", "gpt2", "llama", "t5")
+
     # Weights that stay in bfloat16 give the vectors of the same weights in float32.
     folder = in_bfloat16(tiny_model(family), tmp_path / "half")
     wide = claimbench.Model(folder, device="cpu", dtype="float32")

@@ -13,7 +13,8 @@ import claimbench
 from claimbench.cli import main
 from claimbench.core import profiles, registry
 from claimbench.reporting.views import installed_views
-from claimbench.support import suite
+from claimbench.runner.time_left import TimeLeft
+from claimbench.support import progress, suite
 
 CATALOG = registry.load()
 
@@ -97,8 +98,37 @@ def test_in_a_terminal_all_workers_share_one_line_of_progress(tiny_model, tiny_p
         while chunk := os.read(reader, 4096):
             shown += chunk
     assert process.wait() in (0, 1)
-    [progress] = [line for line in shown.decode().split("\n") if " cases, 0" in line]
-    assert progress.count("\r[") > 1 and "2 workers" in shown.decode()
+    [drawn] = [line for line in shown.decode().split("\n") if " cases, 0" in line]
+    assert drawn.count("\r[") > 1 and " left" in drawn and "2 workers" in shown.decode()
+
+
+def test_the_time_left_starts_from_the_forecast_and_follows_the_pace():
+    left, unknown = (TimeLeft(dict.fromkeys(range(10), 60.0), is_for_this_device=each) for each in (True, False))
+    assert [left.in_words(seconds) for seconds in (0, 120, 590, 601)] == [
+        *("roughly 10 min left", "roughly 8 min left", "under a minute left", None)
+    ]
+    for case in range(5):  # half of the work takes twice its forecast
+        assert (unknown.in_words(120 * case) is None) == (case < 3)
+        for each in (left, unknown):
+            each.finish(case, 120 * (case + 1))
+    assert (left.in_words(600), unknown.in_words(600)) == ("roughly 8 min left", "roughly 10 min left")
+
+
+def test_parts_of_long_work_share_one_bar_with_its_time_left(tmp_path, monkeypatch):
+    monkeypatch.setattr(progress, "board", tmp_path)
+    with progress.progress_over_parts("all", 2, "parts") as whole:
+        with progress.progress_bar("one", 5, "texts") as part:
+            part.update(5)
+        whole.update()
+        whole.refresh()
+        assert re.fullmatch(r"all 50%, (\d\d:\d\d|\?) left", next(tmp_path.iterdir()).read_text())
+    assert part.disable
+
+
+def test_a_first_look_says_what_to_run_next(run):
+    code, lines = run("--dataset=grammar-96", "--fail-on=errors")
+    assert code == 0 and lines[-3].startswith("Next, ") and lines[-2] == "  claimbench run --model=./mine"
+    assert not any("Next, " in line for line in run("--dataset=grammar-96", "--baseline=claimbench-out")[1])
 
 
 def test_the_help_is_ours_and_short(command):

@@ -54,5 +54,5 @@ def distortion(data: PairedVectors, train: np.ndarray, erased: Projection) -> li
     test = data.rows.tensor(~train.repeat(2, axis=1))
     # The directions are orthonormal, so the squared moves along them add up.
     moves = ((erased.reads @ data.rows.matrix.T).square() * test[:, None]).sum(2).cumsum(1)
-    spread = test @ data.rows.matrix.square().sum(1, keepdim=True)
+    spread = test @ data.rows.squares
     return [0.0, *(moves / spread).sqrt().mean(0).tolist()]

@@ -74,6 +74,7 @@ class Eraser:
         return attached(model, layer, self, tokenizer, self.about.get("framing_tokens"))
 
     def save(self, path: str | PathLike[str]) -> None:
+        """Write a safetensors file with the three arrays, and the metadata `claimbench_eraser` (1) and `method`."""
         arrays = {name: np.ascontiguousarray(getattr(self, name)) for name in ("directions", "reads", "centre")}
         metadata = {"claimbench_eraser": FORMAT, "method": self.method}
         with replacing(Path(path)) as scratch:
@@ -81,6 +82,7 @@ class Eraser:
 
     @classmethod
     def load(cls, path: str | PathLike[str]) -> "Eraser":
+        """Read a file that `save` or `--save-erasers` wrote."""
         try:
             with safe_open(path, framework="numpy") as stored:
                 metadata = stored.metadata() or {}

@@ -23,6 +23,8 @@ CHANCE = 0.52  # on the training rows: stopping on held-out accuracy would decid
 
 @dataclass(frozen=True, eq=False)
 class Erasure:
+    """What `erase` gives. `train` is a mask (splits, pairs), and `directions` is (splits, rank, width)."""
+
     method: str
     train: np.ndarray  # (splits, pairs) bool
     scores: np.ndarray  # (steps + 1, splits, pairs): the share of a pair that the probe after that step gets right
@@ -36,6 +38,7 @@ class Erasure:
         return ((self.scores * ~self.train).sum(axis=2, dtype=np.float64) / (~self.train).sum(axis=1)).T
 
     def eraser(self, split: int = 0) -> Eraser:
+        """Give the eraser that was fitted on this split."""
         return Eraser(self.method, self.directions[split], self.reads[split], self.centres[split])
 
     def rescaled(self, factors: np.ndarray) -> "Erasure":

@@ -1,4 +1,4 @@
-"""Statistics with jackknife intervals (docs/method.md)."""
+"""Statistics with jackknife intervals (docs/reference/method.md)."""
 
 import hashlib
 from collections.abc import Callable, Sequence

@@ -6,6 +6,7 @@ from torch import Tensor
 
 from claimbench.analysis.paired import PairedVectors
 from claimbench.analysis.probe import Projection
+from claimbench.support.products import linear
 
 MOST_PAIRS = 500  # to train on; the cost grows with their cube
 RIDGE = 1.0
@@ -32,8 +33,8 @@ def margins(rows: Tensor, trained: int) -> Tensor:
     """
     rows = rows - rows[:trained].mean(0)
     lengths = rows.square().sum(1)
-    distances = lengths[:, None] + lengths[:trained] - 2 * rows @ rows[:trained].T
-    kernel = (-distances / lengths[:trained].mean().clamp_min(1e-12)).exp() + 1  # the 1 is an intercept
+    closeness = linear(rows, rows[:trained]).mul_(2).sub_(lengths[:, None]).sub_(lengths[:trained])
+    kernel = closeness.div_(lengths[:trained].mean().clamp_min(1e-12)).exp_().add_(1)  # the 1 is an intercept
     labels = torch.tensor([-1.0, 1.0], device=rows.device).repeat(trained // 2)
     factor = torch.linalg.cholesky(kernel[:trained] + RIDGE * torch.eye(trained, device=rows.device))
     halfway = torch.linalg.solve_triangular(factor, labels[:, None], upper=False)  # MPS has no cholesky_solve

@@ -7,6 +7,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from claimbench.support.products import linear
+
 TOLERANCE = 1e-4  # of the first gradient's length
 _ROUNDING = 2e-6  # for each row: a gradient below this is float32 rounding, not signal
 _NEWTON_STEPS = 200
@@ -51,6 +53,7 @@ class Rows:
         centred = torch.from_numpy(vectors - self.centre.astype(vectors.dtype))
         self.radius = float(torch.linalg.vector_norm(centred, dim=1).double().square().mean().sqrt()) or 1.0
         self.matrix = centred.div_(self.radius).to(device, torch.float32)
+        self.squares = self.matrix.square().sum(1, keepdim=True)  # of each row's length
 
     def tensor(self, array: np.ndarray) -> Tensor:
         return torch.tensor(array, dtype=torch.float32, device=self.matrix.device)
@@ -60,7 +63,7 @@ class Rows:
         if scale is None:
             return torch.full_like(train[:, :1], c * self.radius**2)
         share = train / train.sum(1, keepdim=True)
-        variance = share @ self.matrix.square().sum(1, keepdim=True) - (share @ self.matrix).square().sum(1, True)
+        variance = share @ self.squares - linear(share, self.matrix.T).square().sum(1, keepdim=True)
         return c * scale**2 / variance.clamp_min(1e-6)
 
     def fit(self, labels: Tensor, train: Tensor, strength: Tensor, erased: Projection | None = None) -> Probes:
@@ -71,10 +74,10 @@ class Rows:
 
         def forward(point: Tensor) -> Tensor:
             weights = erased.transposed(point[:, :-1]) if erased else point[:, :-1]
-            return torch.addmm(point[:, -1:] * unit, weights, self.matrix.T)
+            return linear(weights, self.matrix).add_(point[:, -1:] * unit)
 
         def backward(residuals: Tensor) -> Tensor:
-            weights = residuals @ self.matrix
+            weights = linear(residuals, self.matrix.T)
             return torch.cat([erased(weights) if erased else weights, residuals.sum(1, keepdim=True) * unit], dim=1)
 
         signs = 1 - 2 * labels

@@ -92,6 +92,7 @@ def evaluate(model: Any, tokenizer: Any = None, **options: Any) -> Evaluation:
             `report_dir`, neither the record nor a report is written.
 
     With a `baseline`, the result's `comparison` holds the gate's judgement, and a failure gives a RegressionWarning.
+    The result also has the command's exit `status`, and its closing `output`.
     """
     with ExitStack() as stack:
         stack.enter_context(_own_torch_state())

@@ -15,7 +15,7 @@ from claimbench.packages import unloadable
 COMMANDS = {
     "run": "check the claims on a model",
     "list": "name the claims, data sets and profiles",
-    "show": "explain one of them, or a term",
+    "show": "explain a claim, a data set, a profile or a term",
     "report": "rebuild the page, tables and figures from a results file",
     "compare": "list regressions between two results files",
     "compare-models": "say for each claim which of two models is better",

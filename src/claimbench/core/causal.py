@@ -1,4 +1,4 @@
-"""The settings by which any study reads a causal model (docs/models.md)."""
+"""The settings by which any study reads a causal model (docs/reference/models.md)."""
 
 from collections.abc import Sequence
 from typing import Literal

@@ -34,7 +34,7 @@ class PinnedCorpus:
         except Unavailable as error:
             raise Unavailable(
                 f"{name} could not be downloaded: {error}. Try again later, "
-                f"or put its source files in {folder} or in DIR/{name} with --data-dir=DIR (see docs/data.md)"
+                f"or put its source files in {folder} or in DIR/{name} with --data-dir=DIR (see docs/reference/data.md)"
             ) from error
         yield from ((file, folder / file.path, self._checked(file, folder / file.path)) for file in missing)
 

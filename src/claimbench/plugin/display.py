@@ -13,11 +13,14 @@ from typing import TextIO
 import pytest
 from tqdm import tqdm
 
+from claimbench.measures import Key
 from claimbench.reporting.tables import one_line
+from claimbench.runner.time_left import TimeLeft
 from claimbench.support import progress
 
 NAME = "claimbench-display"
-_BAR = "[{bar:20}] {n}/{total} cases, {elapsed}"
+_BAR = "[{bar:10}] {n}/{total} cases, {elapsed}"
+_WIDEST = 160  # characters
 _TICK = 0.5  # seconds
 _FIRST_LINE, _LONGEST_SILENCE = 30.0, 480.0  # in a log, each line comes twice as late as the one before
 
@@ -29,6 +32,7 @@ class Display:
 
     def __init__(self, out: TextIO) -> None:
         self._out, self._total, self._done = out, 0, 0
+        self._left, self._started, self._measuring_since = TimeLeft({}), 0.0, 0.0
         self._stopped = threading.Event()
         self._ticker = threading.Thread(target=self._tick, daemon=True)
         self._board = tempfile.TemporaryDirectory()
@@ -39,11 +43,16 @@ class Display:
 
     def begin(self, header: list[str], total: int) -> None:
         print(*header, sep="\n", file=self._out, flush=True)
-        self._total = total
+        self._total, self._started = total, time.monotonic()
         self._ticker.start()
 
-    def advance(self) -> None:
+    def expect(self, left: TimeLeft) -> None:
+        """Start the estimate, once the downloads are done."""
+        self._left, self._measuring_since = left, time.monotonic()
+
+    def advance(self, case: Key) -> None:
         self._done += 1
+        self._left.finish(case, time.monotonic() - self._measuring_since)
 
     def stop(self) -> None:
         self._stopped.set()
@@ -68,19 +77,20 @@ class Display:
         if self._done == self._total:
             doing = ["writing the results"]
         meter = tqdm.format_meter(self._done, self._total, seconds, bar_format=_BAR, ascii=" #")
-        return one_line("; ".join(filter(None, [meter, *doing])))[:width]
+        left = self._left.in_words(time.monotonic() - self._measuring_since) if self._done < self._total else None
+        return one_line("; ".join(filter(None, [", ".join(filter(None, [meter, left])), *doing])))[:width]
 
     def _tick(self) -> None:
-        stream, started, due = progress.stream or sys.stderr, time.monotonic(), _FIRST_LINE
+        stream, due = progress.stream or sys.stderr, _FIRST_LINE
         is_terminal = stream.isatty() and os.environ.get("TERM") != "dumb"
-        width = min(100, shutil.get_terminal_size().columns - 1)
+        width = min(_WIDEST, shutil.get_terminal_size().columns - 1)
         while not self._stopped.wait(_TICK):
-            seconds = time.monotonic() - started
+            seconds = time.monotonic() - self._started
             if is_terminal:
                 # Blanks wipe the line, since an old console on Windows would print an escape sequence.
                 print(f"\r{self._line(seconds, width):{width}}", end="", file=stream, flush=True)
             elif seconds >= due:
                 due += min(due, _LONGEST_SILENCE)
-                print(self._line(seconds, 100), file=stream, flush=True)
+                print(self._line(seconds, _WIDEST), file=stream, flush=True)
         if is_terminal:
             print("\r" + " " * width + "\r", end="", file=stream, flush=True)

@@ -10,10 +10,12 @@ import pytest
 
 from claimbench.errors import InputError
 from claimbench.measures import Case, Key
+from claimbench.models.capacity import cores
 from claimbench.models.loading.last_used import unload
 from claimbench.plugin import display, selecting
 from claimbench.plugin.gating import Regressions
 from claimbench.plugin.ids import Ids
+from claimbench.reporting.remedies import next_step
 from claimbench.runner import forecast
 from claimbench.runner.finish import OutputPlan
 from claimbench.runner.plan import Plan
@@ -41,6 +43,8 @@ class Recording:
                 self._recorder = Recorder(self._plan, selected, self._outputs, self._deliberate)
             except InputError as error:
                 self._exit(error, pytest.ExitCode.USAGE_ERROR)
+            if self._display:
+                self._display.expect(forecast.time_left(self._plan, selected, cores()))
             if self._config.getoption("tx", None):
                 unload()  # the model that was checked; the workers load their own
 
@@ -71,7 +75,7 @@ class Recording:
         if self._recorder and (text := getattr(report, "claimbench_case", None)):
             case = Case.from_json(json.loads(text))
             if self._display:
-                self._display.advance()
+                self._display.advance(case.key)
             try:
                 self._recorder.add(case)
             except InputError as error:
@@ -99,7 +103,9 @@ class Recording:
             session.exitstatus = session.exitstatus or outcome.status
             if self._display:
                 why = outcome.why if session.exitstatus == outcome.status else f"Status {int(session.exitstatus)}."
-                self._display.closing = f"{outcome.text}\n{why}"
+                is_first_look = not (session.exitstatus > 1 or self._plan.settings.baseline or self._plan.only_own)
+                hint = next_step(outcome.record) if is_first_look else []
+                self._display.closing = "\n".join([outcome.text, *hint, why])
 
     def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
         if self._text and not self._display:

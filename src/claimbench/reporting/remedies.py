@@ -80,3 +80,13 @@ def not_run(record: Record) -> list[NotRun]:
     """List the gaps, and the claims that have no case at all."""
     numbered = [_of_gap(record, gap)._replace(gap=number) for number, gap in enumerate(gaps(record), 1)]
     return sorted([*numbered, *_without_cases(record)], key=lambda each: each.verdict == Verdict.NOT_APPLICABLE)
+
+
+def next_step(record: Record) -> list[str]:
+    """After a look at one model on a part of the built-in data, say how to get the whole."""
+    run = record.run
+    is_partial = run.profile == "smoke" or run.filters.datasets
+    if not (is_partial and run.complete) or len(run.models) != 1 or any(info.own for info in run.datasets.values()):
+        return []
+    command = shlex.join(["claimbench", "run", *(f"--model={as_given(record, name)}" for name in run.models)])
+    return ["Next, check every claim. With --dry-run, this first tells how long that takes:", f"  {command}"]

@@ -1,4 +1,4 @@
-"""The gate: what got worse, and what got better, between two records (docs/gate-rules.md)."""
+"""The gate: what got worse, and what got better, between two records (docs/reference/gate-rules.md)."""
 
 import math
 from collections import Counter

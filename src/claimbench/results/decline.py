@@ -1,4 +1,4 @@
-"""Whether one case got worse by more than its tolerance and its noise (docs/gate-rules.md)."""
+"""Whether one case got worse by more than its tolerance and its noise (docs/reference/gate-rules.md)."""
 
 import math
 from collections.abc import Iterable

@@ -1,4 +1,4 @@
-"""The answers for each claim and model, derived from a record's cases (docs/results.md)."""
+"""The answers for each claim and model, derived from a record's cases (docs/reference/results.md)."""
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
@@ -21,32 +21,32 @@ _UNFINISHED = (Verdict.NOT_RUN, Verdict.ERROR)
 
 @dataclass(frozen=True)
 class Finding:
-    """One answer. docs/results.md explains each field."""
+    """One answer. docs/reference/results.md explains the fields that have no comment here."""
 
     claim: str
     model: str
     scope: str
-    is_main: bool
+    is_main: bool  # false for a further data set or a file of the user's
     answer: Answer
     standing: Literal["replication", "extension"]
     counts: dict[str, int]
     qualified_by: list[str]
     says: str
     outcome: str
-    datasets: list[str]
-    caveat: str | None
-    measure: str | None
+    datasets: list[str]  # that it rests on
+    caveat: str | None  # of that data
+    measure: str | None  # the name of the first checked value
     value: float | None
     low: float | None
     high: float | None
     parts: list[Part]
-    wanted: Check | None
-    other_thresholds: bool
+    wanted: Check | None  # that value's commonest threshold
+    other_thresholds: bool  # whether some cases have another
     paper: float | None
     in_paper: str | None
     agreement: str | None
-    evidence: str
-    where: str | None
+    evidence: str  # the counts and the mean as a sentence, or why nothing was judged
+    where: str | None  # for the answer "partly", where it fails
     doubts: list[controls.Doubt]
     missing: str | None
     controls_not_run: list[str]

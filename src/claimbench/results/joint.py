@@ -1,4 +1,4 @@
-"""One value, with its interval, for several cases (docs/method.md)."""
+"""One value, with its interval, for several cases (docs/reference/method.md)."""
 
 import math
 from collections.abc import Sequence

@@ -1,4 +1,4 @@
-"""Several runs as one record (docs/sweep.md)."""
+"""Several runs as one record (docs/reference/running.md)."""
 
 from collections.abc import Iterable, Sequence
 from itertools import chain, combinations

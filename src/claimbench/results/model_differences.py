@@ -1,4 +1,4 @@
-"""Is one model better than another? A paired difference for each claim (docs/method.md)."""
+"""Is one model better than another? A paired difference for each claim (docs/reference/method.md)."""
 
 import functools
 import math

@@ -1,4 +1,4 @@
-"""results.json: the one record of a run (docs/results.md)."""
+"""results.json: the one record of a run (docs/reference/results.md)."""
 
 import functools
 import json
@@ -59,6 +59,7 @@ class Record:
         return replace(self, cases=tuple(case.without_text() for case in self.cases))
 
     def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the record as a results file."""
         save(self, Path(path).expanduser())
 
     def __repr__(self) -> str:
@@ -80,12 +81,12 @@ def save(record: Record, path: Path) -> None:
     """Write the record with one case a line, so that a committed baseline has readable diffs."""
     run = json.dumps(record.run.plain(), indent=1, ensure_ascii=False, allow_nan=False)
     sets, cases = stored_items.pack(record.cases)
-    parts = {"run": run, "findings": _lines(each.to_json() for each in record.findings), "cases": _lines(cases)}
-    parts |= {"items": _lines(sets)} if sets else {}
+    parts = {"run": run, "findings": as_lines(each.to_json() for each in record.findings), "cases": as_lines(cases)}
+    parts |= {"items": as_lines(sets)} if sets else {}
     write_text(path, f'{{"format": {FORMAT}' + "".join(f',\n"{name}": {text}' for name, text in parts.items()) + "}\n")
 
 
-def _lines(entries: Iterable[object]) -> str:
+def as_lines(entries: Iterable[object]) -> str:
     lines = (json.dumps(entry, separators=(",", ":"), ensure_ascii=False, allow_nan=False) for entry in entries)
     return "[\n" + ",\n".join(lines) + "\n]"
 
@@ -100,6 +101,9 @@ def load(path: Path) -> Record:
         data = json.loads(path.read_bytes(), parse_constant=_not_a_number)
         if data["format"] != FORMAT:
             raise InputError(f"{path} has results format {data['format']!r}; this claimbench reads format {FORMAT}")
+        if "noise" in data:  # an abridged record packs the draws apart from its cases
+            for at, name, *draws in stored_items.unpacked(data["noise"]):
+                data["cases"][at]["values"][name]["noise"] = draws
         cases = stored_items.with_sentences(stored_items.unpack(data.get("items", ()), data["cases"]), path.parent)
         return Record(*upgrade(Run.model_validate({**data["run"]}), cases))
     except OSError as error:

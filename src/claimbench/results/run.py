@@ -1,4 +1,4 @@
-"""The `run` part of a record: what its cases were measured with (docs/results.md)."""
+"""The `run` part of a record: what its cases were measured with (docs/reference/results.md)."""
 
 from collections.abc import Mapping
 from typing import Any, Literal

@@ -1,4 +1,4 @@
-"""The items' scores in results.json, packed; and their sentences in a file beside it (docs/results.md)."""
+"""The items' scores in results.json, packed; and their sentences in a file beside it (docs/reference/results.md)."""
 
 import json
 import zlib
@@ -17,11 +17,11 @@ SENTENCES = "sentences.json"
 
 
 @lru_cache(maxsize=2**13)  # a run saves its record again and again
-def _packed(*columns: tuple[Any, ...]) -> str:
+def packed(*columns: tuple[Any, ...]) -> str:
     return b64encode(zlib.compress(json.dumps(columns, separators=(",", ":"), allow_nan=False).encode())).decode()
 
 
-def _unpacked(text: str) -> list[tuple[Any, ...]]:
+def unpacked(text: str) -> list[tuple[Any, ...]]:
     try:
         return list(map(tuple, json.loads(zlib.decompress(b64decode(text, validate=True)))))
     except zlib.error as error:
@@ -34,19 +34,19 @@ def pack(cases: Sequence[Case]) -> tuple[list[str], list[dict[str, Any]]]:
     stored = [case.to_json() for case in cases]
     for entry, items in zip(stored, (case.items for case in cases), strict=True):
         if items:
-            number = sets.setdefault(_packed(items.ids, items.groups, items.rows), len(sets))
-            entry["scores"] = {"set": number, "value": items.value, "packed": _packed(items.scores, items.margins)}
+            number = sets.setdefault(packed(items.ids, items.groups, items.rows), len(sets))
+            entry["scores"] = {"set": number, "value": items.value, "packed": packed(items.scores, items.margins)}
     return list(sets), stored
 
 
 def unpack(sets: Sequence[str], stored: Sequence[dict[str, Any]]) -> tuple[Case, ...]:
-    named = list(map(_unpacked, sets))
+    named = list(map(unpacked, sets))
 
     def with_items(entry: dict[str, Any]) -> Case:
         case = Case.from_json(entry)
         if not (own := entry.get("scores")):
             return case
-        (ids, groups, rows), (scores, margins) = named[own["set"]], _unpacked(own["packed"])
+        (ids, groups, rows), (scores, margins) = named[own["set"]], unpacked(own["packed"])
         if len(ids) != len(scores) or {len(groups), len(rows), len(margins)} - {0, len(ids)}:
             raise ValueError("its items are damaged")
         return replace(case, items=Items(own["value"], ids, scores, groups, margins, rows))

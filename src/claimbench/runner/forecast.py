@@ -14,6 +14,7 @@ from claimbench.reporting.summary import wrapped
 from claimbench.results.run import OWN_STUDY
 from claimbench.runner.plan import Plan
 from claimbench.runner.provenance import applies
+from claimbench.runner.time_left import TimeLeft
 
 _FLOPS_A_CORE = 9e10
 _READING, _TRAINING = 2, 8  # operations for each weight and token. Training adds the optimizer to its 6
@@ -57,6 +58,17 @@ def core_seconds(plan: Plan, cells: Collection[Key]) -> float:
                 operations = model.source.size * (_READING * work.read + _TRAINING * work.trained)
                 total += work.seconds + operations / _FLOPS_A_CORE
     return total
+
+
+def time_left(plan: Plan, cells: Collection[Key], cores: int) -> TimeLeft:
+    """Start the estimate. A group's cases share their long work, so each gets an equal part of its time."""
+    groups = defaultdict(list)
+    for cell in cells:
+        groups[plan.catalog.claims[cell.claim].study, cell.model, plan.study_of(cell).group(cell)].append(cell)
+    seconds: dict[Key, float] = {}
+    for own in groups.values():
+        seconds |= dict.fromkeys(own, core_seconds(plan, own) / len(own) / cores)
+    return TimeLeft(seconds, plan.runtime.device == "cpu" and OWN_STUDY not in plan.studies)
 
 
 def dry_run(plan: Plan, cells: Collection[Key], workers: int, cores: int) -> list[str]:

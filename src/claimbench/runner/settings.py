@@ -1,4 +1,4 @@
-"""The settings of a run (docs/running.md). Each is declared once, as a field, and is then both a flag and a keyword."""
+"""The settings of a run. Each is declared once, as a field, and is then both a flag and a keyword."""
 
 import argparse
 import os

@@ -15,8 +15,8 @@ from typing import NamedTuple
 from claimbench.files import digest, file_digest
 from claimbench.support import suite
 
-_MEASURING = ("analysis", "core", "corpora", "measures.py")
-_RUNNING_MODELS = ("models", "encoders")
+_MEASURING = ("analysis", "core", "corpora", "measures.py", "support/products.py")
+_RUNNING_MODELS = ("models", "encoders", "support/products.py")
 _LIBRARIES = ("numpy", "scipy", "scikit-learn", "concept-erasure")
 
 

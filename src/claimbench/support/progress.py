@@ -3,7 +3,9 @@
 import io
 import os
 import sys
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from pathlib import Path
 from typing import Any, TextIO
 
@@ -12,6 +14,7 @@ from tqdm import tqdm
 stream: TextIO | None = None  # the plugin points this past pytest's capture
 board: Path | None = None  # under one display: a folder where each process posts what it is doing
 _EVERY = 10.0  # seconds between lines
+_is_part = ContextVar("is_part", default=False)  # of longer work, which has the bar
 
 
 def say(message: str) -> None:
@@ -34,5 +37,17 @@ def progress_bar(label: str, total: int, unit: str) -> "tqdm[Any]":
     """Give a tqdm bar, to be used in a `with` block. Work that ends soon prints nothing."""
     look: dict[str, Any] = {"delay": _EVERY, "mininterval": _EVERY, "ncols": 0}
     if board:
-        look = {"bar_format": "{desc} {percentage:.0f}%"}
+        look = {"bar_format": "{desc} {percentage:.0f}%, {remaining} left"}
+    look["disable"] = _is_part.get()
     return tqdm(desc=label, total=total, unit=f" {unit}", file=_Lines(), leave=False, position=0, miniters=1, **look)
+
+
+@contextmanager
+def progress_over_parts(label: str, total: int, unit: str) -> Iterator["tqdm[Any]"]:
+    """Give one bar for work whose parts would each start a bar of their own."""
+    with progress_bar(label, total, unit) as bar:
+        earlier = _is_part.set(True)
+        try:
+            yield bar
+        finally:
+            _is_part.reset(earlier)

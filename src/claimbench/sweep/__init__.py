@@ -1,1 +1,1 @@
-"""One job for each model, on Slurm or on this machine (docs/sweep.md)."""
+"""One job for each model, on Slurm or on this machine (docs/reference/running.md)."""

@@ -84,7 +84,7 @@ class CausalPredictor:
         # On the head's input, since not every decoder calls its base model, and some rescale the head's output.
         head = network.get_output_embeddings()
         with (
-            self.loaded.fast_products(),
+            self.loaded.fast_products(inputs["attention_mask"]),
             head.register_forward_pre_hook(lambda _, given: given[0][None, rows, positions]),
             head_in_float32(self.loaded),
         ):

@@ -4,7 +4,7 @@ import inspect
 from collections.abc import Mapping
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import torch
 from torch import Tensor
@@ -36,8 +36,13 @@ class LayerStates:
     lacks_embeddings: bool = False  # as in Mamba and RWKV, which list the last block before and after its norm
     last_is_projected: bool = False  # as in opt-350m
     is_edited: bool = False  # `hidden_states` may show a layer as it was before the user's hook or wrapper
+    can_stop_early: bool = False  # every state but the last is a block's own input or output
 
-    def __call__(self, inputs: Inputs) -> list[Tensor]:
+    def __call__(self, inputs: Inputs, top: int | None = None) -> list[Tensor]:
+        """Give the states from layer 0 to at least `top`. Where it can, the pass ends there."""
+        if self.can_stop_early and top is not None and top < len(self.blocks or ()):
+            found = self._run(inputs, max(top, 1))
+            return cast("list[Tensor]", [found.first_input, *found.outputs])
         return self._states(self._run(inputs))
 
     def _states(self, found: _Pass) -> list[Any]:
@@ -52,12 +57,14 @@ class LayerStates:
             states[-1] = found.final
         return states
 
-    def _run(self, inputs: Inputs) -> _Pass:
+    def _run(self, inputs: Inputs, last_block: int | None = None) -> _Pass:
         block_inputs, outputs, results = [], [], []
 
         def at_block(_block: Any, args: tuple[Any, ...], options: dict[str, Any], output: Any) -> None:
             block_inputs.append(args[0] if args else options.get("hidden_states"))
             outputs.append(output if isinstance(output, Tensor) else output[0])
+            if len(outputs) == last_block:
+                raise _StackDone
 
         def at_stack(_stack: Any, _args: Any, output: Any) -> None:
             results.append(output)
@@ -72,8 +79,9 @@ class LayerStates:
             if self.entry is not self.stack:
                 hooks.enter_context(self.stack.register_forward_hook(at_stack))
             results.append(self.entry(**inputs, **options))
-        final = getattr(results[0], "last_hidden_state", None)
-        return _Pass(list(results[0].hidden_states or ()), final, next(iter(block_inputs), None), outputs)
+        reported = list(results[0].hidden_states or ()) if results else []
+        final = getattr(results[0], "last_hidden_state", None) if results else None
+        return _Pass(reported, final, next(iter(block_inputs), None), outputs)
 
     @classmethod
     def of(cls, name: str, network: Any, inputs: Inputs) -> "LayerStates":
@@ -99,9 +107,10 @@ class LayerStates:
         if found.outputs:
             shifted = _same(states[0], found.outputs[0]) and not _same(states[0], found.first_input)
             reader = replace(reader, lacks_embeddings=shifted, last_is_projected=states[-1].shape != states[0].shape)
-        if len({state.shape for state in reader._states(found)}) > 1:
+        states, passing = reader._states(found), [found.first_input, *found.outputs]
+        if len({state.shape for state in states}) > 1:
             raise InputError(f"the layers of model {name} differ in width")
-        return reader
+        return replace(reader, can_stop_early=len(passing) == len(states) and all(map(_same, states[:-1], passing)))
 
 
 def is_transformers_hook(hook: Any) -> bool:

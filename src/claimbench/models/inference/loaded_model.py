@@ -16,7 +16,7 @@ from claimbench.encoders.pooling import pool
 from claimbench.errors import InputError, NotApplicable
 from claimbench.models.devices import is_out_of_memory
 from claimbench.models.finding.architecture import text_config, text_stack
-from claimbench.models.inference import language_flags, onednn
+from claimbench.models.inference import language_flags, linear_layers
 from claimbench.models.inference.behaviour import Behaviour, examine, input_device
 from claimbench.models.inference.layer_hooks import LayerHook, find_hooks
 from claimbench.support.progress import progress_bar
@@ -90,10 +90,11 @@ class LoadedModel:
     def layer_hooks(self) -> list[LayerHook | None]:
         return find_hooks(self.behaviour.states)
 
-    def fast_products(self) -> AbstractContextManager[object]:
-        """Give the context for a forward pass."""
-        is_fit = self.is_from_files and self.device.type == "cpu" and not torch.is_grad_enabled()
-        return onednn.products(self.behaviour.width) if is_fit else nullcontext()
+    def fast_products(self, mask: torch.Tensor | None = None) -> AbstractContextManager[object]:
+        """Give the context for a forward pass. With its attention `mask`, the states of padding are not computed."""
+        if not self.is_from_files or self.device.type != "cpu":
+            return nullcontext()
+        return linear_layers.redirected(self.behaviour.width, mask if self.behaviour.ignores_padding else None)
 
     def align(
         self,
@@ -146,7 +147,7 @@ class LoadedModel:
     def _pooled(self, aligned: Aligned, rows: list[int], layers: Sequence[int], pooling: str) -> np.ndarray:
         inputs = self.padded([aligned.sentences[row] for row in rows])
         with self.fast_products():
-            states = self.behaviour.states(inputs)
+            states = self.behaviour.states(inputs, max(layers))
         if any(state.shape[:2] != inputs["input_ids"].shape for state in states):
             raise InputError(f"model {self.name} does not keep one vector for each token in every layer")
         words = [(line, own) for line, row in enumerate(rows) for _, own in aligned.targets[row]]

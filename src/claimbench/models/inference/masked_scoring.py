@@ -48,7 +48,11 @@ def logits(loaded: LoadedModel, batch: Sequence[Prompt]) -> torch.Tensor:
         output.last_hidden_state = output.last_hidden_state[rows, positions][:, None]
         return output
 
-    with loaded.fast_products(), loaded.network.base_model.register_forward_hook(keep_masked), head_in_float32(loaded):
+    with (
+        loaded.fast_products(inputs["attention_mask"]),
+        loaded.network.base_model.register_forward_hook(keep_masked),
+        head_in_float32(loaded),
+    ):
         return loaded.network(**inputs).logits.squeeze(1).float()
 
 

@@ -62,6 +62,7 @@ def train(
     table = loaded.network.get_input_embeddings()
     if all(weight.requires_grad for weight in loaded.network.parameters()) and table.weight.is_leaf:
         table.sparse = table.weight.is_cpu  # a batch touches few rows, and only those are added to the gradient
+    _ = loaded.behaviour  # its trial passes must not see dropout
     losses = _restore(checkpoint, weights, optimizer) if checkpoint else []
     steps = math.ceil(len(training.items) / schedule.batch_size)
     left = (schedule.epochs - len(losses)) * len(training.items)

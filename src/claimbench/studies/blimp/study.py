@@ -15,6 +15,7 @@ from claimbench.measures import IS_SAMPLE, Key
 from claimbench.models.model import Model
 from claimbench.schema import Typed
 from claimbench.studies.blimp import data
+from claimbench.support.progress import progress_over_parts
 
 _COLUMNS = ["paradigm", "pairs", "accuracy", "human agreement", "published for gpt2-large"]
 
@@ -54,7 +55,12 @@ class Blimp(Study):
         return Preferences(**self.shared(cell, paradigm, lambda: vars(Preferences.of(model, good, bad)))), list(ids)
 
     def _accuracy(self, cell: Key, paradigms: Sequence[data.Paradigm]) -> Measurement:
-        scored, ids = zip(*(self._scored(cell, each.name) for each in paradigms), strict=True)
+        found = []
+        with progress_over_parts(f"BLiMP with {cell.model}", len(paradigms), "paradigms") as progress:
+            for each in paradigms:
+                found.append(self._scored(cell, each.name))
+                progress.update()
+        scored, ids = zip(*found, strict=True)
         count = self._count(self.models[cell.model])
         details: dict[str, Any] = {
             IS_SAMPLE: count < data.PAIRS,

@@ -1,1 +1,1 @@
-"""The log-likelihood of texts, for causal and masked models (docs/method.md)."""
+"""The log-likelihood of texts, for causal and masked models (docs/reference/method.md)."""

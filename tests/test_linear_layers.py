@@ -1,0 +1,78 @@
+"""The faster linear layers give torch's own values and gradients, and never reach a model of the caller's."""
+
+import numpy as np
+import pytest
+import tiny
+import torch
+import transformers as tf
+
+import claimbench
+from claimbench.models.inference import linear_layers
+from claimbench.models.inference.heads import predictor
+from claimbench.support import products
+
+TEXTS = [f"the manager did not call the officer {number}" for number in range(20)]
+GAPS = [("the manager did " + "not " * (number % 5), " the officer" * (number % 3)) for number in range(24)]
+HAS_ONEDNN = torch.backends.mkldnn.is_available()
+
+
+@pytest.fixture
+def redirected(monkeypatch):
+    """Treats a tiny model as a wide one, and gives the rows of each product that was redirected."""
+    counts, linear = [], products.linear
+    monkeypatch.setattr(products, "prefers_onednn", lambda: HAS_ONEDNN)
+    monkeypatch.setattr(products, "_FEWEST_MULTIPLICATIONS", 0)
+    monkeypatch.setattr(linear_layers, "_LEAST_WIDTH", 0)
+    monkeypatch.setattr(products, "linear", lambda rows, *rest: counts.append(len(rows)) or linear(rows, *rest))
+    return counts
+
+
+@pytest.mark.skipif(not HAS_ONEDNN, reason="this torch has no oneDNN")
+@pytest.mark.parametrize(("family", "auto"), [("bert", tf.AutoModelForMaskedLM), ("gpt2", tf.AutoModelForCausalLM)])
+def test_a_model_by_name_gives_the_values_of_a_loaded_one(tiny_model, redirected, family, auto):
+    def values(model):
+        return np.concatenate([model.loglikelihood(TEXTS), model.hidden_states(TEXTS, [(4, 11)] * 20).ravel()])
+
+    expected = values(claimbench.Model(*tiny.loaded(tiny_model(family), auto)))
+    assert not redirected
+    np.testing.assert_allclose(values(claimbench.Model(tiny_model(family), device="cpu")), expected, atol=1e-4)
+    assert redirected
+
+
+@pytest.mark.parametrize("is_square", [False, True])
+@pytest.mark.parametrize("family", ["bert", "deberta", "modernbert", "convbert", "albert", "gpt2", "llama", "mixtral"])
+def test_leaving_out_the_padding_changes_no_loss_and_no_gradient(tiny_model, redirected, tmp_path, family, is_square):
+    is_causal = family in ("gpt2", "llama", "mixtral")
+    auto = tf.AutoModelForCausalLM if is_causal else tf.AutoModelForMaskedLM
+    folder = tiny.from_config(family, tmp_path, auto=auto) if family in tiny.BY_TYPE else tiny_model(family)
+    loaded = tiny.load(family, folder)
+    if not is_causal and not loaded.tokenizer.mask_token:
+        loaded.tokenizer = tf.RobertaTokenizer(**tiny.byte_pairs())
+    loaded.no_head = None
+    prompts = sorted(predictor(loaded).prompts(GAPS), key=lambda prompt: -len(prompt.ids))
+    prompts = (prompts * 2)[: len(prompts[0].ids) + is_causal] if is_square else prompts
+    words = [(prompts[0].ids[2],)] * len(prompts)
+
+    def loss_and_gradients(is_fast):
+        loaded.is_from_files = is_fast
+        for weight in loaded.network.parameters():
+            weight.grad = torch.zeros_like(weight)
+        torch.manual_seed(0)
+        loaded.network.train()
+        (loss := predictor(loaded).loss(prompts, words)).backward()
+        return [loss.detach(), *(weight.grad for weight in loaded.network.parameters())]
+
+    expected = loss_and_gradients(False)
+    assert not redirected
+    torch.testing.assert_close(loss_and_gradients(True), expected, atol=2e-5, rtol=1e-3)
+    real = sum(len(prompt.ids) + is_causal for prompt in prompts)
+    assert (real in redirected) == (not is_square and family not in ("convbert", "gpt2"))
+
+
+@pytest.mark.parametrize("shape", [(20, 300, 16), (40, 64, 48), (3, 5, 7)])
+def test_a_product_is_torchs_however_its_factors_lie_in_memory(redirected, shape):
+    generator = torch.Generator().manual_seed(0)
+    rows, weight = (torch.randn(count, 2 * shape[1], generator=generator)[:, ::2] for count in shape[::2])
+    for left in (rows, rows.contiguous(), rows.T.contiguous().T):
+        for right in (weight, weight.contiguous(), weight.T.contiguous().T):
+            torch.testing.assert_close(products.linear(left, right), rows @ weight.T, atol=1e-4, rtol=1e-4)
