@@ -102,6 +102,27 @@ def test_in_a_terminal_all_workers_share_one_line_of_progress(tiny_model, tiny_p
     assert drawn.count("\r[") > 1 and " left" in drawn and "2 workers" in shown.decode()
 
 
+@pytest.mark.slow
+@pytest.mark.usefixtures("own_cache")
+def test_a_run_that_the_cache_answers_starts_no_workers(run, monkeypatch, tmp_path):
+    monkeypatch.setattr("claimbench.plugin.workers.cores", lambda: 2)
+    monkeypatch.setattr("claimbench.plugin.workers.free_memory", lambda: 2**40)
+
+    def header_and_cases(*more):
+        return run("-n", "auto", "--claim=separable", *more)[1][0], claimbench.load(tmp_path / "claimbench-out").cases
+
+    (first, measured), (again, cached) = header_and_cases(), header_and_cases()
+    assert "2 workers" in first and "workers" not in again and cached == measured
+    assert "2 workers" in header_and_cases("--seed=1")[0]
+
+    def has_workers_on(*nouns):
+        rows = (f"the {noun} is old,the {noun} are old\n" for noun in nouns)
+        (tmp_path / "mine.csv").write_text("good,bad\n" + "".join(rows))
+        return "2 workers" in header_and_cases("--pairs=mine.csv", "--claim=prefers", "--dataset=templ-pas")[0]
+
+    assert [has_workers_on("man", noun) for noun in ("dog", "dog", "cat")] == [True, False, True]
+
+
 def test_the_time_left_starts_from_the_forecast_and_follows_the_pace():
     left, unknown = (TimeLeft(dict.fromkeys(range(10), 60.0), is_for_this_device=each) for each in (True, False))
     assert [left.in_words(seconds) for seconds in (0, 120, 590, 601)] == [

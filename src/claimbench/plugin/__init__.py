@@ -4,6 +4,8 @@ PYTEST_DONT_REWRITE: `claimbench run` has imported this before pytest starts, wh
 """
 
 import argparse
+import atexit
+import gc
 import json
 import os
 import sys
@@ -124,8 +126,11 @@ def _default_workers(config: pytest.Config) -> Literal["auto", 0]:
 
 @pytest.hookimpl(optionalhook=True)
 def pytest_xdist_auto_num_workers(config: pytest.Config) -> int | None:
-    is_ours = _has_claims(config) and "PYTEST_XDIST_AUTO_NUM_WORKERS" not in os.environ
-    return _bearable_workers(config) if is_ours else None
+    if not _has_claims(config) or "PYTEST_XDIST_AUTO_NUM_WORKERS" in os.environ:
+        return None
+    from claimbench.runner.repeats import is_repeat
+
+    return 0 if is_repeat(_setup(config)[0]) else _bearable_workers(config)
 
 
 @pytest.hookimpl(optionalhook=True)
@@ -139,6 +144,14 @@ def pytest_configure_node(node: Any) -> None:
         )
 
 
+def _collect_garbage_seldom(config: pytest.Config) -> None:
+    """A run keeps millions of small objects, and each collection walks them. Unloading a network collects by itself."""
+    earlier = gc.get_threshold()
+    gc.set_threshold(200_000, *earlier[1:])
+    config.add_cleanup(lambda: gc.set_threshold(*earlier))
+    atexit.register(gc.freeze)
+
+
 def pytest_configure(config: pytest.Config) -> None:
     if not _has_claims(config):
         return
@@ -146,6 +159,8 @@ def pytest_configure(config: pytest.Config) -> None:
     from claimbench.plugin.collecting import Collecting, study_fixture
     from claimbench.plugin.judging import Judging
 
+    if claim_files.runs_bench(config):
+        _collect_garbage_seldom(config)
     # Capture is off at this moment, so this is the terminal, in workers too.
     if terminal := sys.__stderr__:  # a name may be beyond its encoding
         progress.stream = os.fdopen(

@@ -4,19 +4,20 @@ import json
 import signal
 import threading
 from collections.abc import Generator, Iterable, Sequence
+from contextlib import suppress
 from typing import Any, NoReturn
 
 import pytest
 
 from claimbench.errors import InputError
-from claimbench.measures import Case, Key
+from claimbench.measures import Case, Key, Verdict
 from claimbench.models.capacity import cores
 from claimbench.models.loading.last_used import unload
 from claimbench.plugin import display, selecting
 from claimbench.plugin.gating import Regressions
 from claimbench.plugin.ids import Ids
 from claimbench.reporting.remedies import next_step
-from claimbench.runner import forecast
+from claimbench.runner import forecast, repeats
 from claimbench.runner.finish import OutputPlan
 from claimbench.runner.plan import Plan
 from claimbench.runner.recorder import Recorder
@@ -99,7 +100,11 @@ class Recording:
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
         if self._recorder:
             outcome = self._recorder.finish()
-            self._text = outcome.text
+            self._text, cases = outcome.text, outcome.record.cases
+            is_whole = len(cases) == len(self._plan.every_cell) and self._config.getoption("tx", None)
+            if is_whole and not any(case.verdict in (Verdict.ERROR, Verdict.NOT_RUN) for case in cases):
+                with suppress(InputError):  # a full disk; the results are written, and this only saves time
+                    repeats.remember(self._plan)
             session.exitstatus = session.exitstatus or outcome.status
             if self._display:
                 why = outcome.why if session.exitstatus == outcome.status else f"Status {int(session.exitstatus)}."
