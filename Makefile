@@ -3,7 +3,7 @@ BIN := .venv/bin
 # Options for pytest, as in: make bench ARGS="--model=FacebookAI/roberta-base"
 ARGS ?=
 
-.PHONY: bench smoke test test-slow lint perf gpu-check baseline report behaviour translation
+.PHONY: bench smoke test test-slow lint perf gpu-check baseline docs report translation
 
 bench: .venv/installed
 	$(BIN)/pytest bench -n auto -q $(ARGS)
@@ -35,32 +35,29 @@ gpu-check:
 baseline: smoke
 	cp claimbench-out/results.json .ci/smoke-baseline.json
 
-# The published run. To work offline: make report ARGS="--data-dir=FOLDER"
+docs: .venv/installed
+	$(BIN)/python tools/reference.py
+	$(BIN)/python tools/published_tables.py --figures
+
+# The whole published run, in claimbench-out/published, and what report/ keeps of it.
+# To work offline: make report ARGS="--data-dir=FOLDER"
 PUBLISH := $(BIN)/pytest bench -n auto -q --dtype=float32 --fail-on=errors --no-report $(ARGS)
-report: .venv/installed
+report: translation
 	$(PUBLISH) --profile=report/papers.toml --report-dir=claimbench-out/papers
 	$(PUBLISH) --profile=report/every-layer.toml --report-dir=claimbench-out/every-layer \
 		--claim=separable --claim=erased --claim=used
 	$(PUBLISH) --profile=report/other-models.toml --report-dir=claimbench-out/other-models
 	$(BIN)/claimbench merge $(addprefix claimbench-out/,papers every-layer other-models) --fail-on=errors \
 		--report-dir=claimbench-out/published
-	cp claimbench-out/published/results.json report/results.json
+	$(BIN)/python tools/abridge.py claimbench-out/published report/results.json
 	$(BIN)/claimbench report report/results.json --report-dir=report --no-text
-	$(BIN)/python tools/published_tables.py --figures
+	$(MAKE) docs
 
-# The published run of BLiMP and Ettinger's items. It takes the same --data-dir.
-behaviour: .venv/installed
-	$(PUBLISH) --profile=report/behaviour.toml --dataset=neg-136 --dataset=role-88 --dataset=blimp \
-		--report-dir=claimbench-out/behaviour
-	cp claimbench-out/behaviour/results.json report/behaviour.json
-	$(BIN)/python tools/published_tables.py
-
-# The published experiment on translation encoders. It takes the same --data-dir.
 translation: .venv/installed
 	$(BIN)/python tools/translation_experiment.py --out=claimbench-out/translation $(ARGS)
-	for run in trained untrained; do cp claimbench-out/translation/$$run/results.json report/translation/$$run.json; done
+	for run in trained untrained; do \
+		$(BIN)/python tools/abridge.py claimbench-out/translation/$$run report/translation/$$run.json || exit; done
 	for model in en-de en-de-fr en-masked; do cp claimbench-out/translation/$$model/training.json report/translation/$$model.json; done
-	$(BIN)/python tools/published_tables.py --figures
 
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv

@@ -53,7 +53,9 @@ def own_cache(tmp_path, monkeypatch):
 def real_data():
     folder = os.environ.get("CLAIMBENCH_TEST_DATA")
     if not folder or not Path(folder).is_dir():
-        pytest.skip("needs real corpora: set CLAIMBENCH_TEST_DATA to a folder with those that docs/extending.md lists")
+        pytest.skip(
+            "needs real corpora: set CLAIMBENCH_TEST_DATA to a folder with those that docs/development.md lists"
+        )
     return Path(folder).resolve()
 
 

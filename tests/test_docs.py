@@ -1,16 +1,18 @@
-"""The docs' Python examples run as they stand, and their links lead somewhere."""
+"""The docs' Python examples run as they stand, and their links lead somewhere. test_guides.py runs their commands."""
 
 import re
+import runpy
 import shutil
 import subprocess
 import sys
 
 import pytest
 
-from claimbench.core import registry
+from claimbench.core import profiles, registry
+from claimbench.runner import settings
 from claimbench.support import suite
 
-PAGES = sorted(page for pattern in ("*.md", "report/README.md", "docs/*.md") for page in suite.ROOT.glob(pattern))
+PAGES = sorted(page for pattern in ("*.md", "report/README.md", "docs/**/*.md") for page in suite.ROOT.glob(pattern))
 
 
 def examples(page):
@@ -57,12 +59,15 @@ def test_links_lead_to_a_file_and_a_heading(page):
             assert anchor in [re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings], path
 
 
-def test_the_table_of_the_papers_claims_has_each_of_ours_under_its_section():
-    page, claims = (suite.ROOT / "docs" / "papers.md").read_text(encoding="utf-8"), registry.load().claims
-    rows = [line.strip("| ").split(" | ") for line in page.splitlines() if re.match(r"\| [\dA]", line)]
-    listed = {(name, section) for sections, _, ours in rows for name in re.findall(r"`([\w-]+)`", ours)
-              for section in re.split(", | to ", sections)}  # fmt: skip
-    assert {name for name, _ in listed} - {"mds", "pca"} == {id_ for id_, each in claims.items() if each.section}
-    for name in {name for name, _ in listed} & claims.keys():
-        stated = tuple(claims[name].section.split(", "))
-        assert any(section.startswith(stated) for each, section in listed if each == name), name
+def test_the_generated_reference_is_up_to_date():
+    pages = runpy.run_path(str(suite.ROOT / "tools" / "reference.py"))["pages"]()
+    assert {path: path.read_text(encoding="utf-8") for path in pages} == pages, "run `make docs`"
+    options, claims, _ = pages.values()
+    assert all(f"`{option.flag}" in options for option in settings.options())
+    assert all(f"- `{claim}`" in claims for claim in registry.load().claims)
+
+
+def test_the_example_profile_loads(tmp_path):
+    page = (suite.ROOT / "docs" / "reference" / "running.md").read_text(encoding="utf-8")
+    (tmp_path / "mine.toml").write_text(re.findall(r"^```toml\n(.*?)^```", page, re.DOTALL | re.MULTILINE)[0])
+    assert profiles.load(str(tmp_path / "mine.toml"), registry.load(), {}).studies["traces"].protocol.splits == 10

@@ -61,7 +61,7 @@ def test_that_check_finds_a_planted_name(source, expected):
 
 
 def test_the_guides_layout_names_the_parts_that_there_are():
-    guide = (suite.ROOT / "docs" / "extending.md").read_text(encoding="utf-8")
+    guide = (suite.ROOT / "docs" / "development.md").read_text(encoding="utf-8")
     rows = guide.partition("| Part | Does |")[2].partition("\n\n")[0].splitlines()
     shown = {name for row in rows[2:] for name in re.findall(r"`(\w+)/?`", row.split("|")[1])}
     assert shown == {path.stem for path in SOURCE.glob("[a-z]*") if path.suffix in ("", ".py")}

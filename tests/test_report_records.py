@@ -1,4 +1,4 @@
-"""Synthetic records for the report's tests, in the shapes of docs/results.md."""
+"""Synthetic records for the report's tests, in the shapes of docs/reference/results.md."""
 
 import itertools
 import random

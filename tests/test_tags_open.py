@@ -281,7 +281,9 @@ def test_the_shipped_index_holds_no_text():
 
 def test_the_real_files(real_data, monkeypatch):
     if not (real_data / "tags-open").is_dir():
-        pytest.skip(f"needs the source files of tags-open in {real_data / 'tags-open'}; docs/data.md gives the layout")
+        pytest.skip(
+            f"needs the source files of tags-open in {real_data / 'tags-open'}; docs/reference/data.md gives the layout"
+        )
     monkeypatch.setattr(open_tags, "INDEX", SHIPPED)
     monkeypatch.setattr(
         "claimbench.corpora.pinned_corpus.download",

@@ -1,4 +1,4 @@
-"""The tables of docs/findings.md on BLiMP and Ettinger's items, from the published record of those studies."""
+"""The tables of docs/findings.md on BLiMP and Ettinger's items."""
 
 from statistics import fmean
 
@@ -52,24 +52,24 @@ def ettinger(record: Record) -> str:
     return markdown(["Share of items", "BERT", "Published", "BERT large", "Published", "GPT-2"], rows)
 
 
-def side_by_side(vectors: Record, behaviour: Record) -> str:
+def side_by_side(record: Record) -> str:
     def encoded(model: str, suffix: str) -> str:
-        cases = (case for case in main_cases(vectors, "separable", model) if case.key.dataset.endswith(suffix))
+        cases = (case for case in main_cases(record, "separable", model) if case.key.dataset.endswith(suffix))
         return joint_mean([case.values["accuracy"] for case in cases]).brief
 
     def of_use(claim: str, model: str, scope: str) -> str:
         [mean] = (
-            each.mean for each in vectors.findings if (each.claim, each.model, each.scope) == (claim, model, scope)
+            each.mean for each in record.findings if (each.claim, each.model, each.scope) == (claim, model, scope)
         )
         return mean.brief if mean else ""
 
     def paradigms(model: str, word: str) -> str:
-        cases = (case for case in behaviour.cases if case.key[:2] == ("grammatical", model))
+        cases = (case for case in record.cases if case.key[:2] == ("grammatical", model))
         rows = (row for case in cases for table in case.details.get("tables", ()) for row in table["rows"])
         return f"{fmean(row[2] for row in rows if word in row[0]):.2f}"
 
     def column(model: str, scope: str, suffix: str, word: str) -> list[str]:
-        truth = _first(_case(behaviour, "true-negated", model, "simple")) if scope == "negation" else "no such test"
+        truth = _first(_case(record, "true-negated", model, "simple")) if scope == "negation" else "no such test"
         used, behaves = (of_use(claim, model, scope) for claim in ("used", "behaves"))
         return [encoded(model, suffix), used, behaves, paradigms(model, word), truth]
 
@@ -86,9 +86,9 @@ def side_by_side(vectors: Record, behaviour: Record) -> str:
     return markdown(["Question", *head], zip(questions, *columns, strict=True))
 
 
-def tables(vectors: Record, behaviour: Record) -> dict[str, str]:
+def tables(record: Record) -> dict[str, str]:
     return {
-        "blimp": blimp(behaviour),
-        "ettinger": ettinger(behaviour),
-        "side by side": side_by_side(vectors, behaviour),
+        "blimp": blimp(record),
+        "ettinger": ettinger(record),
+        "side by side": side_by_side(record),
     }

@@ -1,4 +1,21 @@
-"""Write fixtures/sick-pas.jsonl and fixtures/sick-neg.jsonl. docs/data.md gives the method and the command."""
+"""Write fixtures/sick-pas.jsonl and fixtures/sick-neg.jsonl, which point into SICK.txt and hold none of its text.
+
+    micromamba create -y -n spacy -c conda-forge spacy=3.8.16 spacy-model-en_core_web_md=3.8.0 platformdirs
+    PYTHONPATH=src micromamba run -n spacy python tools/build_sick_index.py path/to/SICK.txt
+
+SICK has no column that names the alternation, so pairs are found by comparing their sentences, leaving aside case,
+articles, auxiliaries, commas and full stops.
+
+1. A passive candidate has the same words and one more "by"; one word may change. A negation candidate has the same
+   words in the same order and one more "not" or "n't". Negation with "no" or "nobody" is left out.
+2. A pair that repeats an earlier one is dropped: 12 of 263 passives, and 3 of 372 negations.
+3. The target verb is the one that is passive, or negated, in the second sentence only. It must have the same lemma in
+   both, which drops 14 and 5 more. One wrong lemma is corrected.
+4. A subject or object is kept if both parses give the role to the same word, and one calls it a common noun.
+
+A random sample of 50 pairs from each set was model-checked. All show their alternation. In sick-pas no target was
+wrong, and three nouns in two pairs were missed. In sick-neg one verb was only the first word of a compound.
+"""
 
 import argparse
 import json

@@ -1,4 +1,12 @@
-"""Write fixtures/tags-open.jsonl. docs/data.md gives the method and the command."""
+"""Write fixtures/tags-open.jsonl: each source's URL and SHA-256, and each sentence's offsets, hash and labels.
+
+    python tools/build_tags_index.py path/to/tags.csv DIR/tags-open
+
+tags.csv has 1,254 model-labelled sentences, and does not ship because it holds their text. Each row's `id` names a
+source and a speech, line or tweet. A sentence is kept only if its offsets give back exactly the labelled text. That is
+the source's, without markup, stage directions and repeated white space, and with "@user" for a user name. The 17
+sentences from Mozilla Common Voice are left out, since its files are not pinned.
+"""
 
 import argparse
 import hashlib

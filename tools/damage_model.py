@@ -1,4 +1,4 @@
-"""Write a damaged copy of a model, to find out what the gate catches (docs/gate-rules.md).
+"""Write a damaged copy of a model, to find out what the gate catches (docs/reference/gate-rules.md).
 
 python tools/damage_model.py MODEL FOLDER [--noise=X] [--relative-noise=X] [--zero-attention] [--seed=N]
 """

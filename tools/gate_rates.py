@@ -1,4 +1,4 @@
-"""Measure how often the gate raises a false alarm, and how often it catches damage (docs/gate-rules.md).
+"""Measure how often the gate raises a false alarm, and how often it catches damage (docs/reference/gate-rules.md).
 
 python tools/gate_rates.py FOLDER [--seeds=FIRST..LAST] [--draws=N]
 

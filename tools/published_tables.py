@@ -9,14 +9,14 @@ from pathlib import Path
 
 import behaviour_tables
 import findings_tables
-from findings_tables import BERT, GERMAN, T5, main_findings, markdown
+from behaviour_tables import LARGE_GPT2
+from findings_tables import BERT, GERMAN, GPT2, T5, main_findings, markdown
 from translation_tables import Experiment
 
 from claimbench.cli.report import only_models
 from claimbench.measures import JUDGED
 from claimbench.reporting import drawing
 from claimbench.reporting.report import write_report
-from claimbench.reporting.summary import summary
 from claimbench.results.agreement import NOT_TESTED
 from claimbench.results.answer import Answer, counted
 from claimbench.results.findings import Finding
@@ -25,12 +25,21 @@ from claimbench.results.record import Record, load
 ROOT = Path(__file__).parents[1]
 EXPERIMENT = ROOT / "report" / "translation"
 # A report of over four models leaves out most figures, so each of these is from a report of a few.
-FIGURES = {"accuracy-sick-pas.png": [BERT, T5], "effects.png": [BERT]}
-# The papers' side remarks, which the README leaves to docs/findings.md.
+FIGURES = {"accuracy-sick-pas.png": [BERT, T5], "effects.png": [BERT], "blimp.png": [LARGE_GPT2, GPT2, BERT]}
+# The papers' side remarks, which are left to the published page.
 DETAILS = {
     *("transfer-last-layer", "transfer-negated-subject", "apart-in-map", "passive-nouns-blur", "negated-nouns-blur"),
     *("classes-in-each-corpus", "end-mark", "comma-over-end-mark", "baseline-order", "oder-recall", "next-best"),
 }
+_HEADLINES = [
+    ("Celikkanat et al. (2020)", "separable", BERT, None),
+    ("The same", "erased", BERT, None),
+    ("Our own", "used", BERT, "voice"),
+    ("The same", "used", BERT, "negation"),
+    ("Ettinger (2020)", "true-negated", BERT, None),
+    ("BLiMP (Warstadt et al., 2020)", "grammatical", LARGE_GPT2, None),
+    ("Clausen (2023)", "fine-tuned", GERMAN, None),
+]
 
 
 def in_paper(found: Finding) -> str:
@@ -72,25 +81,25 @@ def table(record: Record, study: str, model: str) -> str:
     )
 
 
-def closing_table(record: Record) -> str:
-    """Give its first answer."""
-    lines = summary(only_models(record, [BERT])).splitlines()
-    starts = [at for at, line in enumerate(lines) if line[0].isalpha()]
-    return "\n```text\n" + "\n".join(lines[: starts[2]]) + "\n...\n```\n\n"
+def headlines(record: Record) -> str:
+    rows = []
+    for study, claim, model, scope in _HEADLINES:
+        found, words = record.finding(claim, model, scope), record.run.claim(claim).statement
+        assert found is not None
+        outcome = found.outcome.partition(", but ")[0]
+        doubts = [doubt.clause for doubt in found.doubts] if found.words == "holds" else []
+        said = f"**{outcome}**" + f", but {'; '.join(doubts)}" * bool(doubts)
+        rows.append([study, words + f": {scope}" * bool(scope), model.rpartition("/")[2], said])
+    return markdown(["Study", "One of its claims", "Model", "Answer"], rows)
 
 
 def blocks(record: Record) -> dict[Path, dict[str, str]]:
-    studies = {
-        study: table(record, study, model) for study, model in (("traces", BERT), ("use", BERT), ("tags", GERMAN))
-    }
     experiment = Experiment.read(EXPERIMENT)
-    translation = {"scores": experiment.scores(), "values": experiment.values(), "answers": experiment.answers()}
-    contrast = experiment.answers(["transfer-objective", "transfer-multilingual"])
+    texts = {"traces": table(record, "traces", BERT), "tags": table(record, "tags", GERMAN)}
+    texts |= {"translation scores": experiment.scores(), "translation answers": experiment.answers()}
     return {
-        ROOT / "README.md": {"closing table": closing_table(record), "contrast": contrast, **studies},
-        ROOT / "docs" / "findings.md": findings_tables.tables(record)
-        | behaviour_tables.tables(record, load(ROOT / "report" / "behaviour.json"))
-        | {f"translation {name}": text for name, text in translation.items()},
+        ROOT / "README.md": {"headlines": headlines(record)},
+        ROOT / "docs" / "findings.md": texts | findings_tables.tables(record) | behaviour_tables.tables(record),
     }
 
 

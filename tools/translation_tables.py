@@ -11,27 +11,12 @@ from claimbench.measures import Case
 from claimbench.pretraining.job import MASKED
 from claimbench.pretraining.outcome import Training
 from claimbench.reporting.charts import Chart, Panel, Series
-from claimbench.results.answer import counted
-from claimbench.results.joint import joint_mean
 from claimbench.results.record import Record, load
 
 STATES = {"trained": "", "untrained": "-untrained"}  # with the ending of their models' names
 _SICK, _ROLES = {"sick-pas": "passives", "sick-neg": "negation"}, ("verb", "subject", "object")
 _TRANSFERS = ("transfer-dataset", "transfer-dataset-translation")
-_ROLE_TRANSFERS = ("transfer-role", "transfer-role-translation")
-# Each row: its words, the claims, the data sets, and the value.
-_VALUES = [
-    ("A probe's accuracy", ["separable"], None, "accuracy"),
-    ("Its accuracy after erasure", ["erased"], None, "accuracy"),
-    ("Share of a pair's distance that erasure leaves", ["closer"], None, "pairwise_ratio"),
-    ("Share that the templates' eraser removes from SICK's passives", _TRANSFERS, "sick-pas", "removed"),
-    ("The same from SICK's negations", _TRANSFERS, "sick-neg", "removed"),
-    ("Share that the verb's eraser removes from a negated subject", _ROLE_TRANSFERS, None, "removed"),
-]
-_CLAIMS = [
-    *("transfer-dataset-translation", "transfer-role-translation"),
-    *("transfer-objective", "transfer-multilingual", "transfer-multilingual-negation"),
-]
+_CLAIMS = ["transfer-dataset-translation", "transfer-objective", "transfer-multilingual"]
 
 
 @dataclass(frozen=True)
@@ -59,31 +44,22 @@ class Experiment:
                 rows.append([f"`{name}`", measure, f"{score.value:.1f}", rival, f"{score.rival:.1f}"])
         return markdown(["Model", "On held-out text", "Its score", "Rival", "The rival's score"], rows)
 
-    def values(self) -> str:
-        rows = []
-        for words, claims, dataset, name in _VALUES:
-            for state in STATES:
-                found = ([case.values[name] for case in self._cases(state, each, claims, dataset)] for each in MODELS)
-                cells = (joint_mean(each).brief if each else "no trace to erase" for each in found)
-                rows.append([words * (state == "trained"), state, *cells])
-        return markdown(["Value", "State", *(f"`{name}`" for name in MODELS)], rows)
-
-    def answers(self, claims: Sequence[str] = _CLAIMS) -> str:
+    def answers(self) -> str:
         """Tabulate the translators' answers, each with the value that untrained models have."""
         rows, (trained, untrained) = [], self.records.values()
-        for claim in claims:
+        for claim in _CLAIMS:
             about = trained.run.claim(claim)
             for found in (trained.finding(claim, model) for model in MODELS):
                 if found and found.is_main and found.mean:
                     before = untrained.finding(claim, found.model + STATES["untrained"])
                     rows.append(
                         [
-                            about.statement,
+                            f"`{claim}`",
                             f"`{found.model}`",
                             f"{about.measure.capitalize()}, {found.wanted}",
                             found.mean.brief,
                             before.mean.brief if before and before.mean else "no trace to erase",
-                            f"**{found.outcome}**: {counted(found.counts)}",
+                            found.outcome,
                         ]
                     )
         return markdown(["Claim", "Model", "What we ask for", "Our value", "Before training", "Answer"], rows)

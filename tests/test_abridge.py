@@ -1,0 +1,35 @@
+"""The published record is cut down, and still gives the whole run's answers."""
+
+import runpy
+
+import pytest
+
+from claimbench.results.record import load
+from claimbench.support import suite
+
+
+@pytest.fixture
+def whole_and_short(tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(suite.ROOT / "tools")
+    tool = runpy.run_path(str(suite.ROOT / "tools" / "abridge.py"))
+    whole = load(suite.ROOT / ".ci" / "smoke-baseline.json")
+    (tmp_path / "results.json").write_text(tool["as_text"](tool["abridged"](whole)), encoding="utf-8")
+    return whole, load(tmp_path)
+
+
+def test_an_abridged_file_has_the_main_answers_and_no_items(whole_and_short):
+    whole, short = whole_and_short
+    main = [each for each in whole.findings if each.is_main]
+    assert any(each.is_judged for each in main) and [each for each in short.findings if each.is_main] == main
+    assert any(case.items for case in whole.cases) and not any(case.items for case in short.cases)
+
+
+def test_a_claim_that_does_not_apply_is_not_abridged_into_one_that_was_not_run(whole_and_short):
+    whole, short = whole_and_short
+    unjudged = [each for each in whole.findings if not each.is_judged and not each.is_main]
+    assert unjudged and all(each in short.findings for each in unjudged)
+
+
+def test_the_published_records_are_under_two_megabytes_each():
+    sizes = [path.stat().st_size for path in (suite.ROOT / "report").rglob("*.json")]
+    assert sizes and max(sizes) < 2_000_000

@@ -1,0 +1,91 @@
+"""Cut a record down to what a reader needs, since each one that is published stays in git for good.
+
+It keeps every main answer as it is, and the cases that those rest on. The papers' own models also keep the cases for
+the figures by layer. No item's score is kept.
+"""
+
+import argparse
+import json
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from findings_tables import BERT, GERMAN, T5
+
+from claimbench.files import write_text
+from claimbench.measures import JUDGED, Case, Dependencies, Key
+from claimbench.results import controls, main_cases, stored_items
+from claimbench.results.record import FORMAT, Record, as_lines, load
+
+MOST_BYTES = 2_000_000
+_IN_FULL = (BERT, T5, GERMAN)
+_BY_LAYER = ("separable", "erased", "used")
+_IN_TABLES = ("used", "closer", "preserved", "erased")  # the studies' own tables need all of their values
+_FOR_FIGURES = ("mds", "pca", "curve", "by_size", "spread", "top_3_share")
+_OF_A_FINDING = ("claim", "model", "scope", "answer", "outcome", "value", "low", "high")
+_ALSO_AVERAGED = {"beyond-untrained": ("accuracy", "untrained_accuracy")}  # in docs/findings.md
+
+
+def abridged(record: Record) -> Record:
+    main = [finding for finding in record.findings if finding.is_main]
+    deciding = {case.key: case for each in main for case in main_cases.deciding(record.run, each.every_case)[0]}
+    kept = set(deciding)
+    for model in record.run.models:
+        own = [case for case in record.cases if case.key.model == model]
+        of_controls = [case for case in own if record.run.claim(case.key.claim).qualifies]
+        kept |= {case.key for case in controls.bearing_on((c for c in own if c.key in deciding), of_controls)}
+    for case in (case for finding in main for case in finding.every_case):
+        is_for_a_figure = case.key.model in _IN_FULL and case.key.claim in _BY_LAYER
+        if is_for_a_figure or case.key.role is None:
+            kept.add(case.key)
+    # Without these, the page would call a claim "not run" that does not apply to the model.
+    kept |= {case.key for finding in record.findings if not finding.is_judged for case in finding.every_case}
+    quoted = {doubt.says for finding in main for doubt in finding.doubts}
+    cases = (_cut(case, case.key in deciding, quoted) for case in record.cases if case.key in kept)
+    short = Record(record.run, tuple(cases))
+    if [each for each in short.findings if each.is_main] != main:
+        raise SystemExit("abridging would change an answer")
+    return short
+
+
+def _cut(case: Case, decides: bool, quoted: set[str | None]) -> Case:
+    judged_by = {*list(case.values)[:1], *(check.name for check in case.checks)}
+    averaged = judged_by | set(_ALSO_AVERAGED.get(case.key.claim, ()))
+    has_all = case.key.role is None or case.key.claim in _IN_TABLES
+    values = {
+        name: value if decides and case.verdict in JUDGED and name in averaged else replace(value, noise=())
+        for name, value in case.values.items()
+        if has_all or name in averaged
+    }
+    left_out = (*_FOR_FIGURES, *["says"] * (case.key.role is not None and case.details.get("says") not in quoted))
+    details = {name: detail for name, detail in case.details.items() if name not in left_out}
+    rests_on = None if case.rests_on == Dependencies.of([case.key]) else case.rests_on
+    return replace(case, values=values, details=details, rests_on=rests_on, items=None)
+
+
+def as_text(record: Record) -> str:
+    """Give a results file without its empty fields, and with the noise draws packed."""
+    cases, noise = [], []
+    for at, case in enumerate(record.cases):
+        stored: dict[str, Any] = case.to_json()
+        noise += [(at, name, *draws) for name, value in stored["values"].items() if (draws := value.pop("noise"))]
+        stored["checks"] = [{k: v for k, v in check.items() if v is not None} for check in stored["checks"]]
+        cases.append({name: part for name, part in stored.items() if name in Key._fields or part not in (None, [], {})})
+    findings = ({name: found[name] for name in _OF_A_FINDING} for found in (each.to_json() for each in record.findings))
+    parts = {
+        "run": json.dumps(record.run.plain(), ensure_ascii=False),
+        "findings": as_lines(findings),
+        "cases": as_lines(cases),
+        "noise": json.dumps(stored_items.packed(*noise)),
+    }
+    return f'{{"format": {FORMAT}' + "".join(f',\n"{name}": {text}' for name, text in parts.items()) + "}\n"
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("results", type=Path, help="a results file, or its folder")
+    parser.add_argument("out", type=Path, help="the published file")
+    args = parser.parse_args()
+    if (size := len((text := as_text(abridged(load(args.results)))).encode())) > MOST_BYTES:
+        raise SystemExit(f"the abridged record has {size:,} bytes, and may have {MOST_BYTES:,}")
+    write_text(args.out, text)
