@@ -1,14 +1,12 @@
 """What a study's data set must offer. Its items are the study's own business."""
 
-import csv
-import io
 from collections.abc import Mapping, Sequence, Sized
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Protocol, runtime_checkable
 
-from claimbench.corpora.text_files import read_text
+from claimbench.corpora.table_file import read_every_column
 from claimbench.errors import InputError
 from claimbench.files import digest
 
@@ -57,8 +55,7 @@ class Rows:
 
 def rows_beside(folder: Path, name: str, origin: str) -> Rows:
     """Read NAME.csv or NAME.tsv, with a dict for each row."""
-    for suffix, separator in ((".csv", ","), (".tsv", "\t")):
+    for suffix in (".csv", ".tsv"):
         if (path := folder / f"{name}{suffix}").is_file():
-            lines = io.StringIO(read_text(path, "utf-8"), newline="")
-            return Rows(name, list(csv.DictReader(lines, delimiter=separator)), origin)
+            return Rows(name, read_every_column(path), origin)
     raise InputError(f"the data set {name} needs {folder / name}.csv or .tsv, or a method `load` in its study")

@@ -99,6 +99,15 @@ def read_table(
     raise _no_header(path, above, layout)
 
 
+def read_every_column(path: Path) -> list[dict[str, str]]:
+    """Read a CSV or TSV whose columns are not known beforehand, and so whose first line must be the header."""
+    headings = table_formats.first_cells(read_text(path, Reading().encoding))
+    if not headings:
+        raise InputError(f"{path}: the file is empty")
+    table = read_table(path, Reading(), [tuple(map(folded, headings))], ())
+    return [{heading: row[folded(heading)] for heading in headings} for row in table.rows]
+
+
 def _no_header(path: Path, lines: list[list[str]], layout: _Layout) -> InputError:
     """Names what is missing from the line that comes closest to being one."""
     tries = [(cells, form, layout.places(cells).keys() & set(form)) for cells in lines for form in layout.forms]

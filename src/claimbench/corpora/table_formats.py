@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 from claimbench.corpora.bad_rows import HEADER_WITHIN, BadRow, BadRows
-from claimbench.corpora.text_files import MAX_BYTES, MAX_ROWS, check_size
+from claimbench.corpora.text_files import MAX_BYTES, MAX_ROWS, check_size, tidy
 from claimbench.errors import InputError
 
 Line = tuple[int, list[str]]
@@ -20,6 +20,7 @@ HeaderScore = Callable[[Sequence[str]], int]  # how many of our columns a line n
 
 # A spreadsheet takes such a cell for a formula, unless an apostrophe comes first.
 FORMULA = re.compile(r"'*[=+\-@]")
+_SEPARATORS = "\t,;|"
 _QUOTED = re.compile(r'"((?:[^"]|"")*)"')
 
 
@@ -27,9 +28,9 @@ def delimited(path: Path, text: str, header_score: HeaderScore, prose: bool) -> 
     """The lines from the header on. The separator is the one that makes a line the header."""
     lines = io.StringIO(text, newline="").readlines()
     splits = [
-        (start, separator, next(csv.reader([line[:10_000]], delimiter=separator, skipinitialspace=True), []))
+        (start, separator, _split(line, separator))
         for start, line in enumerate(lines[:HEADER_WITHIN])
-        for separator in "\t,;|"
+        for separator in _SEPARATORS
     ]
     headers = [split for split in splits if header_score(split[2])]
     if not headers:  # the caller names the headings that there are
@@ -55,6 +56,16 @@ def delimited(path: Path, text: str, header_score: HeaderScore, prose: bool) -> 
             raise  # these may be the first and last line of one quoted cell
     for number, cells in found:
         yield number, [cell[1:] if cell.startswith("'") and FORMULA.match(cell) else cell for cell in cells]
+
+
+def first_cells(text: str) -> list[str]:
+    """The filled cells of the first line that has any, under the separator that makes the most."""
+    line = next((line for line in io.StringIO(text, newline=None) if tidy(line).strip(_SEPARATORS)), "")
+    return [tidy(cell) for cell in max((_split(line, each) for each in _SEPARATORS), key=len) if tidy(cell)]
+
+
+def _split(line: str, separator: str) -> list[str]:
+    return next(csv.reader([line[:10_000]], delimiter=separator, skipinitialspace=True), [])
 
 
 def _with_quotes(
