@@ -15,14 +15,14 @@ from claimbench.models.inference.loaded_model import LoadedModel
 from claimbench.models.training.loop import Examples, Schedule
 
 
-def inlp_loop(vectors: np.ndarray, trains: np.ndarray, rebuild_projector: bool) -> np.ndarray:
+def inlp_loop(vectors: np.ndarray, trains: np.ndarray, rebuild_projector: bool, tolerance: float = 1e-4) -> np.ndarray:
     """scikit-learn for every fit, at raw scale. The lean loop subtracts a direction; the plain one takes an SVD."""
     width, labels, accuracy = vectors.shape[2], np.tile([0, 1], len(vectors)), np.zeros((len(trains), 3))
     for split, train in enumerate(trains.repeat(2, axis=1)):
         rows = original = vectors.reshape(-1, width)
         removed = np.zeros((width, width))
         for step in range(3):
-            probe = LogisticRegression(C=1e-4, max_iter=1000).fit(rows[train], labels[train])
+            probe = LogisticRegression(C=1e-4, tol=tolerance, max_iter=1000).fit(rows[train], labels[train])
             accuracy[split, step] = probe.score(rows[~train], labels[~train])
             direction = probe.coef_[0] / np.linalg.norm(probe.coef_)
             if step < 2 and rebuild_projector:

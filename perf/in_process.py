@@ -78,13 +78,15 @@ def inlp(_: Path) -> Iterator[str]:
     erase = functools.partial(claimbench.erase, cell(), verbs()[2], scale=None)
     found, ours = erase(), seconds(erase, 10)
     loop = functools.partial(baselines.inlp_loop, cell(), found.train, rebuild_projector=False)
-    apart, lean = np.abs(loop() - found.accuracy), seconds(loop, 2)
+    # In float32 or at its default tolerance, scikit-learn stops short by enough to move an accuracy near chance.
+    exact = baselines.inlp_loop(cell().astype(np.float64), found.train, rebuild_projector=False, tolerance=1e-8)
+    apart, lean = np.abs(exact - found.accuracy), seconds(loop, 2)
     yield f"{ours:.3f} s; lean loop {lean:.2f} s ({lean / ours:.0f} times)"
     with threadpool_limits(1):  # on products this small, scikit-learn's threads cost more than they give
         alone = seconds(loop, 2)
     yield f"lean loop on one thread {alone:.2f} s ({alone / ours:.0f} times)"
     yield f"plain {plain_inlp_seconds():.1f} s ({plain_inlp_seconds() / ours:.0f} times)"
-    yield f"accuracies differ by {apart.mean():.4f} on average and {apart.max():.4f} at most in one split"
+    yield f"accuracies differ from its converged ones by {apart.mean():.4f} on average and {apart.max():.4f} at most"
 
 
 def embedding(_: Path) -> Iterator[str]:
