@@ -15,7 +15,7 @@ from findings_tables import BERT, GERMAN, T5
 from claimbench.files import write_text
 from claimbench.measures import JUDGED, Case, Dependencies, Key
 from claimbench.results import controls, main_cases, stored_items
-from claimbench.results.record import FORMAT, Record, as_lines, load
+from claimbench.results.record import Record, as_file, as_lines, load
 
 MOST_BYTES = 2_000_000
 _IN_FULL = (BERT, T5, GERMAN)
@@ -78,7 +78,7 @@ def as_text(record: Record) -> str:
         "cases": as_lines(cases),
         "noise": json.dumps(stored_items.packed(*noise)),
     }
-    return f'{{"format": {FORMAT}' + "".join(f',\n"{name}": {text}' for name, text in parts.items()) + "}\n"
+    return as_file(parts)
 
 
 if __name__ == "__main__":

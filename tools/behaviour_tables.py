@@ -58,10 +58,9 @@ def side_by_side(record: Record) -> str:
         return joint_mean([case.values["accuracy"] for case in cases]).brief
 
     def of_use(claim: str, model: str, scope: str) -> str:
-        [mean] = (
-            each.mean for each in record.findings if (each.claim, each.model, each.scope) == (claim, model, scope)
-        )
-        return mean.brief if mean else ""
+        found = record.finding(claim, model, scope)
+        assert found is not None
+        return found.mean.brief if found.mean else ""
 
     def paradigms(model: str, word: str) -> str:
         cases = (case for case in record.cases if case.key[:2] == ("grammatical", model))

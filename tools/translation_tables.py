@@ -1,6 +1,5 @@
 """The tables and the figure of the experiment on translation encoders, from report/translation."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -31,9 +30,9 @@ class Experiment:
             records, {name: Training.model_validate_json((folder / f"{name}.json").read_bytes()) for name in MODELS}
         )
 
-    def _cases(self, state: str, model: str, claims: Sequence[str], dataset: str | None) -> list[Case]:
-        cases = (case for claim in claims for case in main_cases(self.records[state], claim, model + STATES[state]))
-        return [case for case in cases if dataset in (None, case.key.dataset)]
+    def _transfers(self, state: str, model: str, dataset: str) -> list[Case]:
+        cases = (case for claim in _TRANSFERS for case in main_cases(self.records[state], claim, model + STATES[state]))
+        return [case for case in cases if case.key.dataset == dataset]
 
     def scores(self) -> str:
         rows = []
@@ -66,7 +65,7 @@ class Experiment:
 
     def chart(self) -> Chart:
         def series(state: str, model: str, dataset: str, role: str) -> Series:
-            cases = [case for case in self._cases(state, model, _TRANSFERS, dataset) if case.key.role == role]
+            cases = [case for case in self._transfers(state, model, dataset) if case.key.role == role]
             layers, values = [case.key.layer or 0 for case in cases], [case.values["removed"] for case in cases]
             points = [each.value for each in values]
             if state == "trained":

@@ -83,7 +83,12 @@ def save(record: Record, path: Path) -> None:
     sets, cases = stored_items.pack(record.cases)
     parts = {"run": run, "findings": as_lines(each.to_json() for each in record.findings), "cases": as_lines(cases)}
     parts |= {"items": as_lines(sets)} if sets else {}
-    write_text(path, f'{{"format": {FORMAT}' + "".join(f',\n"{name}": {text}' for name, text in parts.items()) + "}\n")
+    write_text(path, as_file(parts))
+
+
+def as_file(parts: dict[str, str]) -> str:
+    """Join the parts of a results file, each of which is JSON already."""
+    return f'{{"format": {FORMAT}' + "".join(f',\n"{name}": {text}' for name, text in parts.items()) + "}\n"
 
 
 def as_lines(entries: Iterable[object]) -> str:
