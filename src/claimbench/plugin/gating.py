@@ -7,7 +7,7 @@ import pytest
 from claimbench.reporting.comparison import describe
 from claimbench.reporting.tables import one_line
 from claimbench.results import matching
-from claimbench.results.compare import Change
+from claimbench.results.gate import Change
 
 
 class Regressions:

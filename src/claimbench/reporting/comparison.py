@@ -13,8 +13,9 @@ from pydantic import TypeAdapter
 from claimbench.files import digest
 from claimbench.measures import JUDGED, Key
 from claimbench.reporting import tables, worst_items
-from claimbench.results.compare import Change, Comparison, Severity
+from claimbench.results.compare import Comparison, Severity
 from claimbench.results.failures import Failure, failures
+from claimbench.results.gate import Change
 from claimbench.results.record import Record
 
 # With these, the Markdown stays under the 65,536 characters of a GitHub comment.

@@ -14,7 +14,8 @@ from claimbench.reporting.report import write_report, write_without_report
 from claimbench.reporting.summary import summary, wrapped
 from claimbench.reporting.tables import one_line
 from claimbench.results import kept_runs
-from claimbench.results.compare import Comparison, check_baseline, check_tolerance, compare
+from claimbench.results.compare import Comparison, compare
+from claimbench.results.gate import check_baseline, check_tolerance
 from claimbench.results.matching import describe
 from claimbench.results.output import ResultsFolder
 from claimbench.results.record import Record, load

@@ -8,7 +8,8 @@ from claimbench.core.claim import matches
 from claimbench.errors import InputError
 from claimbench.measures import JUDGED, Case, Key, Verdict, order
 from claimbench.models.finding.location import split_revision
-from claimbench.results.compare import Change, Gate, check_records, compare
+from claimbench.results.compare import compare
+from claimbench.results.gate import Change, Gate, check_records
 from claimbench.results.record import Record
 from claimbench.runner import provenance
 from claimbench.runner.finish import Outcome, OutputPlan, failures, finish
