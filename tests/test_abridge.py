@@ -1,17 +1,23 @@
 """The published record is cut down, and still gives the whole run's answers."""
 
 import runpy
+from dataclasses import replace
 
 import pytest
 
-from claimbench.results.record import load
+from claimbench.measures import Verdict
+from claimbench.results.record import Record, load
 from claimbench.support import suite
 
 
 @pytest.fixture
-def whole_and_short(tmp_path, monkeypatch):
+def tool(monkeypatch):
     monkeypatch.syspath_prepend(suite.ROOT / "tools")
-    tool = runpy.run_path(str(suite.ROOT / "tools" / "abridge.py"))
+    return runpy.run_path(str(suite.ROOT / "tools" / "abridge.py"))
+
+
+@pytest.fixture
+def whole_and_short(tmp_path, tool):
     whole = load(suite.ROOT / ".ci" / "smoke-baseline.json")
     (tmp_path / "results.json").write_text(tool["as_text"](tool["abridged"](whole)), encoding="utf-8")
     return whole, load(tmp_path)
@@ -28,6 +34,17 @@ def test_a_claim_that_does_not_apply_is_not_abridged_into_one_that_was_not_run(w
     whole, short = whole_and_short
     unjudged = [each for each in whole.findings if not each.is_judged and not each.is_main]
     assert unjudged and all(each in short.findings for each in unjudged)
+
+
+def test_a_reason_loses_only_what_its_case_has_as_numbers(tool):
+    whole = load(suite.ROOT / ".ci" / "smoke-baseline.json")
+    case = next(case for case in tool["abridged"](whole).cases if case.verdict is Verdict.FAILS)
+    case = next(each for each in whole.cases if each.key == case.key)
+    assert ", wanted " in case.reason
+    doubted = replace(case, reason=f"{case.reason}; a planted doubt")
+    short = tool["abridged"](Record(whole.run, tuple(doubted if each is case else each for each in whole.cases)))
+    reason = next(each.reason for each in short.cases if each.key == case.key)
+    assert reason.endswith("a planted doubt") and ", wanted " not in reason
 
 
 def test_the_published_records_are_under_two_megabytes_each():

@@ -1,7 +1,7 @@
 """Cut a record down to what a reader needs, since each one that is published stays in git for good.
 
 It keeps every main answer as it is, and the cases that those rest on. The papers' own models also keep the cases for
-the figures by layer. No item's score is kept.
+the figures by layer, and their distances. No item's score is kept.
 """
 
 import argparse
@@ -58,9 +58,18 @@ def _cut(case: Case, decides: bool, quoted: set[str | None]) -> Case:
         if has_all or name in averaged
     }
     left_out = (*_FOR_FIGURES, *["says"] * (case.key.role is not None and case.details.get("says") not in quoted))
+    left_out += ("distances",) * (case.key.model not in _IN_FULL)
     details = {name: detail for name, detail in case.details.items() if name not in left_out}
     rests_on = None if case.rests_on == Dependencies.of([case.key]) else case.rests_on
-    return replace(case, values=values, details=details, rests_on=rests_on, items=None)
+    return replace(case, reason=_short_reason(case), values=values, details=details, rests_on=rests_on, items=None)
+
+
+def _short_reason(case: Case) -> str | None:
+    """Leave out the parts of a reason that only repeat a value and its check."""
+    if case.verdict not in JUDGED or not case.reason:
+        return case.reason
+    repeats = {f"{check.name} is {case.values[check.name]}, wanted {check}" for check in case.checks}
+    return "; ".join(part for part in case.reason.split("; ") if part not in repeats) or None
 
 
 def as_text(record: Record) -> str:
