@@ -36,6 +36,13 @@ def test_a_claim_that_does_not_apply_is_not_abridged_into_one_that_was_not_run(w
     assert unjudged and all(each in short.findings for each in unjudged)
 
 
+def test_a_claim_with_no_main_answer_is_not_abridged_into_one_that_was_not_run(tool):
+    published = load(suite.ROOT / "report" / "results.json")
+    own = [each for each in published.findings if (each.claim, each.model) == ("transfer-role", "google-t5/t5-small")]
+    assert own and all(each.is_judged and not each.is_main for each in own)
+    assert all(each in tool["abridged"](published).findings for each in own)
+
+
 def test_a_reason_loses_only_what_its_case_has_as_numbers(tool):
     whole = load(suite.ROOT / ".ci" / "smoke-baseline.json")
     case = next(case for case in tool["abridged"](whole).cases if case.verdict is Verdict.FAILS)

@@ -38,8 +38,10 @@ def abridged(record: Record) -> Record:
         is_for_a_figure = case.key.model in _IN_FULL and case.key.claim in _BY_LAYER
         if is_for_a_figure or case.key.role is None:
             kept.add(case.key)
-    # Without these, the page would call a claim "not run" that does not apply to the model.
-    kept |= {case.key for finding in record.findings if not finding.is_judged for case in finding.every_case}
+    # Without these, a claim that does not apply, or that has no main answer, would leave no sign of having been run.
+    answered = {(finding.claim, finding.model) for finding in main}
+    others = (each for each in record.findings if not each.is_judged or (each.claim, each.model) not in answered)
+    kept |= {case.key for finding in others for case in finding.every_case}
     quoted = {doubt.says for finding in main for doubt in finding.doubts}
     cases = (_cut(case, case.key in deciding, quoted) for case in record.cases if case.key in kept)
     short = Record(record.run, tuple(cases))

@@ -31,6 +31,7 @@ DETAILS = {
     *("transfer-last-layer", "transfer-negated-subject", "apart-in-map", "passive-nouns-blur", "negated-nouns-blur"),
     *("classes-in-each-corpus", "end-mark", "comma-over-end-mark", "baseline-order", "oder-recall", "next-best"),
 }
+# Each row: its study, claim, model and scope. The scopes here are those whose edited word is the verb.
 _HEADLINES = [
     ("Celikkanat et al. (2020)", "separable", BERT, None),
     ("The same", "erased", BERT, None),
@@ -89,7 +90,7 @@ def headlines(record: Record) -> str:
         outcome = found.outcome.partition(", but ")[0]
         doubts = [doubt.clause for doubt in found.doubts] if found.words == "holds" else []
         said = f"**{outcome}**" + f", but {'; '.join(doubts)}" * bool(doubts)
-        rows.append([study, words + f": {scope}" * bool(scope), model.rpartition("/")[2], said])
+        rows.append([study, words + f": {scope}, in the verb" * bool(scope), model.rpartition("/")[2], said])
     return markdown(["Study", "One of its claims", "Model", "Answer"], rows)
 
 
