@@ -36,7 +36,7 @@ def test_a_claim_that_does_not_apply_is_not_abridged_into_one_that_was_not_run(w
     assert unjudged and all(each in short.findings for each in unjudged)
 
 
-def test_a_claim_with_no_main_answer_is_not_abridged_into_one_that_was_not_run(tool):
+def test_a_claim_with_no_main_answer_keeps_its_other_answers(tool):
     published = load(suite.ROOT / "report" / "results.json")
     own = [each for each in published.findings if (each.claim, each.model) == ("transfer-role", "google-t5/t5-small")]
     assert own and all(each.is_judged and not each.is_main for each in own)

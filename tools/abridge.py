@@ -15,6 +15,7 @@ from findings_tables import BERT, GERMAN, T5
 from claimbench.files import write_text
 from claimbench.measures import JUDGED, Case, Dependencies, Key
 from claimbench.results import controls, main_cases, stored_items
+from claimbench.results.evidence import remarks
 from claimbench.results.record import Record, as_file, as_lines, load
 
 MOST_BYTES = 2_000_000
@@ -63,15 +64,8 @@ def _cut(case: Case, decides: bool, quoted: set[str | None]) -> Case:
     left_out += ("distances",) * (case.key.model not in _IN_FULL)
     details = {name: detail for name, detail in case.details.items() if name not in left_out}
     rests_on = None if case.rests_on == Dependencies.of([case.key]) else case.rests_on
-    return replace(case, reason=_short_reason(case), values=values, details=details, rests_on=rests_on, items=None)
-
-
-def _short_reason(case: Case) -> str | None:
-    """Leave out the parts of a reason that only repeat a value and its check."""
-    if case.verdict not in JUDGED or not case.reason:
-        return case.reason
-    repeats = {f"{check.name} is {case.values[check.name]}, wanted {check}" for check in case.checks}
-    return "; ".join(part for part in case.reason.split("; ") if part not in repeats) or None
+    reason = ("; ".join(remarks(case)) or None) if case.verdict in JUDGED else case.reason
+    return replace(case, reason=reason, values=values, details=details, rests_on=rests_on, items=None)
 
 
 def as_text(record: Record) -> str:

@@ -13,6 +13,7 @@ from claimbench.reporting.claim_tables import criterion_of, own_tables, places
 from claimbench.reporting.gaps import gaps
 from claimbench.reporting.grid import worst_first
 from claimbench.reporting.tables import Cell, Table, shown
+from claimbench.results.evidence import remarks
 from claimbench.results.flips import Flips
 from claimbench.results.model_differences import Contender, between, judged_models
 from claimbench.results.record import Record
@@ -77,9 +78,9 @@ def _rows(record: Record, flips: Sequence[Flips], texts: _Texts) -> list[list[ob
 
 def _remark(case: Case) -> str:
     """Give a case's remark, without the parts of a reason that the row's numbers already tell."""
-    parts = (case.reason or "").split("; ")
+    parts = [case.reason or ""]
     if case.verdict in JUDGED:
-        parts = [part for part in parts if ", wanted " not in part and not part.startswith("the paper has")]
+        parts = [part for part in remarks(case) if not part.startswith("the paper has")]
     return "; ".join(filter(None, [*parts, case.known and f"known: {case.known}", case.details.get("note")]))
 
 

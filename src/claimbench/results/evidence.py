@@ -13,6 +13,11 @@ from claimbench.results.run import Run
 _PLACES = {"layer": "layer", "role": "role", "dataset": "data set", "variant": "variant", "reading": "reading"}
 
 
+def remarks(case: Case) -> list[str]:
+    """List the parts of a judged case's reason, without those that only repeat a value and its check."""
+    return [part for part in (case.reason or "").split("; ") if ", wanted " not in part]
+
+
 def evidence_of(
     run: Run, cases: Sequence[Case], counts: Mapping[str, int], number: KeyNumber, are_main: bool, is_partial: bool
 ) -> str:
@@ -40,7 +45,7 @@ def _held_back(judged: Sequence[Case]) -> str:
 
     held = [case for case in judged if case.verdict is Verdict.INCONCLUSIVE and is_decided(case)]
     # The measurement's doubt follows the values in a case's reason.
-    doubts = [part for case in held[:1] for part in (case.reason or "").split("; ") if ", wanted " not in part]
+    doubts = [part for case in held[:1] for part in remarks(case)]
     count = f"{len(held)} {'are' if len(held) > 1 else 'is'}" if len(judged) > 1 else "It is"
     return f" {count} inconclusive only because {doubts[0].partition(':')[0]}." if doubts else ""
 
