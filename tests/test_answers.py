@@ -1,5 +1,6 @@
 """An answer belongs to the model, and says what was measured."""
 
+import re
 from dataclasses import replace
 
 import pytest
@@ -73,6 +74,14 @@ def test_a_run_on_further_data_alone_says_that_the_main_answer_is_missing():
     text = " ".join(claimbench.summary(results).split())
     assert "on captions-pas" in text and "lacks sick-pas and sick-neg, and so its main answer" in text
     assert "replicates" not in text
+
+
+@pytest.mark.parametrize(("datasets", "words"), [(["captions-pas"], "only on further data"), ([], "not run")])
+def test_the_page_tells_a_claim_judged_on_further_data_alone_from_one_that_was_not_run(datasets, words):
+    erased = [*grid(claim="erased"), *grid(claim="erased", model="other")]
+    results = stated(*grid(), *grid(datasets=datasets, model="other"), *erased)
+    main_table = page(results, replace(contents(results), charts=[]), {}).split('id="answers"')[1].split("</table>")[0]
+    assert re.findall(r'class="absent".*?</span> ([a-z ]+)<', main_table) == [words]
 
 
 def test_a_row_has_the_papers_figure_only_for_a_model_that_it_tested():

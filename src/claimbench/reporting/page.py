@@ -53,6 +53,7 @@ class Overview(NamedTuple):
     models: list[str]
     cells: Mapping[tuple[str, str, str], Answered]  # by claim, scope and model
     further: dict[tuple[str, str], Row]  # the rows on other data than their claim's main answer
+    only_further: set[tuple[str, str]]  # each claim and model whose answers are all in those rows
     unjudged: list[str]
     notes: list[str]
 
@@ -83,7 +84,12 @@ def _overview(record: Record, grid: Grid, every: list[Answered]) -> Overview:
     ]
     models, first = [model for model in grid.models if model in has_news], rows(shown)
     others = {place: own for place, own in rows(further).items() if place not in first}
-    return Overview(grid, first, models, cells, others, unjudged, notes)
+
+    def answered_in(table: Mapping[tuple[str, str], Row]) -> set[tuple[str, str]]:
+        findings = (each.finding for each in judged)
+        return {(found.claim, found.model) for found in findings if (found.claim, found.scope) in table}
+
+    return Overview(grid, first, models, cells, others, answered_in(others) - answered_in(first), unjudged, notes)
 
 
 def _first_plotted(record: Record) -> str | None:
