@@ -31,7 +31,7 @@ DETAILS = {
     *("transfer-last-layer", "transfer-negated-subject", "apart-in-map", "passive-nouns-blur", "negated-nouns-blur"),
     *("classes-in-each-corpus", "end-mark", "comma-over-end-mark", "baseline-order", "oder-recall", "next-best"),
 }
-# Each row: its study, claim, model and scope. The scopes here are those whose edited word is the verb.
+# Each row: its study, claim, model and scope.
 _HEADLINES = [
     ("Celikkanat et al. (2020)", "separable", BERT, None),
     ("The same", "erased", BERT, None),
@@ -41,6 +41,8 @@ _HEADLINES = [
     ("BLiMP (Warstadt et al., 2020)", "grammatical", LARGE_GPT2, None),
     ("Clausen (2023)", "fine-tuned", GERMAN, None),
 ]
+
+_EDITED_WORD = {"voice": "verb", "negation": "verb"}  # by scope
 
 
 def in_paper(found: Finding) -> str:
@@ -90,7 +92,8 @@ def headlines(record: Record) -> str:
         outcome = found.outcome.partition(", but ")[0]
         doubts = [doubt.clause for doubt in found.doubts] if found.words == "holds" else []
         said = f"**{outcome}**" + f", but {'; '.join(doubts)}" * bool(doubts)
-        rows.append([study, words + f": {scope}, in the verb" * bool(scope), model.rpartition("/")[2], said])
+        where = f": {scope}, in the {_EDITED_WORD[scope]}" if scope else ""
+        rows.append([study, words + where, model.rpartition("/")[2], said])
     return markdown(["Study", "One of its claims", "Model", "Answer"], rows)
 
 
