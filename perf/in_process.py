@@ -22,9 +22,8 @@ from claimbench.studies.tags import masked_lm
 from claimbench.studies.tags.data import tags_file
 from claimbench.studies.tags.tuning import answer, gap
 from claimbench.studies.traces.data import builtin
-from claimbench.support import products
 from perf import baselines
-from perf.timing import linear_operations, seconds
+from perf.timing import best_matrix_rate, linear_operations, seconds
 
 BERT, GERMAN = "google-bert/bert-base-uncased", "google-bert/bert-base-german-cased"
 SAMPLE = 100  # sentences on which one-at-a-time embedding is timed
@@ -94,12 +93,11 @@ def embedding(_: Path) -> Iterator[str]:
     embed = functools.partial(claimbench.embed, BERT, texts, spans, device="cpu")
     operations, found, ours = linear_operations(embed), every_layer(), seconds(embed, 2)
     rate = operations / ours
-    square = torch.randn(2048, 2048)
-    peak = 2 * 2048**3 / min(seconds(functools.partial(mm, square, square), 20) for mm in (torch.mm, products.linear))
+    peak = best_matrix_rate()
     apart = np.abs(baselines.one_at_a_time(plain_model(), texts[:SAMPLE], spans[:SAMPLE]) - found[:SAMPLE]).max()
     plain = plain_sentence_seconds() * len(texts)
     yield f"{ours:.1f} s for {len(texts)} sentences; one at a time {plain:.0f} s ({plain / ours:.1f} times)"
-    yield f"{rate / 1e9:.0f} GFLOP/s is {rate / peak:.0%} of the {peak / 1e9:.0f} of the fastest square product"
+    yield f"{rate / 1e9:.0f} GFLOP/s is {rate / peak:.0%} of the {peak / 1e9:.0f} of the fastest matrix product"
     yield f"values differ by at most {apart:.1e}"
 
 

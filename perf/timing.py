@@ -1,8 +1,14 @@
 import time
 from collections.abc import Callable
+from functools import partial
 
+import numpy as np
 import torch
 from torch.utils.flop_counter import FlopCounterMode
+
+from claimbench.support import products
+
+_SHAPES = ((2048, 2048, 2048), (2048, 768, 3072), (2048, 3072, 768))  # a square, and BERT's feed-forward layers
 
 
 def seconds(work: Callable[[], object], repeats: int = 1) -> float:
@@ -13,6 +19,21 @@ def seconds(work: Callable[[], object], repeats: int = 1) -> float:
         work()
         times.append(time.perf_counter() - started)
     return min(times)
+
+
+def best_matrix_rate() -> float:
+    """Give the operations a second of the fastest float32 product. Its library and shape vary by machine."""
+    rates = []
+    for rows, inner, columns in _SHAPES:
+        left, weight = torch.randn(rows, inner), torch.randn(columns, inner)
+        right = weight.T.contiguous()
+        ways = (
+            partial(torch.mm, left, right),
+            partial(products.linear, left, weight),
+            partial(np.matmul, left.numpy(), right.numpy()),
+        )
+        rates += [2 * rows * inner * columns / seconds(way, 20) for way in ways]
+    return max(rates)
 
 
 def linear_operations(work: Callable[[], object]) -> int:
