@@ -30,6 +30,13 @@ def test_an_abridged_file_has_the_main_answers_and_no_items(whole_and_short):
     assert any(case.items for case in whole.cases) and not any(case.items for case in short.cases)
 
 
+def test_an_expected_failure_stays_a_failure_without_its_excuse(whole_and_short):
+    whole, short = whole_and_short
+    expected = {case.key: case.verdict for case in whole.cases if case.known}
+    kept = [case for case in short.cases if case.key in expected]
+    assert kept and all(case.verdict is expected[case.key] and not case.known for case in kept)
+
+
 def test_a_claim_that_does_not_apply_is_not_abridged_into_one_that_was_not_run(whole_and_short):
     whole, short = whole_and_short
     unjudged = [each for each in whole.findings if not each.is_judged and not each.is_main]

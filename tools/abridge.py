@@ -1,7 +1,7 @@
 """Cut a record down to what a reader needs, since each one that is published stays in git for good.
 
 It keeps every main answer as it is, and the cases that those rest on. The papers' own models also keep the cases for
-the figures by layer, and their distances. No item's score is kept.
+the figures by layer, and their distances. No item's score is kept, nor why a failure is expected, which cases/ says.
 """
 
 import argparse
@@ -65,7 +65,7 @@ def _cut(case: Case, decides: bool, quoted: set[str | None]) -> Case:
     details = {name: detail for name, detail in case.details.items() if name not in left_out}
     rests_on = None if case.rests_on == Dependencies.of([case.key]) else case.rests_on
     reason = ("; ".join(remarks(case)) or None) if case.verdict in JUDGED else case.reason
-    return replace(case, reason=reason, values=values, details=details, rests_on=rests_on, items=None)
+    return replace(case, reason=reason, values=values, details=details, rests_on=rests_on, known=None, items=None)
 
 
 def as_text(record: Record) -> str:
