@@ -3,7 +3,7 @@ BIN := .venv/bin
 # Options for pytest, as in: make bench ARGS="--model=FacebookAI/roberta-base"
 ARGS ?=
 
-.PHONY: bench smoke test test-slow lint perf gpu-check baseline docs report translation
+.PHONY: bench smoke test test-slow test-models lint perf gpu-check baseline docs report translation
 
 bench: .venv/installed
 	$(BIN)/pytest bench -n auto -q $(ARGS)
@@ -12,10 +12,14 @@ smoke: .venv/installed
 	$(BIN)/pytest bench -n auto -q --profile=smoke $(ARGS)
 
 test: .venv/installed
-	OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist=worksteal -q -m "not slow" $(ARGS)
+	OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist=worksteal -q -rfEs -m "not slow" $(ARGS)
 
 test-slow: .venv/installed
-	OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist=worksteal -q -m slow $(ARGS)
+	OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist=worksteal -q -rfEs -m slow $(ARGS)
+
+# The tests download nothing, so this fetches the checkpoints that CLAIMBENCH_TEST_MODELS names.
+test-models: .venv/installed
+	$(BIN)/python -c "import claimbench, os; [claimbench.Model(name).depth for name in os.environ['CLAIMBENCH_TEST_MODELS'].split()]"
 
 lint: .venv/installed
 	$(BIN)/ruff check .

@@ -1,7 +1,6 @@
 import functools
 import gc
 import os
-import time
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -19,12 +18,6 @@ collect_ignore = ["samples"]
 def pytest_collection_finish():
     """Unloading a model collects garbage, which would walk all of torch and transformers each time."""
     gc.freeze()
-
-
-def pytest_runtest_setup(item):
-    """CI gives the slow tests the time that it has left, as seconds since the epoch."""
-    if item.get_closest_marker("slow") and time.time() > float(os.environ.get("CLAIMBENCH_TEST_DEADLINE", "inf")):
-        pytest.skip("CI's time is used up: run `make test-slow`")
 
 
 @pytest.fixture(scope="session")
@@ -57,6 +50,18 @@ def real_data():
             "needs real corpora: set CLAIMBENCH_TEST_DATA to a folder with those that docs/development.md lists"
         )
     return Path(folder).resolve()
+
+
+@pytest.fixture(scope="session")
+def real_model():
+    """A function that gives a real checkpoint's name back, or skips the test if it has not been downloaded."""
+
+    def named(name):
+        if name not in os.environ.get("CLAIMBENCH_TEST_MODELS", "").split():
+            pytest.skip(f"needs {name}: add it to CLAIMBENCH_TEST_MODELS, and run `make test-models`")
+        return name
+
+    return named
 
 
 @pytest.fixture(scope="session")

@@ -1,6 +1,5 @@
 """The studies `blimp`, `negation` and `preference`: their data, their figures, and the gate on a head."""
 
-import os
 import shutil
 from collections import Counter
 from dataclasses import replace
@@ -128,8 +127,7 @@ def test_a_damaged_head_fails_the_gate_although_the_vectors_are_the_same(evaluat
 
 @pytest.mark.slow
 @pytest.mark.parametrize("name", ["google-bert/bert-base-uncased", "google-bert/bert-large-uncased"])
-def test_bert_gives_ettingers_counts(real_data, name):
-    if name not in os.environ.get("CLAIMBENCH_TEST_MODELS", "").split():
-        pytest.skip("set CLAIMBENCH_TEST_MODELS to names of checkpoints that are already downloaded")
+def test_bert_gives_ettingers_counts(real_data, real_model, name):
+    real_model(name)
     found = claimbench.evaluate(name, claims=["true-affirmative", "true-negated"], data_dir=real_data).findings
     assert [each.agreement for each in found] == ["agree", "agree"]

@@ -65,7 +65,8 @@ def plain_forward(model, pool):
 def assert_conforms(model, pooling="mean"):
     pool = {"mean": lambda v: v.mean(1), "first": lambda v: v[:, 0], "last": lambda v: v[:, -1]}[pooling]
     expected = np.stack(list(plain_forward(model, pool)))
-    found = claimbench.embed(model, TEXTS, SPANS, device="cpu", pooling=pooling, start_token=False, prefix="")
+    options = {"pooling": pooling, "start_token": False, "prefix": ""}
+    found = claimbench.embed(model, TEXTS, SPANS, device="cpu", dtype="float32", **options)
     assert found.dtype == np.float32
     assert found.shape == expected.shape
     assert (np.abs(found - expected) <= 1e-4 * np.abs(expected).max(axis=2, keepdims=True).clip(1)).all()
@@ -139,7 +140,8 @@ def test_a_target_with_a_combining_accent(tiny_model, family):
     assert np.abs(vectors[0] - vectors[1]).max() > 1e-3
 
 
-@pytest.mark.skipif(not REAL, reason="set CLAIMBENCH_TEST_MODELS to names of checkpoints that are already downloaded")
+@pytest.mark.slow
+@pytest.mark.skipif(not REAL, reason="name real checkpoints in CLAIMBENCH_TEST_MODELS, and run `make test-models`")
 @pytest.mark.parametrize("model", REAL or [None])
 def test_real_checkpoint_conforms(model):
     assert_conforms(model)

@@ -1,6 +1,5 @@
 """`Model.loglikelihood` against a plain loop over single sentences, for each fault that other scorers have had."""
 
-import os
 import tracemalloc
 
 import numpy as np
@@ -292,10 +291,9 @@ def test_broken_weights_give_no_score(tiny_model):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", ["openai-community/gpt2", "google-bert/bert-base-cased"])
-def test_a_real_model_gives_the_scores_of_minicons(name):
-    if name not in os.environ.get("CLAIMBENCH_TEST_MODELS", "").split():
-        pytest.skip("set CLAIMBENCH_TEST_MODELS to names of checkpoints that are already downloaded")
+@pytest.mark.parametrize("name", ["distilbert/distilgpt2", "distilbert/distilbert-base-uncased"])
+def test_a_real_model_gives_the_scores_of_minicons(real_model, name):
+    real_model(name)
     scorer = pytest.importorskip("minicons.scorer")
     total = {"reduction": lambda scores: scores.sum().item()}
     texts = [text for text in TEXTS if text == text.strip()]  # minicons strips a text
