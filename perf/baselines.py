@@ -10,9 +10,10 @@ import torch
 import transformers
 from sklearn.linear_model import LogisticRegression
 
+from claimbench import Model
 from claimbench.corpora.spans import Span
-from claimbench.models.inference.loaded_model import LoadedModel
-from claimbench.models.training.loop import Examples, Schedule
+from claimbench.models.inference.network import Network
+from claimbench.models.training.loop import Example, Schedule, batches
 
 
 def inlp_loop(vectors: np.ndarray, trains: np.ndarray, rebuild_projector: bool, tolerance: float = 1e-4) -> np.ndarray:
@@ -35,7 +36,7 @@ def inlp_loop(vectors: np.ndarray, trains: np.ndarray, rebuild_projector: bool, 
 
 
 @torch.inference_mode()
-def one_at_a_time(loaded: LoadedModel, texts: Sequence[str], spans: Sequence[Span]) -> np.ndarray:
+def one_at_a_time(loaded: Model, texts: Sequence[str], spans: Sequence[Span]) -> np.ndarray:
     vectors = []
     for text, (start, end) in zip(texts, spans, strict=True):
         inputs = loaded.tokenizer(text, return_offsets_mapping=True, return_tensors="pt")
@@ -45,16 +46,16 @@ def one_at_a_time(loaded: LoadedModel, texts: Sequence[str], spans: Sequence[Spa
     return np.stack(vectors)
 
 
-def stock_trainer(loaded: LoadedModel, examples: Examples, schedule: Schedule) -> Any:
+def stock_trainer(loaded: Network, examples: Sequence[Example], schedule: Schedule) -> Any:
     """A Trainer that gets the very batches of our first epoch."""
-    batches = examples.batches(schedule.batch_size, np.random.default_rng([schedule.seed, 0]))
+    ordered = batches(examples, schedule.batch_size, np.random.default_rng([schedule.seed, 0]))
 
-    def collate(chosen: list[list[int]]) -> dict[str, torch.Tensor]:
+    def collate(chosen: list[list[Example]]) -> dict[str, torch.Tensor]:
         [rows] = chosen
-        inputs = loaded.padded([examples.items[row].ids for row in rows])
+        inputs = loaded.padded([prompt.fed for prompt, _ in rows])
         labels = torch.full_like(inputs["input_ids"], -100)
-        for line, row in enumerate(rows):
-            labels[line, examples.items[row].position] = examples.labels[row][0]
+        for line, (prompt, word) in enumerate(rows):
+            labels[line, prompt.gap] = word[0]
         return inputs | {"labels": labels}
 
     arguments = transformers.TrainingArguments(
@@ -67,6 +68,6 @@ def stock_trainer(loaded: LoadedModel, examples: Examples, schedule: Schedule) -
         disable_tqdm=True,
         use_cpu=True,
     )
-    trainer = transformers.Trainer(loaded.network, arguments, data_collator=collate, train_dataset=batches)
+    trainer = transformers.Trainer(loaded.module, arguments, data_collator=collate, train_dataset=ordered)
     trainer.remove_callback(transformers.PrinterCallback)
     return trainer

@@ -19,7 +19,7 @@ import transformers
 import claimbench
 from claimbench.measures import Case, Verdict
 from claimbench.models.devices import devices
-from claimbench.models.inference.loaded_model import LoadedModel
+from claimbench.models.inference.network import Network
 from claimbench.models.loading import last_used
 from claimbench.results.record import Record
 from claimbench.studies.traces.data import builtin
@@ -114,14 +114,14 @@ def vectors_agree(model: Path, device: str) -> Outcome:
 def short_of_memory(device: str) -> Iterator[None]:
     """A GPU really runs out. Elsewhere the error is only raised, in the words of MPS."""
     if not device.startswith("cuda"):
-        padded = LoadedModel.padded
+        padded = Network.padded
 
-        def limited(loaded: LoadedModel, sentences: list[list[int]]) -> object:
+        def limited(loaded: Network, sentences: list[list[int]]) -> object:
             if len(sentences) > 16:
                 raise RuntimeError("MPS backend out of memory")
             return padded(loaded, sentences)
 
-        with mock.patch.object(LoadedModel, "padded", limited):
+        with mock.patch.object(Network, "padded", limited):
             yield
         return
     torch.cuda.empty_cache()
@@ -134,7 +134,7 @@ def short_of_memory(device: str) -> Iterator[None]:
 
 
 def batches_halve(model: Path, device: str) -> Outcome:
-    with mock.patch.object(LoadedModel, "_pooled", autospec=True, side_effect=LoadedModel._pooled) as passes:
+    with mock.patch.object(Network, "measuring", autospec=True, side_effect=Network.measuring) as passes:
         whole, at_ease = embed(model, 1000, device), passes.call_count
         with short_of_memory(device):
             gap = apart(whole, embed(model, 1000, device))

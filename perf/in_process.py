@@ -13,14 +13,9 @@ import claimbench
 from claimbench.corpora.spans import Span
 from claimbench.models.devices import computes_bfloat16
 from claimbench.models.finding.source import describe
-from claimbench.models.inference.loaded_model import LoadedModel
-from claimbench.models.inference.masked_scoring import mask
-from claimbench.models.inference.prediction import encode_word
-from claimbench.models.loading.from_files import Loader
-from claimbench.models.training import loop
-from claimbench.studies.tags import masked_lm
+from claimbench.models.training import loop, trainable
 from claimbench.studies.tags.data import tags_file
-from claimbench.studies.tags.tuning import answer, gap
+from claimbench.studies.tags.tuning import ANSWERS, answer, gap
 from claimbench.studies.traces.data import builtin
 from perf import baselines
 from perf.timing import best_matrix_rate, linear_operations, seconds
@@ -59,10 +54,9 @@ def plain_inlp_seconds() -> float:
 
 
 @functools.cache
-def plain_model() -> LoadedModel:
-    folder = describe(BERT).folder()
-    return LoadedModel(
-        BERT, transformers.AutoTokenizer.from_pretrained(folder), transformers.AutoModel.from_pretrained(folder)
+def plain_model() -> claimbench.Model:
+    return claimbench.Model(
+        transformers.AutoModel.from_pretrained(BERT), transformers.AutoTokenizer.from_pretrained(BERT)
     )
 
 
@@ -115,7 +109,7 @@ def vectors(_: Path) -> Iterator[str]:
     pairs = builtin.load("templ-pas").items[: 3 * RIVAL_PAIRS]
     texts = [text for pair in pairs for text in (pair.a, pair.b)]
     spans = [span for pair in pairs for span in (pair.span_a, pair.span_b)]
-    rival, targets = CWE(str(describe(BERT).folder())), list(zip(texts, spans, strict=True))
+    rival, targets = CWE(str(describe(BERT).checkpoint().base)), list(zip(texts, spans, strict=True))
     theirs: list[np.ndarray] = []
 
     def extract() -> None:
@@ -133,14 +127,14 @@ def tuning(_: Path) -> Iterator[str]:
     items = tags_file.standin().items[::4][:384]
 
     def rate(how: str) -> float:
-        loaded = Loader(GERMAN, describe(GERMAN).checkpoint()).load()
-        masked_lm.add_no_tags(loaded, ["ja", "ne", "nicht"])
-        ids = {number: encode_word(loaded, text) for number, text in masked_lm.known_answers(loaded).items()}
+        loaded = (model := claimbench.Model(GERMAN, device="cpu")).origin.network()
+        trainable.add_tokens(loaded, ANSWERS[4:7])
+        prompts, words = model.tokenize_gaps(list(map(gap, items))), model.word_ids([ANSWERS[answer(i)] for i in items])
+        examples = [(prompt, word) for prompt, word in zip(prompts, words, strict=True) if word]
         schedule = loop.Schedule(1, 16, 5e-5, 0, how == "bfloat16")
-        examples = loop.Examples(mask(loaded, list(map(gap, items))), [ids[answer(i)] for i in items])
         if how == "stock":
             return len(items) / seconds(baselines.stock_trainer(loaded, examples, schedule).train)
-        return len(items) / seconds(lambda: loop.train(loaded, examples, loop.Examples([], []), schedule))
+        return len(items) / seconds(lambda: loop.train(loaded, examples, [], schedule, None))
 
     for run in range(3):
         stock = rate("stock")

@@ -64,6 +64,16 @@ def real_model():
     return named
 
 
+@pytest.fixture(params=["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
+def device(request):
+    """A test of the GPU runs on the CPU too, so that a fault in the test shows on every machine."""
+    import torch
+
+    if request.param == "cuda" and not torch.cuda.is_available():
+        pytest.skip("needs a CUDA device")
+    return request.param
+
+
 @pytest.fixture(scope="session")
 def tiny_model(shared_folder):
     """The folder of a tiny model of a family in tiny.FAMILIES. It is shared: copy it before changing it."""
@@ -142,13 +152,13 @@ def evaluate(tiny_profile, tmp_path, monkeypatch):
 @pytest.fixture
 def forward_passes(monkeypatch, own_cache):
     """The sentences, as ids, that go through an encoder."""
-    from claimbench.models.inference.loaded_model import LoadedModel
+    from claimbench.models.inference.network import Network
 
-    seen, padded = [], LoadedModel.padded
+    seen, padded = [], Network.padded
 
     def counting(loaded, sentences):
         seen.extend(map(tuple, sentences))
         return padded(loaded, sentences)
 
-    monkeypatch.setattr(LoadedModel, "padded", counting)
+    monkeypatch.setattr(Network, "padded", counting)
     return seen

@@ -8,7 +8,7 @@ from claimbench.core import profiles, registry
 from claimbench.core.dataset import Rows
 from claimbench.core.study import Context
 from claimbench.measures import Key
-from claimbench.models.inference.likelihood.tokens import TextTokens
+from claimbench.models.text.tokens import Tokens
 from claimbench.studies.blimp import data as blimp
 from claimbench.studies.negation import data as negation
 from claimbench.studies.preference.data import MinimalPair, MinimalPairs
@@ -18,7 +18,7 @@ from claimbench.support.cache import MemoryCache
 class Wired:
     """Scores a text by a function, and takes each word for a token."""
 
-    tokenizer, identity = SimpleNamespace(unk_token_id=None), ()
+    identity = ()
 
     def __init__(self, score, first_word="good"):
         self._score, self._first_word, self.cache = score, first_word, MemoryCache()
@@ -26,9 +26,9 @@ class Wired:
         self.source = SimpleNamespace(**facts, lacks=lambda language: False)
 
     def tokenize(self, texts, spans=None):
-        return [TextTokens(tuple(text.split()), range(1), (), None) for text in texts]
+        return [Tokens(text, tuple(text.split()), (), (0, len(text)), range(len(text.split()))) for text in texts]
 
-    def loglikelihood(self, texts, spans=None):
+    def loglikelihood(self, texts, spans=None, end_token=False):
         return np.array([self._score(text) for text in texts], float)
 
     def likeliest(self, gaps):

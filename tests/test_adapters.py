@@ -15,8 +15,6 @@ from test_models import TARGETS, edit_weights, read
 
 import claimbench
 from claimbench.errors import InputError
-from claimbench.models.finding.source import describe
-from claimbench.models.loading.networks import load_network
 
 
 def embed(folder):
@@ -70,8 +68,8 @@ def test_an_adapter_gives_the_merged_model(tiny_model, tmp_path, family, auto, o
 @pytest.mark.parametrize("trained_as", [tf.AutoModel, tf.AutoModelForCausalLM])
 def test_an_adapter_reaches_a_model_with_a_head(tiny_model, tmp_path, trained_as):
     merged = adapt(tiny_model("llama"), tmp_path / "adapter", trained_as)
-    model, missing = load_network("it", describe(str(tmp_path / "adapter")).checkpoint(), tf.AutoModelForCausalLM)
-    assert not missing
+    model = tiny.model(tmp_path / "adapter").network
+    assert isinstance(model, tf.LlamaForCausalLM)
     torch.testing.assert_close(model.model.state_dict(), tf.AutoModel.from_pretrained(merged).state_dict())
 
 
@@ -144,6 +142,6 @@ def test_an_adapter_does_not_hide_missing_base_weights(tiny_model, tmp_path):
 @pytest.mark.parametrize("family", ["gemma3", "llama4", "mistral3", "qwen3_5"])
 def test_a_multimodal_model_loads_with_its_head(tmp_path, family):
     folder = tiny.from_config(family, tmp_path, auto=tf.AutoModelForImageTextToText)
-    model, missing = load_network("it", describe(str(folder)).checkpoint(), tf.AutoModelForImageTextToText)
+    model, missing = tiny.in_run(folder, tmp_path / "cache").origin.loader._network(tf.AutoModelForImageTextToText)
     assert not missing and model(input_ids=torch.tensor([[7, 8]])).logits.shape[:2] == (1, 2)
     assert embed(folder).shape == (2, 3, tiny.WIDTH)

@@ -14,10 +14,10 @@ from test_models import TARGETS, edit_config
 
 import claimbench
 from claimbench.errors import InputError
-from claimbench.models.checkpoint_model import CheckpointModel
+from claimbench.models.devices import Runtime
 from claimbench.models.finding.language import COMMON_WORDS
 from claimbench.models.finding.source import describe
-from claimbench.models.runtime import Runtime
+from claimbench.models.on_disk import OnDisk
 from claimbench.runner.provenance import model_facts
 from claimbench.support.cache import Cache
 
@@ -55,7 +55,7 @@ def test_a_model_without_a_tokenizer_says_so_or_takes_another(bare, tiny_model, 
 def test_a_named_tokenizer_is_in_the_cache_key(tiny_model, tmp_path):
     def identity(words):
         source = describe(str(tiny_model()), tokenizer=str(with_words(tmp_path, words)))
-        return CheckpointModel(source, Runtime(Cache(tmp_path / "cache"))).identity
+        return OnDisk(source, Runtime(Cache(tmp_path / "cache"))).identity
 
     assert identity(["a", "b"]) == identity(["a", "b"]) != identity(["b", "a"])
 
@@ -80,7 +80,7 @@ def test_a_cased_vocabulary_is_lowercased_only_if_its_config_says_so(bare, words
     folder = with_words(bare(), words)
     if stated:
         (folder / "tokenizer_config.json").write_text(json.dumps(stated))
-    assert tiny.load("it", folder).tokenizer.tokenize("Bär") == [read_as]
+    assert tiny.model(folder).tokenizer.tokenize("Bär") == [read_as]
 
 
 def test_tokens_past_the_embedding_matrix(tiny_model, tmp_path):
@@ -152,7 +152,7 @@ def test_what_is_stated_goes_before_the_vocabulary(bare, tmp_path):
     name = str(folder := with_words(bare(), ENGLISH))
 
     def recorded(listed=None):
-        facts = model_facts(CheckpointModel(describe(name, listed), Runtime(Cache(tmp_path))))
+        facts = model_facts(claimbench.Model(OnDisk(describe(name, listed), Runtime(Cache(tmp_path)))))
         return facts["language"], facts["language_from"]
 
     assert recorded({name: {"prefix": "x"}}) == (["en"], "tokenizer")

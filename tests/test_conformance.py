@@ -11,7 +11,7 @@ from tiny import CAUSAL, FAMILIES, MASKED, REFUSED, in_bfloat16
 
 import claimbench
 from claimbench.models.finding.source import describe
-from claimbench.models.inference.loaded_model import LoadedModel
+from claimbench.models.inference.network import Network
 from claimbench.models.loading import last_used
 
 # Each is the text before the target, the target, and the text after it.
@@ -62,10 +62,15 @@ def plain_forward(model, pool):
         yield pool(torch.cat(states)[:, own_tokens(tokenizer, ids, word, before.count(word))]).numpy()
 
 
+def adds_a_start_token(model):
+    tokenizer = transformers.AutoTokenizer.from_pretrained(model)
+    return tokenizer("a")["input_ids"][0] == tokenizer.bos_token_id
+
+
 def assert_conforms(model, pooling="mean"):
     pool = {"mean": lambda v: v.mean(1), "first": lambda v: v[:, 0], "last": lambda v: v[:, -1]}[pooling]
     expected = np.stack(list(plain_forward(model, pool)))
-    options = {"pooling": pooling, "start_token": False, "prefix": ""}
+    options = {"pooling": pooling, "start_token": adds_a_start_token(model), "prefix": ""}
     found = claimbench.embed(model, TEXTS, SPANS, device="cpu", dtype="float32", **options)
     assert found.dtype == np.float32
     assert found.shape == expected.shape
@@ -78,19 +83,21 @@ def assert_conforms(model, pooling="mean"):
 @pytest.mark.parametrize("family", [*FAMILIES, *MASKED, *CAUSAL])
 def test_family_conforms(tiny_model, family, tmp_path, as_large):
     together = assert_conforms(tiny_model(family))
-    alone = claimbench.embed(tiny_model(family), TEXTS[2:3], SPANS[2:3], device="cpu", start_token=False)
+    model = claimbench.Model(tiny_model(family), device="cpu", start_token=adds_a_start_token(tiny_model(family)))
+    alone = claimbench.embed(model, TEXTS[2:3], SPANS[2:3])
     np.testing.assert_allclose(alone[0], together[2], atol=1e-4)
     assert together.shape[1] == (4 if family in ("t5", "bart", "marian", "m2m100") else 3)
     assert (describe(str(tiny_model(family))).objective == "causal") == (family in ("gpt2", "llama", *CAUSAL))
 
     # A pass that ends at the highest layer that is wanted gives the same vectors.
-    with claimbench.Model(tiny_model(family), device="cpu").running() as model:
-        inputs = model.padded(model.align(TEXTS[:1], SPANS[:1]).sentences)
-        for top in (0, 1):
-            with torch.no_grad():
-                early, whole = model.behaviour.states(inputs, top), model.behaviour.states(inputs)
-            torch.testing.assert_close(early[: top + 1], whole[: top + 1], atol=0, rtol=0)
-            assert len(early) == 2 or family not in ("bert", "gpt2", "llama", "t5")
+    blocks, reached = model.origin.network().layers.blocks, []
+    for block in blocks[-1:]:
+        block.forward = lambda *given, forward=block.forward, **named: reached.append(1) or forward(*given, **named)
+    _ = model.depth  # the trial passes of the changed network
+    for layer in (0, 1):
+        reached.clear()
+        np.testing.assert_array_equal(model.activations(TEXTS[2:3], layer, SPANS[2:3]), alone[:, layer])
+        assert not reached or family not in ("bert", "gpt2", "llama", "t5")
 
     # Weights that stay in bfloat16 give the vectors of the same weights in float32.
     folder = in_bfloat16(tiny_model(family), tmp_path / "half")
@@ -99,7 +106,7 @@ def test_family_conforms(tiny_model, family, tmp_path, as_large):
     narrow = claimbench.embed(folder, TEXTS, SPANS, device="cpu", dtype="float32")
     np.testing.assert_allclose(narrow, wide.hidden_states(TEXTS, SPANS), atol=2e-5)
     [loaded] = last_used._kept.values()
-    has_stayed = any(weight.dtype == torch.bfloat16 for weight in loaded.network.parameters())
+    has_stayed = any(weight.dtype == torch.bfloat16 for weight in loaded.module.parameters())
     assert has_stayed == (family != "marian")  # its table of positions is computed
 
 
@@ -117,8 +124,8 @@ def test_family_is_refused_by_name(tiny_model, family):
 @pytest.mark.parametrize("dtype", ["float32", "bfloat16"])
 @pytest.mark.parametrize(("family", "is_padded"), [("bert", True), ("gpt2", True), ("convbert", False)])
 def test_lengths_mix_only_where_padding_is_ignored(tiny_model, monkeypatch, family, is_padded, dtype):
-    batches, padded = [], LoadedModel.padded
-    monkeypatch.setattr(LoadedModel, "padded", lambda loaded, batch: batches.append(batch) or padded(loaded, batch))
+    batches, padded = [], Network.padded
+    monkeypatch.setattr(Network, "padded", lambda loaded, batch: batches.append(batch) or padded(loaded, batch))
     claimbench.embed(tiny_model(family), TEXTS, SPANS, device="cpu", dtype=dtype)
     assert any(len(set(map(len, batch))) > 1 for batch in batches) == is_padded
 

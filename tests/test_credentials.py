@@ -12,10 +12,10 @@ from records import case, record
 import claimbench
 from claimbench import credentials
 from claimbench.cli import main
-from claimbench.models import model_args
 from claimbench.models.finding import hub
 from claimbench.reporting.report import write_report
 from claimbench.results.record import save
+from claimbench.runner import model_args
 from claimbench.support import suite
 
 SECRET = "hunter2-hunter2"

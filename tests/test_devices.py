@@ -59,6 +59,13 @@ def test_local_jobs_share_out_the_gpus(four_gpus, options, jobs, parallel, expec
     assert gpus.shares(RunSettings.of_command(options), jobs, parallel) == expected
 
 
+@pytest.mark.parametrize(("visible", "expected"), [("", ["1", "2"]), ("4,5,GPU-6", ["5", "GPU-6"])])
+def test_no_job_gets_a_gpu_that_torch_cannot_use(monkeypatch, visible, expected):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", visible)
+    monkeypatch.setattr("claimbench.models.devices._gpu_faults", lambda: ["it is too old", None, None])
+    assert gpus.shares(RunSettings.of(device="cuda"), 4, None) == expected
+
+
 def test_a_job_gets_the_gpu_that_came_free(four_gpus, monkeypatch, tmp_path):
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "4,5,6,GPU-7")
     local, ended = Local(None, None, gpus.shares(RunSettings.of_command([]), 9, None)), set()

@@ -10,9 +10,9 @@ import transformers
 
 import claimbench
 from claimbench.encoders.store import Targets, VectorStore
-from claimbench.models.checkpoint_model import CheckpointModel
+from claimbench.models.devices import Runtime
 from claimbench.models.finding.source import describe
-from claimbench.models.runtime import Runtime
+from claimbench.models.on_disk import OnDisk
 from claimbench.support.cache import Cache
 
 TEXTS = ["The manager left.", "The manager did not leave.", "The manager did not leave.", "Managers call"]
@@ -24,7 +24,7 @@ ROWS = range(len(TEXTS))
 def store(tiny_model, tmp_path):
     def store(family, prefix="", **options):
         source = replace(describe(str(tiny_model(family))), prefix=prefix)
-        return VectorStore(CheckpointModel(source, Runtime(Cache(tmp_path))), [2], **options)
+        return VectorStore(claimbench.Model(OnDisk(source, Runtime(Cache(tmp_path)))), [2], **options)
 
     return store
 
@@ -80,9 +80,11 @@ def test_the_start_token_goes_before_the_first_word(store, tiny_model):
     )
 
 
-@pytest.mark.parametrize("family", ["llama", "t5"])
-def test_no_second_start_token_and_none_for_an_encoder(store, family):
-    found, expected = (store(family, start_token=start).read(TARGETS, 2, ROWS)[0] for start in (True, False))
+def test_no_second_start_token_and_none_for_an_encoder(store):
+    llama = store("llama").model
+    [tokens] = llama.tokenize(TEXTS[:1])
+    assert list(tokens.fed) == llama.tokenizer(TEXTS[0])["input_ids"]
+    found, expected = (store("t5", start_token=start).read(TARGETS, 2, ROWS)[0] for start in (True, False))
     np.testing.assert_array_equal(found, expected)
 
 
@@ -90,7 +92,7 @@ def test_the_end_token_stands_in_for_a_missing_start_token(tmp_path):
     folder = tiny.build("gpt2", tmp_path)
     tokenizer = transformers.GPT2Tokenizer(**tiny.byte_pairs(), bos_token=None, eos_token="</s>")
     tokenizer.save_pretrained(folder)
-    assert tiny.load("it", folder).start_ids == [tokenizer.eos_token_id]
+    assert tiny.model(folder).tokenize(TEXTS)[0].opening == (tokenizer.eos_token_id,)
 
 
 def test_the_start_token_counts_towards_the_length_limit(store):

@@ -21,11 +21,11 @@ SABOTEUR = """
 import os, pathlib, signal, time
 import pytest
 from claimbench.encoders.store import VectorStore
-from claimbench.models.inference.loaded_model import LoadedModel
+from claimbench.models.inference.network import Network
 from claimbench.runner import recorder
 
 signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background jobs inherit "ignore"
-write, padded, ended = VectorStore._write, LoadedModel.padded, []
+write, padded, ended = VectorStore._write, Network.padded, []
 REPORTED = pathlib.Path(os.environ["PASSES"]).with_name("reported")
 # A process that is killed has only what it saved as it went. Any other must save at its end, so it saves no sooner.
 recorder._SAVE_EVERY, recorder._SAVING_SHARE = 0 if os.environ["FAULT"] == "SIGKILL" else 1e9, 1e9
@@ -49,10 +49,10 @@ def fatal(loaded, sentences):
     os.kill(os.getpid(), fault) if fault == signal.SIGKILL else os.killpg(0, fault)
     return padded(loaded, sentences)
 
-def writing(self, sets, layers):
+def writing(self, sets, *rest):
     captions = any(" is " in text for targets in sets.values() for text in targets.texts)
-    LoadedModel.padded = fatal if captions and os.environ["FAULT"] else logged
-    write(self, sets, layers)
+    Network.padded = fatal if captions and os.environ["FAULT"] else logged
+    write(self, sets, *rest)
 
 VectorStore._write = writing
 """
@@ -157,7 +157,7 @@ def test_an_error_about_a_long_sentence_does_not_quote_it(bench, model, tmp_path
     rows = [f"{'geheim ' * 250}{n} ja.,tag" for n in range(150)]
     (tmp_path / "long.csv").write_text("\n".join(["text,label", *rows]))
     run = bench(model, f"--tags={tmp_path / 'long.csv'}", "--claim=fine-tuned")
-    assert "that are longer" in run.text and "geheim" not in (tmp_path / "out" / "results.json").read_text()
+    assert "length limit" in run.text and "geheim" not in (tmp_path / "out" / "results.json").read_text()
 
 
 @pytest.mark.slow

@@ -1,6 +1,9 @@
-"""CUDA against the CPU, on models built from a config."""
+"""CUDA against the CPU, on models built from a config. Each body runs on the CPU too, so that it is known to work."""
 
 import copy
+import subprocess
+import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -11,61 +14,93 @@ from planted import skewed
 
 import claimbench
 
-pytestmark = [pytest.mark.gpu, pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")]
+CLAIMS = ["separable", "erased", "beyond-untrained", "tag-forms", "fine-tuned", "prefers"]
+TEXTS, SPANS = ["the manager left", "the new manager did not call"], [(4, 11), (8, 15)]
 
 
 @pytest.mark.parametrize("family", ["bert", "gpt2", "t5"])
-def test_vectors_agree(tiny_model, family):
-    texts, spans = ["the manager left", "the new manager did not call"], [(4, 11), (8, 15)]
-    cpu, cuda = (claimbench.embed(tiny_model(family), texts, spans, device=device) for device in ("cpu", "cuda"))
-    np.testing.assert_allclose(cuda, cpu, atol=1e-4)
+def test_vectors_agree(tiny_model, family, device):
+    cpu, other = (claimbench.embed(tiny_model(family), TEXTS, SPANS, device=each) for each in ("cpu", device))
+    np.testing.assert_allclose(other, cpu, atol=1e-4)
 
 
 @pytest.mark.parametrize("method", ["inlp", "mean", "leace"])
-def test_erasure_agrees(method):
-    cpu, cuda = (claimbench.erase(*skewed(0), method=method, device=device) for device in ("cpu", "cuda"))
-    np.testing.assert_allclose(cuda.accuracy.mean(axis=0), cpu.accuracy.mean(axis=0), atol=2e-3)
+def test_erasure_agrees(method, device):
+    cpu, other = (claimbench.erase(*skewed(0), method=method, device=each) for each in ("cpu", device))
+    np.testing.assert_allclose(other.accuracy.mean(axis=0), cpu.accuracy.mean(axis=0), atol=2e-3)
 
 
-def test_a_run_agrees(bench, tiny_model):
-    cpu, cuda = (
-        bench(f"--model={tiny_model()}", f"--device={device}", out=device).record for device in ("cpu", "cuda")
-    )
-    assert cuda.run.device == "cuda" and "error" not in {case.verdict for case in cuda.cases}
-    for ours, theirs in zip(cpu.cases, cuda.cases, strict=True):
-        if ours.key.claim in ("separable", "erased"):  # training draws its dropout differently on each device
+@pytest.mark.slow
+def test_a_run_agrees(bench, tiny_model, device):
+    model = f"--model={tiny_model()}"
+    cpu, other = bench(model, "--device=cpu", out="one").record, bench(model, f"--device={device}", out="other").record
+    assert other.run.device == device and "error" not in {case.verdict for case in other.cases}
+    for ours, theirs in zip(cpu.cases, other.cases, strict=True):
+        if ours.values and ours.key.claim in ("separable", "erased"):  # training draws other dropout on each device
             assert theirs.values["accuracy"].value == pytest.approx(ours.values["accuracy"].value, abs=0.01)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("family", ["bert", "gpt2"])
 @pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
-def test_a_loaded_model_is_measured_and_trained_where_it_is(evaluate, tiny_model, family, dtype):
+def test_a_loaded_model_is_measured_and_trained_where_it_is(evaluate, tiny_model, family, dtype, device):
     auto_class = transformers.AutoModelForMaskedLM if family == "bert" else transformers.AutoModelForCausalLM
     network, tokenizer = tiny.loaded(tiny_model(family), auto_class)
-    claims = ["separable", "erased", "beyond-untrained", "tag-forms", "fine-tuned", "behaves"]
-    on_cpu = evaluate(network, tokenizer, claims=claims)
-    before = copy.deepcopy(network.to("cuda", dtype).state_dict())
-    on_gpu = evaluate(network, tokenizer, claims=claims)
-    assert on_cpu.run.device == "cpu" and on_gpu.run.device == "cuda:0" and f"torch.{on_gpu.run.dtype}" == str(dtype)
-    assert [case.values.keys() for case in on_gpu.cases] == [case.values.keys() for case in on_cpu.cases]
-    assert {case.key.claim for case in on_gpu.cases if case.values} == set(claims)
-    for ours, theirs in zip(on_cpu.cases, on_gpu.cases, strict=True):
+    on_cpu = evaluate(network, tokenizer, claims=CLAIMS)
+    before = copy.deepcopy(network.to(device, dtype).state_dict())
+    moved = evaluate(network, tokenizer, claims=CLAIMS)
+    assert (on_cpu.run.device, moved.run.device, f"torch.{moved.run.dtype}") == ("cpu", device, str(dtype))
+    assert [case.values.keys() for case in moved.cases] == [case.values.keys() for case in on_cpu.cases]
+    assert {case.key.claim for case in moved.cases if case.values} == set(CLAIMS)
+    for ours, theirs in zip(on_cpu.cases, moved.cases, strict=True):
         if ours.values and ours.key.claim == "separable" and dtype == torch.float32:
             assert theirs.values["accuracy"].value == pytest.approx(ours.values["accuracy"].value, abs=0.01)
     torch.testing.assert_close(network.state_dict(), before, atol=0, rtol=0)
-    with pytest.raises(claimbench.InputError, match=r"device=.* is not the device of .* which is cuda:0"):
-        evaluate(network, tokenizer, device="cpu")
+    with pytest.raises(claimbench.InputError, match=f"device=.* is not the device of .* which is {network.device}"):
+        evaluate(network, tokenizer, device="cuda" if device == "cpu" else "cpu")
 
 
-def test_a_patch_and_an_eraser_edit_a_model_on_the_gpu(tiny_model):
-    network, tokenizer = tiny.loaded(tiny_model())
-    texts, spans = ["the manager left", "the new manager did not call"], [(4, 11), (8, 15)]
+def every_number(model):
+    """The results of each method that runs the network, without edits and with them, in one array."""
+    texts, gaps = [f"the manager did not call {number}" for number in range(20)], [("the manager ", ".")]
     eraser = claimbench.Eraser("mean", *[np.eye(1, tiny.WIDTH)] * 2, np.zeros(tiny.WIDTH))
+    head, cached = claimbench.Site(1, "head", 1), model.cache_activations(gaps)
 
-    def edited(model):
-        with model.patch(0, abs), eraser.attached(model, 1):
-            return model.hidden_states(texts, spans)
+    def results():
+        yield from (model.loglikelihood(texts), model.hidden_states(TEXTS, SPANS), model.activations(TEXTS, head))
+        yield from (*model.attention(TEXTS, 1), model.rank_words(gaps, ["so", "xylo"]).logprobs, cached.rerun())
 
-    on_cpu = edited(claimbench.Model(network, tokenizer))
-    assert (on_cpu[:, 0] >= 0).all() and not on_cpu[:, 1, 0].any()
-    np.testing.assert_allclose(edited(claimbench.Model(network.cuda(), tokenizer)), on_cpu, atol=1e-4)
+    def without_the_first_word(states, batch):
+        return states * ~batch.mask([(0, 3)] * len(texts))[..., None]
+
+    found = [*results(), model.untrained().hidden_states(TEXTS)]
+    with model.patch(0, abs), model.patch(head, without_the_first_word), eraser.attached(model, 1):
+        found += results()
+        edited = model.hidden_states(TEXTS, SPANS)
+    assert (edited[:, 0] >= 0).all() and not edited[:, 1, 0].any()
+    return np.concatenate([np.asarray(each).ravel() for each in found])
+
+
+@pytest.mark.parametrize("family", ["bert", "gpt2"])
+def test_scores_sites_patches_and_erasers_agree(tiny_model, family, device):
+    auto_class = transformers.AutoModelForMaskedLM if family == "bert" else transformers.AutoModelForCausalLM
+    network, tokenizer = tiny.loaded(tiny_model(family), auto_class)
+    on_cpu = every_number(claimbench.Model(network, tokenizer))
+    np.testing.assert_allclose(every_number(claimbench.Model(network.to(device), tokenizer)), on_cpu, atol=1e-3)
+
+
+@pytest.mark.slow
+def test_nothing_mixes_devices_or_needs_float64(tmp_path):
+    tests = Path(__file__).with_name("on_pretend_device.py")
+    command = [
+        sys.executable,
+        "-m",
+        "pytest",
+        "-q",
+        "-p",
+        "no:cacheprovider",
+        f"--basetemp={tmp_path / 'inner'}",
+        tests,
+    ]
+    done = subprocess.run(command, capture_output=True, text=True, check=False)
+    assert done.returncode == 0 and "5 passed" in done.stdout, done.stdout + done.stderr

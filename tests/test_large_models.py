@@ -1,11 +1,11 @@
 """Precision, placement and memory. Tiny models count as large here."""
 
 import gc
-import inspect
 import json
 import shutil
 import weakref
 from types import SimpleNamespace
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -19,12 +19,13 @@ from tiny import in_bfloat16
 import claimbench
 from claimbench.errors import InputError
 from claimbench.measures import Verdict
-from claimbench.models import capacity, devices, model_args
+from claimbench.models import capacity, devices
 from claimbench.models.finding import checkpoint
 from claimbench.models.finding.source import Source, describe
-from claimbench.models.loading import bfloat16_weights, from_files, last_used, networks
+from claimbench.models.loading import bfloat16_weights, from_files, last_used
 from claimbench.results.merge import merge
 from claimbench.results.record import Record
+from claimbench.runner import model_args
 from claimbench.sweep import jobs
 
 ONE_CLAIM = ("--claim=separable", "--dataset=templ-pas")
@@ -52,23 +53,20 @@ def test_a_run_holds_one_network_at_a_time_and_reads_each_once(bench, tiny_model
     options += ["--claim=separable", "--claim=beyond-untrained", "--claim=behaves"]
     wide = bench(*options, out="wide")
 
-    def watching(function):
-        def watched(*given):
-            found, device = function(*given), inspect.signature(function).bind(*given).arguments["device"]
-            if device != "meta":
-                assert not alive, "an earlier network is still in memory"
-                alive.add((found[0] if isinstance(found, tuple) else found).get_input_embeddings())
-            loads.append(f"{function.__name__} {device}")
-            return found
-
-        return watched
+    def watched(loader, tokenizer, load=from_files.Loader.load):
+        device = loader.runtime.device
+        assert device == "meta" or not alive, "an earlier network is still in memory"
+        found = load(loader, tokenizer)
+        if device != "meta":
+            alive.add(found.module.get_input_embeddings())
+        loads.append(f"{'trained' if loader.untrained_seed is None else 'untrained'} {device}")
+        return found
 
     monkeypatch.setenv("CLAIMBENCH_CACHE", str(tmp_path / "another"))
-    for name in ("load_network", "untrained_network"):
-        monkeypatch.setattr(from_files, name, watching(getattr(networks, name)))
+    monkeypatch.setattr(from_files.Loader, "load", watched)
     as_large()
     narrow = bench(*options)
-    assert loads == ["load_network meta", "load_network cpu", "untrained_network cpu", "load_network cpu"]
+    assert loads == ["trained meta", "trained cpu", "untrained cpu", "trained cpu"]
     assert values(narrow) == pytest.approx(values(wide), abs=0.02)
     last_used.unload()
     gc.collect()
@@ -93,7 +91,7 @@ def test_auto_follows_checkpoint_and_device(bench, tiny_model, tmp_path, monkeyp
     assert run.dtype == ("auto" if native else "float32")
     assert claimbench.embed(half, TEXTS, SPANS, dtype="auto", device="cpu").dtype == np.float32
     [loaded] = last_used._kept.values()
-    assert loaded.network.dtype == getattr(torch, expected)
+    assert loaded.module.dtype == getattr(torch, expected)
 
 
 def test_a_float32_baseline_keeps_its_precision(bench, tiny_model, tmp_path, monkeypatch):
@@ -160,24 +158,28 @@ def test_a_result_of_lora_does_not_stand_in_on_a_larger_machine(bench, tiny_mode
     assert "LoRA" not in note()
 
 
-def test_a_quantized_model_is_measured_and_not_tuned(bench, tiny_model):
+def test_a_quantized_model_is_measured_and_not_tuned(bench, tmp_path):
     pytest.importorskip("bitsandbytes")
     config = {"quant_method": "bitsandbytes", "load_in_4bit": True}
-    options = [f"--model={tiny_model('llama')}", *ONE_CLAIM, "--claim=fine-tuned", "--dataset=tags-standin"]
+    folder = tiny.build("llama", tmp_path / "model", **tiny.QUANTIZABLE)
+    options = [f"--model={folder}", *ONE_CLAIM, "--claim=fine-tuned", "--dataset=tags-standin"]
     plain, run = (
         bench(*options[:3], out="plain"),
         bench(*options, f"--model-arg=quantization_config={json.dumps(config)}"),
     )
     assert values(run).keys() == values(plain).keys() and values(run) != values(plain)
-    assert run.record.run.model(str(tiny_model("llama"))).arguments == {"quantization_config": config}
+    assert run.record.run.model(str(folder)).arguments == {"quantization_config": config}
     tuned = [each for each in run.record.cases if each.key.claim == "fine-tuned" and not each.key.variant]
     assert [(each.verdict, "quantized" in each.reason) for each in tuned] == [(Verdict.NOT_APPLICABLE, True)]
 
 
-def test_model_arguments_are_typed():
+def test_model_arguments_are_typed(tiny_model, tmp_path, monkeypatch):
     given = ["device_map=auto", "a = 3", "b=True", 'max_memory={"0": "9GB", "cpu": "1GB"}', "c=x=y"]
     expected = {"device_map": "auto", "a": 3, "b": True, "max_memory": {0: "9GB", "cpu": "1GB"}, "c": "x=y"}
-    assert model_args.for_transformers(model_args.parse(given)) == expected
+    monkeypatch.setattr(transformers.AutoModelForMaskedLM, "from_pretrained", load := Mock(side_effect=MemoryError))
+    with pytest.raises(MemoryError):
+        tiny.in_run(tiny_model(), tmp_path, arguments=model_args.parse(given)).origin.network()
+    assert {name: load.call_args.kwargs[name] for name in expected} == expected
 
 
 @pytest.mark.parametrize(
@@ -197,7 +199,7 @@ def test_a_wrong_model_argument_is_refused(bench, tiny_model, argument, message)
 
 def test_no_kernel_is_fetched_from_the_hub(tiny_model, monkeypatch):
     monkeypatch.setattr(transformers.modeling_utils, "kernelize", lambda *_, **__: pytest.fail("a kernel was sought"))
-    network = tiny.with_head("bert", tiny_model()).network
+    network = tiny.model(tiny_model()).network
     assert not network.train().use_kernels
 
 
@@ -224,7 +226,7 @@ def test_shards_are_hashed_in_their_order(tmp_path):
 @pytest.mark.parametrize("family", ["bert", "gpt2", "llama"])
 def test_an_untrained_model_in_bfloat16_is_the_float32_one_rounded(tiny_model, tmp_path, as_large, family):
     def untrained(folder):
-        return from_files.Loader(family, checkpoint.Checkpoint.of(folder), saves_memory=True).untrained(0)
+        return tiny.in_run(folder, tmp_path / "cache").untrained(0)
 
     folder = in_bfloat16(tiny_model(family), tmp_path / "half")
     wide = dict(untrained(folder).network.named_parameters())

@@ -2,6 +2,7 @@
 
 import ast
 import re
+import runpy
 import shutil
 import subprocess
 import sys
@@ -9,6 +10,7 @@ from pathlib import Path
 
 import pytest
 
+import claimbench
 from claimbench.core import registry
 from claimbench.studies.tags.data.sentences import WORDS
 from claimbench.studies.traces.data.pairs import ROLES
@@ -60,6 +62,36 @@ def test_that_check_finds_a_planted_name(source, expected):
     assert named(source) == expected
 
 
+def undocumented(source):
+    """List the names from models/ and encoders/, and the members of a `Model`, that the reference does not show."""
+    documented = runpy.run_path(str(suite.ROOT / "tools" / "reference.py"))["_PYTHON"]
+    members = {name for name in (*dir(claimbench.Model), "origin") if not name.startswith("__")}
+    private, found = members - set(documented["Model"].split()), []
+    for node in ast.walk(ast.parse(source)):
+        if isinstance(node, ast.ImportFrom) and re.match(r"claimbench\.(models|encoders)\b", node.module or ""):
+            found += [alias.name for alias in node.names if alias.name not in documented]
+        elif isinstance(node, ast.Import):
+            found += [alias.name for alias in node.names if re.match(r"claimbench\.(models|encoders)\b", alias.name)]
+        elif isinstance(node, ast.Attribute) and node.attr in private and "model" in ast.unparse(node.value):
+            found.append(node.attr)
+    return found
+
+
+def test_a_built_in_claim_uses_only_what_is_documented():
+    files = [*(SOURCE / "studies").rglob("*.py"), *(suite.ROOT / "bench").glob("*.py")]
+    assert not {path: found for path in files if (found := undocumented(path.read_text(encoding="utf-8")))}
+    assert undocumented("from claimbench.models.text.tokens import Tokens, LOST\nself.model.origin") == [
+        "LOST",
+        "origin",
+    ]
+
+
+def test_one_function_calls_the_network():
+    called = re.compile(r"(module|network|stack|body)\((\*\*|input_ids)")
+    files = [path for part in ("models", "encoders", "studies", "core") for path in (SOURCE / part).rglob("*.py")]
+    assert [path.name for path in files for _ in called.findall(path.read_text(encoding="utf-8"))] == ["hooks.py"]
+
+
 def test_the_guides_layout_names_the_parts_that_there_are():
     guide = (suite.ROOT / "docs" / "development.md").read_text(encoding="utf-8")
     rows = guide.partition("| Part | Does |")[2].partition("\n\n")[0].splitlines()
@@ -76,6 +108,7 @@ def test_the_guides_layout_names_the_parts_that_there_are():
         ("models/finding/source.py", "claimbench.models.model"),
         ("runner/loop.py", "pytest"),
         ("studies/tags/views.py", "torch"),
+        ("studies/use/study.py", "claimbench.models.inference.forward"),
     ],
 )
 def test_imports_run_one_way(tmp_path, module, planted):

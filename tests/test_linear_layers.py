@@ -7,8 +7,7 @@ import torch
 import transformers as tf
 
 import claimbench
-from claimbench.models.inference import linear_layers
-from claimbench.models.inference.heads import predictor
+from claimbench.models.inference import gaps, linear_layers
 from claimbench.support import products
 
 TEXTS = [f"the manager did not call the officer {number}" for number in range(20)]
@@ -45,27 +44,28 @@ def test_leaving_out_the_padding_changes_no_loss_and_no_gradient(tiny_model, red
     is_causal = family in ("gpt2", "llama", "mixtral")
     auto = tf.AutoModelForCausalLM if is_causal else tf.AutoModelForMaskedLM
     folder = tiny.from_config(family, tmp_path, auto=auto) if family in tiny.BY_TYPE else tiny_model(family)
-    loaded = tiny.load(family, folder)
+    loaded = (model := tiny.model(folder)).origin.network()
     if not is_causal and not loaded.tokenizer.mask_token:
         loaded.tokenizer = tf.RobertaTokenizer(**tiny.byte_pairs())
     loaded.no_head = None
-    prompts = sorted(predictor(loaded).prompts(GAPS), key=lambda prompt: -len(prompt.ids))
-    prompts = (prompts * 2)[: len(prompts[0].ids) + is_causal] if is_square else prompts
-    words = [(prompts[0].ids[2],)] * len(prompts)
+    prompts = sorted(model.tokenize_gaps(GAPS), key=lambda prompt: -len(prompt.fed))
+    prompts = (prompts * 2)[: len(prompts[0].fed) + is_causal] if is_square else prompts
+    examples = [(prompt, (prompts[0].fed[2],)) for prompt in prompts]
+    redirected.clear()
 
     def loss_and_gradients(is_fast):
         loaded.is_from_files = is_fast
-        for weight in loaded.network.parameters():
+        for weight in loaded.module.parameters():
             weight.grad = torch.zeros_like(weight)
         torch.manual_seed(0)
-        loaded.network.train()
-        (loss := predictor(loaded).loss(prompts, words)).backward()
-        return [loss.detach(), *(weight.grad for weight in loaded.network.parameters())]
+        loaded.module.train()
+        (loss := gaps.loss(loaded, examples)).backward()
+        return [loss.detach(), *(weight.grad for weight in loaded.module.parameters())]
 
     expected = loss_and_gradients(False)
     assert not redirected
     torch.testing.assert_close(loss_and_gradients(True), expected, atol=2e-5, rtol=1e-3)
-    real = sum(len(prompt.ids) + is_causal for prompt in prompts)
+    real = sum(len(prompt.fed) + is_causal for prompt in prompts)
     assert (real in redirected) == (not is_square and family not in ("convbert", "gpt2"))
 
 

@@ -119,11 +119,11 @@ def test_an_adapter_that_is_off_or_on_a_tied_head_changes_no_vector(evaluate, ti
     assert numbers(evaluate(with_lora(network, target_modules=["decoder"]), tokenizer, **QUICK)) == base
 
 
-def test_an_adapter_on_4_bit_weights_keeps_its_effect(tiny_model):
+def test_an_adapter_on_4_bit_weights_keeps_its_effect(tmp_path):
     pytest.importorskip("bitsandbytes")
     options = {"quantization_config": tf.BitsAndBytesConfig(load_in_4bit=True), "device_map": "cpu"}
-    tokenizer = tf.AutoTokenizer.from_pretrained(tiny_model())
-    adapted = with_lora(tf.AutoModelForMaskedLM.from_pretrained(tiny_model(), **options))
+    tokenizer = tf.AutoTokenizer.from_pretrained(tiny.build("bert", tmp_path, **tiny.QUANTIZABLE))
+    adapted = with_lora(tf.AutoModelForMaskedLM.from_pretrained(tmp_path, **options))
     found = claimbench.embed(adapted, TEXTS[:1], SPANS[:1], tokenizer)[0]
     np.testing.assert_allclose(found, what_the_next_module_reads(adapted.get_base_model(), tokenizer), atol=1e-4)
 
@@ -225,8 +225,7 @@ def test_training_starts_from_a_copy_with_the_edit(evaluate, tiny_model, edit):
     network, tokenizer = tiny.loaded(tiny_model())
     edit(network)
     model, ids = claimbench.Model(network, tokenizer), torch.tensor([[7, 8, 9]])
-    with model.in_run("it") as in_run:
-        copied = in_run.trainable_copy("float32").network
+    copied = model.trainable_copy("float32").network
     torch.testing.assert_close(copied(ids).logits, network(ids).logits, atol=1e-4, rtol=0)
     assert all(weight.requires_grad for weight in copied.parameters())
     found = numbers(evaluate(network, tokenizer, **TRAINS))

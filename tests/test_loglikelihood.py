@@ -9,7 +9,7 @@ import torch
 import transformers as tf
 
 import claimbench
-from claimbench.models.inference.likelihood import batching, prefix_tree, scoring
+from claimbench.models.inference import forward, head, prefix_tree, scoring
 
 MASKED = ["bert", "distilbert", "roberta", "xlm-roberta", "mpnet", "deberta", "modernbert"]
 MASKED += [family for family in tiny.MASKED if family not in ("xlnet", "t5gemma", "encoder-decoder")]
@@ -51,6 +51,8 @@ def by_token(network, tokenizer, text, is_masked):
         return [float(row[token]) for row, token in zip(logits(ids), ids[1:], strict=False)]
     encoded = tokenizer(text)
     ids, words, found = encoded["input_ids"], encoded.word_ids(), []
+    # SentencePiece takes a full stop for part of the word before it.
+    words = [-1 if token == "." else word for word, token in zip(words, encoded.tokens(), strict=True)]
     for at in (at for at, word in enumerate(words) if word is not None):
         hidden = [tokenizer.mask_token_id if i >= at and words[i] == words[at] else id_ for i, id_ in enumerate(ids)]
         found.append(float(logits(hidden)[at, ids[at]]))
@@ -72,7 +74,7 @@ def passes(monkeypatch):
 @pytest.mark.filterwarnings("ignore:Recommended")
 @pytest.mark.parametrize("family", [*MASKED, *CAUSAL])
 def test_a_family_gives_the_plain_loops_scores(tiny_model, tmp_path, monkeypatch, passes, family):
-    monkeypatch.setattr(batching, "CPU_LOGITS", 30_000)  # so that the head runs in parts
+    monkeypatch.setattr(forward, "CPU_LOGITS", 30_000)  # so that the head runs in parts
     network, tokenizer = with_head(family, tmp_path, tiny_model)
     texts = [*ODD, *ALIKE[:3]] if family in MASKED else TEXTS
     found = claimbench.Model(network, tokenizer).loglikelihood(texts)
@@ -123,7 +125,7 @@ def test_a_tree_that_changes_a_value_is_not_used(tmp_path, tiny_model, monkeypat
 )
 def test_capped_and_scaled_logits_and_windows_count(tmp_path, tiny_model, monkeypatch, family, changes):
     monkeypatch.setitem(tiny.BY_TYPE, family, tiny.DECODER)
-    monkeypatch.setattr(batching, "CPU_LOGITS", 10_000)
+    monkeypatch.setattr(forward, "CPU_LOGITS", 10_000)
     network, tokenizer = with_head(family, tmp_path / "with", tiny_model, **changes)
     found = claimbench.Model(network, tokenizer).loglikelihood(TEXTS)
     np.testing.assert_allclose(found, plain(network, tokenizer, TEXTS), atol=1e-3)
@@ -248,13 +250,16 @@ def test_patches_and_the_users_hooks_count_and_see_one_text_a_row(tmp_path, tiny
 
 @pytest.mark.parametrize("family", ["bert", "gpt2"])
 def test_the_head_never_holds_the_logits_of_a_long_text(tmp_path, tiny_model, monkeypatch, family):
-    monkeypatch.setattr(batching, "CPU_LOGITS", 10_000)
-    model, sizes, log_probabilities = claimbench.Model(tiny_model(family)), [], batching.log_probabilities
-    monkeypatch.setattr(
-        batching,
-        "log_probabilities",
-        lambda logits, *rest: sizes.append(logits.numel()) or log_probabilities(logits, *rest),
-    )
+    monkeypatch.setattr(forward, "CPU_LOGITS", 10_000)
+    model, sizes, logits = claimbench.Model(tiny_model(family)), [], head.Head.logits
+
+    def measured(*given):
+        for part in logits(*given):
+            sizes.append(part[0].numel())
+            yield part
+
+    _ = model.depth  # the trial passes
+    monkeypatch.setattr(head.Head, "logits", measured)
     model.loglikelihood([" the" * 90])
     assert len(sizes) > 2 and max(sizes) <= 10_000
 
@@ -262,7 +267,7 @@ def test_the_head_never_holds_the_logits_of_a_long_text(tmp_path, tiny_model, mo
 def test_memory_does_not_grow_with_the_number_of_texts(tiny_model, monkeypatch):
     monkeypatch.setattr(scoring, "_TEXTS", 100)
     model, peaks = claimbench.Model(tiny_model("gpt2")), []
-    for count in (20, 200, 2000):
+    for count in (2000, 200, 2000):  # the first fills Python's lists of free objects
         texts = [f"The manager {number} did not call the officer." for number in range(count)]
         tracemalloc.start()
         model.loglikelihood(texts)

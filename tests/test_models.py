@@ -15,17 +15,14 @@ from safetensors.torch import load_file, save_file
 import claimbench
 from claimbench.encoders.store import Targets, VectorStore
 from claimbench.errors import InputError, Unavailable
-from claimbench.models.checkpoint_model import CheckpointModel
 from claimbench.models.finding.source import describe
-from claimbench.models.inference.loaded_model import LoadedModel
-from claimbench.models.runtime import Runtime
-from claimbench.support.cache import Cache
+from claimbench.models.inference.network import Network
 
 TARGETS = Targets(["the manager left", "the new manager did not call"], [(4, 11), (8, 15)])
 
 
 def read(folder, cache, targets=TARGETS, dtype="float32", pooling="mean"):
-    model = CheckpointModel(describe(str(folder)), Runtime(Cache(cache), dtype=dtype))
+    model = tiny.in_run(folder, cache, dtype=dtype)
     return VectorStore(model, [1, 2], pooling).read(targets, 2, range(len(targets.texts)))
 
 
@@ -116,8 +113,8 @@ def test_marians_computed_positions_are_the_ones_it_was_built_with(tiny_model):
 
 def test_the_untrained_model_has_other_weights_and_is_seeded(tiny_model, tmp_path):
     def vectors(cache, untrained):
-        model = CheckpointModel(describe(str(tiny_model(seed=1))), Runtime(Cache(tmp_path / cache)))
-        return VectorStore(model, [2], untrained_seed=untrained).read(TARGETS, 2, [0])[0]
+        model = tiny.in_run(tiny_model(seed=1), tmp_path / cache)
+        return VectorStore(model if untrained is None else model.untrained(untrained), [2]).read(TARGETS, 2, [0])[0]
 
     untrained = vectors("a", 0)
     assert np.abs(untrained - vectors("a", None)).max() > 0.1
@@ -179,7 +176,7 @@ def test_objective_and_language_come_from_config_and_card(copy, tiny_model):
 
 @pytest.mark.parametrize("error", [torch.OutOfMemoryError(), RuntimeError("MPS backend out of memory (MPS allocated")])
 def test_batches_halve_when_memory_runs_out(tiny_model, monkeypatch, error):
-    texts, spans, padded = [f"the {'new ' * (n % 3)}job {n}" for n in range(40)], [(0, 3)] * 40, LoadedModel.padded
+    texts, spans, padded = [f"the {'new ' * (n % 3)}job {n}" for n in range(40)], [(0, 3)] * 40, Network.padded
     expected = claimbench.embed(tiny_model(), texts, spans)
 
     def short_of_memory(loaded, sentences):
@@ -187,7 +184,7 @@ def test_batches_halve_when_memory_runs_out(tiny_model, monkeypatch, error):
             raise error
         return padded(loaded, sentences)
 
-    monkeypatch.setattr(LoadedModel, "padded", short_of_memory)
+    monkeypatch.setattr(Network, "padded", short_of_memory)
     np.testing.assert_allclose(claimbench.embed(tiny_model(), texts, spans), expected, atol=1e-5)
 
 

@@ -12,14 +12,16 @@ import pytest
 import tiny
 import torch
 from planted import skewed
+from torch.overrides import TorchFunctionMode
 
 import claimbench
 from claimbench.analysis import kernel_probe
 from claimbench.models import devices
-from claimbench.models.checkpoint_model import CheckpointModel
+from claimbench.models.devices import Runtime
 from claimbench.models.finding.source import describe
-from claimbench.models.runtime import Runtime
+from claimbench.models.on_disk import OnDisk
 from claimbench.plugin.display import Display
+from claimbench.runner.model_checks import require_loadable
 from claimbench.support import progress
 from claimbench.support.cache import MemoryCache
 
@@ -69,7 +71,7 @@ def test_the_kernel_probe_needs_no_cholesky_solve(monkeypatch):
 def test_a_kernel_of_the_gpu_is_not_tried_on_the_cpu(tiny_model):
     def check(device):
         runtime = Runtime(MemoryCache(), device, arguments={"attn_implementation": "flash_attention_2"})
-        CheckpointModel(describe(str(tiny_model("llama"))), runtime).check()
+        require_loadable(OnDisk(describe(str(tiny_model("llama"))), runtime))
 
     check("cuda:0")
     with pytest.raises(claimbench.InputError, match="--model-arg"):
@@ -148,3 +150,31 @@ def test_a_local_sweep_needs_no_posix_signals_and_runs_no_file_of_the_users(tiny
     command = [sys.executable, "-P", "-c", without_submitit, "sweep", "--executor=local", "--fail-on=errors", *options]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode == 0 and not (tmp_path / "ran").exists(), done.stdout + done.stderr
+
+
+def test_the_callers_tf32_reaches_no_product_and_is_kept(evaluate, tiny_model):
+    (network, tokenizer), seen = tiny.loaded(tiny_model()), set()
+
+    class Watching(TorchFunctionMode):
+        def __torch_function__(self, function, types, args=(), kwargs=None):
+            if getattr(function, "__name__", "") in ("linear", "matmul", "__matmul__", "bmm", "baddbmm", "addmm"):
+                seen.add(torch.backends.cuda.matmul.fp32_precision)
+            return function(*args, **kwargs or {})
+
+    torch.set_float32_matmul_precision("high")
+    try:
+        with Watching():
+            assert evaluate(network, tokenizer, claims=["erased", "beyond-prior", "prefers"]).findings
+            claimbench.Model(network, tokenizer).hidden_states(["the manager left"])
+            claimbench.erase(np.random.default_rng(0).normal(size=(40, 2, 4)), list(map(str, range(40))))
+        assert seen == {"ieee"} and torch.get_float32_matmul_precision() == "high"
+    finally:
+        torch.set_float32_matmul_precision("highest")
+
+
+def test_the_training_copy_of_a_loaded_model_seeks_no_kernel(tiny_model, monkeypatch):
+    network, tokenizer = tiny.loaded(tiny_model())
+    network._use_kernels, sought = True, []
+    monkeypatch.setattr("transformers.modeling_utils.kernelize", lambda module, **_: sought.append(module))
+    copied = claimbench.Model(network, tokenizer).trainable_copy().network.train()
+    assert copied not in sought and network.train() in sought

@@ -7,11 +7,9 @@ import torch
 import transformers as tf
 
 from claimbench.errors import InputError, NotApplicable
-from claimbench.models.finding.checkpoint import Checkpoint
-from claimbench.models.inference.heads import predictor
-from claimbench.models.inference.prediction import encode_word, rank
-from claimbench.models.loading.from_files import Loader
-from claimbench.models.training.new_tokens import add_tokens
+from claimbench.models.finding.source import describe
+from claimbench.models.inference.gaps import loss
+from claimbench.models.training.trainable import add_tokens
 
 GAPS = [("das war gut, ", "?"), ("du kommst morgen doch auch wieder mit ", " ."), ("gut,", ""), ("", "!")]
 WORDS = ["ja", "quux", "quiz", "xylo", "[new]"]
@@ -34,14 +32,14 @@ OTHERS = {
 def load(tiny_model, tmp_path):
     def loaded(family):
         if family not in OTHERS:
-            return tiny.with_head(family, tiny_model(family))
+            return tiny.model(tiny_model(family))
         masked = family == "convbert"
         tokenizer = tf.AutoTokenizer.from_pretrained(tiny_model("bert" if masked else "gpt2"))
         config = tf.AutoConfig.for_model(family, vocab_size=len(tokenizer), **OTHERS[family])
         torch.manual_seed(0)
         (tf.AutoModelForMaskedLM if masked else tf.AutoModelForCausalLM).from_config(config).save_pretrained(tmp_path)
         tokenizer.save_pretrained(tmp_path)
-        return tiny.with_head(family, tmp_path)
+        return tiny.model(tmp_path)
 
     return loaded
 
@@ -80,8 +78,8 @@ def filled(loaded, before, after, word):
 
 
 def with_new_token(loaded):
-    add_tokens(loaded, ["[new]"])
-    assert [len(encode_word(loaded, word)) > 1 for word in WORDS[1:]] == [True, True, True, False]
+    add_tokens(loaded.origin.network(), ["[new]"])
+    assert [len(ids) > 1 for ids in loaded.word_ids(WORDS[1:])] == [True, True, True, False]
     return loaded
 
 
@@ -89,118 +87,119 @@ def with_new_token(loaded):
 def test_a_continuation_equals_a_plain_pass(load, family):
     loaded = with_new_token(load(family))
     expected = [[continued(loaded, before, word) for word in WORDS] for before, _ in GAPS]
-    np.testing.assert_allclose(rank(predictor(loaded), GAPS, WORDS).log_probabilities, expected, atol=1e-4)
+    np.testing.assert_allclose(loaded.rank_words(GAPS, WORDS).logprobs, expected, atol=1e-4)
 
 
 @pytest.mark.parametrize("family", ["bert", "distilbert", "roberta", "xlm-roberta", "modernbert", "convbert"])
 def test_a_masked_word_equals_plain_passes(load, family):
     loaded = with_new_token(load(family))
     expected = [[filled(loaded, *gap, word) for word in WORDS] for gap in GAPS]
-    np.testing.assert_allclose(rank(predictor(loaded), GAPS, WORDS).log_probabilities, expected, atol=1e-4)
+    np.testing.assert_allclose(loaded.rank_words(GAPS, WORDS).logprobs, expected, atol=1e-4)
 
 
 @pytest.mark.parametrize("family", ["gpt2", "llama", "bert"])
 def test_the_loss_is_the_mean_of_the_same_numbers(load, family):
-    model = predictor(with_new_token(load(family)))
-    expected = -rank(model, GAPS, WORDS[1:]).log_probabilities.diagonal().mean()
-    loss = model.loss(model.prompts(GAPS), [encode_word(model.loaded, word) for word in WORDS[1:]])
-    assert loss.requires_grad and loss.item() == pytest.approx(expected, abs=1e-4)
+    model = with_new_token(load(family))
+    expected = -model.rank_words(GAPS, WORDS[1:]).logprobs.diagonal().mean()
+    examples = list(zip(model.tokenize_gaps(GAPS), model.word_ids(WORDS[1:]), strict=True))
+    found = loss(model.origin.network(), examples)
+    assert found.requires_grad and found.item() == pytest.approx(expected, abs=1e-4)
 
 
 @pytest.mark.parametrize(("family", "sees"), [("gpt2", False), ("llama", False), ("roberta", True)])
 def test_only_a_masked_model_sees_what_follows_and_neither_sees_the_space(load, family, sees):
     gaps = [("gut, ", "?"), ("gut,", "?"), ("gut, ", ".")]
-    spaced, tight, stated = rank(predictor(load(family)), gaps, WORDS[:4]).log_probabilities
+    spaced, tight, stated = load(family).rank_words(gaps, WORDS[:4]).logprobs
     np.testing.assert_allclose(spaced, tight, atol=1e-5)
     assert np.allclose(spaced, stated, atol=1e-5) != sees
 
 
 def test_a_text_starts_with_one_bos_or_else_with_eos(load):
-    model = predictor(load("llama"))
-    tokenizer = model.loaded.tokenizer
-    [prompt] = model.prompts(GAPS[:1])
-    assert prompt.ids == [tokenizer.bos_token_id, *tokenizer.encode("das war gut,", add_special_tokens=False)]
-    model = predictor(load("gpt2"))
-    model.loaded.tokenizer.bos_token, model.loaded.tokenizer.eos_token = None, "</s>"
-    assert model.prompts(GAPS[:1])[0].ids[0] == model.loaded.tokenizer.convert_tokens_to_ids("</s>")
+    model = load("llama")
+    tokenizer = model.tokenizer
+    [prompt] = model.tokenize_gaps(GAPS[:1])
+    assert list(prompt.fed) == [tokenizer.bos_token_id, *tokenizer.encode("das war gut,", add_special_tokens=False)]
+    model = load("gpt2")
+    model.tokenizer.bos_token, model.tokenizer.eos_token = None, "</s>"
+    assert model.tokenize_gaps(GAPS[:1])[0].fed[0] == model.tokenizer.convert_tokens_to_ids("</s>")
 
 
 @pytest.mark.parametrize("family", ["gpt2", "llama", "xlm-roberta"])
 def test_all_outcomes_add_up_to_one_though_words_share_their_first_token(load, family):
     loaded = with_new_token(load(family))
-    assert encode_word(loaded, "quux")[0] == encode_word(loaded, "quiz")[0]
-    found = rank(predictor(loaded), GAPS, WORDS, places=len(loaded.tokenizer) + len(WORDS))
+    assert len({ids[0] for ids in loaded.word_ids(["quux", "quiz"])}) == 1
+    found = loaded.rank_words(GAPS, WORDS, count=len(loaded.tokenizer) + len(WORDS))
     np.testing.assert_allclose(found.probability.sum(axis=1), 1, atol=1e-5)
     assert (np.diff(found.probability) <= 0).all()
-    for index, expected in enumerate(np.exp(found.log_probabilities.T)):
+    for index, expected in enumerate(np.exp(found.logprobs.T)):
         np.testing.assert_allclose(found.probability[found.top == index], expected, rtol=1e-5)
 
 
 def test_a_word_does_not_get_the_probability_of_a_longer_one(load):
-    model, words = predictor(load("gpt2")), ["ja", "jax"]
-    short, long = (encode_word(model.loaded, word) for word in words)
+    model, words = load("gpt2"), ["ja", "jax"]
+    short, long = model.word_ids(words)
     assert long[:-1] == short
-    optimizer = torch.optim.Adam(model.loaded.network.parameters(), 0.02)
+    optimizer = torch.optim.Adam(model.network.parameters(), 0.02)
     for _ in range(80):
         optimizer.zero_grad()
-        model.loss(model.prompts(GAPS[:1]), [long]).backward()
+        loss(model.origin.network(), [(*model.tokenize_gaps(GAPS[:1]), long)]).backward()
         optimizer.step()
-    [[of_short, of_long]] = np.exp(rank(model, GAPS[:1], words).log_probabilities)
+    [[of_short, of_long]] = np.exp(model.rank_words(GAPS[:1], words).logprobs)
     assert of_short < 0.05 and of_long > 0.9
     with pytest.raises(NotApplicable, match="cannot tell 'ja' from a word that starts with it"):
-        rank(predictor(load("bert")), GAPS, words)
+        load("bert").rank_words(GAPS, words)
 
 
 @pytest.mark.parametrize("family", ["gpt2", "bert"])
-def test_a_hook_finds_each_prompt_in_its_row_and_the_head_runs_only_where_needed(load, family):
-    model, fed, read = predictor(load(family)), [], []
-    prompts, words = model.prompts(GAPS), [encode_word(model.loaded, word) for word in WORDS[:2]]
-    model.loaded.network.get_input_embeddings().register_forward_hook(lambda _, given, __: fed.append(given[0]))
-    model.loaded.network.get_output_embeddings().register_forward_hook(lambda _, __, out: read.append(out[..., 0]))
-    model.log_probabilities(prompts, words)
-    assert len(fed) > 1
-    for ids in fed:
-        for row, prompt in zip(ids.tolist(), prompts, strict=True):
-            assert row[: prompt.position] == prompt.ids[: prompt.position]
+def test_an_edit_finds_each_prompt_in_its_row_and_the_head_runs_only_where_needed(load, family):
+    model, fed, read, numbers = load(family), [], [], []
+    prompts, words = model.tokenize_gaps(GAPS), model.word_ids(WORDS[:2])
+    model.network.get_input_embeddings().register_forward_hook(lambda _, given, __: fed.extend(given[0].tolist()))
+    model.network.get_output_embeddings().register_forward_hook(lambda _, __, out: read.append(out[..., 0]))
+    with model.patch(0, lambda states, batch: numbers.extend(batch.indexes) or states):
+        model.rank_words(GAPS, WORDS[:2])
+    assert len(fed) > len(GAPS) and set(numbers) == set(range(len(GAPS)))
+    for row, prompt in zip(fed, map(prompts.__getitem__, numbers), strict=True):
+        assert tuple(row[: prompt.gap]) == prompt.fed[: prompt.gap]
     assert sum(each.numel() for each in read) <= len(GAPS) * sum(len(word) + 1 for word in words)
 
 
 @pytest.mark.parametrize("rows", [{}, {"vocab_size": 1024}], ids=["exact", "spare"])
 @pytest.mark.parametrize("tied", [True, False])
 def test_a_decoders_new_tokens_start_as_likely_as_the_others(tmp_path, tied, rows):
-    loaded = tiny.with_head("shifted", tiny.build("gpt2", tmp_path, tie_word_embeddings=tied, **rows))
+    loaded = tiny.model(tiny.build("gpt2", tmp_path, tie_word_embeddings=tied, **rows))
     known, head = len(loaded.tokenizer), loaded.network.lm_head
     with torch.no_grad():  # as in the real GPT-2, every logit lies far under zero
         head.weight[:known] -= 1
         loaded.network.transformer.ln_f.bias += 5
-    ids = add_tokens(loaded, ["[new]", "[other]"])
+    ids = add_tokens(loaded.origin.network(), ["[new]", "[other]"])
     head = loaded.network.lm_head
     assert (head.weight is loaded.network.get_input_embeddings().weight) == tied
     scores = plain(loaded, [5, 6])[-1]
     assert scores[:known].min() < scores[ids].min() < scores[ids].max() < scores[:known].max()
     before = head.weight.clone()
-    assert add_tokens(loaded, ["[other]"], seed=1) == ids[1:] and torch.equal(head.weight, before)
+    assert add_tokens(loaded.origin.network(), ["[other]"], seed=1) == ids[1:] and torch.equal(head.weight, before)
 
 
 @pytest.mark.parametrize("family", ["gpt2", "bert"])
 def test_a_sentence_must_leave_room_for_the_whole_word(load, family):
-    model, gaps = predictor(load(family)), [(" ja" * 93, "")]
-    assert np.isfinite(rank(model, gaps, ["ja"]).log_probabilities).all()
-    with pytest.raises(InputError, match="takes 96 tokens"):
-        rank(model, gaps, ["xylo"])
+    model, gaps = load(family), [(" ja" * 93, "")]
+    assert np.isfinite(model.rank_words(gaps, ["ja"]).logprobs).all()
+    with pytest.raises(InputError, match="which is 96 tokens"):
+        model.rank_words(gaps, ["xylo"])
 
 
 def test_no_gaps_and_broken_weights(load):
-    model = predictor(load("gpt2"))
-    assert rank(model, [], WORDS).top.shape == (0, 3)
-    torch.nn.init.constant_(model.loaded.network.transformer.ln_f.bias, torch.nan)
+    model = load("gpt2")
+    assert model.rank_words([], WORDS).top.shape == (0, 3)
+    torch.nn.init.constant_(model.network.transformer.ln_f.bias, torch.nan)
     with pytest.raises(InputError, match="not numbers"):
-        rank(model, GAPS, WORDS)
+        model.rank_words(GAPS, WORDS)
 
 
 def test_a_word_that_the_vocabulary_cannot_spell_is_refused(load):
     with pytest.raises(NotApplicable, match="cannot spell '語'"):
-        encode_word(load("bert"), "語")
+        load("bert").rank_words(GAPS, ["語"])
 
 
 @pytest.mark.parametrize(
@@ -209,7 +208,7 @@ def test_a_word_that_the_vocabulary_cannot_spell_is_refused(load):
 )
 def test_a_model_that_cannot_predict_is_not_applicable(load, family, reason):
     with pytest.raises(NotApplicable, match=reason):
-        load(family)
+        load(family).likeliest(GAPS)
 
 
 @pytest.mark.parametrize("family", ["bert", "llama"])
@@ -217,9 +216,11 @@ def test_a_checkpoint_without_its_head_is_refused(tiny_model, tmp_path, family):
     tf.AutoModel.from_pretrained(tiny_model(family)).save_pretrained(tmp_path)
     tf.AutoTokenizer.from_pretrained(tiny_model(family)).save_pretrained(tmp_path)
     with pytest.raises(NotApplicable, match="no head that predicts words: its checkpoint lacks"):
-        tiny.with_head("bare", tmp_path)
+        tiny.model(tmp_path).likeliest(GAPS)
 
 
 @pytest.mark.parametrize("family", ["bert", "gpt2", "llama"])
-def test_parameters_are_counted_from_the_config(tiny_model, load, family):
-    assert Loader(family, Checkpoint.of(tiny_model(family))).count_parameters() == load(family).network.num_parameters()
+def test_a_large_models_parameters_are_counted_from_the_config(tiny_model, monkeypatch, family):
+    monkeypatch.setattr("claimbench.models.finding.architecture._ROUGH_UP_TO", 0)
+    expected = tf.AutoModel.from_pretrained(tiny_model(family)).num_parameters()
+    assert describe(str(tiny_model(family)), for_run=False).size == expected

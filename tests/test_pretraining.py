@@ -209,11 +209,11 @@ def test_a_gpu_gets_mixed_precision(monkeypatch, capability, precision):
     assert fitting.precision_on("cuda:0") == precision
 
 
-@pytest.mark.gpu
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
-def test_a_gpu_learns_the_same_model_twice(text, tmp_path):
+@pytest.mark.slow
+def test_a_device_learns_the_same_model_twice(text, tmp_path, device):
     for out in "ab":
-        command = [sys.executable, "-m", "claimbench", "train", out, "--size=tiny", "--device=cuda", *text]
-        subprocess.run(command, cwd=tmp_path, check=True)
+        command = [sys.executable, "-m", "claimbench", "train", out, "--size=tiny", f"--device={device}", "--steps=200"]
+        subprocess.run([*command, *text], cwd=tmp_path, check=True)
     assert contents(tmp_path / "a") == contents(tmp_path / "b")
-    assert outcome(tmp_path / "a")["precision"] != "float32" and outcome(tmp_path / "a")["scores"]["yy"]["value"] > 90
+    assert (outcome(tmp_path / "a")["precision"] == "float32") == (device == "cpu")
+    assert outcome(tmp_path / "a")["scores"]["yy"]["value"] > 90

@@ -45,7 +45,7 @@ def test_every_claim_gets_a_verdict_and_a_second_run_computes_nothing(
     assert (tmp_path / "tuned" / "model.safetensors").exists() and list((tmp_path / "out" / "history").iterdir())
 
     assert forward_passes
-    monkeypatch.setattr("claimbench.models.checkpoint_model.CheckpointModel._loader", None)
+    monkeypatch.setattr("claimbench.models.on_disk.OnDisk.loader", None)
     second = bench(model, *every, f"--baseline={tmp_path / 'out' / 'results.json'}", out="second")
     assert (second.code, second.record.cases) == (0, first.record.cases)
 

@@ -64,12 +64,12 @@ def test_only_an_edit_to_the_code_that_measures_is_a_cache_miss(measures_again, 
     monkeypatch.setattr(fingerprint, "_paths_of", lambda name: [copy / paths_of(name)[0].relative_to(PACKAGE)])
     monkeypatch.setattr(suite, "PACKAGE", copy)
     monkeypatch.setattr("claimbench.core.study.measuring_code", fingerprint.measuring_code.__wrapped__)
-    monkeypatch.setattr("claimbench.models.checkpoint_model.model_code", fingerprint.model_code.__wrapped__)
+    monkeypatch.setattr("claimbench.models.on_disk.model_code", fingerprint.model_code.__wrapped__)
 
     def edit(module, old, new):
         (copy / module).write_text((copy / module).read_text().replace(old, new, 1))
 
-    measuring = ["analysis/probe.py", "studies/traces/data/pairs.py", "core/study.py", "encoders/pooling.py"]
+    measuring = ["analysis/probe.py", "studies/traces/data/pairs.py", "core/study.py", "models/inference/vectors.py"]
     for module in measuring:
         edit(module, '"""', '# A comment.\n\n"""Another docstring. ')
     for module in ("studies/traces/views/figures.py", "studies/tags/geometry.py", "runner/finish.py"):

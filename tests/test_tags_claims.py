@@ -126,11 +126,12 @@ def test_no_sentence_is_in_both_training_and_test(seed):
         item("oder".join(gap(each)), "oder", is_tag=True, corpus="other") for each in items[:100] if each.word == "ja"
     ]
     division = divide([*items, *copies], seed, 10**6)
-    training, evaluation, test = ({gap(each) for each in part} for part in vars(division).values())
+    parts = division.training, division.evaluation, division.test
+    training, evaluation, test = ({gap(each) for each in part} for part in parts)
     assert not (training & test or training & evaluation or evaluation & test)
-    assert sum(map(len, vars(division).values())) == len(items) + len(copies)
+    assert sum(map(len, parts)) == len(items) + len(copies)
     for corpus, size in Counter(each.corpus for each in items).items():
-        shares = [sum(each.corpus == corpus for each in part) / size for part in vars(division).values()]
+        shares = [sum(each.corpus == corpus for each in part) / size for part in parts]
         assert shares == pytest.approx([0.64, 0.16, 0.2], abs=0.02)
 
 

@@ -14,10 +14,6 @@ from tokenizers import Tokenizer, normalizers, pre_tokenizers
 
 import claimbench
 from claimbench.core import registry
-from claimbench.encoders.store import VectorStore
-from claimbench.models.inference.heads import predictor
-from claimbench.models.inference.prediction import encode_word
-from claimbench.models.loading.from_object import take
 from claimbench.plugin.vectors import WordVectors
 
 TEXTS, SPANS = ["the manager left", "the new manager did not call"], [(0, 3), (8, 15)]
@@ -25,7 +21,7 @@ TEXTS, SPANS = ["the manager left", "the new manager did not call"], [(0, 3), (8
 
 def test_the_defaults_are_those_of_a_run():
     protocol = registry.load().studies["traces"].protocol
-    for entry in (claimbench.erase, claimbench.embed, claimbench.Model, VectorStore, WordVectors.__call__):
+    for entry in (claimbench.erase, claimbench.Model, WordVectors.__call__):  # the others leave them to the Model
         defaults = {name: each.default for name, each in inspect.signature(entry).parameters.items()}
         shared = defaults.keys() & protocol.keys() - {"echo"}  # a run has both readings
         assert len(shared) > 1 and all(defaults[name] == protocol[name] for name in shared), entry
@@ -43,7 +39,9 @@ def test_a_listed_prefix_is_added_as_in_a_run(tiny_model):
 
 def decoder(tokenizer, **config):
     shape = {"vocab_size": len(tokenizer), "n_embd": 8, "n_layer": 1, "n_head": 1, "bos_token_id": None}
-    return take(tf.GPT2LMHeadModel(tf.GPT2Config(**shape | {"eos_token_id": None} | config)).eval(), tokenizer)
+    return claimbench.Model(
+        tf.GPT2LMHeadModel(tf.GPT2Config(**shape | {"eos_token_id": None} | config)).eval(), tokenizer
+    )
 
 
 def test_one_rule_gives_the_start_token_for_vectors_and_for_scores():
@@ -51,22 +49,29 @@ def test_one_rule_gives_the_start_token_for_vectors_and_for_scores():
     gpt2, bert = tf.GPT2Tokenizer(**tiny.byte_pairs()), tf.BertTokenizer(vocab=tiny.word_pieces())
     for tokenizer, token in ((xglm, "</s>"), (bert, "[CLS]"), (gpt2, "<|endoftext|>")):
         model, own = decoder(tokenizer), tokenizer("the manager", add_special_tokens=False)["input_ids"]
-        expected = [tokenizer.convert_tokens_to_ids(token), *own]
-        assert predictor(model).prompts([("the manager ", "")])[0].ids == expected
-        assert model.align(["the manager"], [(4, 11)], start_token=True).sentences[0][: len(expected)] == expected
+        expected, fed = [tokenizer.convert_tokens_to_ids(token), *own], []
+        _ = model.depth  # the trial passes
+        with model.network.transformer.wte.register_forward_pre_hook(lambda _, ids, to=fed: to.extend(ids[0].tolist())):
+            model.likeliest([("the manager ", "")])
+            model.hidden_states(["the manager"])
+            model.loglikelihood(["the manager"])
+        assert fed == [expected] * 3
     without = tf.PreTrainedTokenizerFast(tokenizer_object=gpt2.backend_tokenizer)
-    assert decoder(without, bos_token_id=own[0], eos_token_id=own[0]).start_ids == [], "it is an ordinary word"
+    [tokens] = decoder(without, bos_token_id=own[0], eos_token_id=own[0]).tokenize(["the manager"])
+    assert tokens.opening == (), "it is an ordinary word"
 
 
 @pytest.mark.parametrize("family", ["bert", "roberta", "xlm-roberta", "deberta", "modernbert", "mpnet"])
 def test_a_mask_takes_the_place_of_its_word_and_changes_no_other_token(tiny_model, family):
-    model = tiny.with_head(family, tiny_model(family))
-    tokenizer, word = model.tokenizer, list(encode_word(model, "so"))
-    for after in (".", ", did he?", " did the others.", "", "? " + tokenizer.mask_token):
-        [prompt] = predictor(model).prompts([("the manager left, and ", after)])
-        whole = tokenizer(f"the manager left, and so{after}", split_special_tokens=True)["input_ids"]
-        assert [*prompt.ids[: prompt.position], *word, *prompt.ids[prompt.position + 1 :]] == whole
-        assert prompt.ids[prompt.position] == tokenizer.mask_token_id
+    model = tiny.model(tiny_model(family))
+    tokenizer, [word] = model.tokenizer, model.word_ids(["so"])
+    for after in (".", ", did he?", " did the others.", ""):
+        [prompt] = model.tokenize_gaps([("the manager left, and ", after)])
+        whole = tokenizer(f"the manager left, and so{after}")["input_ids"]
+        assert [*prompt.fed[: prompt.gap], *word, *prompt.fed[prompt.gap + 1 :]] == whole
+        assert prompt.fed[prompt.gap] == tokenizer.mask_token_id
+    [prompt] = model.tokenize_gaps([("the manager left, and ", f"? {tokenizer.mask_token}")])
+    assert prompt.problem or prompt.fed.count(tokenizer.mask_token_id) == 1
 
 
 def test_dropout_is_off_while_we_tokenize(tiny_model, tmp_path):
@@ -94,7 +99,7 @@ def test_the_tokenizer_is_as_its_file_defines_it(tiny_model, tmp_path, family):
     defined.normalizer = normalizers.Replace("manager", "officer")
     defined.pre_tokenizer = pre_tokenizers.Sequence([pre_tokenizers.Split("c", "isolated"), defined.pre_tokenizer])
     defined.save(str(folder / "tokenizer.json"))
-    assert tiny.load("it", folder).tokenizer(TEXTS[1])["input_ids"] == defined.encode(TEXTS[1]).ids
+    assert tiny.model(folder).tokenizer(TEXTS[1])["input_ids"] == defined.encode(TEXTS[1]).ids
 
 
 def nllb():
@@ -105,10 +110,11 @@ def nllb():
 @pytest.mark.parametrize(("language", "flag"), [("de", "deu_Latn"), ("ar", "arb_Arab"), ("zh", "zho_Hans")])
 def test_the_source_language_is_flagged(tiny_model, language, flag):
     tokenizer = nllb()
-    [ids] = decoder(tokenizer).align(["ab"], [(0, 2)], language=language).sentences
-    assert ids == [tokenizer.convert_tokens_to_ids(flag), *tokenizer("ab")["input_ids"][1:]]
-    m2m = tiny.load("m2m", tiny_model("m2m100"))
-    assert m2m.align(["the"], [(0, 3)], language=language).sentences[0][0] == m2m.tokenizer.get_lang_id(language)
+    config = tf.M2M100Config(vocab_size=len(tokenizer), **tiny.SEQ2SEQ)
+    [tokens] = claimbench.Model(tf.M2M100Model(config), tokenizer, language=language).tokenize(["ab"])
+    assert list(tokens.fed) == [tokenizer.convert_tokens_to_ids(flag), *tokenizer("ab")["input_ids"][1:]]
+    m2m = tiny.model(tiny_model("m2m100"), language=language)
+    assert m2m.tokenize(["the"])[0].fed[0] == m2m.tokenizer.get_lang_id(language)
 
 
 def test_a_run_flags_its_datas_language_or_asks_for_it(evaluate, tiny_model, tmp_path):
@@ -132,9 +138,7 @@ def test_the_head_computes_in_float32_and_ignores_return_dict(tiny_model, family
     head.bias = torch.nn.Parameter(torch.full((len(head.weight),), -128.0))  # it changes no probability
 
     def scores(network):
-        with torch.no_grad(), claimbench.Model(network, tokenizer).running() as model:
-            scorer = predictor(model)
-            return scorer.log_probabilities(scorer.prompts([("the manager ", ".")]), [(9,)]).first_token
+        return claimbench.Model(network, tokenizer).cache_activations([("the manager ", ".")]).logprobs
 
     network.config.return_dict = False
     half, full = scores(network.bfloat16()), scores(network.float())

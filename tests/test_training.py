@@ -9,46 +9,44 @@ from safetensors.torch import load_file
 from tqdm import tqdm
 
 from claimbench.models import capacity
-from claimbench.models.checkpoint_model import CheckpointModel
-from claimbench.models.finding.source import describe
-from claimbench.models.inference import masked_scoring
-from claimbench.models.inference.prediction import encode_word
-from claimbench.models.runtime import Runtime
-from claimbench.models.training import loop, lora
-from claimbench.studies.tags import masked_lm
+from claimbench.models.inference.gaps import loss as gap_loss
+from claimbench.models.training import loop, trainable
 from claimbench.studies.tags.data import tags_file
 from claimbench.studies.tags.data.sentences import WORDS, TagItem
-from claimbench.studies.tags.tuning import Tuning, answer, gap
-from claimbench.support.cache import Cache
+from claimbench.studies.tags.tuning import ANSWERS, Tuning, answer, gap
 
 ITEMS = tags_file.standin().items[::25]
 GAPS = [gap(item) for item in ITEMS]
 NO_TAGS = ["ja", "ne", "nicht"]
 
 
-def answer_ids(loaded):
-    return [encode_word(loaded, text) for text in masked_lm.known_answers(loaded).values()]
+def add_no_tags(model):
+    return trainable.add_tokens(model.origin.network(), ANSWERS[4:7])
+
+
+def examples_of(model):
+    ids = model.word_ids(WORDS)
+    return [(tokens, ids[answer(item) % 4]) for tokens, item in zip(model.tokenize_gaps(GAPS), ITEMS, strict=True)]
 
 
 def tuning(folder, cache, **changes):
     settings = {"epochs": 2, "batch_size": 8, "learning_rate": 0.02} | changes
-    return Tuning(CheckpointModel(describe(str(folder)), Runtime(Cache(cache))), ITEMS, ITEMS[:8], NO_TAGS, **settings)
+    return Tuning(tiny.in_run(folder, cache), ITEMS, ITEMS[:8], NO_TAGS, **settings)
 
 
 @pytest.mark.parametrize("family", ["bert", "distilbert", "roberta", "xlm-roberta", "mpnet", "deberta", "modernbert"])
 def test_the_head_at_the_mask_alone_equals_the_whole_model(tiny_model, family):
-    loaded = tiny.with_head(family, tiny_model(family))
-    masked_lm.add_no_tags(loaded, NO_TAGS)
-    items = masked_scoring.mask(loaded, GAPS[:5])
-    for item, found in zip(items, masked_scoring.logits(loaded, items), strict=True):
-        expected = loaded.network(input_ids=torch.tensor([item.ids])).logits[0, item.position]
+    add_no_tags(model := tiny.model(tiny_model(family)))
+    cached = model.cache_activations(GAPS[:5])
+    for tokens, found in zip(cached.tokens, cached.logprobs, strict=True):
+        expected = model.network(input_ids=torch.tensor([tokens.fed])).logits[0, tokens.gap].log_softmax(0)
         torch.testing.assert_close(found, expected, atol=1e-4, rtol=0)
-    assert [0 <= id_ < len(found) for (id_,) in answer_ids(loaded)] == [True] * 7
+    assert [0 <= id_ < len(found) for (id_,) in model.word_ids(ANSWERS[:7])] == [True] * 7
 
 
 def test_adding_tokens_never_shrinks_a_padded_matrix(tmp_path):
-    loaded = tiny.with_head("padded", tiny.build("bert", tmp_path, vocab_size=2048))
-    masked_lm.add_no_tags(loaded, NO_TAGS)
+    loaded = tiny.model(tiny.build("bert", tmp_path, vocab_size=2048))
+    add_no_tags(loaded)
     assert len(loaded.tokenizer) < loaded.network.get_input_embeddings().num_embeddings == 2048
 
 
@@ -63,7 +61,7 @@ def test_training_learns_and_leaves_the_baseline_untouched(tiny_model, tmp_path)
     np.testing.assert_array_equal(Tuning(tuned.model).predict([*GAPS, GAPS[0]])["top"][:-1], before["top"])
     assert files == {path: path.read_bytes() for path in tiny_model().iterdir()}
 
-    tuned.save(tmp_path / "saved")
+    tuned.job.save(tmp_path / "saved")
     fill = transformers.pipeline("fill-mask", str(tmp_path / "saved"), device="cpu")
     assert fill("[MASK]".join(GAPS[0]))[0]["score"] == pytest.approx(found["probability"][0, 0], abs=1e-4)
     assert fill.tokenizer.tokenize("[ntja]") == ["[ntja]"]
@@ -125,9 +123,9 @@ def in_tokens(family, folder, **changes):
 
 
 def on_planted(folder, cache, method, shuffled=False):
-    rate = 0.0025 / lora.LEARNING_RATE_FACTOR if method == "lora" else 0.005
+    rate = 0.0025 / trainable.LORA_RATE_FACTOR if method == "lora" else 0.005
     epochs = 16 if method == "lora" and not shuffled else 8
-    model = CheckpointModel(describe(str(folder)), Runtime(Cache(cache)))
+    model = tiny.in_run(folder, cache)
     return Tuning(model, planted(320, 0, shuffled), planted(16, 1), NO_TAGS, epochs, 16, rate, method=method)
 
 
@@ -144,7 +142,7 @@ def test_a_planted_rule_is_learnt_and_saved_and_shuffled_labels_teach_nothing(tm
     gaps, gold = list(map(gap, test)), np.array(list(map(answer, test)))
     tuned = on_planted(folder, tmp_path / "cache", method)
     found = tuned.predict(gaps)
-    assert tuned.uses_lora == (method == "lora") and (found["top"][:, 0] == gold).mean() > 0.9
+    assert tuned.job.uses_lora == (method == "lora") and (found["top"][:, 0] == gold).mean() > 0.9
     assert (found["top"][gold == WORDS.index("ne"), 0] == WORDS.index("ne")).mean() > 0.9
 
     guessed = on_planted(folder, tmp_path / "cache", method, shuffled=True).predict(gaps)
@@ -152,7 +150,7 @@ def test_a_planted_rule_is_learnt_and_saved_and_shuffled_labels_teach_nothing(tm
     # A word that gave its length away would be certain everywhere.
     assert guessed["answers"][:, WORDS.index("ne")].mean() < 0.3 and guessed["answers"].sum(axis=1).max() < 1.0001
 
-    tuned.save(saved := tmp_path / "saved")
+    tuned.job.save(saved := tmp_path / "saved")
     auto_class = transformers.AutoModelForMaskedLM if family == "bert" else transformers.AutoModelForCausalLM
     network, report = auto_class.from_pretrained(saved, output_loading_info=True)
     assert not any(report.values()) and not list(saved.glob("adapter*"))
@@ -161,17 +159,17 @@ def test_a_planted_rule_is_learnt_and_saved_and_shuffled_labels_teach_nothing(tm
     text = "[MASK]".join(gaps[row]) if family == "bert" else tokenizer.bos_token + gaps[row][0].rstrip()
     scores = network(**tokenizer(text, return_tensors="pt")).logits[0, -3 if family == "bert" else -1].softmax(0)
     assert scores[tokenizer.convert_tokens_to_ids("[ntja]")].item() == pytest.approx(found["answers"][row, 4], abs=1e-4)
-    again = Tuning(CheckpointModel(describe(str(saved)), tuned.model.runtime)).predict(gaps)
+    again = Tuning(tiny.in_run(saved, tmp_path / "cache")).predict(gaps)
     np.testing.assert_allclose(again["answers"], found["answers"], atol=1e-4)
 
 
 @pytest.mark.parametrize("tied", [True, False])
 def test_lora_trains_the_new_rows_and_stores_nothing_frozen(tmp_path, tied):
     folder = tiny.build("llama", tmp_path / "model", tie_word_embeddings=tied)
-    start = tiny.with_head("start", folder)
-    new = masked_lm.add_no_tags(start, NO_TAGS)
-    tuning(folder, tmp_path / "cache", method="lora").save(tmp_path / "saved")
-    ends = tiny.with_head("end", tmp_path / "saved").network
+    start = tiny.model(folder)
+    new = add_no_tags(start)
+    tuning(folder, tmp_path / "cache", method="lora").job.save(tmp_path / "saved")
+    ends = tiny.model(tmp_path / "saved").network
     assert (ends.lm_head.weight != start.network.lm_head.weight).any(1).nonzero().flatten().tolist() == new
     assert not torch.equal(*(each.model.layers[0].mlp.up_proj.weight for each in (ends, start.network)))
     [checkpoint] = (tmp_path / "cache").glob("tuned/*/checkpoint.safetensors")
@@ -181,20 +179,20 @@ def test_lora_trains_the_new_rows_and_stores_nothing_frozen(tmp_path, tied):
 def test_lora_is_chosen_where_full_training_does_not_fit_and_is_cached_apart(tiny_model, tmp_path, monkeypatch):
     roomy = tuning(tiny_model("gpt2"), tmp_path)
     full = roomy.predict(GAPS)["losses"]
-    assert not roomy.uses_lora
+    assert not roomy.job.uses_lora
     monkeypatch.setattr(capacity, "memory", lambda device: 100_000)
     tight = replace(roomy)
-    assert tight.uses_lora and not replace(tight, method="full").uses_lora and not Tuning(tight.model).uses_lora
+    assert tight.job.uses_lora and not replace(tight, method="full").job.uses_lora
     assert not np.array_equal(tight.predict(GAPS)["losses"], full)
     np.testing.assert_array_equal(tight.predict(GAPS)["losses"], replace(tight, method="lora").predict(GAPS)["losses"])
     assert len(list(tmp_path.glob("tuned/*/checkpoint.safetensors"))) == 2
 
 
 def test_lora_keeps_frozen_weights_in_bfloat16_and_trains_in_float32(tiny_model, tmp_path):
-    model = CheckpointModel(describe(str(tiny_model("llama"))), Runtime(Cache(tmp_path), dtype="bfloat16"))
+    model = tiny.in_run(tiny_model("llama"), tmp_path, dtype="bfloat16")
     tuned = Tuning(model, ITEMS, ITEMS, NO_TAGS, 2, 8, 0.002, method="lora")
     first, second = tuned.predict(GAPS)["losses"]
-    tuned.save(tmp_path / "saved")
+    tuned.job.save(tmp_path / "saved")
     [checkpoint] = tmp_path.glob("tuned/*/checkpoint.safetensors")
     kinds = [
         {each.dtype for each in load_file(path).values()} for path in (checkpoint, tmp_path / "saved/model.safetensors")
@@ -206,23 +204,22 @@ def test_lora_keeps_frozen_weights_in_bfloat16_and_trains_in_float32(tiny_model,
 def test_the_fast_path_trains_as_plain_torch_does(tmp_path, tied):
     still = {"hidden_dropout_prob": 0.0, "attention_probs_dropout_prob": 0.0, "tie_word_embeddings": tied}
     folder = tiny.build("bert", tmp_path, **still)
-    ours, plain = tiny.with_head("ours", folder), tiny.with_head("plain", folder)
-    ids = answer_ids(ours)
-    examples = loop.Examples(masked_scoring.mask(ours, GAPS), [ids[answer(item) % 4] for item in ITEMS])
-    [loss] = loop.train(ours, examples, examples, loop.Schedule(1, 8, 0.01, seed=0))
+    ours, plain = tiny.model(folder), tiny.model(folder)
+    examples = examples_of(ours)
+    [loss] = loop.train(ours.origin.network(), examples, examples, loop.Schedule(1, 8, 0.01, seed=0), None)
 
     optimizer = torch.optim.AdamW(plain.network.parameters(), 0.01, weight_decay=0.0)
     falling = transformers.get_linear_schedule_with_warmup(optimizer, 0, 8)
-    for rows in examples.batches(8, np.random.default_rng([0, 0])):
-        examples.loss(plain, rows).backward()
+    for rows in loop.batches(examples, 8, np.random.default_rng([0, 0])):
+        gap_loss(plain.origin.network(), rows).backward()
         assert torch.nn.utils.clip_grad_norm_(plain.network.parameters(), 1.0) > 1
         optimizer.step()
         falling.step()
         optimizer.zero_grad()
     with torch.no_grad():
-        assert loss == pytest.approx(float(examples.loss(plain, range(len(ITEMS)))), abs=1e-4)
+        assert loss == pytest.approx(float(gap_loss(plain.origin.network(), examples)), abs=1e-4)
         torch.testing.assert_close(
-            *(masked_scoring.logits(each, examples.items) for each in (ours, plain)), atol=1e-3, rtol=0
+            *(each.cache_activations(GAPS).logprobs for each in (ours, plain)), atol=1e-3, rtol=0
         )
 
 
@@ -230,10 +227,9 @@ def test_mixed_precision_learns_as_float32_does_and_keeps_its_weights_wide(tmp_p
     folder = tiny.build("bert", tmp_path, hidden_dropout_prob=0.0, attention_probs_dropout_prob=0.0)
     losses = []
     for epochs, rate, is_mixed in ((1, 0.0, False), (2, 0.01, False), (2, 0.01, True)):
-        loaded = tiny.with_head("model", folder)
-        ids = answer_ids(loaded)
-        examples = loop.Examples(masked_scoring.mask(loaded, GAPS), [ids[answer(item) % 4] for item in ITEMS])
-        losses.append(loop.train(loaded, examples, examples, loop.Schedule(epochs, 8, rate, 0, is_mixed))[-1])
+        loaded = tiny.model(folder)
+        examples, schedule = examples_of(loaded), loop.Schedule(epochs, 8, rate, 0, is_mixed)
+        losses.append(loop.train(loaded.origin.network(), examples, examples, schedule, None)[-1])
     untrained, wide, mixed = losses
     assert 0 < abs(mixed - wide) < 0.05 * (untrained - wide)
     assert {weight.dtype for weight in loaded.network.parameters()} == {torch.float32}

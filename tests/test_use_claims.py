@@ -9,8 +9,6 @@ import toy
 import transformers as tf
 from planted_claims import verdict
 
-from claimbench.models.inference import heads
-from claimbench.models.inference.activation_patching import ActivationPatcher
 from claimbench.models.loading import last_used
 from claimbench.reporting.report import write_report
 from claimbench.studies.use.data import builtin as data
@@ -83,17 +81,20 @@ def speaker(tmp_path_factory):
 
 
 def test_editing_nothing_has_no_effect_and_replacing_every_position_has_all_of_it(speaker):
-    predictor = heads.predictor(tiny.with_head("speaker", speaker()))
-    hooks, pairs = dict(enumerate(predictor.loaded.layer_hooks)), data.load("so-neither")
-    fitted, edited, _ = divided(predictor, pairs.items, 24, 24, seed=0)
+    model, pairs = tiny.model(speaker()), data.load("so-neither")
+    fitted, edited, _ = divided(model, pairs.items, 24, 24, seed=0)
     assert not {trial.lemma for trial in fitted} & {trial.lemma for trial in edited}
-    experiment = Experiment(predictor, hooks, fitted, edited, pairs.words_of_role)
+    experiment = Experiment(model, fitted, edited, pairs.words_of_role)
     own, other = (
-        ActivationPatcher(predictor, hooks, [trial.prompts[(row + side) % 2] for row, trial in enumerate(edited)])
-        for side in (0, 1)
+        model.cache_activations([trial.gaps[(row + side) % 2] for row, trial in enumerate(edited)]) for side in (0, 1)
     )
-    for layer in hooks:
-        shares = [experiment.share(own.scores_with(layer, source.state(layer))).value for source in (own, other)]
+
+    def share(layer, source):
+        with model.patch(layer, lambda _, batch: source.states[layer][batch.indexes]):
+            return experiment.share(own.rerun()).value
+
+    for layer in range(model.depth + 1):
+        shares = [share(layer, source) for source in (own, other)]
         assert shares == pytest.approx([0, 1], abs=1e-4)
     assert experiment.used("cue", 0).values["effect"].value == pytest.approx(1, abs=1e-3)
     # The head reads the predicting position of the last layer, and nothing else there.
@@ -108,33 +109,43 @@ def test_editing_nothing_has_no_effect_and_replacing_every_position_has_all_of_i
 def test_resuming_from_a_stored_layer_gives_what_a_whole_pass_does(tmp_path, tiny_model, family):
     by_type = family in tiny.BY_TYPE
     folder = tiny.from_config(family, tmp_path, auto=tf.AutoModelForCausalLM) if by_type else tiny_model(family)
-    predictor = heads.predictor(tiny.with_head(family, folder))
-    prompts = predictor.prompts([("the officer did not see the ", "."), ("some old editors saw ", " there.")])
-    hook = predictor.loaded.layer_hooks[1]
-    patcher, shift = ActivationPatcher(predictor, {1: hook}, prompts), torch.linspace(-1, 1, tiny.WIDTH)
-    with torch.no_grad(), hook.editing(lambda state: state + shift):
-        whole = torch.cat([predictor.log_probabilities([prompt], [(5,)]).first_token for prompt in prompts])
-    assert not torch.allclose(whole, patcher.scores, atol=1e-3)
-    assert torch.allclose(patcher.scores_with(1, patcher.state(1) + shift), whole, atol=1e-4)
+    model, shift = tiny.model(folder), torch.linspace(-1, 1, tiny.WIDTH)
+    cached = model.cache_activations([("the officer did not see the ", "."), ("some old editors saw ", " there.")])
+    first_block, passes = model.origin.network().layers.blocks[0], []
+    with model.patch(1, lambda state: state + shift):
+        whole, inner = torch.stack([at_gap(model, each) for each in cached.tokens]), next(first_block.children())
+        inner.forward = lambda *given, forward=inner.forward, **named: passes.append(1) or forward(*given, **named)
+        cached.rerun()  # it may try first whether a pass can resume
+        passes.clear()
+        resumed = cached.rerun()
+    assert not torch.allclose(whole, cached.logprobs, atol=1e-3)
+    assert torch.allclose(resumed, whole, atol=1e-4) and not passes
+
+
+@torch.no_grad()
+def at_gap(model, tokens):
+    return model.network(torch.tensor([tokens.fed])).logits[0, tokens.gap].log_softmax(0)
 
 
 @pytest.mark.parametrize("family", ["bert", "gpt2"])
 def test_an_edit_of_several_layers_gives_what_plain_hooks_do(tiny_model, family):
-    predictor = heads.predictor(tiny.with_head(family, tiny_model(family)))
-    prompts = predictor.prompts([("the officer did not see the ", "."), ("some editors saw ", ".")])
-    hooks, shifts = dict(enumerate(predictor.loaded.layer_hooks[:2])), torch.randn(2, 2, 1, tiny.WIDTH)
+    model, shifts = tiny.model(tiny_model(family)), torch.randn(2, 2, 1, tiny.WIDTH)
+    cached = model.cache_activations([("the officer did not see the ", "."), ("some editors saw ", ".")])
+    first = model.network.bert.encoder.layer[0] if family == "bert" else model.network.transformer.h[0]
 
     def alone(row):
         with (
-            hooks[0].editing(lambda state: state + shifts[0, row]),
-            hooks[1].editing(lambda state: state + shifts[1, row]),
+            first.register_forward_pre_hook(lambda _, given: (given[0] + shifts[0, row], *given[1:])),
+            first.register_forward_hook(lambda _, __, state: state + shifts[1, row]),
         ):
-            return predictor.log_probabilities([prompts[row]], [(5,)]).first_token.detach()
+            return at_gap(model, cached.tokens[row])
 
-    found = ActivationPatcher(predictor, hooks, prompts).scores_editing(
-        [0, 1], lambda layer, rows, state: state + shifts[layer, rows]
-    )
-    assert torch.allclose(found, torch.cat([alone(0), alone(1)]), atol=1e-4)
+    with (
+        model.patch(0, lambda state, batch: state + shifts[0, batch.indexes]),
+        model.patch(1, lambda state, batch: state + shifts[1, batch.indexes]),
+    ):
+        found = cached.rerun()
+    assert torch.allclose(found, torch.stack([alone(0), alone(1)]), atol=1e-4)
 
 
 def test_the_rivals_are_many_and_are_spared_where_there_is_no_effect():

@@ -14,15 +14,18 @@ from safetensors.torch import load_file, save_file
 from tokenizers import ByteLevelBPETokenizer
 from tokenizers.implementations import BertWordPieceTokenizer
 
-from claimbench.models.finding.checkpoint import Checkpoint
-from claimbench.models.inference.heads import require_head
-from claimbench.models.loading.from_files import Loader
+import claimbench
+from claimbench.models.devices import Runtime
+from claimbench.models.finding.source import describe
+from claimbench.models.on_disk import OnDisk
 from claimbench.studies.tags.data import tags_file
 from claimbench.studies.traces.data import builtin
+from claimbench.support.cache import Cache
 
 WIDTH = 16
 ENCODER = {"hidden_size": WIDTH, "num_hidden_layers": 2, "num_attention_heads": 2, "intermediate_size": 32}
 ENCODER |= {"initializer_range": 0.2}  # at the default, context hardly reaches a word
+QUANTIZABLE = {"hidden_size": 64, "intermediate_size": 64}  # the 4-bit kernel for AVX-512 needs whole blocks
 # Three encoder layers and one decoder layer, so that taking the wrong stack shows.
 SEQ2SEQ = {"d_model": WIDTH, "encoder_layers": 3, "decoder_layers": 1, "encoder_ffn_dim": 32, "decoder_ffn_dim": 32}
 SEQ2SEQ |= {"encoder_attention_heads": 2, "decoder_attention_heads": 2, "max_position_embeddings": 96}
@@ -231,12 +234,13 @@ def in_bfloat16(source, folder):
     return folder
 
 
-def load(name, folder):
-    return Loader(name, Checkpoint.of(folder)).load()
+def model(folder, **settings):
+    return claimbench.Model(folder, device="cpu", **settings)
 
 
-def with_head(name, folder):
-    return require_head(load(name, folder))
+def in_run(folder, cache, **runtime):
+    """The model as a run holds it."""
+    return claimbench.Model(OnDisk(describe(str(folder)), Runtime(Cache(cache), **runtime)))
 
 
 def loaded(folder, auto=tf.AutoModelForMaskedLM):

@@ -1,11 +1,12 @@
 """A network whose use of the cue is known, because it is wired by hand."""
 
+from contextlib import contextmanager
+from functools import partial
 from types import SimpleNamespace
 
 import torch
 
-from claimbench.models.inference.layer_hooks import LayerHook
-from claimbench.models.inference.prediction import Prompt, Scores
+from claimbench import Batch
 from claimbench.studies.use.experiment import Experiment
 from claimbench.studies.use.trials import Trial
 
@@ -33,27 +34,39 @@ class Writing(torch.nn.Module):
 class Toy:
     """Its prediction reads axis 0 and never axis 1. With `by_lemma` it reads axis 2, whose sign goes by lemma."""
 
-    loaded = SimpleNamespace(name="toy")
-
     def __init__(self, gain=3.0, aside_gain=0.0, by_lemma=False, rival_gain=0.0):
-        self.rival_gain = rival_gain
+        self.rival_gain, self.edits = rival_gain, []
         self.layer, self.gains, self.by_lemma = Writing(by_lemma), torch.tensor([gain, aside_gain]), by_lemma
 
-    def log_probabilities(self, prompts, words):
-        side, lemma, is_aside = torch.tensor([prompt.ids for prompt in prompts]).T
-        total = self.layer(2.0 * side - 1, lemma).sum(1)
+    @contextmanager
+    def patch(self, _layer, edit):
+        self.edits.append(edit)
+        yield
+        self.edits.remove(edit)
+
+    def cache_activations(self, gaps):
+        """A gap is its side, its lemma, and whether it is an aside."""
+        side, lemma, is_aside = torch.tensor(gaps).T
+        states = self.layer(2.0 * side - 1, lemma)
+        rerun = partial(self.logprobs, states, side, lemma, is_aside)
+        return SimpleNamespace(states={1: states}, logprobs=rerun(), rerun=rerun)
+
+    def logprobs(self, states, side, lemma, is_aside):
+        edited = states
+        for edit in self.edits:
+            edited = edit(edited, Batch(list(range(len(states))), (), 3))
+        total = edited.sum(1)
         read = total[:, 2] * (1 - 2 * (lemma % 2)) if self.by_lemma else total[:, 0]
         # What a move along the lemmas' own axes does: it wipes out what was read, whichever way it goes.
-        off_course = (total - self.layer.forward(2.0 * side - 1, lemma).sum(1))[:, 3:].norm(dim=1)
+        off_course = (total - states.sum(1))[:, 3:].norm(dim=1)
         read = read - self.rival_gain * off_course * (2 * side - 1)
-        logits = torch.stack([torch.zeros_like(read), self.gains[is_aside] * read], dim=1)
-        return Scores(logits[:, :1], logits.log_softmax(1))
+        return torch.stack([torch.zeros_like(read), self.gains[is_aside] * read], dim=1).log_softmax(1)
 
 
 def experiment(**wiring):
     def trial(lemma):
-        prompts, asides = (tuple(Prompt([side, lemma, aside], 2) for side in (0, 1)) for aside in (0, 1))
-        return Trial(f"w{lemma}", prompts, asides, (0, 1), ((range(1), range(1, 2), range(2, 3)),) * 2)
+        gaps, asides = (tuple((side, lemma, aside) for side in (0, 1)) for aside in (0, 1))
+        return Trial(f"w{lemma}", gaps, asides, (0, 1), ((range(1), range(1, 2), range(2, 3)),) * 2, (2, 2))
 
-    toy, trials = Toy(**wiring), [trial(lemma) for lemma in range(LEMMAS)]
-    return Experiment(toy, {1: LayerHook(toy.layer, is_input=False)}, trials[:60], trials[60:], PLACES)
+    trials = [trial(lemma) for lemma in range(LEMMAS)]
+    return Experiment(Toy(**wiring), trials[:60], trials[60:], PLACES)

@@ -21,7 +21,7 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=0, help="of the noise")
     args = parser.parse_args()
 
-    path = shutil.copytree(describe(args.model).folder(), args.folder) / "model.safetensors"
+    path = shutil.copytree(describe(args.model).checkpoint().base, args.folder) / "model.safetensors"
     weights = {name: weight.clone() for name, weight in load_file(path).items()}
     torch.manual_seed(args.seed)
     for weight in weights.values():

@@ -20,8 +20,17 @@ _MARK = "<!-- written by tools/reference.py -->"
 _PYTHON = {
     "claim": "",
     "evaluate": "",
-    "Model": "hidden_states loglikelihood likeliest tokenize patch depth network",
+    "Model": "loglikelihood token_logprobs likeliest rank_words hidden_states activations attention patch "
+    "cache_activations untrained trainable_copy tokenize tokenize_gaps word_ids network tokenizer name depth dtype "
+    "settings source runtime in_place identity cache framing_tokens weights",
+    "Site": "",
+    "Batch": "mask",
+    "Tokens": "fed within",
+    "ActivationCache": "rerun",
     "embed": "",
+    "VectorStore": "read",
+    "Targets": "",
+    "FineTuning": "run save uses_lora identity",
     "Record": "finding rows failures rests_on save",
     "load": "",
     "summary": "",
@@ -84,7 +93,7 @@ def _described(name: str, member: Any) -> tuple[str, str]:
         entries = re.split(r"\n(?=\S)", textwrap.dedent(found[1]).strip())
         items = ("- `{}`: {}".format(*" ".join(entry.split()).split(": ", 1)) for entry in entries)
         text = text.replace(found[0], "\n".join(items) + "\n")
-    is_made_by_users = name in ("Model", "TrainerCallback")
+    is_made_by_users = name in ("Model", "Site", "VectorStore", "Targets", "FineTuning", "TrainerCallback")
     if not callable(member) or (inspect.isclass(member) and not is_made_by_users):
         return name, text.strip()
     signature = inspect.signature(member)

@@ -11,21 +11,33 @@ if TYPE_CHECKING:
     from claimbench.api.callback import TrainerCallback
     from claimbench.api.evaluation import compare, compare_models, evaluate, load
     from claimbench.core.functions.decorator import claim
+    from claimbench.encoders.store import Targets, VectorStore
     from claimbench.models.embedding import embed
+    from claimbench.models.fine_tuning import FineTuning
+    from claimbench.models.inference.activation_cache import ActivationCache
     from claimbench.models.model import Model
+    from claimbench.models.site import Batch, Site
+    from claimbench.models.text.tokens import Tokens
     from claimbench.reporting.summary import summary
     from claimbench.results.record import Record
 
 __all__ = [
+    "ActivationCache",
+    "Batch",
     "Eraser",
     "Erasure",
+    "FineTuning",
     "GateError",
     "InputError",
     "Model",
     "NotApplicable",
     "Record",
     "RegressionWarning",
+    "Site",
+    "Targets",
+    "Tokens",
     "TrainerCallback",
+    "VectorStore",
     "claim",
     "compare",
     "compare_models",
@@ -49,6 +61,13 @@ _HOMES = {
     "compare_models": "api.evaluation",
     "TrainerCallback": "api.callback",
     "Model": "models.model",
+    "Site": "models.site",
+    "Batch": "models.site",
+    "Tokens": "models.text.tokens",
+    "ActivationCache": "models.inference.activation_cache",
+    "FineTuning": "models.fine_tuning",
+    "Targets": "encoders.store",
+    "VectorStore": "encoders.store",
     "Record": "results.record",
     "summary": "reporting.summary",
 }

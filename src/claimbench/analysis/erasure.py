@@ -1,7 +1,6 @@
 """Remove what tells a pair's two vectors apart: INLP, the mean difference, or LEACE."""
 
 from collections.abc import Sequence
-from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from numbers import Integral
 
@@ -17,6 +16,7 @@ from claimbench.analysis.paired import PairedVectors
 from claimbench.analysis.probe import Projection
 from claimbench.analysis.splits import by_group
 from claimbench.errors import InputError
+from claimbench.support.products import exact_float32, tensors_on_cpu
 
 CHANCE = 0.52  # on the training rows: stopping on held-out accuracy would decide the claim that it is to test
 
@@ -95,7 +95,7 @@ def erase(
     if not (splits >= 1 and 0 < c < np.inf and (scale is None or 0 < scale < np.inf) and seed >= 0):
         raise InputError(f"splits, c and scale must be positive and seed not negative: {splits}, {c}, {scale}, {seed}")
     vectors = vectors.astype(np.result_type(vectors, np.float32), copy=False)
-    with nullcontext() if torch.get_default_device().type == "cpu" else torch.device("cpu"):
+    with tensors_on_cpu(), exact_float32():
         data = PairedVectors(vectors, list(words), c, scale, device)
         return fit_erasure(data, by_group(data.words, splits, seed), method, iterations)
 

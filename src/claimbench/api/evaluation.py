@@ -13,8 +13,7 @@ from claimbench.core import registry
 from claimbench.core.functions.decorator import ClaimFunction
 from claimbench.errors import GateError, InputError, RegressionWarning
 from claimbench.models.arguments import check_dtype, is_name, names
-from claimbench.models.capacity import cores
-from claimbench.models.devices import devices, tensors_on_cpu, usable_gpus
+from claimbench.models.devices import devices, usable_gpus
 from claimbench.models.loading.last_used import unload
 from claimbench.models.model import Model
 from claimbench.reporting.comparison import render
@@ -102,16 +101,15 @@ def evaluate(model: Any, tokenizer: Any = None, **options: Any) -> Evaluation:
             given = [names(each, tokenizer) for each in ([model] if is_name(model) else model)]
             settings, in_place = settings_of(options, model=[name for name, _ in given], tokenizer=given[0][1]), None
         else:
-            held = Model(model, tokenizer, device=options.pop("device", None), dtype=options.pop("dtype", None))
-            held = model if isinstance(model, Model) else held  # a function of the user's gets its keyword arguments
-            name = options.pop("name", None) or f"{held.name} (loaded)"
+            in_place = Model(model, tokenizer, device=options.pop("device", None), dtype=options.pop("dtype", None))
+            name = options.pop("name", None) or f"{in_place.name} (loaded)"
             settings = settings_of(options, model=name, name=name)
             _refuse_loading_options(settings)
-            in_place = stack.enter_context(held.in_run(name))
+            stack.enter_context(in_place.origin.running())
         outputs = OutputPlan.checked(settings, writes=settings.report_dir is not None)
         plan = Plan(settings, registry.load(), in_place=in_place, functions=functions)
         if settings.dry_run:
-            print(told := "\n".join(forecast.dry_run(plan, plan.every_cell, 1, cores())))
+            print(told := "\n".join(forecast.dry_run(plan, plan.every_cell, 1, forecast.cores())))
             return Evaluation(Run(complete=False), (), output=told)
         outcome = loop.run(plan, outputs)
     if outcome.comparison and not outcome.comparison.passes:
@@ -168,15 +166,18 @@ def settings_of(options: dict[str, Any], **more: Any) -> RunSettings:
 
 @contextmanager
 def _own_torch_state() -> Iterator[None]:
-    """Keep the caller's gradient mode, autocast and default device from the run, and its seeding from the caller."""
+    """Keep the caller's gradient mode, autocast, TF32 and default device from the run, and its seeding from them."""
     import numpy as np
     import torch
+
+    from claimbench.support.products import exact_float32, tensors_on_cpu
 
     with ExitStack() as stack:
         stack.callback(random.setstate, random.getstate())
         stack.callback(np.random.set_state, np.random.get_state())
         stack.enter_context(torch.random.fork_rng(devices=usable_gpus()))
         stack.enter_context(tensors_on_cpu())
+        stack.enter_context(exact_float32())
         if torch.backends.mps.is_available():
             stack.callback(torch.mps.set_rng_state, torch.mps.get_rng_state())
         stack.enter_context(torch.inference_mode(False))

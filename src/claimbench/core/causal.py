@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from typing import Literal
 
-from claimbench.encoders.pooling import Pooling
 from claimbench.encoders.store import VectorStore
 from claimbench.measures import Key
+from claimbench.models.arguments import Pooling
 from claimbench.models.model import Model
 from claimbench.schema import Typed
 
@@ -21,7 +21,11 @@ class VectorProtocol(Typed):
     standardize: Literal["never", "causal", "always"] = "never"
 
     def echoes(self, model: Model) -> bool:
-        return self.echo and model.source.objective == "causal"
+        return self.echo and (model.source.objective == "causal" or model.echo)
+
+    def needs_echo(self, model: Model, is_echo: bool) -> bool:
+        """Whether this is the plain reading of a causal model, which has not seen the words that follow."""
+        return self.echo and model.source.objective == "causal" and not is_echo
 
     def standardizes(self, model: Model) -> bool:
         return self.standardize in ("always", model.source.objective)
@@ -33,4 +37,7 @@ class VectorProtocol(Typed):
     def store(
         self, model: Model, layers: Sequence[int], untrained_seed: int | None = None, language: str | None = None
     ) -> VectorStore:
-        return VectorStore(model, layers, self.pooling, untrained_seed, self.start_token, self.echoes(model), language)
+        read = model if untrained_seed is None else model.untrained(untrained_seed)
+        return VectorStore(
+            read, layers, self.pooling, start_token=self.start_token, echo=self.echoes(model), language=language
+        )

@@ -12,8 +12,16 @@ from claimbench.core.scores import items_of, measurement
 from claimbench.corpora.spans import Span
 from claimbench.errors import NotApplicable
 from claimbench.models.model import Model
+from claimbench.models.text.tokens import Tokens
 
 Marked = str | tuple[str, Span]  # a text, or a text of which only a span is scored
+
+
+def _is_start(one: Tokens, other: Tokens) -> bool:
+    """Whether one text is the start of the other, or what is scored of it is that in tokens."""
+    short, long = sorted((each.ids[: each.scored.stop] for each in (one, other)), key=len)
+    start, whole = sorted((one.text, other.text), key=len)
+    return (short != long and long[: len(short)] == short) or (start != whole and whole.startswith(start))
 
 
 @dataclass(frozen=True)
@@ -32,17 +40,28 @@ class Preferences:
         marked = [each for pair in zip(good, bad, strict=True) for each in pair]
         texts = [each if isinstance(each, str) else each[0] for each in marked]
         spans = [each[1] for each in marked if not isinstance(each, str)] or None
-        tokens, unknown = model.tokenize(texts, spans), model.tokenizer.unk_token_id
+        tokens = model.tokenize(texts, spans)
+        # Without its end, the shorter of two texts that start alike would win with every causal model.
+        is_causal = model.source.objective == "causal"
+        ended = [is_causal and _is_start(tokens[at - at % 2], tokens[at - at % 2 + 1]) for at in range(len(texts))]
+        if spans and any(ended):
+            spans = [
+                (start, len(text) if ends else end)
+                for (start, end), text, ends in zip(spans, texts, ended, strict=True)
+            ]
+            tokens = model.tokenize(texts, spans)
         pairs = list(zip(tokens[::2], tokens[1::2], strict=True))
-        problems = [a.problem or b.problem for a, b in pairs]
-        kept, found = [at for at in range(len(texts)) if not problems[at // 2]], np.zeros(len(texts))
-        found[kept] = model.loglikelihood([texts[at] for at in kept], spans and [spans[at] for at in kept])
+        problems, found = [a.problem or b.problem for a, b in pairs], np.zeros(len(texts))
+        for end_token in {False, *ended}:
+            kept = [at for at in range(len(texts)) if not problems[at // 2] and ended[at] == end_token]
+            own_spans = spans and [spans[at] for at in kept]
+            found[kept] = model.loglikelihood([texts[at] for at in kept], own_spans, end_token=end_token)
         return cls(
             found.reshape(-1, 2).tolist(),
             [[len(a.ids), len(b.ids)] for a, b in pairs],
             problems,
             [(a.ids, a.scored) == (b.ids, b.scored) for a, b in pairs],
-            [unknown in (*a.ids, *b.ids) for a, b in pairs],
+            [a.unknown in (*a.ids, *b.ids) for a, b in pairs],
         )
 
     def __add__(self, other: "Preferences") -> "Preferences":

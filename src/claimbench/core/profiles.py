@@ -102,5 +102,9 @@ def _settings(where: str, spec: Spec, chosen: Mapping[str, Any], overrides: Mapp
 
 def _overrides_for(spec: Spec, overrides: Mapping[str, Any]) -> dict[str, Any]:
     """Pick the options that set the protocol. A study that is only a file can declare none, and so takes all."""
-    names = ["pooling", *(option.name for option in spec.package.options)] if spec.package else overrides
+    names = (
+        ["pooling", "start_token", "echo", *(option.name for option in spec.package.options)]
+        if spec.package
+        else overrides
+    )
     return {name: overrides[name] for name in names if name in spec.protocol and overrides.get(name) is not None}

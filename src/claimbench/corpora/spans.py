@@ -1,5 +1,6 @@
 """Where a word, given by spelling or as start:end, stands in a sentence."""
 
+import functools
 import re
 import unicodedata
 
@@ -69,11 +70,24 @@ def _is_inside_caseless_word(span: Span, text: str) -> bool:
     return any(all(map(_continues_a_spaced_word, pair)) for pair in around)
 
 
+def is_within_word(span: Span, text: str) -> bool:
+    """Whether the span lies in one word of a script with spaces. "didn't" and "3.14" are one word each."""
+
+    def belongs(at: int) -> bool:
+        sides = text[at - 1 : at] + text[at + 1 : at + 2]
+        if text[at] in "'’\u00ad.,":
+            return len(sides) == 2 and all(map(str.isdecimal if text[at] in ".," else _continues_a_spaced_word, sides))
+        return _continues_a_spaced_word(text[at])
+
+    return all(map(belongs, range(*span)))
+
+
 def _continues_a_spaced_word(character: str) -> bool:
     is_part = unicodedata.category(character)[0] in "LM" or character.isdecimal() or character in _JOINERS
     return is_part and not lacks_spaces(character)
 
 
+@functools.cache
 def lacks_spaces(character: str) -> bool:
     """Whether its script is written without spaces between words."""
     return bool(_WITHOUT_SPACES.search(unicodedata.name(character, "TANGUT")))  # which has no names

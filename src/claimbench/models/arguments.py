@@ -1,16 +1,21 @@
 """Checks of the arguments that `Model`, `embed` and the fixture `word_vectors` share."""
 
 import os
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from numbers import Integral
-from typing import Any
+from typing import Any, Literal, get_args
 
 from claimbench.corpora.languages import checked_code
 from claimbench.corpora.spans import Span
-from claimbench.encoders.pooling import POOLINGS
 from claimbench.errors import InputError
-from claimbench.models.devices import AUTO, DTYPES
+from claimbench.models.devices import AUTO, DTYPES, Runtime, devices
+from claimbench.models.finding.source import describe
+from claimbench.models.on_disk import OnDisk
+from claimbench.models.text.tokens import Gap, Text
+from claimbench.support.cache import MemoryCache
+
+Pooling = Literal["mean", "first", "last"]
+POOLINGS = get_args(Pooling)
 
 
 def is_name(model: Any) -> bool:
@@ -22,6 +27,16 @@ def names(model: Any, tokenizer: Any) -> tuple[str, str | None]:
     if tokenizer is not None and not is_name(tokenizer):
         raise InputError("with a model that is given by name, give the tokenizer by name too, or leave it out")
     return os.fspath(model), os.fspath(tokenizer) if tokenizer else None
+
+
+def on_disk(model: Any, tokenizer: Any, device: object, dtype: object, trust_remote_code: bool) -> OnDisk:
+    """Find a model that is given by name, outside a run."""
+    name, tokenizer = names(model, tokenizer)
+    runtime = Runtime(MemoryCache(), devices(str(device))[0], check_dtype(dtype), trust_remote_code)
+    files = OnDisk(describe(name, tokenizer=tokenizer, for_run=False), runtime)
+    if files.source.commit is None:  # note a folder's files as they are now, in case they change before they are read
+        files.checkpoint()
+    return files
 
 
 def check_dtype(dtype: object) -> str:
@@ -44,34 +59,36 @@ def check_pooling(pooling: str) -> str:
     return pooling
 
 
-def check_targets(texts: Sequence[str], spans: Sequence[Span]) -> tuple[list[str], list[Span]]:
+def check_texts(texts: Sequence[Text], spans: Sequence[Span] | None) -> tuple[list[Text], list[Span] | None]:
     """Give both as plain lists, or raise InputError unless each span lies within its text."""
     import numpy as np
 
-    if isinstance(texts, str) or len(texts) != len(spans):
+    is_one, texts = isinstance(texts, str | bytes), list(texts)
+    if is_one or any(isinstance(text, Mapping) for text in texts):
+        raise InputError("texts must be a list of texts: for one string or one chat, write [text]")
+    contents = [_content(index, text) for index, text in enumerate(texts)]
+    if spans is None:
+        return texts, None
+    if len(texts) != len(spans := list(spans)):
         raise InputError("texts and spans must be two lists of the same length")
-    for index, (text, span) in enumerate(zip(texts, spans, strict=True)):
+    for index, (text, span) in enumerate(zip(contents, spans, strict=True)):
         is_pair = np.shape(span) == (2,) and all(isinstance(end, Integral) for end in span)
-        if not (isinstance(text, str) and is_pair and 0 <= span[0] < span[1] <= len(text)):
+        if not (is_pair and 0 <= span[0] < span[1] <= len(text)):
             raise InputError(f"span {span} is not a (start, end) within text {index}, {text!r}")
-    return list(texts), [(int(start), int(end)) for start, end in spans]
+    return texts, [(int(start), int(end)) for start, end in spans]
 
 
-def check_texts(texts: Sequence[str], spans: Sequence[Span] | None) -> tuple[list[str], list[Span] | None]:
-    """Give the texts as a plain list, and the spans too if there are any."""
-    if isinstance(texts, str | bytes):
-        raise InputError("texts must be a list of texts: for one, write [text]")
-    texts = list(texts)
-    if wrong := [(index, type(text).__name__) for index, text in enumerate(texts) if not isinstance(text, str)]:
-        raise InputError("text {} is a {}, and not a str".format(*wrong[0]))
-    return (texts, None) if spans is None else check_targets(texts, list(spans))
+def _content(index: int, text: Any) -> str:
+    if isinstance(text, str):
+        return text
+    is_chat = isinstance(text, list | tuple) and all(isinstance(each, Mapping) and "role" in each for each in text)
+    if not (is_chat and text and isinstance(text[-1].get("content"), str)):
+        raise InputError(f"text {index} is a {type(text).__name__}, and not a str or a list of chat messages")
+    return text[-1]["content"]
 
 
-def refuse_problems(name: str, problems: Mapping[int, str], texts: Sequence[str], spans: Sequence[Span]) -> None:
-    if problems:
-        reasons = "; ".join(f"{reason} ({count})" for reason, count in Counter(problems.values()).items())
-        first = min(problems)
-        raise InputError(
-            f"{name} cannot represent {len(problems)} of {len(texts)} targets: {reasons}. "
-            f"The first is {texts[first][slice(*spans[first])]!r} in text {first}"
-        )
+def check_gaps(gaps: Sequence[Gap]) -> list[Gap]:
+    for index, gap in enumerate(gaps := list(gaps)):
+        if isinstance(gap, str) or len(gap) != 2 or not all(isinstance(side, str) for side in gap):
+            raise InputError(f"gap {index} is not a pair of strings: the text before the word, and the text after it")
+    return gaps

@@ -30,12 +30,6 @@ def _limit_files() -> Iterator[Path]:
                 yield _GROUPS / "memory" / folder / "memory.limit_in_bytes"
 
 
-def cores() -> int:
-    import joblib
-
-    return int(joblib.cpu_count(only_physical_cores=True))  # honours affinity and container quotas
-
-
 def memory(device: str) -> int:
     """Give all of the device's memory, in bytes."""
     if device == "cpu":
@@ -51,11 +45,6 @@ def memory(device: str) -> int:
 
 def fits_full_training(parameters: int, device: str) -> bool:
     return TRAINING_BYTES * parameters <= _USABLE * memory(device)
-
-
-def process_bytes(parameters: int, trains: bool, bytes_each: float = 4) -> int:
-    """Estimate the memory of a process with one network. Python, torch and a batch take a gigabyte and a half."""
-    return round(1.5e9 + (TRAINING_BYTES if trains else bytes_each) * parameters)
 
 
 def size_in_words(count: float) -> str:

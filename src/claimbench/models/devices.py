@@ -1,14 +1,16 @@
-"""Which device and precision a model runs on."""
+"""Where and how a model is loaded: its device, its precision, and the arguments for transformers."""
 
 import functools
 import platform
 import re
 import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from importlib.metadata import version
+from typing import Any
 
 from claimbench.errors import InputError
+from claimbench.support.cache import Cache, MemoryCache
 from claimbench.support.progress import say
 
 DTYPES = ("float32", "bfloat16", "float16")
@@ -18,6 +20,38 @@ _NO_MEMORY = re.compile(
     "|_STATUS_ALLOC_FAILED",
     re.IGNORECASE,
 )
+_PLACEMENT = ("device_map", "max_memory", "offload_folder", "offload_buffers")  # they change no number
+
+
+@dataclass(frozen=True)
+class Runtime:
+    cache: Cache | MemoryCache = field(repr=False)
+    device: str = "cpu"
+    dtype: str = "float32"
+    trust_remote_code: bool = False
+    arguments: Mapping[str, Any] = field(default_factory=dict, hash=False)  # for from_pretrained
+    probes_on: str | None = None
+
+    @property
+    def probe_device(self) -> str:
+        return self.probes_on or self.device
+
+    @property
+    def has_device_map(self) -> bool:
+        return self.arguments.get("device_map") is not None
+
+    @property
+    def output_arguments(self) -> dict[str, Any]:
+        """The arguments that the model's outputs may depend on."""
+        return {key: value for key, value in self.arguments.items() if key not in _PLACEMENT}
+
+
+def quantized_bits(config: Any) -> int | None:
+    """Give the bits for each weight, by a `quantization_config`. Where it does not say, the fewest that are common."""
+    if not isinstance(config, dict):
+        return None
+    is_byte = config.get("load_in_8bit") or "fp8" in str(config.get("quant_method"))
+    return 8 if is_byte else bits if isinstance(bits := config.get("bits"), int) else 4
 
 
 def devices(wanted: str) -> list[str]:
@@ -67,16 +101,6 @@ def _gpu_faults() -> list[str | None]:
 
     with warnings.catch_warnings(action="ignore"):  # torch says the same at length
         return [fault(index) for index in range(torch.cuda.device_count())]
-
-
-@contextmanager
-def tensors_on_cpu() -> Iterator[None]:
-    """Inside the block, a tensor that is made without a device is on the CPU, whatever the user's default is."""
-    import torch
-
-    # The context slows every operation down, so it is entered only where it changes something.
-    with nullcontext() if torch.get_default_device().type == "cpu" else torch.device("cpu"):
-        yield
 
 
 def _built_for_cpu_alone() -> bool:

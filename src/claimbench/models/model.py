@@ -1,42 +1,43 @@
-"""`claimbench.Model`: all that a study needs from a model. Importing this module does not import torch."""
+"""`claimbench.Model`: all that a claim needs from a model. Importing this module does not import torch."""
 
-import copy
-import uuid
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, nullcontext
-from dataclasses import replace
-from functools import cached_property, partial
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 from claimbench.corpora.spans import Span
-from claimbench.models.arguments import (
-    check_dtype,
-    check_language,
-    check_pooling,
-    check_targets,
-    check_texts,
-    is_name,
-    names,
-    refuse_problems,
-)
-from claimbench.models.devices import AUTO, devices, precision
-from claimbench.models.finding.source import Source, describe, shipped_facts
-from claimbench.models.loading import last_used
-from claimbench.models.runtime import Runtime
+from claimbench.errors import InputError
+from claimbench.models.arguments import check_gaps, check_language, check_pooling, check_texts, is_name, on_disk
+from claimbench.models.devices import AUTO, Runtime
+from claimbench.models.finding.source import Source, shipped_facts
+from claimbench.models.on_disk import OnDisk
+from claimbench.models.site import Site
+from claimbench.models.text.special_tokens import framing_tokens
+from claimbench.models.text.tokens import Gap, Text, Tokens
 from claimbench.support.cache import Cache, MemoryCache
 
 if TYPE_CHECKING:
     import numpy as np
     from torch import Tensor
 
-    from claimbench.models.inference.likelihood.scoring import Scorer
-    from claimbench.models.inference.likelihood.tokens import TextTokens
-    from claimbench.models.inference.loaded_model import LoadedModel
-    from claimbench.models.inference.prediction import Predictor
+    from claimbench.models.in_memory import InMemory
+    from claimbench.models.inference.activation_cache import ActivationCache
+    from claimbench.models.inference.gaps import Ranking
+    from claimbench.models.inference.network import Network
+    from claimbench.models.inference.scoring import TokenLogprobs
+    from claimbench.models.text.reader import Reader
+
+_DEFAULTS = {"pooling": "mean", "start_token": True, "echo": False, "prefix": None, "language": None, "literal": False}
 
 
 class Model:
-    """A language model with its tokenizer.
+    """A language model with its tokenizer. One that is given by name is loaded when it is first used.
+
+    A text is a string, or a list of chat messages such as `{"role": "user", "content": "Is ice cold?"}`. The model's
+    own template renders a chat, and scores and spans then refer to the content of its last message. A span is a
+    (start, end) in characters. A gap is the text before a word and the text after it; a causal model does not see
+    the latter. A text that the model cannot read whole raises InputError, and `tokenize` tells beforehand.
+
+    The settings from `pooling` on hold wherever the model is passed, unless that call states its own.
 
     Args:
         model: NAME[@REVISION] on the hub, a folder, or a loaded transformers model. A loaded one is used in place,
@@ -45,23 +46,15 @@ class Model:
         device: "auto", "cpu", "cuda", "cuda:N" or "mps". A loaded model that is elsewhere is refused.
         dtype: "auto" (the default, as in a run), "float32", "bfloat16" or "float16". A loaded model in another
             precision is refused.
-        pooling: "mean", "first" or "last": which of a word's tokens give its vector.
         trust_remote_code: Whether a model that is given by name may run code of its own.
-        start_token: Whether a causal model's texts open with its start token.
-        echo: Whether each text is fed twice, and the word is read in the second copy.
+        pooling: "mean", "first" or "last": which of a span's tokens give its vector.
+        start_token: Whether a causal model's plain texts open with the token that starts a document.
+        echo: Whether each text is fed twice for its vectors, which are read in the second copy.
         prefix: What goes before each text. By default that is what a run puts there, such as T5's task.
         language: The texts' language, for a model whose tokenizer flags it. By default the tokenizer's own flag stays.
+        literal: Whether a string that spells a turn marker of the chat template is read as plain characters. By
+            default it is refused, since it may be meant as a chat.
     """
-
-    in_place = True  # the network is an object that the user can reach and edit, so no file identifies it
-    pooling, start_token, echo = "mean", True, False
-    prefix: str | None = None
-    language: str | None = None
-    runtime: Runtime
-    _patched: "LoadedModel | None" = None
-    _patch_cache: MemoryCache | None = None
-    _held: "Model | None" = None  # in a run, the caller's own object
-    _examined: "LoadedModel | None" = None  # in a run, where the network stays the same from call to call
 
     def __init__(
         self,
@@ -70,57 +63,98 @@ class Model:
         *,
         device: Any = AUTO,
         dtype: Any = None,
-        pooling: str = "mean",
         trust_remote_code: bool = False,
+        pooling: str = "mean",
         start_token: bool = True,
         echo: bool = False,
         prefix: str | None = None,
         language: str | None = None,
+        literal: bool = False,
     ) -> None:
-        from claimbench.models.loading import from_object
-        from claimbench.models.loading.from_files import Loader
-
         self.pooling, self.start_token, self.echo = check_pooling(pooling), start_token, echo
-        self.prefix, self.language = prefix, check_language(language)
-        if is_name(model):
-            name, tokenizer = names(model, tokenizer)
-            source, on = describe(name, tokenizer=tokenizer, for_run=False), devices(str(device))[0]
-            in_dtype = precision(check_dtype(dtype), source.stored, on)
-            self._loaded = Loader(source.name, source.checkpoint(), on, in_dtype, trust_remote_code).load()
-        else:
-            self._loaded = model._network() if isinstance(model, Model) else from_object.take(model, tokenizer)
-            from_object.refuse_another_setup(self._loaded, device, dtype)
-        self.name, self.runtime = self._loaded.name, Runtime(MemoryCache())
+        self.prefix, self.language, self.literal = prefix, check_language(language), literal
+        if isinstance(model, Model):
+            vars(self).update(model.settings | self.settings)
+            model = model.origin
+        self.origin: OnDisk | InMemory = _origin(model, tokenizer, device, dtype, trust_remote_code)
 
     def __repr__(self) -> str:
         return f"<Model {self.name}>"
 
-    @property
-    def network(self) -> Any:
-        """The transformers model. If it was given by name, it has its head for predicting words where there is one."""
-        return (self._patched or self._network()).network
+    def loglikelihood(
+        self,
+        texts: Sequence[Text],
+        spans: Sequence[Span] | None = None,
+        *,
+        start_token: bool | None = None,
+        end_token: bool = False,
+    ) -> "np.ndarray":
+        """Give each text's log-likelihood, in natural logarithms summed over its tokens, as a float array (texts,).
 
-    @property
-    def tokenizer(self) -> Any:
-        return (self._patched or self._network()).tokenizer
+        A masked model gives the pseudo-log-likelihood, in which a word's later tokens are masked too. A model without
+        a head that predicts words raises InputError.
 
-    @property
-    def depth(self) -> int:
-        """The number of layers. The embedding output is layer 0, and the last layer has this number."""
-        with self.running() as loaded:
-            return loaded.behaviour.depth
+        Args:
+            texts: Strings or chats.
+            spans: One for each text. Only the tokens there are summed, and none of them may be cut or unknown.
+            start_token: Takes the place of the model's setting. Without a start token, a causal model's first token
+                is context only.
+            end_token: Whether a causal model also scores the end of the text, or of a chat's last turn. A span has
+                that term if it reaches the end. A masked model always sees where the text ends.
+        """
+        import numpy as np
 
-    @property
-    def dtype(self) -> str:
-        """The precision that it computes in, such as "float32"."""
-        from claimbench.models.loading.from_object import dtype_of
+        from claimbench.models.inference import scoring
 
-        return dtype_of(self._loaded)
+        texts, spans = check_texts(texts, spans)
+        totals = np.empty(len(texts))
+        with self.reading(start_token=start_token) as (network, reader):
+            for index, _, logprobs in scoring.token_logprobs(network, reader, texts, spans, end_token):
+                totals[index] = logprobs.sum()
+        return totals
+
+    def token_logprobs(
+        self,
+        texts: Sequence[Text],
+        spans: Sequence[Span] | None = None,
+        *,
+        start_token: bool | None = None,
+        end_token: bool = False,
+    ) -> list["TokenLogprobs"]:
+        """Give for each text the terms that `loglikelihood` sums, with the same arguments.
+
+        Each result has the `tokens` as the vocabulary spells them, their `spans` in the text, and their `logprobs`
+        as a float array. The end token's span is empty.
+        """
+        from claimbench.models.inference import scoring
+
+        with self.reading(start_token=start_token) as (network, reader):
+            scored = scoring.token_logprobs(network, reader, *check_texts(texts, spans), end_token)
+            found = {index: scoring.TokenLogprobs.of(reader, *rest) for index, *rest in scored}  # type: ignore[arg-type]
+        return [found[index] for index in range(len(found))]
+
+    def likeliest(self, gaps: Sequence[Gap], count: int = 5) -> list[list[str]]:
+        """Give the `count` likeliest tokens for each gap, best first and without their spaces."""
+        from claimbench.models.inference.gaps import likeliest
+
+        with self.reading() as (network, reader):
+            return likeliest(network, reader, check_gaps(gaps), count)
+
+    def rank_words(self, gaps: Sequence[Gap], words: Sequence[str], count: int = 3) -> "Ranking":
+        """Score each of the words in each gap, and rank them among all else that could stand there.
+
+        The result has the words' `logprobs`, (gaps, words). Its `top`, (gaps, count), has the likeliest outcomes,
+        each as the index of a word or as -1 for any other token, and `probability` has theirs.
+        """
+        from claimbench.models.inference.gaps import rank
+
+        with self.reading() as (network, reader):
+            return rank(network, reader, check_gaps(gaps), words, count)
 
     def hidden_states(
         self,
-        texts: Sequence[str],
-        spans: Sequence[Span],
+        texts: Sequence[Text],
+        spans: Sequence[Span] | None = None,
         *,
         pooling: str | None = None,
         start_token: bool | None = None,
@@ -128,232 +162,196 @@ class Model:
         prefix: str | None = None,
         language: str | None = None,
     ) -> "np.ndarray":
-        """Give one word's vector from each text at every layer, as a float32 array (texts, depth + 1, width).
+        """Give one span's vector from each text at every layer, as a float32 array (texts, depth + 1, width).
 
-        `spans` has the word's (start, end) in characters for each text. The keyword arguments take the place of the
-        model's own for this call. A word that the model cannot represent raises InputError.
+        Without `spans`, the whole text is the span. The keyword arguments take the place of the model's settings.
         """
-        import numpy as np
+        settings = {"start_token": start_token, "prefix": prefix, "language": check_language(language)}
+        return self._vectors(texts, spans, None, pooling, echo, **settings)
 
-        from claimbench.encoders.input_format import echoed
+    def activations(self, texts: Sequence[Text], site: Site | int, spans: Sequence[Span] | None = None) -> "np.ndarray":
+        """Give one span's vector from each text at one `Site`, as a float32 array (texts, width).
 
-        texts, spans = check_targets(texts, spans)
-        pooling, echo = check_pooling(pooling or self.pooling), self.echo if echo is None else echo
-        with self.running() as loaded:
-            behaviour, source = loaded.behaviour, self.source if self._examined or not self.in_place else None
-            is_causal = source.objective == "causal" if source else not behaviour.looks_ahead
-            starts = is_causal and (self.start_token if start_token is None else start_token)
-            prefix = self._prefix(loaded, prefix)
-            language = check_language(language) or self.language or (source.only_language if source else None)
-            align = partial(loaded.align, prefix=prefix, start_token=starts, language=language)
-            vectors = np.empty((len(texts), behaviour.depth + 1, behaviour.width), np.float32)
-            if texts:
-                aligned = echoed(align, texts, spans) if echo else align(texts, spans)
-                refuse_problems(self.name, aligned.problems, texts, spans)
-                for indexes, batch in loaded.word_vectors(aligned, range(behaviour.depth + 1), pooling):
-                    vectors[indexes] = batch
-        return vectors
-
-    def loglikelihood(self, texts: Sequence[str], spans: Sequence[Span] | None = None) -> "np.ndarray":
-        """Give each text's log-likelihood: natural logarithms, summed over its tokens, as a float array (texts,).
-
-        A causal model reads its start token first, so that every token of the text is scored; no end token is. A
-        masked model gives the pseudo-log-likelihood in which a word's later tokens are masked too.
-
-        With `spans`, which has a (start, end) in characters for each text, only the tokens there are summed.
-
-        Raises InputError for a model without a head that predicts words, for a text that is empty or too long, and
-        for a span that cuts a token or has an unknown one.
+        Without `spans`, the whole text is the span. The pass ends at the site.
         """
-        texts, spans = check_texts(texts, spans)
-        with self._scorer() as scorer:
-            return scorer.loglikelihood(texts, spans)
+        return self._vectors(texts, spans, site if isinstance(site, Site) else Site(site), None, None)[:, 0]
 
-    def likeliest(self, gaps: Sequence[tuple[str, str]], count: int = 5) -> list[list[str]]:
-        """Give the `count` likeliest tokens for each gap, best first and without their spaces.
+    def _vectors(
+        self, texts: Any, spans: Any, site: Site | None, pooling: str | None, echo: bool | None, **settings: Any
+    ) -> "np.ndarray":
+        from claimbench.models.inference.vectors import every_vector
 
-        A gap is the text before a word and the text after it. A causal model does not see the latter.
+        (texts, spans), pooling = check_texts(texts, spans), check_pooling(pooling or self.pooling)
+        with self.reading(**settings) as (network, reader):
+            tokens = reader.texts(texts, spans, self.echo if echo is None else echo)
+            reader.refuse("represent", tokens, "targets")
+            return every_vector(network, tokens, site, pooling)
+
+    def attention(self, texts: Sequence[Text], layer: int) -> list["np.ndarray"]:
+        """Give each text's attention weights in one layer, as a float32 array (heads, tokens, tokens).
+
+        Row i has what token i attends to. The tokens are those of `Tokens.fed`, so the start token is among them.
         """
-        with self._scorer() as scorer:
-            return scorer.likeliest(gaps, count)
+        from claimbench.models.inference.vectors import attention
 
-    def tokenize(self, texts: Sequence[str], spans: Sequence[Span] | None = None) -> list["TextTokens"]:
-        """Give each text's token `ids` as `loglikelihood` reads them, and any `problem` that bars a score."""
-        texts, spans = check_texts(texts, spans)
-        with self._scorer() as scorer:
-            return scorer.tokens(texts, spans)
+        with self.reading() as (network, reader):
+            reader.refuse("read", tokens := reader.texts(*check_texts(texts, None)))
+            return attention(network, tokens, layer)
 
     @contextmanager
-    def _scorer(self) -> Iterator["Scorer"]:
-        from claimbench.models.inference.likelihood.scoring import Scorer
+    def patch(self, layer: Site | int, edit: Callable[..., "Tensor"]) -> Iterator[None]:
+        """Inside the block, the states at a layer or a `Site` are `edit(states)`, and all that follows reads those.
 
-        with self.running() as loaded:
-            yield Scorer(loaded, self._prefix(loaded, None))
-
-    def _prefix(self, loaded: "LoadedModel", given: str | None) -> str:
-        has_source = self._examined or not self.in_place
-        listed = self.source.prefix if has_source else shipped_facts().get(loaded.name, {}).get("prefix", "")
-        return next(each for each in (given, self.prefix, listed) if each is not None)
-
-    @contextmanager
-    def patch(self, layer: int, edit: Callable[["Tensor"], "Tensor"]) -> Iterator[None]:
-        """Inside the block, a layer's output is `edit(states)`, and the layers above read that.
-
-        `states` is a tensor (texts, tokens, width), and `edit` returns one of the same shape. In `hidden_states` and
-        `loglikelihood` it gets batches of one length, in any order and without padding. Layer 0 is the embedding
-        output, and negative layers count from the top.
+        `states` is a tensor (rows, tokens, width), and `edit` returns one of the same shape. In the methods of this
+        class it gets texts of one length, in any order, with no padding and no placeholder token. A masked model's
+        scores take a row for each masked token. An edit with two required arguments also gets the `Batch`.
         """
-        from claimbench.models.inference.layer_hooks import choose_hook
-        from claimbench.models.inference.preserving import uncompiled
-
-        outer = self._patched, self._patch_cache
-        with self.running() as loaded:
-            hook = choose_hook(self.name, loaded.layer_hooks, layer)
-            patched = copy.copy(loaded)  # it keeps what the trial passes found, so that none of them reaches the edit
-            patched.behaviour = replace(loaded.behaviour, ignores_padding=False)
-        self._patched, self._patch_cache = patched, MemoryCache()
+        origin, outer = self.origin, self.origin.cache
+        with origin.running() as network:
+            _ = network.trials
+        origin.cache = outer and MemoryCache()
         try:
-            with hook.editing(edit), uncompiled():
+            with network.patch(layer if isinstance(layer, Site) else Site(layer), edit):
                 yield
         finally:
-            self._patched, self._patch_cache = outer
+            origin.cache = outer
 
-    # The rest is for studies and for the runner.
+    def cache_activations(self, gaps: Sequence[Gap]) -> "ActivationCache":
+        """Predict the gaps once and keep every layer, so that a pass under a patch can start at the patched layer."""
+        from claimbench.models.inference.activation_cache import ActivationCache
+        from claimbench.models.inference.gaps import prompts
 
-    @cached_property
+        with self.reading() as (network, reader):
+            tokens = prompts(network, reader, check_gaps(gaps))
+        return ActivationCache(self.origin.running, tokens)
+
+    def untrained(self, seed: int = 0) -> "Model":
+        """Give a model of the same shape, tokenizer and settings, with random weights and none of this one's edits."""
+        return Model(self.origin.untrained(seed), **self.settings)
+
+    def trainable_copy(self, dtype: str = "float32") -> "Model":
+        """Give a copy with its own tokenizer and unfrozen weights in this precision, and with any adapter merged."""
+        from claimbench.models.in_memory import InMemory
+
+        return Model(InMemory.of(self.origin.trainable_copy(dtype), self.origin.known_source), **self.settings)
+
+    def tokenize(self, texts: Sequence[Text], spans: Sequence[Span] | None = None) -> list[Tokens]:
+        """Give each text's `Tokens` as `loglikelihood` reads them, with its `ids` and any `problem` that bars it."""
+        with self.reading() as (_, reader):
+            return reader.scored(*check_texts(texts, spans))
+
+    def tokenize_gaps(self, gaps: Sequence[Gap]) -> list[Tokens]:
+        """Give the `Tokens` of the text before each gap. A masked model's mask and all after it are the `closing`."""
+        with self.reading() as (network, reader):
+            network.head()
+            return reader.gaps(check_gaps(gaps))
+
+    def word_ids(self, words: Sequence[str]) -> list[tuple[int, ...] | None]:
+        """Give each word's token ids as it stands in a gap, or None if the vocabulary cannot spell it."""
+        with self.reading() as (_, reader):
+            return reader.words(words)
+
+    @contextmanager
+    def reading(self, **stated: Any) -> Iterator[tuple["Network", "Reader"]]:
+        """Give the network, ready to run, and its reader under the model's settings or the `stated` ones."""
+        # Outside a run, only the facts in cases/ count.
+        source = self.origin.known_source or Source("", "", prefix=shipped_facts().get(self.name, {}).get("prefix", ""))
+        settings = {"prefix": source.prefix, "language": source.only_language} | self.settings
+        settings |= {name: value for name, value in stated.items() if value is not None}
+        with self.origin.running() as network:
+            yield network, network.reader(**{name: settings[name] for name in settings.keys() - {"pooling", "echo"}})
+
+    @property
+    def network(self) -> Any:
+        """The transformers model.
+
+        If it was given by name, it has the head that predicts words if there is one, and else the head that it was
+        saved with, such as a classifier's. Of a translation model it is the encoder.
+        """
+        self.origin.exposed.add("network")
+        return self.origin.network().module
+
+    @property
+    def tokenizer(self) -> Any:
+        """The transformers tokenizer. Reading it loads no weights."""
+        self.origin.exposed.add("tokenizer")
+        return self.origin.tokenizer()
+
+    @property
+    def name(self) -> str:
+        """What messages and results call the model."""
+        return self.origin.name
+
+    @property
+    def depth(self) -> int:
+        """The number of layers. The embedding output is layer 0, and the last layer has this number."""
+        if isinstance(self.origin, OnDisk):
+            return self.source.layers
+        with self.origin.running() as network:
+            return len(network.layers.read) - 1
+
+    @property
+    def dtype(self) -> str:
+        """The precision that it computes in, such as "float32"."""
+        return self.runtime.dtype
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """The settings that are not at their defaults, by name."""
+        return {name: value for name, default in _DEFAULTS.items() if (value := getattr(self, name)) != default}
+
+    @property
     def source(self) -> Source:
-        """The facts about the model, such as its `layers`, `objective` and `language`."""
-        return self.describe(shipped_facts())
+        """The facts about the model, such as its `layers`, `objective`, `language` and `commit`."""
+        return self.origin.source
 
-    def describe(self, listed: Mapping[str, Mapping[str, Any]]) -> Source:
-        """Find the facts about a model that is used in place. `listed` has those of a profile, by model."""
-        from claimbench.models.loading import from_object
+    @property
+    def runtime(self) -> Runtime:
+        """Its `device`, the run's `probe_device`, and the `output_arguments` that it was loaded with."""
+        return self.origin.runtime
 
-        return from_object.describe(self._loaded, self.depth, listed, self.name)
+    @property
+    def in_place(self) -> bool:
+        """Whether the user holds the network and may have edited it, so that no file identifies it."""
+        return not isinstance(self.origin, OnDisk)
+
+    @property
+    def weights(self) -> str | None:
+        """A digest of the weights, for a record. None if they were never fetched."""
+        return self.origin.weights
+
+    @property
+    def identity(self) -> list[Any]:
+        """All that the model's outputs depend on, as plain JSON for a key in its `cache`."""
+        return [self.origin.identity, self.settings]
 
     @property
     def cache(self) -> Cache | MemoryCache:
-        """Where to keep what is computed from the model. It is on disk only while the model's files identify it."""
-        if self._patch_cache:
-            return self._patch_cache
-        return MemoryCache() if self.in_place and not self._examined else self.runtime.cache
+        """Where to keep results: `json(kind, key, compute)` or `arrays(kind, key, compute)`, with the kind "fits".
 
-    @cached_property
-    def identity(self) -> list[Any]:
-        """All that the model's outputs depend on, as a key in its `cache`."""
-        return [uuid.uuid4().hex]
-
-    @cached_property
-    def weights(self) -> str | None:
-        """The digest of the weights, for the record. None if they were never fetched."""
-        from claimbench.models.loading.from_object import weights_digest
-
-        return weights_digest(self.network)
+        It is on disk while the model's files identify it, and keeps nothing while the user may change the model.
+        """
+        return self.origin.cache or MemoryCache()
 
     @property
     def framing_tokens(self) -> list[int]:
         """The ids of the special tokens that stand around a text."""
-
-        def compute() -> list[int]:
-            from claimbench.models.inference.word_positions import framing_tokens
-
-            return sorted(framing_tokens(self.tokenizer))
-
-        return list(self.cache.json("models", ["framing tokens", self.identity], compute))
-
-    @property
-    def parameter_count(self) -> int:
-        return self.source.size
-
-    @property
-    def bytes_per_weight(self) -> float:
-        return self.network.dtype.itemsize
-
-    @contextmanager
-    def running(self, untrained_seed: int | None = None) -> Iterator["LoadedModel"]:
-        """Give the network, ready for forward passes; or with a seed, an untrained model of the same shape."""
-        with self._ready() if untrained_seed is None else nullcontext(self._untrained(untrained_seed)) as loaded:
-            yield loaded
-
-    def predictor(self) -> "Predictor":
-        """Give the scorer of words in gaps, for use in a run. Raises NotApplicable if the model has no head."""
-        from claimbench.models.inference.heads import predictor, require_head
-
-        with self.running() as loaded:
-            return predictor(require_head(loaded))
-
-    def trainable_copy(self, dtype: str) -> "LoadedModel":
-        """Give a copy with its head, in this precision. Raises NotApplicable if there can be none."""
-        from claimbench.models.training.copying import trainable_copy
-
-        last_used.unload()
-        with self.running():
-            return trainable_copy(self.predictor().loaded, dtype)
-
-    def on_unload(self, forget: Callable[[], None]) -> None:
-        """Have `forget` called when the network is freed, so that a study can drop what refers to it."""
-        last_used.on_unload(forget)
-
-    def require_room(self) -> None:
-        """Refuse a model that does not fit on its device."""
-
-    def fetch(self) -> None:
-        """Download what is missing."""
-
-    def check(self) -> None:
-        """Refuse a model that cannot be run."""
-
-    @contextmanager
-    def in_run(self, name: str) -> Iterator["Model"]:
-        """Give this model under `name` for one run, during which it does not change and results may be cached."""
-        from claimbench.models.loading.from_object import device_of
-
-        model = Model(self)
-        model.name, model._examined = name, replace(model._loaded, name=name)
-        model.runtime, model._held = Runtime(MemoryCache(), device_of(model._loaded), model.dtype), self
-        with model.running():
-            yield model
-
-    @contextmanager
-    def lent(self, pooling: str) -> Iterator["Model"]:
-        """Give this model to a function of the user's. What that changes must reach no other case, nor the cache."""
-        model, held = _Lent(self), self._held or self
-        model.name, model.source, model._patched = self.name, self.source, held._patched
-        model.prefix = self.source.prefix if held.prefix is None else held.prefix
-        model.language = held.language or self.source.only_language
-        model.pooling = pooling if held.pooling == Model.pooling else held.pooling
-        model.start_token, model.echo = held.start_token, held.echo
-        try:
-            with self.running():
-                yield model
-        finally:
-            if model.was_opened and not self.in_place:
-                last_used.unload()
-
-    def _network(self) -> "LoadedModel":
-        return self._loaded
-
-    @contextmanager
-    def _ready(self) -> Iterator["LoadedModel"]:
-        from claimbench.models.inference.preserving import preserved
-
-        # The user may have edited the network since the last call, so it is tried out anew.
-        loaded = self._patched or self._examined or replace(self._loaded)
-        with preserved(loaded.network, loaded.tokenizer):
-            yield loaded
-
-    def _untrained(self, seed: int) -> "LoadedModel":
-        from claimbench.models.loading.from_object import untrained_like
-
-        return last_used.keep(f"{self.identity} {seed}", partial(untrained_like, self._loaded, self.depth, seed))
+        return sorted(framing_tokens(self.origin.tokenizer()))
 
 
-class _Lent(Model):
-    """A model that notes whether its network or its tokenizer was reached for, and so may have been changed."""
+def _origin(model: Any, tokenizer: Any, device: object, dtype: object, trust: bool) -> "OnDisk | InMemory":
+    if isinstance(model, OnDisk):
+        return model
+    from transformers import PreTrainedTokenizerBase
 
-    was_opened = False
+    from claimbench.models.in_memory import InMemory, take
 
-    def __getattribute__(self, name: str) -> Any:
-        if name in ("network", "tokenizer"):
-            self.was_opened = True
-        return super().__getattribute__(name)
+    if is_name(model):
+        files = on_disk(model, tokenizer, device, dtype, trust)
+        return InMemory(files.name, lambda: files.load_apart(files.tokenizer()), files.tokenizer)
+    origin = model if isinstance(model, InMemory) else InMemory.of(take(model, tokenizer))
+    if origin is not model and not isinstance(tokenizer, PreTrainedTokenizerBase):
+        raise InputError("a loaded model needs its loaded tokenizer: pass tokenizer=")
+    if device != AUTO or dtype is not None:
+        origin.refuse_another_setup(device, dtype)
+    return origin

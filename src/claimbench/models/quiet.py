@@ -8,6 +8,7 @@ import transformers
 
 from claimbench.credentials import masked
 from claimbench.errors import InputError, NotApplicable
+from claimbench.models.devices import is_out_of_memory
 
 
 @contextmanager
@@ -28,7 +29,7 @@ def quietly() -> Iterator[None]:
 
 
 @contextmanager
-def explained(name: str, failure: str = "cannot be loaded") -> Iterator[None]:
+def explained(name: str, failure: str = "cannot be loaded", device: str | None = None) -> Iterator[None]:
     """Turn any error inside the block into an InputError that says "model NAME FAILURE: cause"."""
     try:
         with quietly():
@@ -36,6 +37,9 @@ def explained(name: str, failure: str = "cannot be loaded") -> Iterator[None]:
     except (InputError, NotApplicable, MemoryError):
         raise
     except Exception as error:  # transformers reports a bad checkpoint with any type of error
+        if device and is_out_of_memory(error):
+            remedy = "stop what else uses it, or pass --dtype=bfloat16 or --model-arg=device_map=auto"
+            raise InputError(f"model {name} does not fit in the free memory of {device}: {remedy}") from error
         if "trust_remote_code" in str(error):
             raise InputError(f"model {name} runs its own code: read it, then pass --trust-remote-code") from error
         raise InputError(f"model {name} {failure}: {' '.join(masked(str(error)).split())[:300]}") from error

@@ -2,7 +2,6 @@
 
 import pytest
 
-from claimbench.models.capacity import cores
 from claimbench.plugin import display
 from claimbench.plugin.collecting import cell_of
 from claimbench.runner import forecast
@@ -16,7 +15,7 @@ class DryRun:
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtestloop(self, session: pytest.Session) -> bool:
         cells = list(filter(None, map(cell_of, session.items)))
-        self._text = "\n".join(forecast.dry_run(self._plan, cells, self._workers, cores()))
+        self._text = "\n".join(forecast.dry_run(self._plan, cells, self._workers, forecast.cores()))
         if shown := session.config.pluginmanager.get_plugin(display.NAME):
             shown.closing = self._text
         return True

@@ -1,7 +1,9 @@
 """In the process that runs the cases: show the judge's verdicts as pytest outcomes."""
 
 import json
+import sys
 from collections.abc import Generator
+from contextlib import AbstractContextManager, nullcontext
 
 import pytest
 
@@ -34,7 +36,8 @@ class Judging:
             return (yield)
         judge = self._judge(pyfuncitem, cell)
         try:
-            yield
+            with _without_tf32():
+                yield
         except BaseException as error:
             if not isinstance(error, endings()) or isinstance(error, pytest.exit.Exception):
                 raise
@@ -88,6 +91,15 @@ class Judging:
         report.claimbench_case = json.dumps(message, allow_nan=False)  # type: ignore[attr-defined]
         item.user_properties += _junit_properties(case)
         return report
+
+
+def _without_tf32() -> AbstractContextManager[None]:
+    """A conftest or a file of claims may have switched it on, unless torch has not even been imported."""
+    if "torch" not in sys.modules:
+        return nullcontext()
+    from claimbench.support.products import exact_float32
+
+    return exact_float32()
 
 
 def _junit_properties(case: Case) -> list[tuple[str, object]]:

@@ -11,7 +11,6 @@ import pytest
 
 from claimbench.errors import InputError
 from claimbench.measures import Case, Key, Verdict
-from claimbench.models.capacity import cores
 from claimbench.models.loading.last_used import unload
 from claimbench.plugin import display, selecting
 from claimbench.plugin.gating import Regressions
@@ -45,7 +44,7 @@ class Recording:
             except InputError as error:
                 self._exit(error, pytest.ExitCode.USAGE_ERROR)
             if self._display:
-                self._display.expect(forecast.time_left(self._plan, selected, cores()))
+                self._display.expect(forecast.time_left(self._plan, selected, forecast.cores()))
             if self._config.getoption("tx", None):
                 unload()  # the model that was checked; the workers load their own
 

@@ -9,8 +9,8 @@ import pytest
 if TYPE_CHECKING:
     from torch import Tensor
 
+    from claimbench.models.devices import Runtime
     from claimbench.models.model import Model
-    from claimbench.models.runtime import Runtime
 
 RUN = pytest.StashKey[tuple["Runtime", Mapping[str, "Model"]]]()  # set where bench/ is running
 
@@ -35,27 +35,27 @@ class WordVectors:
         import torch
 
         from claimbench.encoders.store import Targets, VectorStore
-        from claimbench.models.arguments import check_language, check_pooling, check_targets, refuse_problems
-        from claimbench.models.checkpoint_model import CheckpointModel
+        from claimbench.models.arguments import check_language, check_pooling, check_texts
         from claimbench.models.finding.source import describe
+        from claimbench.models.model import Model
+        from claimbench.models.on_disk import OnDisk
 
-        targets = Targets(*check_targets(texts, spans))
+        targets = Targets(*check_texts(texts, spans))  # type: ignore[arg-type]
         if (name := os.fspath(model)) not in self._models:
-            self._models[name] = CheckpointModel(describe(name), self._runtime)
-        layers = range(self._models[name].source.layers + 1)
-        store = VectorStore(
-            self._models[name], layers, check_pooling(pooling), None, start_token, echo, check_language(language)
-        )
+            self._models[name] = Model(OnDisk(describe(name), self._runtime))
+        found, settings = self._models[name], {"start_token": start_token, "language": check_language(language)}
+        layers = range(found.depth + 1)
+        store = VectorStore(found, layers, check_pooling(pooling), echo=echo, **settings)  # type: ignore[arg-type]
         read = [store.read(targets, layer, range(len(texts)), echoed=echo) for layer in layers]
-        refuse_problems(name, read[0][1], texts, spans)
+        if read[0][1]:
+            found.hidden_states(texts, spans, echo=echo, **settings)  # type: ignore[arg-type]  # it refuses them by name
         return torch.from_numpy(np.stack([vectors for vectors, _ in read], axis=1)).to(self.device)
 
 
 @pytest.fixture(scope="session")
 def word_vectors(pytestconfig: pytest.Config) -> WordVectors:
     """A function of a model, texts and spans. Outside bench/, CLAIMBENCH_DEVICE names the device."""
-    from claimbench.models.devices import AUTO, devices
-    from claimbench.models.runtime import Runtime
+    from claimbench.models.devices import AUTO, Runtime, devices
     from claimbench.support import suite
     from claimbench.support.cache import Cache
 

@@ -157,7 +157,7 @@ def _model_notes(old: Run, new: Run, renamed: Mapping[str, str]) -> list[str]:
     return [
         f"The {fact} of {now} was {a!r} and is now {b!r}."
         for was, now in pairs
-        for fact in ("objective", "prefix", "arguments")
+        for fact in ("objective", "prefix", "arguments", "settings")
         if (a := getattr(old.model(was), fact)) != (b := getattr(new.model(now), fact)) and None not in (a, b)
     ]
 

@@ -13,7 +13,7 @@ from claimbench.results.run import Filters, ModelInfo, Run
 from claimbench.schema import Stored
 
 _UNANSWERED = (Verdict.NOT_RUN, Verdict.ERROR)  # a rerun may replace these; the first says less
-_MODEL_IDENTITY = ("weights", "prefix", "objective", "dtype", "arguments")
+_MODEL_IDENTITY = ("weights", "prefix", "objective", "dtype", "arguments", "settings")
 
 
 def merge(records: Sequence[Record]) -> Record:

@@ -27,6 +27,7 @@ class ModelInfo(Stored):
     notes: dict[str, str] = Field(default_factory=dict)  # study -> a caveat; under "" it is for every study
     weights: str | None = None  # None for a model that was never loaded
     in_place: bool = False  # it was an object of the caller's, which its weights do not identify
+    settings: dict[str, Any] = Field(default_factory=dict)  # of that object, if it was a Model and had its own
     dtype: str | None = None  # what it computed in
     arguments: dict[str, Any] = Field(default_factory=dict)  # the --model-arg that its outputs may depend on
     stated: dict[str, Any] | None = None  # the facts above that the user gave. None: the record does not tell

@@ -12,6 +12,7 @@ from claimbench.core.registry import Catalog
 from claimbench.core.study import Context
 from claimbench.errors import InputError
 from claimbench.files import user_path
+from claimbench.models.model import Model
 from claimbench.packages import own_data_kinds
 from claimbench.results.record import Record, load
 from claimbench.results.run import Run
@@ -30,8 +31,10 @@ class Choices:
     files: own_data.OwnFiles
 
     @classmethod
-    def of(cls, settings: RunSettings, catalog: Catalog, functions: Sequence[ClaimFunction] = ()) -> "Choices":
-        """`functions` are claims of the user's, beside those in the settings' files."""
+    def of(
+        cls, settings: RunSettings, catalog: Catalog, functions: Sequence[ClaimFunction] = (), held: Model | None = None
+    ) -> "Choices":
+        """`functions` are claims of the user's, beside those in files. A `held` model's settings count as options."""
         named = dict.fromkeys(user_path(file).resolve() for file in settings.claims_file)
         catalog = with_functions(catalog, [*functions, *(each for path in named for each in read_claims(path))])
         pins = settings.baseline or settings.settings_from
@@ -40,7 +43,10 @@ class Choices:
         files = {kind.option.name for kind in own_data_kinds()}  # --pairs names files, and sets no protocol's `pairs`
         overrides = {name: value for name, value in settings.of_studies.items() if name not in files}
         name = settings.profile or (was.profile if was.profile in profiles.NAMES else None) or "standard"
-        profile = profiles.load(name, catalog, overrides | {"pooling": settings.pooling}, baseline)
+        overrides |= {name: held.settings.get(name) for name in ("pooling", "start_token", "echo") if held} | (
+            {"pooling": settings.pooling} if settings.pooling else {}
+        )
+        profile = profiles.load(name, catalog, overrides, baseline)
         with validating(name):
             catalog = profile.rules.apply(catalog)
         data_dir = settings.data_dir or os.environ.get("CLAIMBENCH_DATA")

@@ -6,12 +6,15 @@ from importlib.metadata import version
 
 from claimbench.errors import InputError
 from claimbench.measures import Key
-from claimbench.models.capacity import fits_full_training, process_bytes, size_in_words
+from claimbench.models.capacity import fits_full_training, size_in_words
+from claimbench.models.finding import hub
+from claimbench.models.finding.location import split_revision
 from claimbench.models.finding.source import Source
 from claimbench.models.model import Model
 from claimbench.reporting.gaps import listed
 from claimbench.reporting.summary import wrapped
 from claimbench.results.run import OWN_STUDY
+from claimbench.runner.model_checks import bytes_per_weight, process_bytes, require_room
 from claimbench.runner.plan import Plan
 from claimbench.runner.provenance import applies
 from claimbench.runner.time_left import TimeLeft
@@ -60,6 +63,12 @@ def core_seconds(plan: Plan, cells: Collection[Key]) -> float:
     return total
 
 
+def cores() -> int:
+    import joblib
+
+    return int(joblib.cpu_count(only_physical_cores=True))  # honours affinity and container quotas
+
+
 def time_left(plan: Plan, cells: Collection[Key], cores: int) -> TimeLeft:
     """Start the estimate. A group's cases share their long work, so each gets an equal part of its time."""
     groups = defaultdict(list)
@@ -77,7 +86,7 @@ def dry_run(plan: Plan, cells: Collection[Key], workers: int, cores: int) -> lis
     downloads = [
         f"{name} (about {size_in_words(_download_bytes(source))})"
         for name in by_model
-        if not (source := plan.models[name].source).is_present()
+        if not _is_present(source := plan.models[name].source)
     ]
     needed = {(plan.study_of(cell), name) for cell in applying for name in plan.study_of(cell).datasets_of(cell)}
     downloads += sorted({what for study, name in needed if (what := study.download(name))})
@@ -105,9 +114,14 @@ def process_memory(plan: Plan, cells: Collection[Key]) -> int:
         model = plan.models[name]
         in_full = trains and fits_full_training(model.source.size, plan.runtime.device)
         # LoRA trains beside frozen weights in the model's own precision.
-        each = (4 if model.dtype != "bfloat16" else 2) if trains else model.bytes_per_weight
+        each = (4 if model.dtype != "bfloat16" else 2) if trains else bytes_per_weight(model)
         sizes.append(process_bytes(model.source.size, in_full, each))
     return max(sizes, default=0)
+
+
+def _is_present(source: Source) -> bool:
+    location, commit = split_revision(source.base) if source.base else (source.location, source.commit)
+    return commit is None or hub.has_downloaded(location, commit)
 
 
 def _download_bytes(source: Source) -> float:
@@ -116,7 +130,7 @@ def _download_bytes(source: Source) -> float:
 
 def _lack_of_room(model: Model) -> str | None:
     try:
-        model.require_room()
+        require_room(model)
     except InputError as refusal:
         return f"It would be refused: {refusal}."
     return None

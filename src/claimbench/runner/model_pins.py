@@ -7,12 +7,11 @@ from typing import Any
 from claimbench.core import pinning
 from claimbench.core.spec import Spec
 from claimbench.errors import InputError
-from claimbench.models import model_args
-from claimbench.models.devices import AUTO, DTYPES
+from claimbench.models.devices import AUTO, DTYPES, Runtime
 from claimbench.models.finding.source import Source
-from claimbench.models.runtime import Runtime
 from claimbench.results.record import Record
 from claimbench.results.run import ModelInfo, Run
+from claimbench.runner import model_args
 
 _FACTS = ("objective", "language", "language_from", "targets", "prefix")
 

@@ -13,21 +13,21 @@ from claimbench.core.study import Study
 from claimbench.errors import InputError, Unavailable
 from claimbench.files import same_folder, user_path
 from claimbench.measures import Key
-from claimbench.models import model_args
-from claimbench.models.checkpoint_model import CheckpointModel
-from claimbench.models.devices import AUTO, devices, precision
-from claimbench.models.finding.location import require_latest, split_revision
-from claimbench.models.finding.source import Source, describe, distinct
+from claimbench.models.devices import AUTO, Runtime, devices, precision
+from claimbench.models.finding.location import split_revision
+from claimbench.models.finding.source import Source, describe
 from claimbench.models.model import Model
-from claimbench.models.runtime import Runtime
+from claimbench.models.on_disk import OnDisk
 from claimbench.results import renewing
+from claimbench.runner import model_args
 from claimbench.runner.choices import Choices
+from claimbench.runner.model_checks import distinct, require_latest
 from claimbench.runner.model_pins import ModelPins
 from claimbench.runner.settings import RunSettings, study_options
 from claimbench.runner.stand_ins import StandIns, needed
 from claimbench.schema import refuse_unknown
 from claimbench.support import suite
-from claimbench.support.cache import Cache
+from claimbench.support.cache import Cache, MemoryCache
 from claimbench.support.layers import layer_numbers
 
 
@@ -64,7 +64,7 @@ class Plan:
         only_own: bool = False,
     ) -> None:
         self.settings, self.sources, self.stand_ins = settings, dict(sources or {}), dict(stand_ins or {})
-        self._in_place, choices = in_place, Choices.of(settings, catalog, functions)
+        self._in_place, choices = in_place, Choices.of(settings, catalog, functions, in_place)
         self._baseline, self.profile, self.context = choices.baseline, choices.profile, choices.context
         self.catalog = catalog = choices.catalog
         self.files, names_others = choices.files, settings.claim or settings.dataset or choices.files.by_name
@@ -73,7 +73,7 @@ class Plan:
         arguments = model_args.parse(settings.model_arg)
         probes_on = devices(settings.probe_device)[0] if settings.probe_device else None
         if in_place:
-            self.runtime = in_place.runtime = replace(in_place.runtime, probes_on=probes_on)
+            self.runtime = replace(in_place.runtime, cache=MemoryCache(), probes_on=probes_on)
         else:
             cache, device = Cache(suite.cache_folder()), device or devices(settings.device)[0]
             self.runtime = Runtime(cache, device, dtype, settings.trust_remote_code, arguments, probes_on)
@@ -226,15 +226,22 @@ class Plan:
             source = pins.source(source, self._stated(source))
             self.sources[given] = replace(source, name=self.settings.name or (given if with_revision else source.name))
         source = self.sources[given]
-        if self._in_place:
-            self._in_place.source = source
-            return self.models.setdefault(source.name, self._in_place)
+        if source.name in self.models:
+            return self.models[source.name]
+        if held := self._in_place:
+            from claimbench.models.in_memory import InMemory
+
+            source = source if held.prefix is None else replace(source, prefix=held.prefix)
+            origin = InMemory(source.name, held.origin.network, held.origin.tokenizer, source, self.runtime)
+            return self.models.setdefault(source.name, Model(origin, **held.settings))
         runtime = pins.runtime(self.runtime, dtype_is_stated=self.settings.dtype is not None)
-        return self.models.setdefault(source.name, CheckpointModel(source, runtime))
+        return self.models.setdefault(source.name, Model(OnDisk(source, runtime)))
 
     def _describe(self, given: str) -> Source:
         if self._in_place:
-            return self._in_place.describe(self.profile.models)
+            from claimbench.models.in_memory import InMemory
+
+            return InMemory.of(self._in_place.origin.network()).describe(self.profile.models, given)
         try:
             source = describe(given, self.profile.models, tokenizer=self.settings.tokenizer)
             if self.settings.baseline and source.commit:

@@ -15,8 +15,9 @@ from claimbench.errors import InputError, NotApplicable, Unavailable
 from claimbench.measures import Key, order
 from claimbench.models.devices import AUTO
 from claimbench.models.model import Model
-from claimbench.models.model_args import without_placement
+from claimbench.models.on_disk import OnDisk
 from claimbench.results.run import DatasetInfo, Filters, ModelInfo, Run, StudyInfo
+from claimbench.runner.model_checks import require_loadable, require_room
 from claimbench.runner.plan import Plan
 
 PACKAGES = ("claimbench", "torch", "transformers", "tokenizers", "scikit-learn", "numpy", "scipy", "pytest")
@@ -119,13 +120,13 @@ def _filters(plan: Plan, cells: Collection[Key]) -> Filters:
 def fetch_models(plan: Plan, cells: Collection[Key]) -> dict[str, ModelInfo]:
     applying = [cell for cell in cells if applies(plan, cell)]
     for name in _models_of(plan, applying):
-        plan.models[name].require_room()
-    for name in _models_of(plan, applying):
-        if plan.settings.model:
-            plan.models[name].check()
-        else:
+        require_room(plan.models[name])
+    for origin in (plan.models[name].origin for name in _models_of(plan, applying)):
+        if isinstance(origin, OnDisk) and plan.settings.model:
+            require_loadable(origin)
+        elif isinstance(origin, OnDisk):
             with suppress(Unavailable):
-                plan.models[name].fetch()
+                origin.checkpoint()
     described = {name: model_facts(plan.models[name]) for name in _models_of(plan, cells)}
     for name, study in sorted({(cell.model, plan.study_of(cell).spec.name) for cell in applying}):
         if note := plan.catalog.studies[study].model_note:
@@ -139,8 +140,8 @@ def model_facts(model: Model) -> dict[str, Any]:
     facts |= {"language_from": model.source.language_from or UNKNOWN, "dtype": model.dtype, "weights": model.weights}
     return (
         facts
-        | {"arguments": without_placement(model.runtime.arguments)}
-        | ({"in_place": True} if model.in_place else {})
+        | {"arguments": model.runtime.output_arguments}
+        | ({"in_place": True, "settings": model.settings} if model.in_place else {})
     )
 
 

@@ -14,9 +14,9 @@ from claimbench.corpora.languages import checked_code
 from claimbench.credentials import has_credential
 from claimbench.errors import InputError
 from claimbench.files import user_path
-from claimbench.models import model_args
 from claimbench.models.finding.source import OBJECTIVES, Objective
 from claimbench.packages import Option, claim_id, installed, own_data_kinds
+from claimbench.runner import model_args
 from claimbench.schema import explain, must_be
 
 FailOn = Literal["controls", "claims", "errors"]

@@ -16,19 +16,12 @@ from claimbench.errors import InputError
 from claimbench.files import digest, file_digest
 from claimbench.measures import Verdict, natural
 from claimbench.models.finding.checkpoint import ADAPTER_CONFIG, CONFIG, Checkpoint, content_digests, stamp
-from claimbench.models.finding.location import (
-    Location,
-    find_base,
-    find_model,
-    find_tokenizer,
-    require_latest,
-    split_revision,
-)
-from claimbench.models.finding.source import distinct
+from claimbench.models.finding.location import Location, find_base, find_model, find_tokenizer, split_revision
 from claimbench.packages import own_data_kinds
 from claimbench.results.matching import with_models_named
 from claimbench.results.merge import merge
 from claimbench.results.record import Record, load
+from claimbench.runner.model_checks import distinct, require_latest
 from claimbench.runner.provenance import PACKAGES
 from claimbench.runner.settings import RunSettings
 from claimbench.support.cache import Cache

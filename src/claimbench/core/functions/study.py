@@ -3,6 +3,7 @@
 import random
 import traceback
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -12,10 +13,12 @@ from claimbench.core.functions.decorator import ClaimFunction
 from claimbench.core.registry import Catalog
 from claimbench.core.spec import Spec
 from claimbench.core.study import Study, Work
-from claimbench.encoders.pooling import Pooling
 from claimbench.errors import InputError, NotApplicable, Unavailable, is_skip, without_quotes
 from claimbench.measures import Key
+from claimbench.models.arguments import Pooling
+from claimbench.models.loading import last_used
 from claimbench.models.model import Model
+from claimbench.models.on_disk import OnDisk
 from claimbench.results.run import OWN_STUDY
 from claimbench.schema import Typed
 
@@ -80,7 +83,7 @@ class Functions(Study):
 
         self.require(cell)
         claim: ClaimFunction = self.spec.functions[cell.claim]
-        with self.models[cell.model].lent(self.protocol.pooling) as model:
+        with _for_one_case(self.models[cell.model], self.protocol.pooling) as model:
             _seed(self.seed)
             try:
                 returned = claim(model, **{"layer": cell.layer} if claim.by_layer else {})
@@ -90,6 +93,26 @@ class Functions(Study):
                     raise
                 raise InputError(_what_went_wrong(claim, error)) from error
         return measure(claim, returned)
+
+
+@contextmanager
+def _for_one_case(model: Model, pooling: str) -> Iterator[Model]:
+    """Give the model to a function of the user's. What that changes must reach no other case, nor the cache."""
+    from claimbench.models.in_memory import InMemory
+
+    origin = model.origin
+    borrowed = InMemory(model.name, origin.network, origin.tokenizer, model.source)
+    try:
+        with origin.running() if model.in_place else nullcontext():
+            lent = Model(borrowed, **model.settings)
+            lent.pooling = pooling
+            yield lent
+    finally:
+        borrowed.network.cache_clear()
+        if isinstance(origin, OnDisk) and "network" in borrowed.exposed:
+            last_used.unload()
+        if isinstance(origin, OnDisk) and "tokenizer" in borrowed.exposed:
+            origin.tokenizer.cache_clear()
 
 
 def _seed(seed: int) -> None:

@@ -11,8 +11,8 @@ import transformers
 from transformers.models.auto import modeling_auto
 
 from claimbench.errors import InputError, NotApplicable
+from claimbench.models.devices import quantized_bits
 from claimbench.models.finding.checkpoint import CONFIG, read_json
-from claimbench.models.model_args import quantized_bits
 from claimbench.models.quiet import explained
 
 TARGETS, TRAINING_NOTE = "target_languages", "training_note"  # what `claimbench train` adds to a config
@@ -21,6 +21,7 @@ _LAYER_KEYS = ("num_hidden_layers", "encoder_layers", "n_layer", "n_layers", "nu
 _WIDTH_KEYS = ("hidden_size", "d_model", "n_embd", "dim")
 _TRANSLATORS = ("marian", "m2m_100", "nllb-moe", "fsmt")  # it has no table of these
 _MULTITASK = ("t5", "mt5", "umt5", "longt5")  # translation is at most one of their tasks, whatever a card says
+_TASKS = ("Classification", "QuestionAnswering", "MultipleChoice", "NextSentencePrediction")
 _ROUGH_UP_TO = 4 * 10**8  # parameters
 _CAUSAL = modeling_auto.MODEL_FOR_CAUSAL_LM_MAPPING_NAMES
 _MASKED = modeling_auto.MODEL_FOR_MASKED_LM_MAPPING_NAMES
@@ -63,7 +64,7 @@ def offers(config: Any, auto_class: str, mapping: Any) -> bool:
 def is_masked(config: Any) -> bool:
     """Whether the head predicts at a mask. BERT and its kin have both heads, and say which they were built for."""
     has_class = offers(config, "AutoModelForMaskedLM", transformers.MODEL_FOR_MASKED_LM_MAPPING)
-    return has_class and not getattr(config, "is_decoder", False)
+    return has_class and not (getattr(config, "is_decoder", False) or getattr(config, "causal", False))
 
 
 def head_class(name: str, config: Any) -> Any:
@@ -75,6 +76,12 @@ def head_class(name: str, config: Any) -> Any:
     if offers(config, "AutoModelForCausalLM", transformers.MODEL_FOR_CAUSAL_LM_MAPPING):
         return transformers.AutoModelForCausalLM
     raise NotApplicable(f"{name} has no head that predicts words: its type is {config.model_type}")
+
+
+def task_class(config: Any) -> Any:
+    """Give the class that the model was saved as, if its head is for a task such as classification."""
+    saved = next(iter(config.architectures or ()), "")
+    return getattr(transformers, saved, None) if saved.endswith(_TASKS) else None
 
 
 def text_stack(model: Any) -> Any:
@@ -170,6 +177,11 @@ def objective(config: Any, text: Any, classes: Sequence[str]) -> str:
         return "masked"
     generates = any(name.endswith(("CausalLM", "LMHeadModel")) for name in classes)
     return "causal" if generates or text.model_type in _CAUSAL or config.model_type in _READS_IMAGES_TOO else "masked"
+
+
+def objective_of(network: Any) -> str:
+    classes = [type(network).__name__, *(getattr(network.config, "architectures", None) or [])]
+    return objective(network.config, text_config(network.config), classes)
 
 
 def _told_to_look_ahead(text: Any) -> bool:

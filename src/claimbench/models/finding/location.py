@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from claimbench.errors import InputError, Unavailable
+from claimbench.errors import InputError
 from claimbench.models.finding import hub
 from claimbench.models.finding.checkpoint import (
     ADAPTER_CONFIG,
@@ -36,23 +36,6 @@ def split_revision(given: str) -> tuple[str, str | None]:
 def fetch(pinned: str, with_weights: bool = True) -> Path:
     location, commit = split_revision(pinned)
     return hub.download(location, commit, with_weights) if commit else Path(location)
-
-
-def require_latest(given: str, commit: str) -> None:
-    """Raise Unavailable unless the name still stands for this commit.
-
-    Where the hub does not answer, its client takes the last download without a word, which a gate must not judge.
-    """
-    name, revision = split_revision(given)
-    try:
-        if revision == commit or hub.latest_commit(name, revision) in (None, commit):
-            return
-    except Unavailable:
-        pass
-    raise Unavailable(
-        f"the hub does not confirm that {given} is still the downloaded commit, so the gate may judge old weights. "
-        f"Try again, or gate that commit: write --model={name}@{commit}, or set HF_HUB_OFFLINE=1"
-    )
 
 
 def _find(what: str, given: str, marks: Sequence[str]) -> Location:

@@ -14,7 +14,7 @@ from typing import Any, Literal, get_args
 
 from claimbench.errors import InputError, Unavailable
 from claimbench.files import same_folder
-from claimbench.models.finding import hub, language
+from claimbench.models.finding import language
 from claimbench.models.finding.checkpoint import CONFIG, Checkpoint, has_weights, read_json, stamp
 from claimbench.models.finding.location import Location, fetch, find_base, find_model, find_tokenizer, split_revision
 from claimbench.support import suite
@@ -62,16 +62,6 @@ class Source:
         named = self.language or [] if self.language_from in ("option", "listed") else []
         return named[0] if len(named) == 1 else None
 
-    def is_present(self) -> bool:
-        """Whether its weights are on this machine."""
-        location, commit = split_revision(self.base) if self.base else (self.location, self.commit)
-        return commit is None or hub.has_downloaded(location, commit)
-
-    def folder(self) -> Path:
-        """The model's own folder. Downloads what is missing."""
-        checkpoint = self.checkpoint()
-        return checkpoint.adapter or checkpoint.base
-
     def checkpoint(self) -> Checkpoint:
         """Give its files, and download those that are missing."""
         if self.unavailable:
@@ -86,12 +76,6 @@ class Source:
             whose = f"{self.base}, the base of the adapter {self.name}," if self.base else self.name
             raise problem(f"model {whose} has no weights (model.safetensors or pytorch_model.bin)")
         return checkpoint
-
-
-def distinct(given: Sequence[str]) -> list[str]:
-    """Drop repeated models. One folder is one model, however it is spelt, and its first spelling names it."""
-    names = list(dict.fromkeys(given))
-    return [name for at, name in enumerate(names) if not any(same_folder(name, other) for other in names[:at])]
 
 
 def describe(

@@ -5,7 +5,7 @@ modules on a short text, pruning recomputes a weight, and a tokenizer drops its 
 """
 
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager
 from typing import Any
 
 import torch
@@ -22,9 +22,8 @@ def preserved(network: torch.nn.Module, tokenizer: Any = None) -> Iterator[None]
         for owner in (*modules, *configs.values(), *filter(None, [tokenizer])):
             stack.callback(_restore, owner, *_attributes(owner))
         if backend := getattr(tokenizer, "backend_tokenizer", None):
-            stack.callback(
-                _restore_backend, backend, backend.truncation, backend.padding, backend.encode_special_tokens
-            )
+            stack.callback(_restore_backend, backend, backend.truncation, backend.padding)
+            stack.callback(setattr, backend, "encode_special_tokens", backend.encode_special_tokens)
         for module in modules:
             if "layers_are_rescaled" in vars(module):
                 stack.callback(_restore_scale, module, bool(module.layers_are_rescaled))
@@ -34,14 +33,9 @@ def preserved(network: torch.nn.Module, tokenizer: Any = None) -> Iterator[None]
             stack.callback(setattr, owner, setting, value)
         stop_sampling(tokenizer)
         name_outputs(network)
-        stack.enter_context(uncompiled())
+        stack.enter_context(torch.compiler.set_stance("force_eager"))  # compiled code would pass a new hook by
         network.eval()
         yield
-
-
-def uncompiled() -> AbstractContextManager[Any]:
-    """Give the context in which compiled code runs as plain Python. Compiled, it would pass a new hook by."""
-    return torch.compiler.set_stance("force_eager")
 
 
 def name_outputs(network: torch.nn.Module) -> None:
@@ -70,10 +64,9 @@ def _restore(owner: Any, attributes: dict[str, Any], held: dict[str, Any]) -> No
             attributes[name].update(content)
 
 
-def _restore_backend(backend: Any, truncation: Any, padding: Any, encode_special_tokens: bool) -> None:
+def _restore_backend(backend: Any, truncation: Any, padding: Any) -> None:
     backend.enable_truncation(**truncation) if truncation else backend.no_truncation()
     backend.enable_padding(**padding) if padding else backend.no_padding()
-    backend.encode_special_tokens = encode_special_tokens
 
 
 def _restore_scale(module: Any, was_rescaled: bool) -> None:

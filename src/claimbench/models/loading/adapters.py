@@ -40,6 +40,8 @@ def merge_adapter(name: str, model: Any, folder: Path) -> None:
     """Merge in place. The adapter may have been trained with another head than the model has, or with none."""
     if not any((folder / file).exists() for file in ADAPTER_WEIGHTS):
         raise InputError(f"model {name} has an {ADAPTER_CONFIG}, but no {' or '.join(ADAPTER_WEIGHTS)}")
+    if is_quantized_or_offloaded(model):
+        raise InputError(f"model {name} is an adapter, which cannot be merged into quantized or offloaded weights")
     failure = "has an adapter that cannot be applied"
     # Peft first fills the adapter with random numbers, and warns of keys that are checked here.
     with explained(name, failure), torch.random.fork_rng(devices=[]), warnings.catch_warnings(action="ignore"):
@@ -98,3 +100,9 @@ def _grow_embeddings(model: Any, weights: Mapping[str, torch.Tensor]) -> None:
     for key, saved in weights.items():
         if key.endswith((f".{path}.weight", f".{path}.base_layer.weight")) and len(saved) != len(matrix.weight):
             model.resize_token_embeddings(len(saved), mean_resizing=False)
+
+
+def is_quantized_or_offloaded(model: Any) -> bool:
+    is_packed = any(type(module).__module__.startswith("torch.ao.nn.quantized") for module in model.modules())
+    is_special = any(weight.is_meta or type(weight) is not torch.nn.Parameter for weight in model.parameters())
+    return bool(getattr(model, "is_quantized", False)) or is_packed or is_special

@@ -1,15 +1,20 @@
 """Compute in float32 from weights that stay in bfloat16, as they were stored: the same numbers in half the memory."""
 
+import copy
 import re
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 import torch
 import transformers
+from accelerate import init_empty_weights
 from torch import Tensor
 from torch.nn.utils import parametrize
 
-_WIDENED_AT_ONCE = 2**22  # weights: few enough for the allocator to reuse their memory
+from claimbench.models.inference.head import linear_in_float32
+
+Builder = Callable[..., Any]  # a config and a `dtype` -> a network with random weights
 
 
 class _Widening(torch.nn.Module):
@@ -17,14 +22,27 @@ class _Widening(torch.nn.Module):
         return stored.float()
 
 
-def compute_in_float32(model: Any, exact_buffers: dict[str, Tensor]) -> None:
-    """Make each weight widen while it is used. `exact_buffers`, of a float32 build, keep computed tables exact."""
+def without_weights(config: Any, build: Builder) -> Any:
+    """Build the network in float32, with buffers but no weights."""
+    with init_empty_weights(include_buffers=False):
+        return build(copy.deepcopy(config), dtype=torch.float32)
+
+
+def exact_buffers(config: Any, build: Builder) -> dict[str, Tensor] | None:
+    """Give the buffers that `compute_in_float32` needs, or None if the weights cannot be held in bfloat16."""
+    empty = without_weights(config, build)
+    # A frozen weight is computed, like Marian's table of positions. In bfloat16 it would be rounded.
+    return dict(empty.named_buffers()) if all(weight.requires_grad for weight in empty.parameters()) else None
+
+
+def compute_in_float32(model: Any, buffers: dict[str, Tensor]) -> None:
+    """Make each weight widen while it is used. `buffers`, of a float32 build, keep computed tables exact."""
     stored = model.state_dict().keys()
     for path, module in list(model.named_modules()):
         for name, buffer in module.named_buffers(recurse=False):
             if buffer.is_floating_point():
                 key = f"{path}.{name}".removeprefix(".")
-                exact = buffer if key in stored else exact_buffers.get(key, buffer)
+                exact = buffer if key in stored else buffers.get(key, buffer)
                 setattr(module, name, exact.to(buffer.device, torch.float32))
         _widen(module)
         if isinstance(module, transformers.PreTrainedModel):
@@ -46,15 +64,9 @@ def _widen(module: Any) -> None:
         else:
             weight.data = weight.data.float()
     if kind is torch.nn.Linear:
-        module.forward = partial(_linear, own["weight"], own.get("bias"))
+        module.forward = partial(linear_in_float32, weight=own["weight"], bias=own.get("bias"))
     elif kind is torch.nn.Embedding:
         module.forward = partial(_look_up, own["weight"])
-
-
-def _linear(weight: Tensor, bias: Tensor | None, rows: Tensor) -> Tensor:
-    parts = [rows @ part.float().T for part in weight.split(max(1, _WIDENED_AT_ONCE // weight.shape[1]))]
-    product = parts[0] if len(parts) == 1 else torch.cat(parts, dim=-1)
-    return product if bias is None else product.add_(bias)
 
 
 def _look_up(weight: Tensor, ids: Tensor) -> Tensor:

@@ -8,13 +8,12 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from claimbench.models.inference.loaded_model import LoadedModel
+    from claimbench.models.inference.network import Network
 
-_kept: dict[str, "LoadedModel"] = {}
-_on_unload: list[Callable[[], None]] = []
+_kept: dict[str, "Network"] = {}
 
 
-def keep(key: str, load: Callable[[], "LoadedModel"]) -> "LoadedModel":
+def keep(key: str, load: Callable[[], "Network"]) -> "Network":
     """Give the network of this key. Unless it was the last one used, that one is freed and this one loaded."""
     if key not in _kept:
         unload()
@@ -22,17 +21,11 @@ def keep(key: str, load: Callable[[], "LoadedModel"]) -> "LoadedModel":
     return _kept[key]
 
 
-def on_unload(forget: Callable[[], None]) -> None:
-    _on_unload.append(forget)
-
-
 def unload() -> None:
-    """Free the network, and whatever asked to be forgotten with it."""
-    had_network = bool(_kept)
-    _kept.clear()
-    while _on_unload:
-        _on_unload.pop()()
-    if had_network:
+    """Free the network, unless a patch is open on it: it would be loaded again without that."""
+    if free := [key for key, network in _kept.items() if not network.patches]:
+        for key in free:
+            del _kept[key]
         _collect()
 
 
@@ -42,13 +35,10 @@ def freeing_on_failure() -> Iterator[None]:
     try:
         yield
     except Exception as error:
-        waiting: list[BaseException | None] = [error]
-        seen = set()
-        while waiting:
-            if (cause := waiting.pop()) and id(cause) not in seen:
-                seen.add(id(cause))
-                traceback.clear_frames(cause.__traceback__)
-                waiting += [cause.__cause__, cause.__context__]
+        cause: BaseException | None = error
+        while cause:
+            traceback.clear_frames(cause.__traceback__)
+            cause = cause.__context__
         _collect()
         raise
 

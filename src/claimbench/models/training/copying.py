@@ -9,11 +9,9 @@ from torch.overrides import TorchFunctionMode
 from torch.utils._pytree import tree_leaves
 
 from claimbench.errors import InputError, NotApplicable
-from claimbench.models.inference.layer_states import is_transformers_hook
-from claimbench.models.inference.loaded_model import LoadedModel
-from claimbench.models.inference.prediction import anchor
-from claimbench.models.loading.adapters import untie_if_adapted
-from claimbench.models.loading.networks import is_quantized_or_offloaded
+from claimbench.models.inference.hooks import call, count_hooks
+from claimbench.models.inference.network import Network
+from claimbench.models.loading.adapters import is_quantized_or_offloaded, untie_if_adapted
 from claimbench.models.quiet import quietly
 
 
@@ -29,24 +27,26 @@ class _Watching(TorchFunctionMode):
         return function(*args, **kwargs or {})
 
 
-def require_trainable(loaded: LoadedModel) -> LoadedModel:
-    if is_quantized_or_offloaded(loaded.network):
+def require_trainable(loaded: Network) -> Network:
+    if is_quantized_or_offloaded(loaded.module):
         raise NotApplicable("quantized or offloaded weights cannot be trained")
     return loaded
 
 
-def trainable_copy(original: LoadedModel, dtype: str) -> LoadedModel:
+def trainable_copy(original: Network, dtype: str) -> Network:
     """Copy the network with its hooks and masks, and its tokenizer. Adapters are merged, and no weight is frozen.
 
     Raises NotApplicable unless the copy predicts what the original does, from weights of its own.
     """
-    network, refusal = require_trainable(original).network, f"{original.name} cannot be copied for fine-tuning"
+    original.head()
+    network, refusal = require_trainable(original).module, f"{original.name} cannot be copied for fine-tuning"
     # A weight that a hook computes, as pruning does, is no leaf, and deepcopy refuses it.
     computed = (each for module in network.modules() for each in vars(module).values() if isinstance(each, Tensor))
     memo: dict[int, Any] = {id(each): each.detach().clone() for each in computed if not each.is_leaf}
     try:
-        copied = LoadedModel(original.name, copy.deepcopy(original.tokenizer), copy.deepcopy(network, memo))
-        _merge_adapters(copied.network)
+        copied = Network(original.name, copy.deepcopy(original.tokenizer), copy.deepcopy(network, memo))
+        _stop_kernels(copied.module)
+        _merge_adapters(copied.module)
         with _Watching(network) as watching:
             theirs = _trial_logits(copied)
     except Exception as error:  # the user's objects may raise anything
@@ -56,10 +56,18 @@ def trainable_copy(original: LoadedModel, dtype: str) -> LoadedModel:
     ours = _trial_logits(original)
     if (ours - theirs).norm() > max(1e-3, 8 * torch.finfo(network.dtype).eps) * ours.norm():
         raise NotApplicable(f"{refusal}: the copy, with any adapter merged, gives other predictions")
-    if copied.network.dtype != getattr(torch, dtype):
-        copied.network.to(getattr(torch, dtype))
-    copied.network.requires_grad_(True)
+    if copied.module.dtype != getattr(torch, dtype):
+        copied.module.to(getattr(torch, dtype))
+    copied.module.requires_grad_(True)
     return copied
+
+
+def _stop_kernels(network: Any) -> None:
+    """Keep each change of mode from downloading kernels, which are code. Those for inference may lack a gradient."""
+    layers = (each for module in network.modules() for each in (module, *getattr(module, "_kernel_funcs", {}).values()))
+    if any(vars(layer).get("_kernel_repo") for layer in layers):
+        network.reset_kernels()
+    network._use_kernels = False
 
 
 def _merge_adapters(network: Any) -> None:
@@ -80,18 +88,15 @@ def _merge_adapters(network: Any) -> None:
 
 
 @torch.no_grad()
-def _trial_logits(loaded: LoadedModel) -> Tensor:
-    ids = torch.tensor([anchor(loaded.tokenizer) * 4], device=loaded.device)
+def _trial_logits(loaded: Network) -> Tensor:
     torch.manual_seed(0)  # a hook may add noise
-    return loaded.network(input_ids=ids).logits.float().cpu()
+    return call(loaded.module, loaded.padded([[len(loaded.tokenizer) // 2] * 4]))[0].logits.float().cpu()
 
 
-def require_savable(loaded: LoadedModel) -> None:
+def require_savable(loaded: Network) -> None:
     """Raise InputError if `from_pretrained` would give another model than this one."""
-    network = loaded.network
+    network = loaded.module
     with quietly(), torch.device("meta"):
         plain = type(network)(copy.deepcopy(network.config))
-    hooks = (hook for each in network.modules() for hook in (each._forward_hooks | each._forward_pre_hooks).values())
-    has_edits = not all(map(is_transformers_hook, hooks)) or plain.state_dict().keys() != network.state_dict().keys()
-    if has_edits:
+    if count_hooks(network) or plain.state_dict().keys() != network.state_dict().keys():
         raise InputError(f"{loaded.name} has hooks, masks or changed layers, which a saved model would lose")

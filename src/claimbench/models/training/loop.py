@@ -14,13 +14,15 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import save_file
 
 from claimbench.files import replacing
-from claimbench.models.inference.heads import predictor
-from claimbench.models.inference.loaded_model import LoadedModel
-from claimbench.models.inference.prediction import Prompt, TokenIds
+from claimbench.models.inference import gaps
+from claimbench.models.inference.network import Network
+from claimbench.models.text.tokens import Tokens
 from claimbench.support.cache import is_sound, seal
+from claimbench.support.products import exact_float32
 from claimbench.support.progress import progress_bar
 
 _BUCKET = 8  # batches sorted by length together: little padding, and still a new mix in each epoch
+Example = tuple[Tokens, tuple[int, ...]]  # a gap, and the ids of its word
 
 
 @dataclass(frozen=True)
@@ -32,62 +34,55 @@ class Schedule:
     mixed_precision: bool = False  # products in bfloat16; weights, gradients and moments stay in float32
 
 
-@dataclass(frozen=True)
-class Examples:
-    items: Sequence[Prompt]
-    labels: Sequence[TokenIds]  # the word of each item
-
-    def loss(self, loaded: LoadedModel, rows: Sequence[int]) -> torch.Tensor:
-        return predictor(loaded).loss([self.items[row] for row in rows], [self.labels[row] for row in rows])
-
-    def batches(self, size: int, rng: np.random.Generator) -> list[list[int]]:
-        shuffled, batches = rng.permutation(len(self.items)).tolist(), []
-        for start in range(0, len(shuffled), size * _BUCKET):
-            bucket = sorted(shuffled[start : start + size * _BUCKET], key=lambda row: len(self.items[row].ids))
-            batches += [bucket[first : first + size] for first in range(0, len(bucket), size)]
-        return [batches[index] for index in rng.permutation(len(batches))]
+def batches(examples: Sequence[Example], size: int, rng: np.random.Generator) -> list[list[Example]]:
+    shuffled, found = [examples[index] for index in rng.permutation(len(examples))], []
+    for start in range(0, len(shuffled), size * _BUCKET):
+        bucket = sorted(shuffled[start : start + size * _BUCKET], key=lambda example: len(example[0].fed))
+        found += [bucket[first : first + size] for first in range(0, len(bucket), size)]
+    return [found[index] for index in rng.permutation(len(found))]
 
 
+@exact_float32()
 def train(
-    loaded: LoadedModel, training: Examples, evaluation: Examples, schedule: Schedule, checkpoint: Path | None = None
+    loaded: Network, training: Sequence[Example], evaluation: Sequence[Example], schedule: Schedule, path: Path | None
 ) -> list[float]:
     """Train the weights that are not frozen, in place, and give the evaluation loss after each epoch.
 
-    The settings are those of transformers' Trainer: AdamW with no decay, a linear fall, and clipping at 1.
+    `path` is for the checkpoint. As in transformers' Trainer, AdamW has no decay, a linear fall, and clipping at 1.
     """
-    weights = {name: weight for name, weight in loaded.network.named_parameters() if weight.requires_grad}
+    weights = {name: weight for name, weight in loaded.module.named_parameters() if weight.requires_grad}
     optimizer = torch.optim.AdamW(weights.values(), schedule.learning_rate, weight_decay=0.0, fused=True)
     for weight in weights.values():
         weight.grad = torch.zeros_like(weight)
-    table = loaded.network.get_input_embeddings()
-    if all(weight.requires_grad for weight in loaded.network.parameters()) and table.weight.is_leaf:
+    table = loaded.module.get_input_embeddings()
+    if all(weight.requires_grad for weight in loaded.module.parameters()) and table.weight.is_leaf:
         table.sparse = table.weight.is_cpu  # a batch touches few rows, and only those are added to the gradient
-    _ = loaded.behaviour  # its trial passes must not see dropout
-    losses = _restore(checkpoint, weights, optimizer) if checkpoint else []
-    steps = math.ceil(len(training.items) / schedule.batch_size)
-    left = (schedule.epochs - len(losses)) * len(training.items)
+    _ = loaded.trials  # their passes must not see dropout
+    losses = _restore(path, weights, optimizer) if path else []
+    steps = math.ceil(len(training) / schedule.batch_size)
+    left = (schedule.epochs - len(losses)) * len(training)
     with progress_bar(f"training {loaded.name}", left, "sentences") as progress:
         for epoch in range(len(losses), schedule.epochs):
             # Each epoch has its own seed, so that a resumed run draws what an unbroken one would.
             rng = np.random.default_rng([schedule.seed, epoch])
-            batches = training.batches(schedule.batch_size, rng)
+            ordered = batches(training, schedule.batch_size, rng)
             torch.manual_seed(int(rng.integers(2**31)))
-            loaded.network.train()
-            for step, rows in enumerate(batches, start=epoch * steps):
+            loaded.module.train()
+            for step, rows in enumerate(ordered, start=epoch * steps):
                 optimizer.param_groups[0]["lr"] = schedule.learning_rate * (1 - step / (schedule.epochs * steps))
                 with torch.autocast(loaded.device.type, torch.bfloat16) if schedule.mixed_precision else nullcontext():
-                    loss = training.loss(loaded, rows)
+                    loss = gaps.loss(loaded, rows)
                 loss.backward()
                 _clip(optimizer, list(weights.values()))
                 optimizer.step()
                 optimizer.zero_grad(set_to_none=False)
                 progress.update(len(rows))
-            loaded.network.eval()
+            loaded.module.eval()
             with torch.no_grad():
-                total = sum(float(evaluation.loss(loaded, rows)) * len(rows) for rows in evaluation.batches(32, rng))
-            losses.append(total / max(len(evaluation.items), 1))
-            if checkpoint:
-                _save(checkpoint, weights, optimizer if epoch + 1 < schedule.epochs else None, losses)
+                total = sum(float(gaps.loss(loaded, rows)) * len(rows) for rows in batches(evaluation, 32, rng))
+            losses.append(total / max(len(evaluation), 1))
+            if path:
+                _save(path, weights, optimizer if epoch + 1 < schedule.epochs else None, losses)
     optimizer.zero_grad()
     return losses
 

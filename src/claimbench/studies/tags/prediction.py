@@ -1,7 +1,7 @@
 """Clausen's section 7: scoring what a model predicts for the masked word."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -15,11 +15,10 @@ from claimbench.errors import NotApplicable
 from claimbench.measures import Items
 from claimbench.studies.tags.data.sentences import WORDS, TagItem
 from claimbench.studies.tags.scores import Predictions, Runs, auc, each_of, f1, lookup_table, over
-from claimbench.studies.tags.tuning import answer, gap
+from claimbench.studies.tags.tuning import ANSWERS, answer, gap
 
 FEWEST_TEST_ITEMS = 20
 TAGS_ALONE = "tags"
-ANSWERS = (*WORDS, *(f"[nt{word}]" for word in WORDS))
 SCORES = ("score_equal", "score_close")
 
 
@@ -28,6 +27,7 @@ class Division:
     training: list[TagItem]
     evaluation: list[TagItem]
     test: list[TagItem]
+    dropped: dict[str, int] = field(default_factory=dict)  # the sentences that the model cannot read, by reason
 
 
 def divide(items: Sequence[TagItem], seed: int, most_training: int) -> Division:

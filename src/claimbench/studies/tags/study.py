@@ -18,14 +18,13 @@ from claimbench.encoders.store import Targets
 from claimbench.errors import NotApplicable
 from claimbench.files import digest
 from claimbench.measures import Key
-from claimbench.models import capacity
-from claimbench.models.devices import computes_bfloat16
+from claimbench.models.fine_tuning import FineTuning
 from claimbench.studies.tags import baseline, rare_tags, saving
 from claimbench.studies.tags.cells import ABOUT_MARKS, TagsCells
 from claimbench.studies.tags.luck import with_luck
-from claimbench.studies.tags.prediction import TAGS_ALONE, Scoring, divide, without_marks
+from claimbench.studies.tags.prediction import TAGS_ALONE, Division, Scoring, divide, without_marks
 from claimbench.studies.tags.scores import Runs
-from claimbench.studies.tags.trainings import Trainings
+from claimbench.studies.tags.trainings import Trainings, readable
 
 if TYPE_CHECKING:
     from claimbench.studies.tags.geometry import Geometry
@@ -33,7 +32,12 @@ if TYPE_CHECKING:
 
 def _trained(method: Callable[["Tags", Key], Measurement]) -> Callable[["Tags", Key], Measurement]:
     """Measure as `measured` does. Several trainings show their own spread, and a single one gets the claim's `luck`."""
-    cached = measured(method)
+
+    @measured
+    @wraps(method)
+    def cached(study: "Tags", cell: Key) -> Measurement:
+        found = method(study, cell)
+        return _counting(found, study._trainings(cell).division.dropped)
 
     @wraps(method)
     def with_spread(study: "Tags", cell: Key) -> Measurement:
@@ -48,9 +52,7 @@ class Tags(TagsCells):
         """Add the hardware, which decides between full training and LoRA, and on mixed precision."""
         if not self.spec.claims[cell.claim].trained:
             return [*super().content(cell), self._threshold(cell) if cell.claim == "classes-beyond-punctuation" else 0]
-        model = self.models[cell.model]
-        may_mix = model.dtype == "bfloat16" and computes_bfloat16(model.runtime.device)
-        return [*super().content(cell), capacity.memory(model.runtime.device), may_mix]
+        return [*super().content(cell), FineTuning(self.models[cell.model], method=self.protocol.tuning).identity]
 
     def texts(self, dataset: str) -> dict[str, str]:
         return {item.id: item.text for item in self.data(dataset).items}
@@ -101,7 +103,7 @@ class Tags(TagsCells):
     def forms(self, cell: Key) -> Measurement:
         corpus, dropped = cell.plain.variant, self._read(cell.model, cell.dataset, cell.is_echo, False, False)[1]
         found = self._geometry(cell).forms(corpus, self._geometry(cell, layer_0=True))
-        return replace(found, details=found.details | ({"dropped": dropped} if dropped and not corpus else {}))
+        return found if corpus else _counting(found, dropped)
 
     @measured
     def furthest_apart(self, cell: Key) -> Measurement:
@@ -143,7 +145,7 @@ class Tags(TagsCells):
         return untrained.compare(claim, self._geometry(cell), self._geometry(cell, untrained=True))
 
     def _require_mark(self, cell: Key) -> None:
-        if cell.claim in ABOUT_MARKS and self.protocol.echoes(self.models[cell.model]) and not cell.is_echo:
+        if cell.claim in ABOUT_MARKS and self.protocol.needs_echo(self.models[cell.model], cell.is_echo):
             raise NotApplicable("a causal model cannot see the mark after the word; see the echo reading")
 
     @measured
@@ -162,7 +164,14 @@ class Tags(TagsCells):
     @lru_cache  # noqa: B019
     def _trainings_of(self, model: str, dataset: str) -> Trainings:
         data = self.data(dataset)
-        division = divide(data.items, self.seed, self.protocol.most_training)
+        whole = divide(data.items, self.seed, self.protocol.most_training)
+        # Every model gets the same division, less what it cannot read.
+        kept, dropped = readable(self.models[model], data.items)
+        is_kept = set(kept).__contains__
+        training, evaluation, test = (
+            list(filter(is_kept, part)) for part in (whole.training, whole.evaluation, whole.test)
+        )
+        division = Division(training, evaluation, test, dropped)
         return Trainings(self.models[model], data, division, self.protocol, self.seed)
 
     def _trainings(self, cell: Key) -> Trainings:
@@ -180,7 +189,7 @@ class Tags(TagsCells):
         """Save the fine-tuned model, if the user asked for that."""
         if (root := self.context.options.get("save_tuned")) and cell.variant is None:
             folder, training = self._saved_in(root, cell.model, cell.dataset), self._training(cell.model, cell.dataset)
-            saving.save(self._trainings(cell).tuning().save, folder, training)
+            saving.save(self._trainings(cell).tuning().job.save, folder, training)
 
     @_trained
     def class_certain(self, cell: Key) -> Measurement:
@@ -252,9 +261,11 @@ class Tags(TagsCells):
     @measured
     def baseline_order(self, cell: Key) -> Measurement:
         """Use every tag, since nothing is trained."""
-        scoring = Scoring([item for item in self.data(cell.dataset).items if item.is_tag])
-        scoring.rows(TAGS_ALONE)
-        return baseline.order(scoring, self._trainings(cell).untouched(scoring.test)[0])
+        tags, dropped = readable(
+            self.models[cell.model], [item for item in self.data(cell.dataset).items if item.is_tag]
+        )
+        (scoring := Scoring(tags)).rows(TAGS_ALONE)
+        return _counting(baseline.order(scoring, self._trainings(cell).untouched(tags)[0]), dropped)
 
     @_trained
     def beyond_prior(self, cell: Key) -> Measurement:
@@ -277,3 +288,7 @@ class Tags(TagsCells):
 
 def _noted(found: Measurement, note: str) -> Measurement:
     return replace(found, details=found.details | {"note": note})
+
+
+def _counting(found: Measurement, dropped: dict[str, int]) -> Measurement:
+    return replace(found, details=found.details | {"dropped": dropped}) if dropped else found

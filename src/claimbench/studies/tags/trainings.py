@@ -1,5 +1,6 @@
 """The trainings of one model on one data set, and what they predict."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -14,6 +15,17 @@ from claimbench.studies.tags.scores import Predictions
 from claimbench.studies.tags.tuning import Tuning, gap
 
 _SEED_STEP = 1_000_003  # between trainings, so that --seed=1 repeats no training of --seed=0
+
+
+def readable(model: Model, items: Sequence[TagItem]) -> tuple[list[TagItem], dict[str, int]]:
+    """Keep the items whose gap the model can read, and count the others by reason."""
+    gaps = list(map(gap, items))
+    key = ["problems", model.identity, gaps]
+    problems = model.cache.json("fits", key, lambda: [tokens.problem for tokens in model.tokenize_gaps(gaps)])
+    kept = [item for item, problem in zip(items, problems, strict=True) if not problem]
+    if items and not kept:
+        raise NotApplicable(f"the model can read no sentence: {Counter(problems).most_common(1)[0][0]}")
+    return kept, dict(Counter(filter(None, problems)))
 
 
 @dataclass(frozen=True)
@@ -52,7 +64,7 @@ class Trainings:
         count = self.protocol.trainings
         trainings = [replace(tuning, seed=(tuning.seed + _SEED_STEP * index) % 2**32) for index in range(count)]
         found = [each.predict([gap(item) for item in items]) for each in trainings]
-        how = f" {count} times" * (count > 1) + " with LoRA" * tuning.uses_lora
+        how = f" {count} times" * (count > 1) + " with LoRA" * tuning.job.uses_lora
         note = (
             f"Trained{how} for {tuning.epochs} epoch{'s' * (tuning.epochs > 1)} (the paper: 10) "
             f"on {len(tuning.training)} sentences; "

@@ -1,25 +1,19 @@
-"""A model fine-tuned to predict tag words, kept in the cache."""
+"""Predict a sentence's final word, as a tag or as a no-tag, with a model that may be fine-tuned to that."""
 
 import functools
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from importlib.metadata import version
+from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from claimbench.models.capacity import fits_full_training
-from claimbench.models.devices import computes_bfloat16
-from claimbench.models.loading.last_used import freeing_on_failure
+from claimbench.models.fine_tuning import FineTuning
 from claimbench.models.model import Model
 from claimbench.studies.tags.data.sentences import WORDS, TagItem
 from claimbench.studies.tags.protocol import TuningMethod
-from claimbench.support.cache import Cache
 from claimbench.support.fingerprint import code_digest
 
-if TYPE_CHECKING:
-    from claimbench.models.inference.loaded_model import LoadedModel
+ANSWERS = (*WORDS, *(f"[nt{word}]" for word in WORDS))  # each word as a tag, then a new token for it as a no-tag
 
 
 def gap(item: TagItem) -> tuple[str, str]:
@@ -33,7 +27,7 @@ def answer(item: TagItem) -> int:
 
 @functools.cache
 def _code() -> str:
-    return code_digest(Path(__file__), Path(__file__).with_name("masked_lm.py"))
+    return code_digest(Path(__file__))
 
 
 @dataclass(frozen=True)
@@ -50,94 +44,37 @@ class Tuning:
     seed: int = 0
     method: TuningMethod = "auto"
 
-    @property
-    def uses_lora(self) -> bool:
-        return bool(self.epochs) and self._saves_memory
-
     @functools.cached_property
-    def _saves_memory(self) -> bool:
-        if self.method != "auto":
-            return self.method == "lora"
-        return not fits_full_training(self.model.parameter_count, self.model.runtime.device)
-
-    @property
-    def _dtype(self) -> str:
-        """The weights' precision. Only frozen ones are halved, and never to float16, in which gradients vanish."""
-        return "bfloat16" if self.model.dtype == "bfloat16" and self._saves_memory else "float32"
-
-    @property
-    def _is_mixed(self) -> bool:
-        model = self.model
-        return model.dtype == "bfloat16" and not self._saves_memory and computes_bfloat16(model.runtime.device)
-
-    @property
-    def _key(self) -> list[Any]:
-        data = [[(*gap(item), answer(item)) for item in part] for part in (self.training, self.evaluation)]
-        schedule = [self.epochs, self.batch_size, self.learning_rate, self.seed]
-        method = ["lora", version("peft")] if self.uses_lora else ["full"]
-        return [self.model.identity, data, self.no_tags, schedule, method, self._dtype, self._is_mixed, _code()]
-
-    def _trained(self) -> tuple["LoadedModel", list[float]]:
-        """Give the network with its evaluation losses. Only a model that files identify gets a checkpoint on disk."""
-        from claimbench.models.training.copying import require_trainable
-
-        model, cache = self.model, self.model.cache
-        if not self.epochs and (model.in_place or model.dtype == self._dtype):
-            return model.predictor().loaded, []
-        if not self.epochs:
-            return model.trainable_copy(self._dtype), []
-        if isinstance(cache, Cache):
-            with cache.holding(entry := cache.entry("tuned", self._key)):
-                loaded = require_trainable(model.trainable_copy(self._dtype))
-                return loaded, self._train(loaded, entry / "checkpoint.safetensors")
-        loaded = model.trainable_copy(self._dtype)
-        return loaded, self._train(loaded, None)
-
-    def _train(self, loaded: "LoadedModel", checkpoint: Path | None) -> list[float]:
-        from claimbench.models.inference.heads import predictor
-        from claimbench.models.inference.prediction import encode_word
-        from claimbench.models.training.loop import Examples, Schedule, train
-        from claimbench.studies.tags.masked_lm import add_no_tags, known_answers
-
-        new_tokens = add_no_tags(loaded, self.no_tags, self.seed)
-        tokens = {number: encode_word(loaded, text) for number, text in known_answers(loaded).items()}
-        longest = max(map(len, tokens.values()))
-        learn, check = (
-            Examples(predictor(loaded).prompts(list(map(gap, part)), longest), [tokens[answer(item)] for item in part])
-            for part in (self.training, self.evaluation)
+    def job(self) -> FineTuning:
+        training, evaluation = (
+            [(gap(item), ANSWERS[answer(item)]) for item in part] for part in (self.training, self.evaluation)
         )
-        schedule = Schedule(self.epochs, self.batch_size, self.learning_rate, self.seed, self._is_mixed)
-        if not self.uses_lora:
-            return train(loaded, learn, check, schedule, checkpoint)
-        from claimbench.models.training import lora
-
-        faster = replace(schedule, learning_rate=self.learning_rate * lora.LEARNING_RATE_FACTOR)
-        with lora.adapters(loaded, new_tokens, self.seed):
-            return train(loaded, learn, check, faster, checkpoint)
+        new_tokens = [ANSWERS[len(WORDS) + WORDS.index(word)] for word in self.no_tags]
+        schedule = self.epochs, self.batch_size, self.learning_rate, self.seed
+        return FineTuning(self.model, training, evaluation, new_tokens, *schedule, self.method)
 
     def predict(self, gaps: Sequence[tuple[str, str]]) -> dict[str, np.ndarray]:
-        """Give what `masked_lm.predict` does, and the evaluation `losses`."""
+        """Predict the word in each gap.
 
-        def compute() -> dict[str, np.ndarray]:
-            from claimbench.studies.tags.masked_lm import predict
+        `top` has the three best answers (-1 for any other token) and `probability` theirs. `words` has the
+        probabilities renormalized over the four words, and `answers` those of all eight answers, not renormalized.
+        `losses` has each epoch's evaluation loss.
+        """
 
-            loaded, losses = self._trained()
-            return predict(loaded, gaps) | {"losses": np.array(losses)}
+        def predicted(model: Model, losses: list[float]) -> dict[str, np.ndarray]:
+            from scipy.special import softmax
 
-        with freeing_on_failure():
-            return self.model.cache.arrays("fits", [self._key, gaps], compute)
+            added = model.tokenizer.get_added_vocab()
+            known = [number for number, text in enumerate(ANSWERS) if text in WORDS or text in added]
+            found = model.rank_words(gaps, [ANSWERS[number] for number in known])
+            answers = np.zeros((len(gaps), len(ANSWERS)))
+            answers[:, known] = np.exp(found.logprobs)
+            return {
+                "top": np.array([*known, -1])[found.top],
+                "probability": found.probability,
+                "words": softmax(found.logprobs[:, : len(WORDS)], axis=1),
+                "answers": answers,
+                "losses": np.array(losses),
+            }
 
-    def save(self, folder: Path) -> None:
-        with freeing_on_failure():
-            self._save(folder)
-
-    def _save(self, folder: Path) -> None:
-        from claimbench.models.quiet import quietly
-        from claimbench.models.training.copying import require_savable
-
-        loaded, _ = self._trained()
-        if self.model.in_place:
-            require_savable(loaded)
-        with quietly():
-            loaded.network.save_pretrained(folder)
-            loaded.tokenizer.save_pretrained(folder)
+        return self.model.cache.arrays("fits", [self.job.identity, _code(), gaps], lambda: self.job.run(predicted))

@@ -2,8 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
-from claimbench.encoders.store import Tokens
+from claimbench.encoders.store import Targets
+from claimbench.files import digest
+from claimbench.models.model import Model
 from claimbench.studies.traces.data.pairs import PairSet
 
 SAME_TOKENS = "the two sentences have the same tokens"
@@ -19,11 +22,31 @@ class Screened:
     left_out: dict[int, str]  # why each of the others is not usable
 
 
+class TokenDigests(NamedTuple):
+    sentence: str
+    through_word: str  # up to and with the target's own
+
+
+def token_digests(model: Model, targets: Targets) -> list[TokenDigests | None]:
+    """Tell which targets read alike to the model. One that it cannot read gives None."""
+
+    def compute() -> list[list[str] | None]:
+        return [
+            None
+            if each.problem
+            else [digest(own)[:16] for own in (each.ids, [each.ids[: each.scored.stop], each.scored.start])]
+            for each in model.tokenize(targets.texts, targets.spans)
+        ]
+
+    stored = model.cache.json("fits", ["tokens", model.identity, targets.digest], compute)
+    return [each and TokenDigests(*each) for each in stored]
+
+
 def unscreened(data: PairSet, role: str) -> Screened:
     return Screened({index: pair.lemma for index, pair in enumerate(data.items) if pair.role == role}, {})
 
 
-def screen(data: PairSet, role: str, tokens: Sequence[Tokens | None], reads_ahead: bool) -> Screened:
+def screen(data: PairSet, role: str, tokens: Sequence[TokenDigests | None], reads_ahead: bool) -> Screened:
     """Leave out the pairs that no probe could get right, and group the rest. `tokens` has a's, then b's, of each."""
     lemmas = unscreened(data, role).groups
     sides = {at: (a, b) for at in lemmas if (a := tokens[2 * at]) and (b := tokens[2 * at + 1])}

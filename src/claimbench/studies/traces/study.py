@@ -14,13 +14,12 @@ from claimbench.corpora.languages import UNKNOWN
 from claimbench.encoders.store import VectorStore
 from claimbench.errors import NotApplicable
 from claimbench.measures import Case, Key, Value
-from claimbench.models.model_args import without_placement
 from claimbench.studies.traces import between_models, exceptions, exporting, in_map
 from claimbench.studies.traces.cells import TEMPLATES, TracesCells, family, is_between_datasets
 from claimbench.studies.traces.data import builtin
 from claimbench.studies.traces.data.pairs import PairSet
 from claimbench.studies.traces.pair_vectors import PairVectors, Site, first_pairs, require_cue, targets_of
-from claimbench.studies.traces.screening import Screened, screen, unscreened
+from claimbench.studies.traces.screening import Screened, screen, token_digests, unscreened
 
 if TYPE_CHECKING:
     from claimbench.analysis.erasure import Erasure
@@ -51,7 +50,7 @@ class Traces(TracesCells):
         if site.dataset in builtin.NAMES:
             return unscreened(data, role)
         reads_ahead = site.is_echo or self.models[site.model].source.objective != "causal"
-        return screen(data, role, self._store(site).tokens(targets_of(data)), reads_ahead)
+        return screen(data, role, token_digests(self.models[site.model], targets_of(data)), reads_ahead)
 
     def _usable(self, cell: Key | Site, role: str | None = None) -> Screened:
         return self._screened(Site(cell.model, cell.dataset, role or cell.role, None, cell.is_echo))
@@ -75,7 +74,7 @@ class Traces(TracesCells):
         return [other for other in self.settings.datasets if other != name and family(other) == family(name)]
 
     def _require_cue(self, cell: Key | Site) -> None:
-        if self.protocol.echoes(self.models[cell.model]) and not cell.is_echo:
+        if self.protocol.needs_echo(self.models[cell.model], cell.is_echo):
             require_cue(self.data(cell.dataset), str(cell.role))
 
     def _vectors(self, cell: Key | Site, count: int | None = None) -> PairVectors:
@@ -125,7 +124,7 @@ class Traces(TracesCells):
             model = self.models[cell.model]
             about: dict[str, Any] = {"weights": model.weights, "commit": model.source.commit, "seed": self.seed}
             about |= {"data": self.data(cell.dataset).digest, "protocol": self.protocol.plain()}
-            about |= {"dtype": model.dtype, "arguments": without_placement(model.runtime.arguments)}
+            about |= {"dtype": model.dtype, "arguments": model.runtime.output_arguments}
             about["framing_tokens"] = model.framing_tokens
             exporting.export(folder, cell, self._at(cell), about, model.in_place)
 

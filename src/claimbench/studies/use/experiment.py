@@ -1,8 +1,8 @@
 """Edit a word's vector at one layer or at all, and see how far the model's prediction follows."""
 
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
-from functools import cache, cached_property, lru_cache
+from contextlib import ExitStack, suppress
+from functools import cache, cached_property, lru_cache, partial
 
 import numpy as np
 import torch
@@ -17,9 +17,9 @@ from claimbench.core.claim import Measurement
 from claimbench.core.scores import items_of
 from claimbench.errors import NotApplicable
 from claimbench.measures import Items
-from claimbench.models.inference.activation_patching import ActivationPatcher
-from claimbench.models.inference.layer_hooks import LayerHook
-from claimbench.models.inference.prediction import Predictor
+from claimbench.models.inference.activation_cache import ActivationCache
+from claimbench.models.model import Model
+from claimbench.models.site import Batch
 from claimbench.studies.use.behaviour import behaviour
 from claimbench.studies.use.data.contrasts import PREDICTION
 from claimbench.studies.use.trials import PREDICTING, Trial
@@ -35,25 +35,22 @@ class Experiment:
 
     def __init__(
         self,
-        predictor: Predictor,
-        hooks: Mapping[int, LayerHook],
+        model: Model,
         fitted: Sequence[Trial],
         edited: Sequence[Trial],
         words_of_role: Mapping[str, Sequence[int]],
         seed: int = 0,
     ) -> None:
-        self._predictor, self._hooks, self._seed = predictor, hooks, seed
+        self._model, self._seed = model, seed
         self._words_of_role = {**words_of_role, PREDICTION: (PREDICTING,)}
         self._fitted, self._edited, self._lemmas = fitted, edited, [trial.lemma for trial in edited]
-        self.layers = hooks.keys()
         self._sides = np.arange(len(edited)) % 2
-        self._fit = [ActivationPatcher(predictor, hooks, [trial.prompts[side] for trial in fitted]) for side in (0, 1)]
+        self._fit = [model.cache_activations([trial.gaps[side] for trial in fitted]) for side in (0, 1)]
         self._own, self._other = (
-            ActivationPatcher(
-                predictor, hooks, [trial.prompts[side] for trial, side in zip(edited, sides, strict=True)]
-            )
+            model.cache_activations([trial.gaps[side] for trial, side in zip(edited, sides, strict=True)])
             for sides in (self._sides, 1 - self._sides)
         )
+        self.layers = self._own.states.keys()
         self._effect, self._classes = cache(self._measure_effect), lru_cache(maxsize=4)(self._read_classes)
         self._direction = cache(self._fit_direction)
 
@@ -63,10 +60,10 @@ class Experiment:
         return (pairs[:, 0] - pairs[:, 1]) * (1 - 2 * sides)
 
     def behaves(self) -> Measurement:
-        fitted = [self._odds(patcher.scores, self._fitted, side) for side, patcher in enumerate(self._fit)]
+        fitted = [self._odds(cached.logprobs, self._fitted, side) for side, cached in enumerate(self._fit)]
         own, other = (
-            self._odds(self._own.scores, self._edited, self._sides),
-            self._odds(self._other.scores, self._edited, 1 - self._sides),
+            self._odds(self._own.logprobs, self._edited, self._sides),
+            self._odds(self._other.logprobs, self._edited, 1 - self._sides),
         )
         odds = np.concatenate([np.stack(fitted, axis=1), np.stack([own, other], axis=1)])
         trials = [*self._fitted, *self._edited]
@@ -78,7 +75,7 @@ class Experiment:
     def _moves(self, scores: Tensor) -> tuple[np.ndarray, np.ndarray]:
         """Give how far these scores move each sentence's log-odds, and how far the other variant's lie."""
         start, now, end = (
-            self._odds(each, self._edited, self._sides) for each in (self._own.scores, scores, self._other.scores)
+            self._odds(each, self._edited, self._sides) for each in (self._own.logprobs, scores, self._other.logprobs)
         )
         return start - now, start - end
 
@@ -91,9 +88,9 @@ class Experiment:
         return items_of(value, scores, [trial.id for trial in self._edited], self._lemmas, decimals=3)
 
     def _words(
-        self, patcher: ActivationPatcher, trials: Sequence[Trial], sides: np.ndarray | int, layer: int, word: int
+        self, cached: ActivationCache, trials: Sequence[Trial], sides: np.ndarray | int, layer: int, word: int
     ) -> Tensor:
-        states, own = patcher.state(layer), zip(trials, np.broadcast_to(sides, len(trials)), strict=True)
+        states, own = cached.states[layer], zip(trials, np.broadcast_to(sides, len(trials)), strict=True)
         return torch.stack(
             [states[row, trial.positions(word, side)].float().mean(0) for row, (trial, side) in enumerate(own)]
         )
@@ -117,22 +114,23 @@ class Experiment:
         first, second = self._classes(layer, word)
         return torch.nn.functional.normalize(torch.tensor(weights).to(first) @ (second - first), dim=0)
 
-    def _moved(self, patcher: ActivationPatcher, role: str, layers: Sequence[int], move: Move) -> Tensor:
-        def edit(layer: int, rows: Sequence[int], given: Tensor) -> Tensor:
-            states, others = given.float().clone(), self._other.state(layer).float()
-            for in_batch, row in enumerate(rows):
+    def _moved(self, cached: ActivationCache, role: str, layers: Sequence[int], move: Move) -> Tensor:
+        """Edit the role's words at each of the layers in one pass, so that each reads the edits below it."""
+
+        def edit(layer: int, given: Tensor, batch: Batch) -> Tensor:
+            states, others = given.to("cpu", torch.float32, copy=True), self._other.states[layer]
+            for in_batch, row in enumerate(batch.indexes):
                 trial, side = self._edited[row], self._sides[row]
                 for word in self._words_of_role[role]:
-                    at, other = trial.positions(word, side), others[row, trial.positions(word, 1 - side)]
+                    at, other = trial.positions(word, side), others[row, trial.positions(word, 1 - side)].float()
                     other = other if len(other) == len(at) else other.mean(0).expand(len(at), -1)
                     states[in_batch, at] = move(states[in_batch, at], other, (layer, word))
             return states
 
-        if len(layers) > 1:
-            for unedited in (*self._fit, self._other):  # else their first pass would be made under the edit
-                unedited.state(layers[0])
-            return patcher.scores_editing(layers, edit)
-        return patcher.scores_with(layers[0], edit(layers[0], range(len(self._edited)), patcher.state(layers[0])))
+        with ExitStack() as patches:
+            for layer in layers:
+                patches.enter_context(self._model.patch(layer, partial(edit, layer)))
+            return cached.rerun()
 
     def _measure_effect(self, role: str, *layers: int) -> tuple[Estimate, Items]:
         def swap(own: Tensor, other: Tensor, place: tuple[int, int]) -> Tensor:
@@ -146,12 +144,12 @@ class Experiment:
     def _read(self, role: str, layer: int) -> Estimate:
         """How often the side of the midpoint tells a held-out sentence's class."""
         fits, right = {word: self._direction(layer, word) for word in self._words_of_role[role]}, []
-        for patcher, sides in ((self._own, self._sides), (self._other, 1 - self._sides)):
+        for cached, sides in ((self._own, self._sides), (self._other, 1 - self._sides)):
             margins = [
-                (self._words(patcher, self._edited, sides, layer, word) - middle) @ direction
+                (self._words(cached, self._edited, sides, layer, word) - middle) @ direction
                 for word, (direction, middle) in fits.items()
             ]
-            right.append((torch.stack(margins).sum(0).cpu().numpy() > 0) == sides)
+            right.append((torch.stack(margins).sum(0).numpy() > 0) == sides)
         return estimate.proportion(np.mean(right, axis=0), np.ones(len(self._edited), bool), self._lemmas)
 
     def used(self, role: str, *layers: int) -> Measurement:
@@ -184,16 +182,16 @@ class Experiment:
         return Measurement(values | estimate.intervals(effect=effect, rival=best), {"says": says})
 
     @cached_property
-    def _aside(self) -> ActivationPatcher:
-        prompts = [trial.asides[side] for trial, side in zip(self._edited, self._sides, strict=True)]
-        return ActivationPatcher(self._predictor, self._hooks, prompts)
+    def _aside(self) -> ActivationCache:
+        gaps = [trial.asides[side] for trial, side in zip(self._edited, self._sides, strict=True)]
+        return self._model.cache_activations(gaps)
 
     def harmless(self, role: str, layer: int) -> Measurement:
         def erase(own: Tensor, _other: Tensor, place: tuple[int, int]) -> Tensor:
             direction, middle = self._direction(*place)
             return own - torch.outer((own - middle) @ direction, direction)
 
-        before, after = self._aside.scores, self._moved(self._aside, role, [layer], erase)
+        before, after = self._aside.logprobs, self._moved(self._aside, role, [layer], erase)
         kl = torch.where(before > -torch.inf, before.exp() * (before - after), 0).sum(1).clamp_min(0).double().numpy()
         erased = self.share(self._moved(self._own, role, [layer], erase))
         values = {"kl": self._mean(kl).positive_interval(), "erased_effect": erased.interval()}
@@ -201,7 +199,7 @@ class Experiment:
         return Measurement(values, {"says": says}, items=self._items("kl", kl))
 
     def _leace(self, layer: int, word: int) -> Eraser:
-        vectors = torch.stack(self._classes(layer, word), dim=1).cpu().numpy()
+        vectors = torch.stack(self._classes(layer, word), dim=1).numpy()
         data = PairedVectors(vectors, [trial.lemma for trial in self._fitted], c=1.0, scale=1.0)
         return fit_erasure(data, np.ones((1, len(vectors)), bool), "leace", 1).eraser()
 
@@ -218,14 +216,20 @@ class Experiment:
         if not erasers:
             raise NotApplicable("the two variants' vectors are equal")
         right: dict[str, list[np.ndarray]] = {"before": [], "after": []}
-        for patcher, sides in ((self._own, self._sides), (self._other, 1 - self._sides)):
-            states = patcher.state(layer).float()
+        for cached, sides in ((self._own, self._sides), (self._other, 1 - self._sides)):
+            states = cached.states[layer].float()
             erased = states.clone()
             for word, eraser in erasers.items():
                 for row, (trial, side) in enumerate(zip(self._edited, sides.tolist(), strict=True)):
                     erased[row, trial.positions(word, side)] = eraser(states[row, trial.positions(word, side)])
-            for when, scores in (("before", patcher.scores), ("after", patcher.scores_with(layer, erased))):
+            with self._model.patch(layer, partial(_replaced, erased)):
+                edited = cached.rerun()
+            for when, scores in (("before", cached.logprobs), ("after", edited)):
                 right[when].append((np.sign(self._odds(scores, self._edited, sides)) + 1) / 2)
         every = np.ones(len(self._edited), bool)
         before, after = (estimate.proportion(np.mean(own, axis=0), every, self._lemmas) for own in right.values())
         return Measurement(estimate.intervals(cost=before - after, before=before, after=after))
+
+
+def _replaced(by: Tensor, _states: Tensor, batch: Batch) -> Tensor:
+    return by[batch.indexes, : batch.length]

@@ -94,20 +94,14 @@ class Use(Study):
         from claimbench.studies.use.experiment import Experiment
         from claimbench.studies.use.trials import divided
 
+        model, pairs, sizes = self.models[name], self.data(dataset), (self.protocol.fitted, self.protocol.edited)
         try:
-            predictor = self.models[name].predictor()
-            every = predictor.loaded.layer_hooks
+            fitted, edited, dropped = divided(model, pairs.items, *sizes, self.seed, pairs.is_matched)
+        except NotApplicable:
+            raise
         except InputError as reason:  # this study must not decide whether a run passes
             raise NotApplicableHere(str(reason)) from reason
-        self.models[name].on_unload(self._experiment.cache_clear)
-        wanted = {*self.layers(name), *self._inner_layers(name)}
-        hooks = {layer: hook for layer, hook in enumerate(every) if hook and layer in wanted}
-        pairs, sizes = self.data(dataset), (self.protocol.fitted, self.protocol.edited)
-        try:
-            fitted, edited, dropped = divided(predictor, pairs.items, *sizes, self.seed, pairs.is_matched)
-        except InputError as reason:
-            raise NotApplicable(str(reason)) from reason
-        return Experiment(predictor, hooks, fitted, edited, pairs.words_of_role, self.seed), dropped
+        return Experiment(model, fitted, edited, pairs.words_of_role, self.seed), dropped
 
     @measured
     def behaves(self, cell: Key) -> Measurement:

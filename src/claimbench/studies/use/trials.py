@@ -1,16 +1,15 @@
 """Pairs as one model's tokens, split by lemma."""
 
-import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from claimbench.encoders.alignment import TOO_LONG
-from claimbench.errors import InputError, NotApplicable
-from claimbench.models.inference.prediction import Predictor, Prompt, encode_text, encode_word
-from claimbench.studies.use.data.contrasts import Contrast, Variant
+from claimbench.errors import NotApplicable
+from claimbench.models.model import Model
+from claimbench.models.text.tokens import Tokens
+from claimbench.studies.use.data.contrasts import Contrast, Gap, Variant
 
 FEWEST_LEMMAS = 6
 PREDICTING = -1  # in place of a word's index
@@ -18,60 +17,72 @@ PREDICTING = -1  # in place of a word's index
 
 @dataclass(frozen=True)
 class Trial:
+    """Each field from `gaps` to `predicting` has an entry for both variants."""
+
     lemma: str
-    prompts: tuple[Prompt, ...]  # of both variants
-    asides: tuple[Prompt, ...]
-    answers: tuple[int, ...]  # each variant's right token
-    tokens: tuple[tuple[range, ...], ...]  # for each variant and word of its clause: the positions, in both prompts
+    gaps: tuple[Gap, ...]
+    asides: tuple[Gap, ...]
+    answers: tuple[int, ...]  # the right token
+    tokens: tuple[tuple[range, ...], ...]  # for each word of the clause: its positions, before either gap
+    predicting: tuple[int, ...]  # the position that predicts the continuation
     id: str = ""
 
     def positions(self, word: int, side: int) -> range:
         """Give the positions of the clause's word, or for PREDICTING the one that predicts the continuation."""
-        at = self.prompts[side].position
+        at = self.predicting[side]
         return range(at, at + 1) if word == PREDICTING else self.tokens[side][word]
 
 
-def trial_of(predictor: Predictor, pair: Contrast, is_matched: bool) -> Trial:
-    answers = [encode_word(predictor.loaded, variant.word) for variant in pair.variants]
+def _trial_of(
+    pair: Contrast,
+    word_ids: Mapping[str, tuple[int, ...] | None],
+    read: Mapping[Gap, Tokens],
+    name: str,
+    is_matched: bool,
+) -> Trial:
+    answers = [ids for variant in pair.variants if (ids := word_ids[variant.word])]
+    if len(answers) < 2:
+        raise NotApplicable(f"the vocabulary of {name} cannot spell a continuation")
     if max(map(len, answers)) > 1:
         raise NotApplicable("a continuation is not one token")
     if answers[0] == answers[1]:
         raise NotApplicable("the two continuations are the same token")
     if not pair.variants[0].words:
         raise NotApplicable("the cue or the word to edit comes after the gap")
-    prompts = predictor.prompts([variant.gap for variant in pair.variants])
-    asides = predictor.prompts([variant.aside for variant in pair.variants])
-    tokens = [_word_tokens(predictor, *each) for each in zip(pair.variants * 2, [*prompts, *asides], strict=True)]
-    shapes = {(len(prompt.ids), prompt.position) for prompt in prompts}
+    gaps, asides = tuple(each.gap for each in pair.variants), tuple(each.aside for each in pair.variants)
+    tokens = [_word_tokens(variant, read[gap]) for variant, gap in zip(pair.variants * 2, gaps + asides, strict=True)]
+    shapes = {(len(read[gap].fed), read[gap].gap) for gap in gaps}
     if tokens[:2] != tokens[2:] or (is_matched and (tokens[0] != tokens[1] or len(shapes) > 1)):
         raise NotApplicable("the two variants differ in their number of tokens")
-    first_tokens = tuple(answer[0] for answer in answers)
-    return Trial(pair.lemma, tuple(prompts), tuple(asides), first_tokens, tuple(tokens[:2]), pair.id)
+    first_tokens, predicting = tuple(answer[0] for answer in answers), tuple(read[gap].gap for gap in gaps)
+    return Trial(pair.lemma, gaps, asides, first_tokens, tuple(tokens[:2]), predicting, pair.id)
 
 
-def _word_tokens(predictor: Predictor, variant: Variant, prompt: Prompt) -> tuple[range, ...]:
-    tokenizer, clause = predictor.loaded.tokenizer, variant.clause
-    whole, *cuts = encode_text(tokenizer, [clause, *(clause[:at].rstrip() for span in variant.words for at in span)])
-    offset = next((at for at in range(len(prompt.ids)) if prompt.ids[at : at + len(whole)] == whole), None)
-    found = [range(len(start), len(end)) for start, end in zip(cuts[::2], cuts[1::2], strict=True)]
-    is_clean = all(found) and all(whole[: len(ids)] == ids for ids in cuts)
-    if offset is None or tokenizer.unk_token_id in whole or not is_clean:
+def _word_tokens(variant: Variant, prompt: Tokens) -> tuple[range, ...]:
+    if prompt.problem:
+        raise NotApplicable(prompt.problem)
+    clause, *words = map(prompt.within, [(0, len(variant.clause)), *variant.words])
+    if any(each.problem for each in (clause, *words)):
         raise NotApplicable("a word has no tokens of its own")
-    return tuple(range(offset + own.start, offset + own.stop) for own in found)
+    return tuple(
+        range(len(prompt.opening) + word.scored.start, len(prompt.opening) + word.scored.stop) for word in words
+    )
 
 
 def divided(
-    predictor: Predictor, pairs: Sequence[Contrast], fitted: int, edited: int, seed: int, is_matched: bool = True
+    model: Model, pairs: Sequence[Contrast], fitted: int, edited: int, seed: int, is_matched: bool = True
 ) -> tuple[list[Trial], list[Trial], dict[str, int]]:
     """Give the trials to fit directions on, those of the other lemmas to edit, and the dropped pairs by reason."""
+    variants = [variant for pair in pairs for variant in pair.variants]
+    gaps, words = [gap for each in variants for gap in (each.gap, each.aside)], [each.word for each in variants]
+    read = dict(zip(gaps, model.tokenize_gaps(gaps), strict=True))
+    word_ids = dict(zip(words, model.word_ids(words), strict=True))
     trials, dropped = [], Counter[str]()
     for pair in pairs:
         try:
-            trials.append(trial_of(predictor, pair, is_matched))
+            trials.append(_trial_of(pair, word_ids, read, model.name, is_matched))
         except NotApplicable as reason:
-            dropped[re.sub(r"'.*'", "a continuation", str(reason))] += 1
-        except InputError:
-            dropped[TOO_LONG] += 1
+            dropped[str(reason)] += 1
     lemmas = sorted({trial.lemma for trial in trials})
     if len(lemmas) < 2 * FEWEST_LEMMAS:
         cause = dropped.most_common(1)[0][0] if dropped else "the data has no more"

@@ -7,7 +7,6 @@ from typing import Any
 from claimbench.credentials import MASK, is_secret_name, masked_data
 from claimbench.errors import InputError
 
-_PLACEMENT = ("device_map", "max_memory", "offload_folder", "offload_buffers")  # they change no number
 _RUNS_CODE = ("use_kernels", "kernel_config", "allow_all_kernels")
 _INSTEAD = {
     "dtype": "use --dtype",
@@ -62,24 +61,3 @@ def inherited(stored: Mapping[str, Any], given: Mapping[str, Any]) -> dict[str, 
                 f"the baseline's model was loaded with {key}, which runs downloaded code: pass it with --model-arg"
             )
     return taken | {key: value for key, value in given.items() if value is not None or key not in stored}
-
-
-def without_placement(arguments: Mapping[str, Any]) -> dict[str, Any]:
-    """Keep the arguments that the model's outputs may depend on."""
-    return {key: value for key, value in arguments.items() if key not in _PLACEMENT}
-
-
-def for_transformers(arguments: Mapping[str, Any]) -> dict[str, Any]:
-    """Give the arguments with each GPU as a number, as accelerate wants it. JSON has no keys but text."""
-    found = dict(arguments)
-    if isinstance(limits := found.get("max_memory"), dict):
-        found["max_memory"] = {int(name) if name.isdecimal() else name: limit for name, limit in limits.items()}
-    return found
-
-
-def quantized_bits(config: Any) -> int | None:
-    """Give the bits for each weight, by a `quantization_config`. Where it does not say, the fewest that are common."""
-    if not isinstance(config, dict):
-        return None
-    is_byte = config.get("load_in_8bit") or "fp8" in str(config.get("quant_method"))
-    return 8 if is_byte else bits if isinstance(bits := config.get("bits"), int) else 4

@@ -1,15 +1,14 @@
 """Compute each prefix that texts share once: a row holds a tree of tokens, in which each sees only its ancestors."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 import torch
 
 from claimbench.models.finding.architecture import text_config
-from claimbench.models.inference.layer_states import is_transformers_hook
-from claimbench.models.inference.loaded_model import LoadedModel
+from claimbench.models.inference.hooks import count_hooks
+from claimbench.models.inference.network import Network
 
 # A test shows for each of these that the tree changes no value. Others ignore the mask or the positions.
 MODEL_TYPES = (
@@ -26,52 +25,44 @@ MODEL_TYPES = (
     "qwen3",
 )
 WIDTH = 128  # tokens in a row. Attention costs its square, and each row repeats one path
-_LIBRARIES = ("transformers.", "torch.nn.", "peft.")
+_LIBRARIES = ("transformers.", "torch.nn.", "peft.", "claimbench.")
 
 
 @dataclass
 class Tree:
-    """One row of a batch."""
+    """One line of a batch. For a sequence that has a line to itself, only `tokens` and `paths` are filled."""
 
     tokens: list[int] = field(default_factory=list)
     parents: list[int] = field(default_factory=list)  # -1 for the root
     depths: list[int] = field(default_factory=list)
-    paths: dict[int, list[int]] = field(default_factory=dict)  # a sequence's index -> the nodes of its tokens
+    paths: dict[int, Sequence[int]] = field(default_factory=dict)  # a sequence's index -> the nodes of its tokens
 
 
-def longest_shared(loaded: LoadedModel) -> int:
+def longest_shared(network: Network) -> int:
     """Give the most tokens that a text in a tree may have, or 0 if this network, as it is now, must not get one."""
-    config = text_config(loaded.network.config)
-    is_fit = loaded.network.config.model_type in MODEL_TYPES and config._attn_implementation in ("sdpa", "eager")
-    # In half precision, sums in another order would round differently.
-    if not (is_fit and loaded.stack.dtype == torch.float32) or _is_edited(loaded.network):
+    config = text_config(network.module.config)
+    is_fit = network.module.config.model_type in MODEL_TYPES and config._attn_implementation in ("sdpa", "eager")
+    # In half precision, sums in another order would round differently. The user's code would take a row for one text.
+    has_own_code = count_hooks(network.module) or not all(map(_is_known, network.module.modules()))
+    if not (is_fit and network.stack.dtype == torch.float32) or has_own_code:
         return 0
-    return min(WIDTH // 2, getattr(config, "sliding_window", None) or WIDTH)  # our mask replaces the window's
+    window = getattr(config, "sliding_window", None) or WIDTH  # our mask replaces the window's
+    return min(WIDTH // 2, window, network.longest_mixed)
 
 
-def _is_edited(network: Any) -> bool:
-    """Whether code of the user's takes part in a pass. It would take a row for one text."""
-
-    def has_own_code(module: torch.nn.Module) -> bool:
-        hooks = (*module._forward_hooks.values(), *module._forward_pre_hooks.values())
-        kind, forward = type(module), getattr(vars(module).get("forward"), "func", vars(module).get("forward"))
-        is_ours = kind.__module__.startswith("claimbench.") or forward is None
-        is_ours |= str(getattr(forward, "__module__", "")).startswith("claimbench.")
-        is_library = kind.__module__.startswith((*_LIBRARIES, "claimbench."))
-        return not (is_library and is_ours and all(map(is_transformers_hook, hooks)))
-
-    everywhere = torch.nn.modules.module._global_forward_hooks or torch.nn.modules.module._global_forward_pre_hooks
-    return bool(everywhere) or any(map(has_own_code, network.modules()))
+def _is_known(module: torch.nn.Module) -> bool:
+    """Whether its code is a library's or ours."""
+    forward = getattr(vars(module).get("forward"), "func", vars(module).get("forward"))
+    is_ours = forward is None or str(getattr(forward, "__module__", "")).startswith("claimbench.")
+    return is_ours and type(module).__module__.startswith(_LIBRARIES)
 
 
-def trees(sequences: Sequence[tuple[int, ...]], width: int) -> Iterator[Tree]:
+def trees(sequences: Mapping[int, tuple[int, ...]], width: int) -> Iterator[Tree]:
     """Pack the sequences into rows. In sorted order, each shares its longest prefix with the one before it."""
     tree, last, path = Tree(), tuple[int, ...](), list[int]()
-    for index in sorted(range(len(sequences)), key=sequences.__getitem__):
+    for index in sorted(sequences, key=sequences.__getitem__):
         ids = sequences[index]
-        shared = next(
-            (at for at, (a, b) in enumerate(zip(ids, last, strict=False)) if a != b), min(len(ids), len(last))
-        )
+        shared = next((at for at, id_ in enumerate(last) if ids[at] != id_), len(last))
         if len(tree.tokens) + len(ids) - shared > width and tree.tokens:
             yield tree
             tree, shared = Tree(), 0

@@ -1,1 +1,0 @@
-"""The log-likelihood of texts, for causal and masked models (docs/reference/method.md)."""

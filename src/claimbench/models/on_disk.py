@@ -1,0 +1,104 @@
+"""A model that its files identify. Nothing is downloaded or loaded until it is needed, not even torch."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import cache, cached_property
+from importlib.metadata import distributions, version
+from typing import TYPE_CHECKING, Any
+
+from claimbench.errors import InputError, NotApplicableHere
+from claimbench.files import digest
+from claimbench.models import capacity
+from claimbench.models.devices import Runtime, precision, quantized_bits
+from claimbench.models.finding.checkpoint import Checkpoint
+from claimbench.models.finding.source import Source
+from claimbench.models.loading import last_used
+from claimbench.support.cache import Cache, MemoryCache
+from claimbench.support.fingerprint import model_code
+
+if TYPE_CHECKING:
+    from claimbench.models.inference.network import Network
+    from claimbench.models.loading.from_files import Loader
+
+
+class OnDisk:
+    """The origin of a `Model` whose results are cached on disk. A process holds one such network at a time."""
+
+    def __init__(self, source: Source, runtime: Runtime, untrained_seed: int | None = None) -> None:
+        self.name, self.source, self.known_source, self._seed = source.name, source, source, untrained_seed
+        self.runtime = replace(runtime, dtype=precision(runtime.dtype, source.stored, runtime.device))
+        self.cache: Cache | MemoryCache | None = runtime.cache
+        self.exposed: set[str] = set()
+        self.quantized_bits = source.quantized_bits or quantized_bits(runtime.arguments.get("quantization_config"))
+        self.tokenizer = cache(lambda: self.loader.tokenizer())
+        self._failure: InputError | None = None
+
+    @cached_property
+    def _fetched(self) -> tuple[Checkpoint, str]:
+        if self._failure:
+            raise self._failure.with_traceback(None)
+        try:
+            checkpoint = self.source.checkpoint()
+        except InputError as error:
+            self._failure = error
+            raise
+        return checkpoint, checkpoint.stamp()
+
+    def checkpoint(self) -> Checkpoint:
+        """Give the files, and download those that are missing."""
+        checkpoint, stamp = self._fetched
+        if checkpoint.stamp() != stamp:  # else new weights would be taken for the old ones
+            raise InputError(f"the files of model {self.name} changed while it was in use")
+        return checkpoint
+
+    @cached_property
+    def _digests(self) -> dict[str, str]:
+        return self.checkpoint().digests(self.runtime.cache)
+
+    @property
+    def weights(self) -> str | None:
+        return self._digests["weights"] if "_fetched" in vars(self) and self._seed is None else None
+
+    @cached_property
+    def identity(self) -> list[Any]:
+        libraries = [version(name) for name in ("torch", "transformers", "tokenizers")]
+        if self.checkpoint().adapter:
+            libraries += [each.version for each in distributions(name="peft")]
+        runtime = self.runtime
+        kinds = [device.partition(":")[0] for device in (runtime.device, runtime.probe_device)]
+        setup = [runtime.dtype, kinds, runtime.trust_remote_code, runtime.output_arguments]
+        return [self._digests, self.source.prefix, self._seed, setup, libraries, model_code()]
+
+    @property
+    def loader(self) -> "Loader":
+        from claimbench.models.loading.from_files import Loader
+
+        return Loader(self.name, self.checkpoint(), self.runtime, self._seed, saves_memory=True)
+
+    def network(self, loader: "Loader | None" = None) -> "Network":
+        chosen = loader or self.loader
+        network = last_used.keep(digest([repr(chosen), self._fetched[1]]), lambda: chosen.load(self.tokenizer()))
+        network.tokenizer = self.tokenizer()
+        return network
+
+    @contextmanager
+    def running(self) -> Iterator["Network"]:
+        yield self.network()
+
+    def untrained(self, seed: int) -> "OnDisk":
+        runtime, needed = self.runtime, (4 if self.runtime.dtype == "float32" else 2) * self.source.size
+        if (runtime.has_device_map or self.quantized_bits) and needed > capacity.memory(runtime.device):
+            raise NotApplicableHere(
+                f"the untrained model is neither quantized nor spread over devices, and needs "
+                f"{capacity.size_in_words(needed)} on {runtime.device.partition(':')[0]}"
+            )
+        return OnDisk(self.source, runtime, seed)
+
+    def load_apart(self, tokenizer: Any, **runtime: Any) -> "Network":
+        """Load a network that may be edited, trained or saved, and so is not the one that the process shares."""
+        return replace(self.loader, saves_memory=False).but(**runtime).load(tokenizer)
+
+    def trainable_copy(self, dtype: str) -> "Network":
+        last_used.unload()
+        return self.load_apart(self.loader.tokenizer(), dtype=dtype)
