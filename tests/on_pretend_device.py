@@ -37,6 +37,8 @@ def test_a_model_gives_the_numbers_of_the_cpu(tiny_model, family):
 
 def test_every_study_runs(evaluate, tiny_model, speaker, monkeypatch):  # noqa: F811
     monkeypatch.setattr(capacity, "memory", lambda device: 10**10)
+    # A tensor of a class of its own looks like a quantized one.
+    monkeypatch.setattr("claimbench.models.training.copying.is_quantized_or_offloaded", lambda network: False)
     for folder, claims in ((tiny_model(), CLAIMS), (speaker(), ["behaves", "used", "harmless"])):
         network, tokenizer = loaded(folder, "bert")
         with Available():

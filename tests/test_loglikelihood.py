@@ -302,7 +302,7 @@ def test_a_real_model_gives_the_scores_of_minicons(real_model, name):
     scorer = pytest.importorskip("minicons.scorer")
     total = {"reduction": lambda scores: scores.sum().item()}
     texts = [text for text in TEXTS if text == text.strip()]  # minicons strips a text
-    if "bert" in name:
+    if name.endswith("uncased"):
         rival = scorer.MaskedLMScorer(name, "cpu")
         rival.tokenizer.batch_encode_plus = rival.tokenizer.__call__  # transformers 5 has dropped the name
         theirs = rival.sequence_score(texts, PLL_metric="within_word_l2r", **total)

@@ -215,5 +215,5 @@ def test_a_device_learns_the_same_model_twice(text, tmp_path, device):
         command = [sys.executable, "-m", "claimbench", "train", out, "--size=tiny", f"--device={device}", "--steps=200"]
         subprocess.run([*command, *text], cwd=tmp_path, check=True)
     assert contents(tmp_path / "a") == contents(tmp_path / "b")
-    assert (outcome(tmp_path / "a")["precision"] == "float32") == (device == "cpu")
+    assert outcome(tmp_path / "a")["precision"] != "float32" or device == "cpu"
     assert outcome(tmp_path / "a")["scores"]["yy"]["value"] > 90

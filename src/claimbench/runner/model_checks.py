@@ -60,7 +60,7 @@ def require_loadable(files: OnDisk) -> None:
         if not files.checkpoint().is_large():  # some quantizers work only on a GPU
             files.network(loader if is_quantized else loader.but(device="cpu"))
         elif not is_quantized:  # a quantizer needs real weights
-            loader.but(device="meta", arguments=loader.runtime.output_arguments).load(files.tokenizer)
+            loader.but(device="meta", arguments=loader.runtime.output_arguments).load(files.tokenizer())
         return True
 
     files.runtime.cache.json("models", ["loads", files.identity], loads)

@@ -76,8 +76,8 @@ def offers_weights(name: str, commit: str) -> bool:
     """Whether the commit has a whole network's weights. None is downloaded."""
     from huggingface_hub import constants, list_repo_files
 
-    if has_downloaded(name, commit) or constants.HF_HUB_OFFLINE:
-        return has_downloaded(name, commit)
+    if (is_there := has_downloaded(name, commit)) or constants.HF_HUB_OFFLINE:
+        return is_there
     with _hub_errors(name):
         return any(fnmatch(file, pattern) for file in list_repo_files(name, revision=commit) for pattern in WEIGHTS)
 

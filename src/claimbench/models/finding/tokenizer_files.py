@@ -54,17 +54,15 @@ def _follow(tokenizer: Any, definition: Path) -> None:
         backend.post_processor = defined.post_processor
 
 
-def sampling_settings(tokenizer: Any) -> list[tuple[Any, str, Any]]:
-    """List what makes a tokenizer split at random, as for training: each owner, setting and value."""
+def stop_sampling(tokenizer: Any) -> list[tuple[Any, str, Any]]:
+    """Switch off what makes a tokenizer split at random, as for training. Give each owner, setting and old value."""
     model = getattr(getattr(tokenizer, "backend_tokenizer", None), "model", None)
     places = [(model, "dropout"), (model, "alpha")]
     places += [(part, "_enable_sampling") for part in getattr(tokenizer, "__dict__", {}).values()]  # SentencePiece's
-    return [(owner, setting, value) for owner, setting in places if (value := getattr(owner, setting, None))]
-
-
-def stop_sampling(tokenizer: Any) -> None:
-    for owner, setting, value in sampling_settings(tokenizer):
+    found = [(owner, setting, value) for owner, setting in places if (value := getattr(owner, setting, None))]
+    for owner, setting, value in found:
         setattr(owner, setting, False if value is True else None)
+    return found
 
 
 def _lowercases_unasked(name: str, folder: Path, tokenizer: Any) -> bool:

@@ -10,7 +10,7 @@ from typing import Any
 
 import torch
 
-from claimbench.models.finding.tokenizer_files import sampling_settings, stop_sampling
+from claimbench.models.finding.tokenizer_files import stop_sampling
 
 
 @contextmanager
@@ -29,9 +29,8 @@ def preserved(network: torch.nn.Module, tokenizer: Any = None) -> Iterator[None]
                 stack.callback(_restore_scale, module, bool(module.layers_are_rescaled))
             if plain := vars(module).get("_original_forward"):  # a Trainer's mixed precision is not the model's own
                 module.forward = plain
-        for owner, setting, value in sampling_settings(tokenizer):
+        for owner, setting, value in stop_sampling(tokenizer):
             stack.callback(setattr, owner, setting, value)
-        stop_sampling(tokenizer)
         name_outputs(network)
         stack.enter_context(torch.compiler.set_stance("force_eager"))  # compiled code would pass a new hook by
         network.eval()
