@@ -97,8 +97,8 @@ class Model:
         Args:
             texts: Strings or chats.
             spans: One for each text. Only the tokens there are summed, and none of them may be cut or unknown.
-            start_token: Takes the place of the model's setting. Without a start token, a causal model's first token
-                is context only.
+            start_token: Overrides the model's setting. With False, a causal model's first token is context only, and
+                has no score. Chats and masked models ignore it.
             end_token: Whether a causal model also scores the end of the text, or of a chat's last turn. A span has
                 that term if it reaches the end. A masked model always sees where the text ends.
         """
@@ -203,7 +203,7 @@ class Model:
         """Inside the block, the states at a layer or a `Site` are `edit(states)`, and all that follows reads those.
 
         `states` is a tensor (rows, tokens, width), and `edit` returns one of the same shape. In the methods of this
-        class it gets texts of one length, in any order, with no padding and no placeholder token. A masked model's
+        class it gets texts of one length, in any order, once for each batch, and with no padding. A masked model's
         scores take a row for each masked token. An edit with two required arguments also gets the `Batch`.
         """
         origin, outer = self.origin, self.origin.cache
