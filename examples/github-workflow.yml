@@ -44,11 +44,12 @@ jobs:
           path: ~/.cache/claimbench/measurements
           key: claimbench-${{ env.MODEL }}-${{ github.sha }}
           restore-keys: claimbench-${{ env.MODEL }}-
-      - name: Compare with the baseline # the comparison appears in the job's summary
+      # The comparison appears in the job's summary. --no-text keeps your sentences out of it, the log and the report.
+      - name: Compare with the baseline
         env:
           HF_TOKEN: ${{ secrets.HF_TOKEN }} # only for a private model
         run: >-
-          claimbench run -n auto --model="$MODEL" --profile=smoke
+          claimbench run -n auto --model="$MODEL" --profile=smoke --no-text
           --baseline=claimbench-baseline.json --junitxml=claimbench-out/junit.xml
       - name: Keep the report # its index.html opens with the comparison
         if: ${{ !cancelled() }}

@@ -5,7 +5,7 @@ from types import SimpleNamespace
 import numpy as np
 
 from claimbench.core import profiles, registry
-from claimbench.core.dataset import Rows
+from claimbench.core.dataset import Dataset
 from claimbench.core.study import Context
 from claimbench.measures import Key
 from claimbench.models.text.tokens import Tokens
@@ -63,16 +63,16 @@ def _data(study, dataset, longer):
             MinimalPair(f"good {at}{' so' * (longer == 'good')}", f"bad {at}{' so' * (longer == 'bad')}", "")
             for at in range(30)
         ]
-        return MinimalPairs(dataset, tuple(pairs), tuple(range(30)), "")
+        return MinimalPairs(dataset, tuple(pairs), "", lines={pair.id: at for at, pair in enumerate(pairs)})
     if study == "blimp":
         names = [(each.name, f"{each.name} {at}") for each in blimp.paradigms() for at in range(16)]
-        return Rows(dataset, [blimp.Pair(name, id_, f"{id_} good", f"{id_} bad") for name, id_ in names], "")
+        return Dataset(dataset, [blimp.Pair(name, id_, f"{id_} good", f"{id_} bad") for name, id_ in names], "")
     kind, both = (
         "" if dataset == "role-88" else "simple",
         [negation.Completion("it is", word) for word in ("good", "bad")],
     )
     items = [negation.Item(str(at), kind, at % 2 == 1, *both, (("it is", ["good"]),)) for at in range(40)]
-    return Rows(dataset, items, "")
+    return Dataset(dataset, items, "")
 
 
 def measured(claim, method, model, dataset, variant=None, longer=None):

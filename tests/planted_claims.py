@@ -5,6 +5,7 @@ Each input is a function that gives a measurement, or a measurement with the fac
 
 from functools import partial
 
+import experiments
 import numpy as np
 import toy
 from planted import planted
@@ -56,7 +57,7 @@ from planted_traces import (
 
 from claimbench.core import registry
 from claimbench.measures import Key
-from claimbench.studies.tags import baseline, marks, separation
+from claimbench.studies.tags import marks, separation
 from claimbench.studies.traces import in_map
 
 CATALOG = registry.load()
@@ -64,10 +65,10 @@ STAND_IN = {"stand_in": True}
 
 
 HOLDS = {
-    "separable": [lambda: clean().separable()],
-    "erased": [lambda: clean().erased()],
-    "closer": [lambda: clean().closer()],
-    "preserved": [lambda: clean().preserved()],
+    "separable": [lambda: experiments.separable(clean())],
+    "erased": [lambda: experiments.erased(clean())],
+    "closer": [lambda: experiments.closer(clean())],
+    "preserved": [lambda: experiments.preserved(clean())],
     "transfer-dataset": [lambda: transfer(0.0)],
     "transfer-dataset-translation": [lambda: transfer(1.0)],
     "transfer-role": [lambda: transfer(0.0)],
@@ -78,21 +79,23 @@ HOLDS = {
     "transfer-last-layer": [lambda: exception("transfer-last-layer", 0.4, 0.1)],
     "transfer-negated-subject": [lambda: exception("transfer-negated-subject", 0.4, 0.1, 0.2)],
     "apart-in-map": [lambda: mapped(20)],
-    **{claim: [lambda: in_map.less_apart(mapped(2), mapped(20))] for claim in in_map.CLAIMS[1:]},
+    **{claim: [lambda: experiments.less_apart(mapped(2), mapped(20))] for claim in in_map.CLAIMS[1:]},
     "classes-in-each-corpus": [lambda: per_corpus("is_tag")],
     "end-mark": [lambda: marks.end_mark(geometry(end, marked(0.5)))],
     "comma-over-end-mark": [lambda: marks.comma_over_end_mark(geometry(comma, marked(0.9)))],
     "baseline-order": [lambda: untouched_knows("ja", "oder")],
-    "oder-recall": [lambda: baseline.recall_of_oder(SCORING, WRONG, RIGHT)],
+    "oder-recall": [lambda: experiments.recall_of_oder(SCORING, WRONG, RIGHT)],
     "next-best": [lambda: substituting([2, 0, 0, 0])],
-    "erased-fresh": [lambda: clean().erased_fresh()],
-    "erased-nonlinear": [lambda: clean().erased_nonlinear()],
-    "closer-than-random": [lambda: clean().closer_than_random()],
+    "erased-fresh": [lambda: experiments.erased_fresh(clean())],
+    "erased-nonlinear": [lambda: experiments.erased_nonlinear(clean())],
+    "closer-than-random": [lambda: experiments.closer_than_random(clean())],
     "beyond-ceiling": [lambda: ceiling(0.3)],
     "beyond-ceiling-translation": [lambda: ceiling(0.95)],
-    "beyond-position": [lambda: clean().beyond_position(noise())],
-    "beyond-untrained": [lambda: probing(*planted(signal=8)).beyond_untrained(probing(*planted(signal=3)))],
-    "no-leak": [lambda: clean().no_leak(), lambda: lemma_coded(by_row=False).no_leak()],
+    "beyond-position": [lambda: experiments.beyond_position(clean(), noise())],
+    "beyond-untrained": [
+        lambda: experiments.beyond_untrained(probing(*planted(signal=8)), probing(*planted(signal=3)))
+    ],
+    "no-leak": [lambda: experiments.no_leak(clean()), lambda: experiments.no_leak(lemma_coded(by_row=False))],
     "tag-forms": [
         lambda: geometry("word").forms(None),
         lambda: geometry(lambda each: each.word == "ja" or each.clause_type, [i for i in ITEMS if i.word < "ni"]).forms(
@@ -102,10 +105,10 @@ HOLDS = {
     "tag-classes": [lambda: classes("is_tag")],
     "furthest-apart": [lambda: apart_for("nicht")],
     "punctuation": [lambda: geometry("punctuation").within_word("punctuation", "ja")],
-    "v-measure-order": [lambda: geometry("confirmation_target").v_measure_order(None)],
+    "v-measure-order": [lambda: experiments.v_measure_order(geometry("confirmation_target"))],
     "fine-tuned": [
-        lambda: SCORING.fine_tuned(None, RIGHT, WRONG, WRONG),
-        lambda: (SCORING.fine_tuned("ne", RIGHT, WRONG, WRONG), {"one_word": True}),
+        lambda: experiments.fine_tuned(SCORING, None, RIGHT, WRONG, WRONG),
+        lambda: (experiments.fine_tuned(SCORING, "ne", RIGHT, WRONG, WRONG), {"one_word": True}),
     ],
     "tag-class-certain": [lambda: SCORING.class_certain(None, RIGHT)],
     "data-size": [lambda: SCORING.data_size(RIGHT, WRONG, SCORING.rows(None))],
@@ -126,24 +129,24 @@ HOLDS = {
     "specific": [lambda: toy.experiment().specific("verb", 1)],
 }
 MUST_NOT_HOLD = {
-    "separable": [lambda: noise().separable()],
+    "separable": [lambda: experiments.separable(noise())],
     "erased": [
-        lambda: noise().erased(),
-        lambda: stubborn().erased(),
-        lambda: (stubborn(eraser="mean").erased(), {"eraser": "mean"}),
-        lambda: (stubborn(eraser="leace").erased(), {"eraser": "leace"}),
+        lambda: experiments.erased(noise()),
+        lambda: experiments.erased(stubborn()),
+        lambda: (experiments.erased(stubborn(eraser="mean")), {"eraser": "mean"}),
+        lambda: (experiments.erased(stubborn(eraser="leace")), {"eraser": "leace"}),
     ],
-    "closer": [lambda: noise().closer()],
-    "preserved": [lambda: probing(*planted(width=3)).preserved()],
+    "closer": [lambda: experiments.closer(noise())],
+    "preserved": [lambda: experiments.preserved(probing(*planted(width=3)))],
     "transfer-dataset": [
         lambda: transfer(1.0),
-        lambda: noise().transfer(clean().erasure),
-        lambda: stubborn(iterations=1).transfer(at_cosine(0.0)[1]),  # an eraser that fails at home too
+        lambda: experiments.transferred(noise(), clean().erasure),
+        lambda: experiments.transferred(stubborn(iterations=1), at_cosine(0.0)[1]),  # an eraser that fails at home too
     ],
     "transfer-role": [lambda: transfer(1.0)],
-    "transfer-dataset-translation": [lambda: transfer(0.0), lambda: noise().transfer(clean().erasure)],
-    "transfer-role-translation": [lambda: transfer(0.0), lambda: noise().transfer(clean().erasure)],
-    "beyond-ceiling-translation": [lambda: ceiling(0.3), lambda: noise().beyond_ceiling(clean().erasure)],
+    "transfer-dataset-translation": [lambda: transfer(0.0), lambda: experiments.transferred(noise(), clean().erasure)],
+    "transfer-role-translation": [lambda: transfer(0.0), lambda: experiments.transferred(noise(), clean().erasure)],
+    "beyond-ceiling-translation": [lambda: ceiling(0.3), lambda: experiments.beyond_ceiling(noise(), clean().erasure)],
     "transfer-objective": [lambda: between(0.4, 0.4), lambda: between(0.1, 0.4), lambda: (between(0.9, 0.4), STAND_IN)],
     "transfer-multilingual": [lambda: between(0.4, 0.4), lambda: between(0.1, 0.4)],
     "transfer-multilingual-negation": [lambda: between(0.9, 0.4)],
@@ -153,7 +156,10 @@ MUST_NOT_HOLD = {
     ],
     "apart-in-map": [lambda: mapped(0), lambda: mapped(2)],
     **{
-        claim: [lambda: in_map.less_apart(mapped(20), mapped(20)), lambda: in_map.less_apart(mapped(20), mapped(2))]
+        claim: [
+            lambda: experiments.less_apart(mapped(20), mapped(20)),
+            lambda: experiments.less_apart(mapped(20), mapped(2)),
+        ]
         for claim in in_map.CLAIMS[1:]
     },
     "classes-in-each-corpus": [
@@ -172,34 +178,37 @@ MUST_NOT_HOLD = {
         lambda: untouched_knows(),
         lambda: untouched_knows("ja", "nicht"),
         lambda: untouched_knows("ne", "nicht"),
-        lambda: baseline.order(SCORING, sure_of(np.where(np.isin(GOLD, [0, 3]), GOLD, 0))),  # in order, but not poor
+        lambda: experiments.order(SCORING, sure_of(np.where(np.isin(GOLD, [0, 3]), GOLD, 0))),  # in order, but not poor
     ],
     "oder-recall": [
-        lambda: baseline.recall_of_oder(SCORING, RIGHT, RIGHT),
-        lambda: baseline.recall_of_oder(SCORING, RIGHT, WRONG),
+        lambda: experiments.recall_of_oder(SCORING, RIGHT, RIGHT),
+        lambda: experiments.recall_of_oder(SCORING, RIGHT, WRONG),
     ],
     "next-best": [lambda: substituting([3, 0, 0, 0]), lambda: substituting([2, 0, 1, 0])],
-    "erased-fresh": [lambda: noise().erased_fresh(), lambda: stubborn().erased_fresh()],
-    "erased-nonlinear": [lambda: noise().erased_nonlinear(), lambda: in_the_variance().erased_nonlinear()],
+    "erased-fresh": [lambda: experiments.erased_fresh(noise()), lambda: experiments.erased_fresh(stubborn())],
+    "erased-nonlinear": [
+        lambda: experiments.erased_nonlinear(noise()),
+        lambda: experiments.erased_nonlinear(in_the_variance()),
+    ],
     "closer-than-random": [
-        lambda: noise().closer_than_random(),
-        lambda: anisotropic_noise().closer_than_random(),
-        lambda: overridden().closer_than_random(),
+        lambda: experiments.closer_than_random(noise()),
+        lambda: experiments.closer_than_random(anisotropic_noise()),
+        lambda: experiments.closer_than_random(overridden()),
     ],
     "beyond-ceiling": [
         lambda: ceiling(0.95),
-        lambda: noise().beyond_ceiling(clean().erasure),
+        lambda: experiments.beyond_ceiling(noise(), clean().erasure),
     ],
     "beyond-position": [
-        lambda: clean().beyond_position(clean()),
+        lambda: experiments.beyond_position(clean(), clean()),
         lambda: knows_only_form_and_position("templ-pas", "subject"),
         lambda: knows_only_form_and_position("templ-neg", "verb"),
     ],
     "beyond-untrained": [
-        lambda: noise(0).beyond_untrained(noise(0)),
-        lambda: probing(*planted(signal=3)).beyond_untrained(probing(*planted(signal=8))),
+        lambda: experiments.beyond_untrained(noise(0), noise(0)),
+        lambda: experiments.beyond_untrained(probing(*planted(signal=3)), probing(*planted(signal=8))),
     ],
-    "no-leak": [lambda: lemma_coded(by_row=True).no_leak()],
+    "no-leak": [lambda: experiments.no_leak(lemma_coded(by_row=True))],
     "tag-forms": [lambda: geometry(lambda each: 0).forms(None), lambda: geometry("speech_act").forms(None)],
     "tag-classes": [lambda: classes("punctuation"), lambda: classes("word")],
     "furthest-apart": [lambda: apart_for("ja"), lambda: apart_for("no word")],
@@ -208,12 +217,12 @@ MUST_NOT_HOLD = {
         lambda: geometry(lambda each: 0).within_word("punctuation", None),
     ],
     "v-measure-order": [
-        lambda: geometry("speech_act").v_measure_order(None),
-        lambda: geometry(lambda each: 0).v_measure_order(None),
+        lambda: experiments.v_measure_order(geometry("speech_act")),
+        lambda: experiments.v_measure_order(geometry(lambda each: 0)),
     ],
     "fine-tuned": [
-        lambda: SCORING.fine_tuned(None, WRONG, WRONG, WRONG),
-        lambda: (SCORING.fine_tuned("ne", WRONG, RIGHT, RIGHT), {"one_word": True}),
+        lambda: experiments.fine_tuned(SCORING, None, WRONG, WRONG, WRONG),
+        lambda: (experiments.fine_tuned(SCORING, "ne", WRONG, RIGHT, RIGHT), {"one_word": True}),
     ],
     "tag-class-certain": [lambda: SCORING.class_certain(None, ANY_WORD)],
     "data-size": [

@@ -2,10 +2,11 @@
 
 from dataclasses import replace
 
+import experiments
 import numpy as np
 
 from claimbench.core import registry
-from claimbench.studies.tags import baseline, rare_tags, separation, untrained
+from claimbench.studies.tags import rare_tags, separation, untrained
 from claimbench.studies.tags.data.sentences import PROPERTIES, WORDS, TagItem
 from claimbench.studies.tags.geometry import Geometry
 from claimbench.studies.tags.prediction import Scoring, without_marks
@@ -135,7 +136,7 @@ def over_untrained(claim, trained, other):
 def untouched_knows(*words):
     """A model that finds these tags, and for any other says a word that is no answer."""
     known = sure_of(np.where(np.isin(GOLD, list(map(WORDS.index, words))), GOLD, -1))
-    return baseline.order(SCORING, replace(known, probability=known.probability * 0.4))
+    return experiments.order(SCORING, replace(known, probability=known.probability * 0.4))
 
 
 def substituting(second):

@@ -1,11 +1,12 @@
 """Inputs with a known answer, for the study `traces`."""
 
+import experiments
 import numpy as np
 from planted import planted
 
 from claimbench.core import registry
 from claimbench.measures import Key, Value
-from claimbench.studies.traces import between_models, exceptions, in_map
+from claimbench.studies.traces import between_models, exceptions
 from claimbench.studies.traces.data import builtin
 from claimbench.studies.traces.probing import Probing
 
@@ -70,12 +71,12 @@ def at_cosine(cosine, signal=1.0):
 
 def transfer(cosine, **facts):
     target, source = at_cosine(cosine)
-    return target.transfer(source), facts
+    return experiments.transferred(target, source), facts
 
 
 def ceiling(cosine, **facts):
     target, source = at_cosine(cosine, signal=8.0)
-    return target.beyond_ceiling(source), facts
+    return experiments.beyond_ceiling(target, source), facts
 
 
 def between(first, second):
@@ -92,7 +93,7 @@ def exception(claim, own, *others):
 
 def mapped(signal):
     """A probe reads a signal of 2 in the full vectors, but it is too weak to shape a map."""
-    return in_map.apart(probing(*planted(pairs=300, lemmas=300, width=60, signal=signal, noise=0.1)))
+    return experiments.apart(probing(*planted(pairs=300, lemmas=300, width=60, signal=signal, noise=0.1)))
 
 
 def form_and_position(pairs):
@@ -111,4 +112,4 @@ def form_and_position(pairs):
 
 def knows_only_form_and_position(name, role):
     pairs = [pair for pair in builtin.fully_matched(name, size=300).items if pair.role == role]
-    return form_and_position(pairs).beyond_position(noise())
+    return experiments.beyond_position(form_and_position(pairs), noise())

@@ -1,5 +1,6 @@
 """Both studies on a causal model: the two readings, standardized dimensions, and outlying rows."""
 
+import experiments
 import numpy as np
 import pytest
 from planted import planted
@@ -126,7 +127,9 @@ def with_rogue_dimensions(seed, scale):
 
 def test_standardizing_finds_a_trace_under_three_huge_dimensions():
     vectors, words = with_rogue_dimensions(0, 300)
-    raw, even = (Probing(vectors, words, TRACES.protocol, standardize=each).separable() for each in (False, True))
+    raw, even = (
+        experiments.separable(Probing(vectors, words, TRACES.protocol, standardize=each)) for each in (False, True)
+    )
     assert raw.values["accuracy"].value < 0.6 < 0.9 < even.values["accuracy"].value
     assert dimensions.top_share(vectors) > 0.99
 

@@ -90,7 +90,7 @@ def test_every_front_gives_the_same_cases(claims, agreeing_model, command):
     done = subprocess.run(
         [sys.executable, "-m", *command, f"--model={agreeing_model()}"], capture_output=True, text=True
     )
-    assert done.returncode == 0 and "::test_agrees_in_number[" in done.stdout, done.stdout + done.stderr
+    assert done.returncode == 0 and "::agrees_in_number[" in done.stdout, done.stdout + done.stderr
     expected = claimbench.evaluate(agreeing_model(), claims_file=claims)
     assert claimbench.load("claimbench-out").cases == expected.cases and len(expected.cases) == 5
     direct = claimbench.evaluate(agreeing_model(), claims=[claimbench.claim(at_least=0.7)(agrees_in_number)])
@@ -104,9 +104,9 @@ def test_pytest_finds_claims_in_a_folder_beside_other_tests(claims, agreeing_mod
     command = [sys.executable, "-m", "pytest", "-p", "claimbench.plugin", "--co", "-q", f"--model={agreeing_model()}"]
     done = subprocess.run([*command, "-k", "agrees-in-number or plain or other"], capture_output=True, text=True)
     assert [line for line in done.stdout.splitlines() if "::" in line] == [
+        "tests/test_mine.py::agrees_in_number[agrees-right]",
         "tests/test_mine.py::test_plain",
         "tests/test_other.py::test_other",
-        "tests/test_mine.py::test_agrees_in_number[agrees-right-own-items]",
     ]
 
 
@@ -123,7 +123,9 @@ def test_the_gate_misses_no_function_and_compares_no_other_items(bench, claims, 
 
 def test_nothing_is_reused_after_what_it_reads_has_changed(bench, claims, tiny_model):
     reading = "lambda model: json.loads(open('scores.json').read())"
-    claims.write_text(f"import claimbench, json\n@claimbench.claim(at_least=0.5)\ndef read(m): return ({reading})(m)")
+    claims.write_text(
+        f"import claimbench, json\n@claimbench.claim(at_least=0.5)\ndef read(model): return ({reading})(model)"
+    )
     for scores in ([1] * 9, [0] * 9):
         Path("scores.json").write_text(json.dumps(scores))
         assert bench("my_claims.py", f"--model={tiny_model()}").record.cases[0].values["score"].value == scores[0]
@@ -132,7 +134,7 @@ def test_nothing_is_reused_after_what_it_reads_has_changed(bench, claims, tiny_m
 @pytest.mark.slow
 def test_a_sweep_runs_a_function_again(claims, tiny_model):
     for score in (1, 0):
-        claims.write_text(f"import claimbench\n@claimbench.claim(at_least=0.5)\ndef fixed(m): return [{score}] * 9")
+        claims.write_text(f"import claimbench\n@claimbench.claim(at_least=0.5)\ndef fixed(model): return [{score}] * 9")
         main(["sweep", "my_claims.py", "--executor=local", f"--model={tiny_model()}", "--no-report"])
         assert claimbench.load("claimbench-out").cases[0].values["score"].value == score
 
@@ -152,9 +154,9 @@ def test_it_gets_the_model_that_the_caller_holds(evaluate, agreeing_model):
     model, seen = claimbench.Model(network, tokenizer, pooling="last", echo=True), []
 
     @claimbench.claim(at_least=0.7)
-    def held(given):
-        seen.append((given.network is network, given.pooling, given.echo))
-        return agrees_in_number(given)
+    def held(model):
+        seen.append((model.network is network, model.pooling, model.echo))
+        return agrees_in_number(model)
 
     assert evaluate(model, claims=held).cases[0].verdict == "holds"
     with model.patch(-1, torch.zeros_like):
@@ -212,8 +214,8 @@ def test_groups_widen_the_interval_however_they_are_given(case_of):
     forms = lemmas, dict(zip(scores, lemmas, strict=True)), lambda text: text.split()[0]
     [grouped] = {case_of(scores, groups=groups).values["score"] for groups in forms}
     assert grouped.value == 0.75 and grouped.margin > 3 * case_of(scores).values["score"].margin
-    assert "mine returned 240 scores, and has 12 groups" in case_of(scores, groups=range(12)).reason
-    assert "the groups of mine lack 240 of its items" in case_of(scores, groups={}).reason
+    assert "mine returned 240 scores and 12 groups" in case_of(scores, groups=range(12)).reason
+    assert "mine returned 240 items that its groups lack" in case_of(scores, groups={}).reason
 
 
 def test_small_scores_and_single_items_give_no_wrong_verdict(case_of):
@@ -234,12 +236,12 @@ def test_a_model_without_a_head_does_not_apply_and_a_control_casts_doubt(evaluat
     ("source", "message"),
     [
         ("x = 1", "my_claims.py has no claim"),
-        ("import absent", "my_claims.py, line 2: ModuleNotFoundError"),
+        ("import absent", "ModuleNotFoundError in line 2 of my_claims.py"),
         ("def f(:", "SyntaxError"),
-        ("@claimbench.claim\ndef f(model): ...", "line 2: a claim needs its threshold by name"),
+        ("@claimbench.claim\ndef f(model): ...", "line 2 of my_claims.py: a claim needs its threshold by name"),
         ("@claimbench.claim(0.7)\ndef f(model): ...", "a claim needs its threshold by name"),
         ("@claimbench.claim(at_least=2, at_most=1)\ndef f(model): ...", "cannot be at least 2 and at most 1"),
-        ("@claimbench.claim(at_least=1)\ndef f(model, text): ...", "must take a model, and may take `layer`"),
+        ("@claimbench.claim(at_least=1, layers=2)\ndef f(model): ...", "must take `model` and `layer`"),
         ("@claimbench.claim(at_least=1)\ndef erased(model): ...", "another claim called erased"),
         ("f = claimbench.claim(at_least=1)(lambda model: 1)", "write it with def"),
     ],

@@ -1,8 +1,13 @@
-"""Each kind of 95% interval covers the truth in at least 90% of simulated data sets. `pytest -s` prints how often."""
+"""Each kind of 95% interval covers the truth in at least 90% of simulated data sets, is not too wide, and has power.
+
+`pytest -s` prints the figures. The width is over that of the ideal interval, 3.92 standard deviations of the value.
+The power is how often the interval excludes a value that lies 5 standard deviations from the truth, on its worse side.
+"""
 
 import functools
 from types import SimpleNamespace
 
+import experiments
 import numpy as np
 import pytest
 from planted import skewed
@@ -11,8 +16,11 @@ from scipy import special, stats
 from claimbench.analysis import clusters, estimate
 from claimbench.core import registry
 from claimbench.core.claim import Measurement
+from claimbench.core.scores import mean_of as mean_of_scores
 from claimbench.measures import Case, Check, Key, Verdict
 from claimbench.results.joint import best_layer, joint_mean
+from claimbench.studies.preference.data import MinimalPair
+from claimbench.studies.preference.study import allowing_for_groups
 from claimbench.studies.tags import scores, separation
 from claimbench.studies.tags.luck import with_luck
 from claimbench.studies.traces.probing import Probing
@@ -38,22 +46,27 @@ def test_intervals_cover_the_truth_under_skewed_lemmas(c, least_after):
     assert truths[0] > 0.7 and truths[1] > least_after
     for truth, estimates in zip(truths, zip(*trials, strict=True), strict=True):
         found, floor = [each.interval() for each in estimates], np.mean([1.5 / each.trials for each in estimates])
-        coverage = np.mean([each.low <= truth <= each.high for each in found])
         margin, error = np.mean([each.margin for each in found]), np.std([each.value for each in found])
-        print(f"truth {truth:.3f} coverage {coverage:.3f} margin {margin:.4f} error {error:.4f}")
-        assert coverage >= 0.90
+        assert figures(found, truth).coverage >= 0.90
         assert margin < max(3.5 * error, 1.1 * floor), "wide intervals cover anything"
 
 
-def check_coverage(trial, count=200, truth=None):
+def figures(found, truth):
+    values, lows, highs = np.array([(each.value, each.low, each.high) for each in found]).T
+    error = values.std()
+    power = min(np.mean(lows > truth - 5 * error), np.mean(highs < truth + 5 * error))
+    misses = {"above": np.mean(highs < truth), "below": np.mean(lows > truth)}
+    found = {"coverage": 1 - sum(misses.values()), "width": np.mean(highs - lows) / (3.92 * error), "power": power}
+    print(f"truth {truth:.3f}", *(f"{name} {figure:.3f}" for name, figure in (found | misses).items()))
+    return SimpleNamespace(**found | misses)
+
+
+def check_coverage(trial, count=200, truth=None, widest=3.5 / 1.96, least_power=0.5):
     """Unless it is known, the truth is the mean over as many other data sets."""
     truth = np.mean([trial(seed).value for seed in range(1000, 1000 + count)]) if truth is None else truth
-    found = list(map(trial, range(count)))
-    coverage = np.mean([each.low <= truth <= each.high for each in found])
-    margin, error = np.mean([each.margin for each in found]), np.std([each.value for each in found])
-    print(f"truth {truth:.3f} coverage {coverage:.3f} margin {margin:.4f} error {error:.4f}")
-    assert coverage >= 0.90
-    assert margin < 3.5 * error, "wide intervals cover anything"
+    found = figures(list(map(trial, range(count))), truth)
+    assert found.coverage >= 0.90
+    assert found.width < widest and found.power >= least_power, "wide intervals cover anything"
     return truth
 
 
@@ -64,13 +77,13 @@ def test_coverage_of_a_transfer(name):
     source = Probing(vectors, words, PROTOCOL).erasure
 
     def trial(seed):
-        return Probing(*skewed(seed), PROTOCOL, seed).transfer(source).values[name]
+        return experiments.transferred(Probing(*skewed(seed), PROTOCOL, seed), source).values[name]
 
     assert 0.1 < check_coverage(trial) < 0.9
 
 
 def test_coverage_of_the_code_length():
-    assert 0.3 < check_coverage(lambda seed: Probing(*skewed(seed), PROTOCOL, seed)._code_length().interval()) < 0.95
+    assert 0.3 < check_coverage(lambda seed: Probing(*skewed(seed), PROTOCOL, seed).code_length().interval()) < 0.95
 
 
 @pytest.mark.parametrize("name", ["ami", "adjusted_homogeneity", "v_measure"])
@@ -94,7 +107,7 @@ def test_coverage_of_ratios_of_distances(name):
 @functools.cache
 def distance_ratios(seed):
     probing = Probing(*skewed(seed), PROTOCOL, seed)
-    return probing.closer().values | probing.preserved().values
+    return experiments.closer(probing).values | experiments.preserved(probing).values
 
 
 def units(seed, count):
@@ -128,6 +141,50 @@ def test_coverage_of_a_divergence():
         return mean_of(seed, 0.02 * np.exp(1.2 * found), member).positive_interval()
 
     check_coverage(trial, MANY, truth=0.02 * np.exp(1.2**2 / 2))
+
+
+# How to draw scores, their true mean, and the widest that their interval may be with 16 items and with 200.
+SCORES = {
+    "normal": (lambda rng, count: rng.normal(size=count), 0, 1.4, 1.1),
+    "log-normal, sigma 1": (lambda rng, count: rng.lognormal(0, 1, count), np.exp(0.5), 2.6, 1.8),
+    "log-normal, sigma 1.5": (lambda rng, count: rng.lognormal(0, 1.5, count), np.exp(1.125), 3.2, 2.6),
+    "probabilities near 1": (lambda rng, count: rng.beta(0.9, 0.1, count), 0.9, 2.6, 1.5),
+    "truth values": (lambda rng, count: rng.random(count) < 0.85, 0.85, 1.4, 1.1),
+    "differences of 0, 1 and -1": (lambda rng, count: rng.choice(3, count, p=[0.05, 0.8, 0.15]) - 1, 0.1, 1.6, 1.1),
+}
+
+
+@pytest.mark.parametrize("count", [16, 200])
+@pytest.mark.parametrize("kind", SCORES)
+def test_coverage_of_a_claims_scores(kind, count):
+    draw, truth, *widest = SCORES[kind]
+
+    def trial(seed):
+        return mean_of_scores(draw(np.random.default_rng(seed), count), units(seed, count))
+
+    check_coverage(trial, MANY, truth, widest[count == 200], least_power=0.25 if count == 16 else 0.5)
+
+
+def test_coverage_of_weighted_scores():
+    def trial(seed):
+        sizes = (rng := np.random.default_rng(seed)).integers(20, 200, 100)
+        return mean_of_scores(rng.gamma(sizes / 10, 10) / sizes, units(seed, 100), weights=sizes)
+
+    check_coverage(trial, MANY, truth=1, widest=1.3)
+
+
+@pytest.mark.parametrize(("groups", "spread"), [(12, 0), (12, 0.8), (30, 0.8)])
+def test_coverage_of_pairs_in_groups_that_are_a_sample(groups, spread):
+    def trial(seed):
+        rng, pairs = (
+            np.random.default_rng(seed),
+            [MinimalPair(f"{seed} {at}", "", f"{seed} {at % groups}") for at in range(600)],
+        )
+        right = rng.random(600) < np.tile(special.expit(1.5 + spread * rng.normal(size=groups)), 600 // groups)
+        by_pair = Measurement({"accuracy": mean_of_scores(right, [pair.good for pair in pairs])})
+        return allowing_for_groups(by_pair, right, pairs, is_share=True).values["accuracy"]
+
+    check_coverage(trial, 300, widest=1.4)
 
 
 def test_coverage_of_the_smallest_of_several_leads():
@@ -220,6 +277,25 @@ def test_coverage_of_a_difference_between_models():
 @pytest.mark.parametrize("shared", [0, 0.7])
 def test_coverage_of_a_mean_over_cases(shared):
     check_coverage(lambda seed: joint_mean(layers(seed, [0, 1, 2] * 2, shared)), 400, truth=1)
+
+
+@pytest.mark.parametrize("shared", [0, 0.7])
+@pytest.mark.parametrize(
+    "truths", [np.linspace(0.85, 0.999, 18), np.full(18, 0.98), np.full(4, 0.7)], ids=["mixed", "high", "few"]
+)
+def test_a_mean_of_shares_misses_alike_at_both_ends_and_is_tight(truths, shared):
+    def trial(seed):
+        rng = np.random.default_rng(seed)
+        ease = np.sqrt(shared) * rng.normal(size=100) + np.sqrt(1 - shared) * rng.normal(size=(len(truths), 100))
+        return joint_mean(
+            [
+                mean_of_scores(own < stats.norm.ppf(truth), units(seed, 100))
+                for own, truth in zip(ease, truths, strict=True)
+            ]
+        )
+
+    found = figures(list(map(trial, range(600))), truths.mean())
+    assert max(found.above, found.below) <= 0.05 and found.width < 1.5 and found.power > 0.5
 
 
 @pytest.mark.parametrize("means", [(0, 0, 0), (0, -0.2, -1)])

@@ -70,12 +70,12 @@ def test_ordinary_arguments_are_no_credentials():
 
 
 def test_an_error_does_not_publish_the_environments_secret(bench, tiny_model, tmp_path, capfd, monkeypatch):
-    def request(study, cell, headers=f"authorization: {SECRET}"):
+    def request(study, cell, measure, headers=f"authorization: {SECRET}"):
         print(headers)
         raise RuntimeError(f"refused {headers}")
 
     monkeypatch.setenv("HF_TOKEN", SECRET)
-    monkeypatch.setattr("claimbench.studies.traces.study.Traces.separable", request)
+    monkeypatch.setattr("claimbench.studies.traces.study.Traces.cached", request)
     run = bench(f"--model={tiny_model()}", "--claim=separable", f"--junitxml={tmp_path / 'junit.xml'}")
     said = run.text + everything(tmp_path, capfd)
     assert run.code == 1 and "refused authorization: ***" in said and SECRET not in said

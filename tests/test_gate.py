@@ -113,7 +113,7 @@ def test_an_unfinished_run_neither_gates_nor_passes(bench, gate, models, tmp_pat
 
 def test_compare_fails_on_errors_as_a_run_does(bench, gate, models, monkeypatch):
     bench("--model=a", *QUICK, out="base")
-    monkeypatch.setattr("claimbench.studies.traces.study.Traces.erased", lambda *_: 1 / 0)
+    monkeypatch.setattr("claimbench.studies.traces.study.Traces.save_eraser", lambda *_: 1 / 0)
     assert gate("--model=a", *QUICK, "--claim=erased").code == main(["compare", "base", "out"]) == 1
 
 

@@ -3,7 +3,12 @@ import pytest
 from scipy import stats
 
 from claimbench.analysis import estimate
+from claimbench.core.claim import Measurement
+from claimbench.core.scores import mean_of
 from claimbench.measures import Check, Value, Verdict
+from claimbench.results.joint import joint_mean
+from claimbench.studies.preference.data import MinimalPair
+from claimbench.studies.preference.study import allowing_for_groups
 
 
 def test_the_floor_counts_lemmas_and_not_pairs():
@@ -54,3 +59,34 @@ def test_the_interval_decides(low, high, verdict):
 
 def test_no_difference_is_no_gain():
     assert Check("gain", at_least=0.0).verdict(Value(0, 0, 0)) == Verdict.INCONCLUSIVE
+
+
+def test_the_allowance_for_unseen_errors_stays_only_while_every_case_is_perfect():
+    rng, units = np.random.default_rng(0), list(map(str, range(60)))
+    perfect, flawed = mean_of([True] * 60, units), [mean_of(rng.random(60) < 0.8, units) for _ in range(6)]
+    assert joint_mean([perfect] * 12).low == perfect.low == 0.95
+    mixed = joint_mean([*[perfect] * 12, *flawed])
+    assert mixed.value - mixed.low < 0.02 and mixed.high - mixed.value > 0.01
+    for alone in (perfect, flawed[0], Value(0.5, 0.1, 0.6)):
+        assert (joint_mean([alone]).low, joint_mean([alone]).high) == pytest.approx((alone.low, alone.high), abs=1e-4)
+
+
+def test_what_every_case_has_beyond_its_draws_is_not_averaged_away():
+    draws = np.random.default_rng(0).choice([-0.01, 0.01], (9, 32))
+    assert (
+        joint_mean(
+            [Value(0.5 + at / 100, 0.4 + at / 100, 0.6 + at / 100, tuple(own)) for at, own in enumerate(draws)]
+        ).margin
+        > 0.09
+    )
+
+
+@pytest.mark.parametrize("wrong_in_ten", [0, 1])
+def test_one_more_group_that_agrees_makes_no_cliff(wrong_in_ten):
+    lows = []
+    for groups in range(2, 16):
+        pairs = [MinimalPair(str(at), "", str(at // 500)) for at in range(500 * groups)]
+        right = np.arange(len(pairs)) % 10 >= wrong_in_ten
+        by_pair = Measurement({"accuracy": mean_of(right, [pair.good for pair in pairs])})
+        lows.append(allowing_for_groups(by_pair, right, pairs, is_share=True).values["accuracy"].low)
+    assert lows == sorted(lows) and lows[-1] > 0.99 - wrong_in_ten / 10

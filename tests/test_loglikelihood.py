@@ -267,13 +267,13 @@ def test_the_head_never_holds_the_logits_of_a_long_text(tmp_path, tiny_model, mo
 def test_memory_does_not_grow_with_the_number_of_texts(tiny_model, monkeypatch):
     monkeypatch.setattr(scoring, "_TEXTS", 100)
     model, peaks = claimbench.Model(tiny_model("gpt2")), []
-    for count in (2000, 200, 2000):  # the first fills Python's lists of free objects
+    for count in (4000, 200, 4000):  # the first fills Python's lists of free objects
         texts = [f"The manager {number} did not call the officer." for number in range(count)]
         tracemalloc.start()
         model.loglikelihood(texts)
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
-    assert peaks[2] - peaks[1] < 1800 * 300  # bytes; all texts' tokens at once would take ten times that
+    assert peaks[2] - peaks[1] < 3800 * 300  # bytes; all texts' tokens at once would take ten times that
 
 
 def test_a_batch_that_does_not_fit_is_halved(tiny_model):

@@ -7,12 +7,14 @@ import subprocess
 import sys
 import time
 from pathlib import Path
+from unittest.mock import Mock
 
 import made_up_languages
 import pytest
 import torch
 import transformers as tf
 from made_up_languages import CIPHERS, english, translated
+from safetensors import SafetensorError
 
 import claimbench
 from claimbench.cli import main
@@ -201,6 +203,43 @@ def test_two_trainings_cannot_share_a_folder(text, tmp_path, capsys):
 def test_the_first_format_of_training_json_opens():
     found = Training.model_validate_json(SAMPLE.read_bytes())
     assert (found.recipe.target[1][0], found.outcome.scores["yy"].rival) == ("yy", 0.2)
+
+
+@pytest.mark.parametrize("stop_at", range(1, 11))
+def test_a_stop_after_any_write_is_resumed(text, tmp_path, monkeypatch, stop_at):
+    writes = []
+
+    def stopping(write):
+        def stopped(*given, **options):
+            found = write(*given, **options)
+            writes.append(write)
+            if len(writes) == stop_at:
+                raise KeyboardInterrupt
+            return found
+
+        return stopped
+
+    with monkeypatch.context() as patch:
+        for owner, name in ((Path, "replace"), (Path, "rename"), (tf.PreTrainedModel, "save_pretrained")):
+            patch.setattr(owner, name, stopping(getattr(owner, name)))
+        assert train(tmp_path / "model", *text, steps=2) == 2, f"there are only {len(writes)} writes"
+    assert train(tmp_path / "model", *text, steps=2) == 0 and outcome(tmp_path / "model")
+
+
+@pytest.mark.parametrize(
+    "error",
+    [
+        OSError(28, "No space left on device"),
+        SafetensorError("Error while serializing: I/O error: No space left on device (os error 28)"),
+        RuntimeError("[enforce fail at inline_container.cc:668] . unexpected pos 704 vs 598"),
+    ],
+)
+def test_a_full_disk_gives_one_line_and_the_training_goes_on_later(text, tmp_path, monkeypatch, capsys, error):
+    with monkeypatch.context() as patch:
+        patch.setattr(tf.PreTrainedModel, "save_pretrained", Mock(side_effect=error))
+        assert train(tmp_path / "model", *text, steps=2) == 4
+    assert capsys.readouterr().err.splitlines()[-1].startswith(f"claimbench: cannot write in {tmp_path / 'model'}")
+    assert train(tmp_path / "model", *text, steps=2) == 0
 
 
 @pytest.mark.parametrize(("capability", "precision"), [((8, 0), "bfloat16"), ((7, 5), "float16")])

@@ -198,9 +198,10 @@ def test_a_comparison_with_a_model_that_could_not_be_fetched_is_not_run(bench, t
 
 def test_an_error_is_never_an_expected_failure(bench, model, tmp_path, monkeypatch):
     bench(model, *QUICK)
-    monkeypatch.setattr("claimbench.studies.traces.study.Traces.separable", lambda *_: bytearray(2**62))
+    monkeypatch.setattr("claimbench.studies.traces.study.Traces.cached", lambda *_: bytearray(2**62))
     run = bench(model, *QUICK, f"--baseline={tmp_path / 'out' / 'results.json'}", out="new")
-    assert run.code == 1 and {(case.verdict, case.reason) for case in run.record.cases} == {("error", "MemoryError()")}
+    found = {(case.verdict, "raised MemoryError" in case.reason) for case in run.record.cases}
+    assert run.code == 1 and found == {("error", True)}
 
 
 def test_known_non_replications_are_expected_and_stale_ones_warn(bench, model, monkeypatch):

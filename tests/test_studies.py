@@ -122,4 +122,4 @@ def test_one_studys_rules_do_not_bind_another(clone):
 def test_a_slip_in_a_studys_file_is_named(clone, tiny_model, old, new, message):
     edit(clone / "cases/identity.toml", old, new)
     with pytest.raises(InputError, match=message):
-        Plan(RunSettings(model=[str(tiny_model())]), registry.load(clone / "cases"))
+        Plan(RunSettings(model=[str(tiny_model())]), registry.load(clone / "cases")).close()

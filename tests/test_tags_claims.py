@@ -1,6 +1,7 @@
 from collections import Counter
 from dataclasses import replace
 
+import experiments
 import numpy as np
 import pytest
 from hypothesis import given
@@ -68,13 +69,13 @@ def test_layer_0_and_the_marks_of_impure_clusters_are_shown():
 
 
 def test_the_claims_that_a_confound_satisfies_are_those_with_a_control():
-    assert verdict("v-measure-order", geometry("word", CONFOUNDED).v_measure_order(None)) == "holds"
+    assert verdict("v-measure-order", experiments.v_measure_order(geometry("word", CONFOUNDED))) == "holds"
     found = geometry("punctuation", CONFOUNDED).within_word("tag-classes", None)
     assert verdict("tag-classes", found) == "holds" and found.values["marks_alone"].value == pytest.approx(
         0.8, abs=0.05
     )
     shuffled, silent = learned(ITEMS, shuffled=True), sure_of(always(-1))
-    assert verdict("fine-tuned", SCORING.fine_tuned(None, shuffled, silent, silent)) == "holds"
+    assert verdict("fine-tuned", experiments.fine_tuned(SCORING, None, shuffled, silent, silent)) == "holds"
 
 
 def test_auc_and_the_null_are_scikit_learns():
@@ -107,7 +108,7 @@ def test_the_luck_of_trainings_widens_the_interval():
         (lambda: geometry("word", ITEMS[::4]).forms(None), "tags are the word ja"),
         (lambda: geometry("word", ITEMS[:60]).within_word("tag-classes", "ne"), r"ne has \d+ tags and \d+ no-tags"),
         (
-            lambda: geometry("word", [replace(i, speech_act=None) for i in ITEMS]).v_measure_order(None),
+            lambda: experiments.v_measure_order(geometry("word", [replace(i, speech_act=None) for i in ITEMS])),
             "0 tags have all",
         ),
         (lambda: Scoring(ITEMS[:60]).rows("oder"), r"has \d+ oder tags"),

@@ -53,7 +53,7 @@ def test_one_model_gets_a_header_and_one_short_table(run, language):
 def test_a_refusal_is_one_line_and_an_error_is_shown(run, monkeypatch):
     code, lines = run("--layers", "9")
     assert code == 4 and "there is no layer 9" in lines[0]
-    monkeypatch.setattr("claimbench.studies.traces.probing.Probing.separable", lambda self: 1 / 0)
+    monkeypatch.setattr("claimbench.studies.traces.probing.Probing.accuracy", lambda *_: 1 / 0)
     code, lines = run("--claim", "separable")
     assert code == 1 and sum("ZeroDivisionError" in line for line in lines) == 1
     assert lines[-1] == "Status 1, FAILED (cases in error: 6)."

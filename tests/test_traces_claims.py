@@ -1,5 +1,6 @@
 """What the claims about paired vectors measure. test_every_claim.py shows that each can hold and fail."""
 
+import experiments
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -40,19 +41,24 @@ seeds = st.integers(0, 10_000)
 def test_a_clean_trace_meets_the_claims_and_controls(seed):
     found = clean(seed)
     for claim in ("separable", "erased", "closer", "preserved", "erased-fresh", "closer-than-random", "no-leak"):
-        assert verdict(claim, getattr(found, claim.replace("-", "_"))()) == "holds", claim
+        assert verdict(claim, getattr(experiments, claim.replace("-", "_"))(found)) == "holds", claim
 
 
 @few_seeds
 @given(seeds)
 def test_noise_is_neither_separable_nor_brought_closer(seed):
-    assert verdict("separable", noise(seed).separable()) == verdict("closer", noise(seed).closer()) == "fails"
+    assert (
+        verdict("separable", experiments.separable(noise(seed)))
+        == verdict("closer", experiments.closer(noise(seed)))
+        == "fails"
+    )
 
 
 @pytest.mark.parametrize("eraser", ["inlp", "mean"])
 def test_closer_than_random_seldom_holds_on_anisotropic_noise(eraser):
     verdicts = [
-        verdict("closer-than-random", anisotropic_noise(seed, eraser=eraser).closer_than_random()) for seed in range(20)
+        verdict("closer-than-random", experiments.closer_than_random(anisotropic_noise(seed, eraser=eraser)))
+        for seed in range(20)
     ]
     assert verdicts.count("holds") <= 2
 
@@ -67,7 +73,7 @@ def test_swaps_take_whole_lemmas_and_half_of_each_side():
 
 def test_a_shared_direction_is_erased_better_with_more_lemmas():
     vectors, words = planted(pairs=900, width=200, lemmas=300, signal=6.0, noise=0.7)
-    found = probing(vectors, words).erased_fresh()
+    found = experiments.erased_fresh(probing(vectors, words))
     details, curve = found.details, found.details["by_size"]
     assert curve["accuracy"][-1] == pytest.approx(found.values["accuracy"].value, abs=1e-4)
     assert curve["lemmas"] == [10, 32, 105] and "105 other lemmas (315 pairs)" in details["note"]
@@ -78,7 +84,7 @@ def test_a_shared_direction_is_erased_better_with_more_lemmas():
 
 
 def test_only_the_nonlinear_probe_sees_a_trace_in_the_variance():
-    values = in_the_variance().erased_nonlinear().values
+    values = experiments.erased_nonlinear(in_the_variance()).values
     assert values["linear"].high < 0.6 < values["accuracy"].low
 
 
@@ -92,20 +98,22 @@ def test_the_kernel_probe_is_scikit_learns():
 
 
 def test_overlap_is_the_squared_cosine_at_any_strength_where_removed_is_not():
-    weak, strong = (target.transfer(source).values for target, source in (at_cosine(0.95, s) for s in (1.5, 12)))
+    weak, strong = (
+        experiments.transferred(target, source).values for target, source in (at_cosine(0.95, s) for s in (1.5, 12))
+    )
     assert [weak["overlap"].value, strong["overlap"].value] == pytest.approx([0.95**2] * 2, abs=0.03)
     assert weak["removed"].value > strong["removed"].value + 0.3
 
 
 def test_the_guard_of_a_transfer_goes_by_its_interval():
     target, source = at_cosine(0.0)
-    assert target.transfer(source).doubt is None
-    before, after = target._fresh
-    target._fresh = (
+    assert experiments.transferred(target, source).doubt is None
+    before, after = target.fresh
+    target.fresh = (
         before,
         type(after)(before.value - 0.51 * (before.value - 0.5), after.shifts, after.degrees_of_freedom),
     )
-    found = target.transfer(source)
+    found = experiments.transferred(target, source)
     assert found.values["removed_in_domain"].value > 0.5 and verdict("transfer-dataset", found) == "inconclusive"
 
 
@@ -113,7 +121,7 @@ def test_the_guard_of_a_transfer_goes_by_its_interval():
 @pytest.mark.parametrize("name", ["templ-pas", "templ-neg"])
 def test_form_length_and_both_positions_tell_nothing_in_the_matched_sets(name, role):
     plain, matched = (
-        form_and_position([pair for pair in make(name, size=300).items if pair.role == role]).separable()
+        experiments.separable(form_and_position([pair for pair in make(name, size=300).items if pair.role == role]))
         for make in (builtin.load, builtin.fully_matched)
     )
     assert matched.values["accuracy"].value <= 0.55 and plain.values["accuracy"].value > 0.7
@@ -121,23 +129,23 @@ def test_form_length_and_both_positions_tell_nothing_in_the_matched_sets(name, r
 
 def test_code_length_tells_apart_what_accuracy_cannot():
     strong, weak = probing(*planted(signal=8)), probing(*planted(signal=3))
-    assert min(each.separable().values["accuracy"].value for each in (strong, weak)) > 0.98
-    assert verdict("beyond-untrained", strong.beyond_untrained(weak)) == "holds"
+    assert min(experiments.separable(each).values["accuracy"].value for each in (strong, weak)) > 0.98
+    assert verdict("beyond-untrained", experiments.beyond_untrained(strong, weak)) == "holds"
 
 
 def test_a_failure_to_transfer_is_inconclusive_when_erasure_fails_at_home():
-    found = stubborn(iterations=1).transfer(at_cosine(0.0)[1])
+    found = experiments.transferred(stubborn(iterations=1), at_cosine(0.0)[1])
     assert {verdict("transfer-dataset", found, objective=each) for each in ("masked", "translation")} == {
         "inconclusive"
     }
 
 
 def test_too_little_to_measure_is_not_applicable():
-    assert verdict("erased", noise().erased()) == "not applicable"
+    assert verdict("erased", experiments.erased(noise())) == "not applicable"
     with pytest.raises(NotApplicable, match="3 lemmas"):
         probing(*planted(lemmas=3))
     with pytest.raises(NotApplicable, match="0 held-out lemmas"):
-        probing(*planted(pairs=40, lemmas=40)).preserved()
+        experiments.preserved(probing(*planted(pairs=40, lemmas=40)))
 
 
 def test_metric_mds_keeps_distances_better_than_principal_components():

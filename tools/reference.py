@@ -19,6 +19,9 @@ _MARK = "<!-- written by tools/reference.py -->"
 # In the order of the page, each with the members that users call.
 _PYTHON = {
     "claim": "",
+    "Scores": "",
+    "prefers": "",
+    "probe": "",
     "evaluate": "",
     "Model": "loglikelihood token_logprobs likeliest rank_words hidden_states activations attention patch "
     "cache_activations untrained trainable_copy tokenize tokenize_gaps word_ids network tokenizer name depth dtype "
@@ -93,7 +96,7 @@ def _described(name: str, member: Any) -> tuple[str, str]:
         entries = re.split(r"\n(?=\S)", textwrap.dedent(found[1]).strip())
         items = ("- `{}`: {}".format(*" ".join(entry.split()).split(": ", 1)) for entry in entries)
         text = text.replace(found[0], "\n".join(items) + "\n")
-    is_made_by_users = name in ("Model", "Site", "VectorStore", "Targets", "FineTuning", "TrainerCallback")
+    is_made_by_users = name in ("Model", "Scores", "Site", "VectorStore", "Targets", "FineTuning", "TrainerCallback")
     if not callable(member) or (inspect.isclass(member) and not is_made_by_users):
         return name, text.strip()
     signature = inspect.signature(member)

@@ -8,9 +8,12 @@ from claimbench.errors import GateError, InputError, NotApplicable, RegressionWa
 if TYPE_CHECKING:
     from claimbench.analysis.eraser import Eraser
     from claimbench.analysis.erasure import Erasure, erase
+    from claimbench.analysis.labels import probe
+    from claimbench.analysis.scores import Scores
     from claimbench.api.callback import TrainerCallback
     from claimbench.api.evaluation import compare, compare_models, evaluate, load
     from claimbench.core.functions.decorator import claim
+    from claimbench.core.preferences import prefers
     from claimbench.encoders.store import Targets, VectorStore
     from claimbench.models.embedding import embed
     from claimbench.models.fine_tuning import FineTuning
@@ -33,6 +36,7 @@ __all__ = [
     "NotApplicable",
     "Record",
     "RegressionWarning",
+    "Scores",
     "Site",
     "Targets",
     "Tokens",
@@ -45,6 +49,8 @@ __all__ = [
     "erase",
     "evaluate",
     "load",
+    "prefers",
+    "probe",
     "summary",
 ]
 
@@ -53,6 +59,9 @@ _HOMES = {
     "Eraser": "analysis.eraser",
     "Erasure": "analysis.erasure",
     "erase": "analysis.erasure",
+    "probe": "analysis.labels",
+    "Scores": "analysis.scores",
+    "prefers": "core.preferences",
     "claim": "core.functions.decorator",
     "embed": "models.embedding",
     "evaluate": "api.evaluation",

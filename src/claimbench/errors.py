@@ -2,6 +2,8 @@
 
 import re
 import sys
+import traceback
+from pathlib import Path
 from typing import Any
 from unittest import SkipTest
 
@@ -58,3 +60,31 @@ def is_skip(error: BaseException) -> bool:
 def without_quotes(message: str) -> str:
     """Give a message without what it quotes, unless that is one short word."""
     return _QUOTED.sub(lambda quote: quote[0] if re.fullmatch(r"['\"][!-~]{0,40}['\"]", quote[0]) else "'...'", message)
+
+
+def is_ours(error: BaseException) -> bool:
+    """Whether claimbench's own code raised it, whose messages have a sentence only in quotes."""
+    frames = traceback.extract_tb(error.__traceback__)
+    is_explained = isinstance(error, InputError | NotApplicable)
+    return is_explained and bool(frames) and Path(__file__).parent in Path(frames[-1].filename).parents
+
+
+def said(error: BaseException, no_text: bool) -> str:
+    """Give an error's message. Under --no-text, one that may hold a sentence of the user's is left out."""
+    if not no_text:
+        return masked(str(error))
+    return without_quotes(masked(str(error))) if is_ours(error) else "--no-text leaves out the message"
+
+
+def line_in(error: BaseException, file: Path) -> int | None:
+    """Give the last line of this file that the error came through."""
+    lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if Path(frame.filename) == file]
+    return lines[-1] if lines else None
+
+
+def where_and_what(error: BaseException, file: Path, no_text: bool) -> str:
+    """Name an error in the user's code. A quoted sentence is left out, since the record holds none."""
+    line, message = line_in(error, file), without_quotes(said(error, no_text)).partition("\n +")[0]
+    return (
+        f"{type(error).__name__}{f' in line {line} of {file.name}' if line else ''}{f': {message}' if message else ''}"
+    )

@@ -64,3 +64,8 @@ def is_scratch(path: Path) -> bool:
 def item_id(content: object) -> str:
     """Give an id that tells an item by its content, and does not show it."""
     return digest(content)[:12]
+
+
+def without_sentence(name: str) -> str:
+    """Give the name of a group or a variant, or its id if it reads like a sentence. A record holds no sentence."""
+    return f"group {item_id(name)}" if re.search(r"(\S+\s+){4}\S|\s.*[.!?]$|[。！？]|.{70}", name) else name

@@ -24,6 +24,8 @@ JUDGED = (Verdict.HOLDS, Verdict.INCONCLUSIVE, Verdict.FAILS)  # best first
 DRAWS_ALLOWANCE = 1.04  # Student's t over the normal quantile, for a margin that is estimated from 32 draws
 IS_SAMPLE = "is_sample"  # in the details of a case that has only a sample of its paper's items
 ITEMS_DIGEST = "items_digest"  # in the details of a case whose items no data set's digest covers
+READ_DIGEST = "read_digest"  # in those of a case whose items have no texts: of all that the model was given
+SKIPPED = "skipped"  # in those of a case that the user has told pytest to skip
 _TIE = 1e-9
 ECHO = "echo reading"  # ends the variant of a case whose sentences were fed twice
 
@@ -199,6 +201,11 @@ class Case:
         every = zip(items.scores, items.margins or items.scores, items.ids, range(len(items.ids)), strict=True)
         found = [(-shortfalls[score], margin, id_, at) for score, margin, id_, at in every if shortfalls[score]]
         return [entry[-1] for entry in sorted(found)]
+
+    def has_items_of(self, other: "Case") -> bool:
+        """Whether both were scored on the same items, as far as their records tell."""
+        read = {each.details.get(READ_DIGEST) for each in (self, other)} - {None}
+        return self.details.get(ITEMS_DIGEST) == other.details.get(ITEMS_DIGEST) and len(read) < 2
 
     def without_text(self) -> "Case":
         return replace(self, items=replace(self.items, texts={})) if self.items and self.items.texts else self

@@ -4,13 +4,17 @@ Every command reads these declarations, so they name their code as "module:name"
 """
 
 import functools
+import inspect
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from importlib.metadata import entry_points
 from pathlib import Path
 from typing import Any
 
+from claimbench.files import without_sentence
+
 GROUP = "claimbench.studies"
+CLAIM = "claimbench_claim"  # the attribute in which a decorated function has its Claim
 PAIRS_FLAG = "--pairs", "your own sentence pairs: a,b or a,b,next_a,next_b or good,bad; or A.conllu,B.conllu"
 
 
@@ -63,6 +67,18 @@ class StudyPackage:
 def claim_id(function: str) -> str:
     """Name the claim of a function: two_words and test_two_words are the claim two-words."""
     return function.removeprefix("test_").strip("_").replace("_", "-")
+
+
+def claim_of(function: object) -> Any:
+    """Give the Claim of a function or method that has `@claimbench.claim`, and None for any other object."""
+    if type(function) in (staticmethod, classmethod) or inspect.ismethod(function):
+        function = function.__func__  # type: ignore[attr-defined]
+    return vars(function).get(CLAIM) if inspect.isfunction(function) else None
+
+
+def variant_of(ids: Sequence[str]) -> str | None:
+    """Name a case of a decorated function after its classes and the ids of its parameters."""
+    return "-".join(map(without_sentence, ids)) or None
 
 
 def installed() -> dict[str, StudyPackage]:

@@ -1,6 +1,7 @@
 """Statistics with jackknife intervals (docs/reference/method.md)."""
 
 import hashlib
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -11,6 +12,9 @@ from scipy.special import expit, logit, stdtrit
 from claimbench.measures import Value
 
 DRAWS = 32
+# From simulations: with it, 16 log-normal scores with a sigma of 1.5 are covered in 92% (tests/test_coverage.py).
+_SKEW_ALLOWANCE = 2.5
+_SMALL = 0.01  # below it, a value's five decimals would say too little
 
 
 @dataclass(frozen=True)
@@ -49,6 +53,16 @@ class Estimate:
         # A sample that missed the large scores has a small spread too, so allow for one more like its largest.
         with_another = self.value - min(self.shifts.values(), default=0.0)
         return replace(plain, low=round(self.value / factor, 5), high=round(with_another * factor, 5))
+
+    def skewed_interval(self) -> Value:
+        """Give the interval of a mean of scores without bounds. It reaches further on the side of their long tail.
+
+        A sample that has missed the rare large scores has a small spread too, so Student's interval falls short there.
+        """
+        plain, shifts = self.interval(), np.fromiter(self.shifts.values(), float)
+        skew = -float((shifts**3).sum() / np.linalg.norm(shifts) ** 3) if plain.margin else 0.0
+        reach = round(self.value + math.copysign(plain.margin * math.exp(_SKEW_ALLOWANCE * abs(skew)), skew), 5)
+        return replace(plain, low=min(plain.low, reach), high=max(plain.high, reach))
 
 
 def _signs(units: Sequence[str]) -> np.ndarray:
@@ -104,20 +118,22 @@ def mean(
 ) -> Estimate:
     """The mean over splits of each split's mean score on its counted rows; both arrays are (splits, rows).
 
+    `counted` may hold weights in place of truth values.
+
     Splits of one data set share their rows, so most of the error comes from leaving out a unit everywhere at once.
     """
     counted = np.atleast_2d(counted)
     rows, splits = counted.any(axis=0), counted.any(axis=1)
     scores, counted = np.atleast_2d(scores)[splits][:, rows], counted[splits][:, rows]
     names, member = np.unique(np.asarray(units)[rows], return_inverse=True)
-    sums = np.stack([np.bincount(member, row) for row in np.where(counted, scores, 0)])
+    sums = np.stack([np.bincount(member, row) for row in np.where(counted, scores * counted, 0)])
     counts = np.stack([np.bincount(member, row) for row in counted])
     total, size = sums.sum(axis=1, keepdims=True), counts.sum(axis=1, keepdims=True)
     by_split = (total / size)[:, 0]
     value = float(by_split.mean())
 
     left = size - counts
-    without = ((total - sums) / np.maximum(left, 1)).sum(axis=0) / np.maximum((left > 0).sum(axis=0), 1)
+    without = ((total - sums) / np.where(left > 0, left, np.inf)).sum(axis=0) / np.maximum((left > 0).sum(axis=0), 1)
     shifts = jackknife(value, names.tolist(), without)
     fits = [f"split {index} of seed {seed}" for index in range(len(by_split))]
     shifts |= over_fits(value, fits, by_split, whole_spread)
@@ -129,6 +145,40 @@ def mean(
 def proportion(scores: np.ndarray, counted: np.ndarray, units: Sequence[str], seed: int = 0) -> Estimate:
     found = mean(scores, counted, units, seed)
     return replace(found, trials=found.degrees_of_freedom + 1)
+
+
+def of_scores(scores: np.ndarray, units: Sequence[str], is_share: bool | None, weights: Any = 1) -> Value:
+    """Give the mean of one score for each item, with the interval for their kind (docs/reference/method.md)."""
+    is_share = True if is_share is None and scores.dtype == bool else is_share
+    scores, counted, count = (
+        scores.astype(float),
+        np.broadcast_to(np.asarray(weights, float), scores.shape),
+        len(set(units)),
+    )
+    if count == 1:
+        return Value(only := float(np.average(scores, weights=counted)), only, only)
+    if is_share or (is_share is None and np.isin(scores, (0, 0.5, 1)).all()):
+        found = proportion(scores, counted, units)
+        trials = found.degrees_of_freedom + 1
+        if count < len(units):  # groups may be few, and for few the rule of three overstates its exact bound
+            found = replace(found, trials=3 / (1 - 0.05 ** (1 / trials)))
+        if is_share:
+            return found.interval()
+        # They may be differences, of which the next could be -1.
+        plain = replace(found, trials=None).interval()
+        return replace(
+            share := found.interval(),
+            low=min(share.low, plain.low, round(found.value - min(1, 3 / (found.trials or 3)), 5)),
+        )
+    largest = float(np.abs(scores).max())
+    scale = 10.0 ** math.floor(math.log10(largest)) if 0 < largest < _SMALL else 1
+    value = mean(scores / scale, counted, units).skewed_interval()
+    return Value(value.value * scale, value.low * scale, value.high * scale, tuple(d * scale for d in value.noise))
+
+
+def lead(first: Estimate, *others: Estimate) -> Value:
+    """How far the first is ahead of the best of the others."""
+    return least([first - other for other in others])
 
 
 def least(parts: Sequence[Estimate]) -> Value:

@@ -62,3 +62,14 @@ def halve(train: np.ndarray, groups: Sequence[str], seed: int) -> tuple[np.ndarr
     rng = np.random.default_rng([seed, 1])
     first = np.stack([_take(np.bincount(member[rows], minlength=len(names)), 0.5, rng)[member] for rows in train])
     return first, train & ~first
+
+
+def joined(groups: Sequence[str], keys: Sequence[object]) -> list[str]:
+    """Merge the groups whose items share a key, such as a sentence. Each gets the lowest of its names."""
+    from scipy.cluster.hierarchy import DisjointSet
+
+    merged, first = DisjointSet(groups), dict[object, str]()
+    for group, key in zip(groups, keys, strict=True):
+        merged.merge(group, first.setdefault(key, group))
+    names = {group: name for own in merged.subsets() for name in [min(own)] for group in own}
+    return [names[group] for group in groups]

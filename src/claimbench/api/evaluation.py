@@ -10,12 +10,13 @@ from pathlib import Path
 from typing import Any
 
 from claimbench.core import registry
-from claimbench.core.functions.decorator import ClaimFunction
+from claimbench.core.functions.decorator import Function
 from claimbench.errors import GateError, InputError, RegressionWarning
 from claimbench.models.arguments import check_dtype, is_name, names
 from claimbench.models.devices import devices, usable_gpus
 from claimbench.models.loading.last_used import unload
 from claimbench.models.model import Model
+from claimbench.packages import claim_of
 from claimbench.reporting.comparison import render
 from claimbench.results import compare as gate
 from claimbench.results import model_differences
@@ -27,6 +28,7 @@ from claimbench.results.run import Run
 from claimbench.runner import forecast, loop
 from claimbench.runner.choices import Choices
 from claimbench.runner.finish import PASSED, OutputPlan
+from claimbench.runner.marked import own_claims
 from claimbench.runner.plan import Plan
 from claimbench.runner.settings import RunSettings
 
@@ -79,16 +81,17 @@ def compare_models(
     return model_differences.between(*model_differences.choose(given, [models] if isinstance(models, str) else models))
 
 
-def evaluate(model: Any, tokenizer: Any = None, **options: Any) -> Evaluation:
+def evaluate(model: Any = None, tokenizer: Any = None, **options: Any) -> Evaluation:
     """Check the claims on a model, as `claimbench run` does, and give the record.
 
     Args:
         model: NAME[@REVISION] on the hub, a folder, or a list of those; or a `Model` or a loaded transformers model,
-            which is measured as it is and left as it was.
+            which is measured as it is and left as it was. None will do for functions that take no `model`.
         tokenizer: The loaded model's tokenizer. With a name or a folder, another name or folder, or None.
         **options: Any option of the command, as in seed=1, layers=[2, -1] or pairs="mine.csv". `claims` and `datasets`
-            each take one name or several, and `claims` also functions that have `@claimbench.claim`. Without a
-            `report_dir`, neither the record nor a report is written.
+            each take one name or several, and `claims` also functions that have `@claimbench.claim`. Their marks
+            `parametrize`, `skip`, `skipif` and `xfail` count, and a fixture is refused. Without a `report_dir`, neither
+            the record nor a report is written.
 
     With a `baseline`, the result's `comparison` holds the gate's judgement, and a failure gives a RegressionWarning.
     The result also has the command's exit `status`, and its closing `output`.
@@ -97,7 +100,9 @@ def evaluate(model: Any, tokenizer: Any = None, **options: Any) -> Evaluation:
         stack.enter_context(_own_torch_state())
         stack.callback(unload)
         options, functions = _with_claims_by_name(options)
-        if (isinstance(model, list | tuple) and model and all(map(is_name, model))) or is_name(model):
+        if model is None and (functions or options.get("claims_file")):
+            settings, in_place = settings_of(options), None
+        elif (isinstance(model, list | tuple) and model and all(map(is_name, model))) or is_name(model):
             given = [names(each, tokenizer) for each in ([model] if is_name(model) else model)]
             settings, in_place = settings_of(options, model=[name for name, _ in given], tokenizer=given[0][1]), None
         else:
@@ -107,11 +112,12 @@ def evaluate(model: Any, tokenizer: Any = None, **options: Any) -> Evaluation:
             _refuse_loading_options(settings)
             stack.enter_context(in_place.origin.running())
         outputs = OutputPlan.checked(settings, writes=settings.report_dir is not None)
-        plan = Plan(settings, registry.load(), in_place=in_place, functions=functions)
+        own, plan = own_claims(settings, functions), Plan(settings, registry.load(), in_place=in_place)
+        tests = loop.collect(plan, own)
         if settings.dry_run:
             print(told := "\n".join(forecast.dry_run(plan, plan.every_cell, 1, forecast.cores())))
             return Evaluation(Run(complete=False), (), output=told)
-        outcome = loop.run(plan, outputs)
+        outcome = loop.run(plan, tests, outputs)
     if outcome.comparison and not outcome.comparison.passes:
         warnings.filterwarnings("always", category=RegressionWarning, append=True)  # Python would show a text only once
         warnings.warn(render(outcome.comparison, most=_NAMED_REGRESSIONS), RegressionWarning, stacklevel=2)
@@ -133,21 +139,23 @@ def check_for_loaded_model(options: dict[str, Any]) -> Collection[str]:
         check_dtype(options["dtype"])
     devices(settings.device), devices(settings.probe_device or "cpu")
     OutputPlan.checked(settings, writes=False)
-    choices = Choices.of(settings, registry.load(), functions)
-    return settings.claim or choices.catalog.claims
+    choices = Choices.of(settings, registry.load())
+    claims = [*(claim_of(each.function).id for each in own_claims(settings, functions)), *choices.catalog.claims]
+    choices.check_claims(settings, claims)
+    return settings.claim or claims
 
 
-def _with_claims_by_name(options: dict[str, Any]) -> tuple[dict[str, Any], list[ClaimFunction]]:
+def _with_claims_by_name(options: dict[str, Any]) -> tuple[dict[str, Any], list[Function]]:
     """Put each function's id in its place among the claims, and give those functions too."""
     options, functions = dict(options), []
     for name in ("claims", "claim"):
         if (given := options.get(name)) is None or isinstance(given, str | Mapping):
             continue
         listed = list(given) if isinstance(given, Iterable) else [given]
-        if plain := [each for each in listed if callable(each) and not isinstance(each, ClaimFunction)]:
+        if plain := [each for each in listed if callable(each) and not claim_of(each)]:
             raise InputError(f"{getattr(plain[0], '__name__', 'a function')} lacks @claimbench.claim(at_least=...)")
-        functions += [each for each in listed if isinstance(each, ClaimFunction)]
-        options[name] = [each.claim.id if isinstance(each, ClaimFunction) else each for each in listed]
+        functions += [each for each in listed if claim_of(each)]
+        options[name] = [claim_of(each).id if claim_of(each) else each for each in listed]
     return options, functions
 
 

@@ -7,6 +7,7 @@ import re
 import sys
 from collections.abc import Sequence
 from contextlib import redirect_stdout
+from pathlib import Path
 from typing import TextIO
 from unittest import mock
 
@@ -14,7 +15,9 @@ import pytest
 
 from claimbench.credentials import has_credential
 from claimbench.errors import InputError
+from claimbench.files import user_path
 from claimbench.plugin.display import Display
+from claimbench.plugin.options import prefixed
 from claimbench.runner.settings import RunSettings, add_flags, as_flags
 from claimbench.support import suite
 
@@ -41,10 +44,23 @@ def run(arguments: Sequence[str]) -> int:
     if any(map(has_credential, given)):  # pytest would repeat an argument that it does not know
         RunSettings.of_command(given)
         raise InputError("an argument holds a credential. For a private model, set HF_TOKEN")
-    everything = [*shipped, "-o", cache, "--workers-by-default", *given]
+    if files := [user_path(each.partition("=")[2]).resolve() for each in given if each.startswith("--claims-file=")]:
+        shipped += _for_claims_in(files, given)
+    everything = [*shipped, "-o", cache, *prefixed(["--workers-by-default", *given])]
     # A worker would otherwise import from the current folder, and run a file of the user's that is called py.py.
     with mock.patch.dict(os.environ, PYTHONSAFEPATH="1"):
         return int(pytest.main(everything)) if any(map(_PYTESTS_OUTPUT.fullmatch, given)) else _displayed(everything)
+
+
+def _for_claims_in(files: Sequence[Path], given: Sequence[str]) -> list[str]:
+    """Give pytest the user's files with their conftest.py, their own marks, and no place on the path of imports."""
+    selected = [user_path(each.partition("::")[0]).resolve() for each in given if ".py::" in each]
+    whole = [str(file) for file in files if file.suffix == ".py" and file.is_file() and file not in selected]
+    # Outside pytest's root, the fixtures of one folder's conftest.py would be given to another folder's claims.
+    top = Path(os.path.commonpath([file.parent for file in files]))
+    top = Path.cwd() if top.is_relative_to(Path.cwd()) else top
+    options = ["-p", "claimbench.plugin", f"--rootdir={top}", f"--confcutdir={top}", "--import-mode=importlib"]
+    return [*whole, *options, "-o", "addopts=--dist=loadgroup --max-worker-restart=0"]
 
 
 def _past_capture() -> TextIO:

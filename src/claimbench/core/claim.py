@@ -26,6 +26,10 @@ class Measurement:
     def with_values(self, **more: Value) -> "Measurement":
         return replace(self, values=self.values | more)
 
+    def with_details(self, **more: Any) -> "Measurement":
+        """Add those of the details that are not empty."""
+        return replace(self, details=self.details | {name: each for name, each in more.items() if each})
+
 
 def matches(when: Facts, facts: Facts) -> bool:
     def fits(name: str, wanted: Any) -> bool:

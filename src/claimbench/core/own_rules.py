@@ -1,6 +1,6 @@
 """The user's own thresholds, tolerances and expected failures, laid over the catalog's."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 from pydantic import Field, NonNegativeFloat
@@ -23,23 +23,26 @@ class OwnRules(Typed):
     claims: dict[str, OwnClaim] = Field(default_factory=dict)
     known: list[Known] = Field(default_factory=list)
 
-    def over(self, earlier: "OwnRules", catalog: Catalog) -> "OwnRules":
+    def over(self, earlier: "OwnRules", known_claims: Collection[str]) -> "OwnRules":
         """Give these rules, with the earlier ones wherever these say nothing."""
-        claims = {id_: own.plain() for id_, own in earlier.claims.items() if id_ in catalog.claims}
+        claims = {id_: own.plain() for id_, own in earlier.claims.items() if id_ in known_claims}
         claims |= {id_: claims.get(id_, {}) | own.plain() for id_, own in self.claims.items()}
         known = [entry.plain() for entry in (*self.known, *(each for each in earlier.known if each not in self.known))]
         return self.but(**{name: part for name, part in {"claims": claims, "known": known}.items() if part})
 
+    @property
+    def _expected(self) -> list[Known]:
+        return [entry.but(reason=OWN_EXPECTATION + entry.reason) for entry in self.known]
+
     def apply(self, catalog: Catalog) -> Catalog:
-        expected = [entry.but(reason=OWN_EXPECTATION + entry.reason) for entry in self.known]
         studies = {
-            name: replace(spec, claims={id_: self._changed(claim, expected) for id_, claim in spec.claims.items()})
+            name: replace(spec, claims={id_: self.changed(claim) for id_, claim in spec.claims.items()})
             for name, spec in catalog.studies.items()
         }
-        return replace(catalog, studies=studies, known=[*expected, *catalog.known])
+        return replace(catalog, studies=studies, known=[*self._expected, *catalog.known])
 
-    def _changed(self, claim: Claim, expected: Sequence[Known]) -> Claim:
-        claim, own = replace(claim, known=[*expected, *claim.known]), self.claims.get(claim.id, OwnClaim())
+    def changed(self, claim: Claim) -> Claim:
+        claim, own = replace(claim, known=[*self._expected, *claim.known]), self.claims.get(claim.id, OwnClaim())
         if own.tolerance is not None:
             claim = replace(claim, tolerance=own.tolerance, own=[*claim.own, "tolerance"])
         if not own.checks:

@@ -6,14 +6,21 @@ from typing import Any
 
 from claimbench.core.spec import Spec
 from claimbench.files import same_folder
+from claimbench.measures import Case
 from claimbench.results.record import Record
 from claimbench.results.run import ModelInfo
+
+
+def _cases_of(spec: Spec, baseline: Record) -> list[Case]:
+    return [
+        case for case in baseline.cases if case.key.claim in spec.claims or baseline.study_of(case.key) == spec.name
+    ]
 
 
 def pinned(spec: Spec, baseline: Record, skipped: Sequence[str]) -> dict[str, Any]:
     """Give the study's table, as a profile would have it."""
     run = baseline.run
-    cases = [case for case in baseline.cases if case.key.claim in spec.claims]
+    cases = _cases_of(spec, baseline)
     if not cases:
         return {"datasets": []} if run.filters.datasets else {}
     table: dict[str, Any] = {"skip": [claim for claim in skipped if all(case.key.claim != claim for case in cases)]}
@@ -29,8 +36,8 @@ def pinned(spec: Spec, baseline: Record, skipped: Sequence[str]) -> dict[str, An
 def layers_by_model(spec: Spec, baseline: Record) -> dict[str, set[int]]:
     """Give the layers at which each of the baseline's models has a measured case of the study."""
     found = defaultdict(set)
-    for case in baseline.cases:
-        if case.key.claim in spec.claims and case.key.layer is not None and case.values:
+    for case in _cases_of(spec, baseline):
+        if case.key.layer is not None and case.values:
             found[case.key.model].add(case.key.layer)
     return dict(found)
 

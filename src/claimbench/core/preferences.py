@@ -7,10 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from claimbench.analysis.scores import Groups, Scores
 from claimbench.core.claim import Measurement
 from claimbench.core.scores import items_of, measurement
 from claimbench.corpora.spans import Span
-from claimbench.errors import NotApplicable
+from claimbench.errors import InputError, NotApplicable
 from claimbench.models.model import Model
 from claimbench.models.text.tokens import Tokens
 
@@ -92,9 +93,27 @@ class Preferences:
     ) -> Measurement:
         """Measure the share of pairs that are right. The interval counts the `units`, by default the pairs."""
         kept = self.usable
-        found = measurement("accuracy", self.scores[kept], [(units or ids)[at] for at in kept])
+        found = measurement("accuracy", self.scores[kept], [(units or ids)[at] for at in kept], is_share=True)
         items = items_of("accuracy", np.where([*map(bool, self.problems)], np.nan, self.scores), ids, groups)
         margins = np.minimum(self.margins[kept], 0).round(2) + 0.0  # only the wrong pairs are ever ranked
         dropped = dict(Counter(filter(None, self.problems)))
         details |= {"dropped": dropped} if dropped else {}
         return replace(found, details=details, items=replace(items, margins=tuple(margins.tolist())))
+
+
+def prefers(model: Model, good: Sequence[str], bad: Sequence[str], groups: Groups | None = None) -> Scores:
+    """Score each pair 1 if the model finds its good sentence the more probable, 0 if the bad one, and 0.5 for a tie.
+
+    If one sentence is the start of the other, both are scored with their end. A pair that the model cannot read raises
+    InputError. `groups` is as in `Scores`, where an item is the tuple (good, bad). Pairs that share their good
+    sentence are one group.
+    """
+    if isinstance(good, str) or isinstance(bad, str) or len(good := list(good)) != len(bad := list(bad)) or not good:
+        raise InputError("good and bad must be two lists of sentences, of the same length")
+    found = Preferences.of(model, good, bad)
+    if refused := [at for at, problem in enumerate(found.problems) if problem]:
+        first = f"The first is pair {refused[0]}, counting from 0: {found.problems[refused[0]]}"
+        raise InputError(f"{model.name} cannot score {len(refused)} of {len(good)} pairs. {first}")
+    scores = Scores(found.scores, list(zip(good, bad, strict=True)), groups, is_share=True)
+    scores.margins, scores.sentences = found.margins.round(2).tolist(), good
+    return scores

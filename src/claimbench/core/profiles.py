@@ -43,6 +43,7 @@ class Profile:
     own_models: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)  # the facts in the user's file
     rules: OwnRules = field(default_factory=OwnRules)
     pinned: Sequence[str] = ()  # the settings that a baseline changed, in words
+    own_claims: Sequence[str] = ()  # that the user's file has rules for
     own_layers: Sequence[str] = ()  # the studies whose layers the user's file names
 
 
@@ -56,7 +57,6 @@ def load(given: str, catalog: Catalog, overrides: Mapping[str, Any], baseline: R
     with validating(given):
         own = _OwnFile.model_validate({name: tables.pop(name) for name in _OwnFile.model_fields if name in tables})
         TypeAdapter(dict[str, dict[str, Any]]).validate_python(tables)
-    refuse_unknown(f"{given} [claims]", own.claims, catalog.claims)
     models = {name: facts for name, facts in catalog.models.items() if name not in own.models}
     models |= {name: {**catalog.models.get(name, {}), **facts.plain()} for name, facts in own.models.items()}
     studies, changed = {}, []
@@ -71,12 +71,11 @@ def load(given: str, catalog: Catalog, overrides: Mapping[str, Any], baseline: R
     rules = OwnRules.model_validate({name: part for name, part in own.plain().items() if name in OwnRules.model_fields})
     if baseline:
         with validating("the baseline's own_rules"):
-            rules = rules.over(OwnRules.model_validate(baseline.run.own_rules), catalog)
+            rules = rules.over(OwnRules.model_validate(baseline.run.own_rules), {*catalog.claims, *baseline.run.claims})
     own_models = {name: facts.plain() for name, facts in own.models.items()}
     own_layers = [name for name, table in tables.items() if "layers" in table]
-    return Profile(
-        given if given in NAMES else Path(given).stem, studies, models, own_models, rules, changed, own_layers
-    )
+    name = given if given in NAMES else Path(given).stem
+    return Profile(name, studies, models, own_models, rules, changed, list(own.claims), own_layers)
 
 
 def _read(given: str) -> dict[str, Any]:

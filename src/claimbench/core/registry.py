@@ -1,5 +1,6 @@
 """Every study that a suite can run: those in its cases/ folder, and those that other packages have installed."""
 
+from collections import ChainMap
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
@@ -25,16 +26,15 @@ class Catalog:
     files: Sequence[Path] = ()  # the TOML files that it was read from
 
     @cached_property
-    def claims(self) -> dict[str, Claim]:
-        return {id_: claim for spec in self.studies.values() for id_, claim in spec.claims.items()}
+    def claims(self) -> Mapping[str, Claim]:
+        """Every study's claims. It is a view, since the user's are added as they are collected."""
+        return ChainMap(*(spec.claims for spec in reversed(list(self.studies.values()))))
 
     def controls_of(self, claim: str) -> list[Claim]:
         return [each for each in self.claims.values() if claim in (each.qualifies, *each.also_qualifies)]
 
     def bench_of(self, study: str) -> list[Path]:
         """The modules that hold the study's bench functions. Without any, each claim gets the default one."""
-        if self.studies[study].functions:
-            return []
         if package := self.studies[study].package:
             return [self.root / path for path in package.bench]
         return sorted((self.root / "bench").rglob("test_*.py"))

@@ -1,36 +1,29 @@
 """From a score for each item to a value with its interval."""
 
-import math
-import re
+from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from claimbench.analysis import splits
+from claimbench.analysis.scores import Scores
 from claimbench.core.claim import Measurement
-from claimbench.files import item_id
-from claimbench.measures import Items, Value
+from claimbench.files import digest, item_id, without_sentence
+from claimbench.measures import ITEMS_DIGEST, Items, Value
 
-_SMALL = 0.01  # below it, a value's five decimals would say too little
-_SENTENCE = re.compile(r"(\S+\s+){4}\S|\s.*[.!?]$|[。！？]|.{70}")
+_FEWEST = 8  # items or groups. With fewer, scores that are no share do not show their spread
 
 
-def mean_of(scores: ArrayLike, units: Sequence[str], is_share: bool | None = None) -> Value:
+def mean_of(scores: ArrayLike, units: Sequence[str], is_share: bool | None = None, weights: ArrayLike = 1) -> Value:
     """Give the mean score with its 95% interval. Items of one unit, such as a lemma, may go right or wrong together.
 
-    By default, scores that are all 0, 0.5 or 1 are a share, whose interval allows for errors that the sample lacks.
+    `is_share` and `weights` are as in `Scores`.
     """
     from claimbench.analysis import estimate  # scipy is slow to import
 
-    scores = np.asarray(scores, float)
-    every, largest = np.ones(len(scores), bool), float(np.abs(scores).max())
-    if np.isin(scores, (0, 0.5, 1)).all() if is_share is None else is_share:
-        return estimate.proportion(scores, every, units).interval()
-    if not 0 < largest < _SMALL:
-        return estimate.mean(scores, every, units).interval()
-    scale = 10.0 ** math.floor(math.log10(largest))
-    found = estimate.mean(scores / scale, every, units).interval()
-    return Value(found.value * scale, found.low * scale, found.high * scale, tuple(d * scale for d in found.noise))
+    return estimate.of_scores(np.asarray(scores), units, is_share, weights)
 
 
 def items_of(
@@ -40,8 +33,7 @@ def items_of(
     numbers = np.asarray(scores, float)
     numbers = numbers if decimals is None else numbers.round(decimals)
     kept = np.flatnonzero(np.isfinite(numbers)).tolist()
-    # The record holds no sentence, whatever the user has grouped by.
-    names = {group: f"group {item_id(group)}" if _SENTENCE.search(group) else group for group in set(groups)}
+    names = {group: without_sentence(group) for group in set(groups)}
     return Items(
         value,
         tuple(ids[at] for at in kept),
@@ -51,11 +43,35 @@ def items_of(
 
 
 def measurement(
-    name: str, scores: ArrayLike, units: Sequence[str], is_share: bool | None = None, ids: Sequence[str] = ()
+    name: str,
+    scores: ArrayLike,
+    units: Sequence[str],
+    is_share: bool | None = None,
+    ids: Sequence[str] = (),
+    weights: ArrayLike = 1,
 ) -> Measurement:
     """Give a measurement whose one value, `name`, is the mean of the scores. With `ids` it keeps the scores too."""
     items = items_of(name, scores, ids, () if list(units) == list(ids) else units) if ids else None
-    if len(set(units)) > 1:
-        return Measurement({name: mean_of(scores, units, is_share)}, items=items)
-    mean = float(np.asarray(scores, float).mean())
-    return Measurement({name: Value(mean, mean, mean)}, doubt="one item or group gives no interval", items=items)
+    count, doubt = len(set(units)), None
+    if count == 1:
+        doubt = "one item or group gives no interval"
+    elif count < _FEWEST and not (np.isin(scores, (0, 0.5, 1)).all() if is_share is None else is_share):
+        doubt = f"{count} items or groups are too few for a verdict, which needs {_FEWEST}"
+    return Measurement({name: mean_of(scores, units, is_share, weights)}, doubt=doubt, items=items)
+
+
+def of_scores(name: str, scores: Scores, groups: Sequence[str] | None) -> Measurement:
+    """Measure a claim's `Scores`. An item is known by its text, or else by its place."""
+    keys, seen, ids = list(map(item_id, scores.texts or ())) or list(map(str, range(len(scores)))), Counter[str](), []
+    for key in keys:
+        seen[key] += 1
+        ids.append(f"{key}-{seen[key]}" if seen[key] > 1 else key)
+    units, weights = (
+        splits.joined(groups or keys, scores.sentences or keys),
+        1 if scores.weights is None else scores.weights,
+    )
+    found = measurement(name, scores.values, units, scores.is_share, weights=weights)
+    texts = dict(zip(ids, scores.texts or (), strict=False))
+    items = replace(items_of(name, scores.values, ids, groups or ()), texts=texts, margins=tuple(scores.margins))
+    # The gate compares only scores of the same items.
+    return replace(found, details={"count": len(ids), ITEMS_DIGEST: digest(sorted(ids))[:12]}, items=items)

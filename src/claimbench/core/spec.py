@@ -77,7 +77,7 @@ class Spec:
     code: str  # module:Class
     language: str
     datasets: Sequence[str]
-    claims: Mapping[str, Claim]
+    claims: dict[str, Claim]
     protocol: Mapping[str, Any]
     profiles: Mapping[str, Mapping[str, Any]]
     model_note: str | None = None  # for a model that cases/ has no note on
@@ -85,7 +85,6 @@ class Spec:
     earlier: Mapping[str, Any] = field(default_factory=dict)  # a setting -> what runs did before it existed
     tested: Sequence[str] = ()  # the models that the paper tested
     folder: Path | None = None  # of the file
-    functions: Mapping[str, Any] = field(default_factory=dict)  # by claim, for the study of the user's functions
 
     @property
     def has_layers(self) -> bool:

@@ -1,6 +1,7 @@
 """What every paper's study has: a grid of cells, data, and measurements that are cached by content."""
 
 import functools
+import inspect
 import json
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
@@ -11,7 +12,7 @@ from typing import Any, ClassVar, NamedTuple, TypeVar
 from pydantic import Field, create_model
 
 from claimbench.core.claim import Facts, Measurement
-from claimbench.core.dataset import Dataset, Rows, rows_beside
+from claimbench.core.dataset import Dataset, rows_beside
 from claimbench.core.spec import Spec
 from claimbench.corpora.downloading import RemoteFile
 from claimbench.corpora.pinned_corpus import PinnedCorpus
@@ -19,7 +20,7 @@ from claimbench.errors import InputError, NotApplicable, NotApplicableHere, Unav
 from claimbench.measures import Case, Dependencies, Items, Key, Value
 from claimbench.models.model import Model
 from claimbench.schema import Typed
-from claimbench.support.fingerprint import measuring_code
+from claimbench.support.fingerprint import file_code, measuring_code
 from claimbench.support.layers import layer_numbers
 from claimbench.support.suite import data_folder
 
@@ -62,11 +63,12 @@ class Work(NamedTuple):
 class Study:
     """One paper's claims: their cases, their data and their measurements (docs/studies.md)."""
 
-    data_type: ClassVar[type] = Rows  # the class of its data sets; it is given the user's data of any other such class
+    data_type: ClassVar[type] = Dataset  # of its data sets; with a subclass, it gets the user's data of that class
     protocol_type: ClassVar[type[Typed] | None] = None  # without one, each setting has the type of its default
     # False promises that no value depends on the study's options or the run's other layers, and spares the cache.
     reads_options_and_layers: ClassVar[bool] = True
     has_layers: ClassVar[bool] = True  # False for a study of behaviour, on which --layers has no bearing
+    fixtures: ClassVar[Sequence[str]] = ()  # methods that its bench functions get as fixtures of the same name
     protocol: Any
 
     def __init__(self, spec: Spec, settings: Settings, models: Mapping[str, Model], context: Context) -> None:
@@ -166,7 +168,8 @@ class Study:
 
     def language_of(self, dataset: str) -> str | None:
         """Give the data's language, or None for a file of the user's that does not say. Any model may read that."""
-        return getattr(self.context.own_data.get(dataset), "language", self.spec.language)
+        stated = getattr(self.context.own_data.get(dataset), "language", "")
+        return self.spec.language if stated == "" else stated
 
     def require(self, cell: Key) -> None:
         """Raise NotApplicable, before anything is measured, unless the model can bear on the cell."""
@@ -207,16 +210,37 @@ class Study:
 
     def texts(self, dataset: str) -> Mapping[str, str]:
         """Give the text of each of a data set's items, by the id that it has in a measurement."""
-        return {}
+        return data.texts if self.spec.datasets and isinstance(data := self.data(dataset), Dataset) else {}
 
     def lines(self, dataset: str) -> Mapping[str, int]:
         """Give the line of each item in the user's file, by its id."""
-        return {}
+        return data.lines if isinstance(data := self.data(dataset), Dataset) else {}
 
     def shared(self, cell: Key, name: str, compute: Callable[[], Any]) -> Any:
         """Compute plain JSON once for all cases of the cell's model and data set that ask for it under this name."""
         key = [type(self).__qualname__, name, self.content(cell._replace(role=None, layer=None, variant=None))]
         return self.models[cell.model].cache.json("fits", key, compute)
+
+    def cached(self, cell: Key, measure: Callable[[], Measurement]) -> Measurement:
+        """Check that the cell applies, then call `measure` once for each content and code. No verdict is cached."""
+
+        def compute() -> dict[str, Any]:
+            try:
+                found = measure()
+                return asdict(replace(found, items=None)) | {"items": found.items and vars(found.items)}
+            except NotApplicableHere:
+                raise
+            except NotApplicable as reason:
+                return {"not_applicable": str(reason)}
+
+        self.require(cell)
+        key = [measure.__qualname__, file_code(inspect.getfile(inspect.unwrap(measure))), cell, self.content(cell)]
+        stored = self.models[cell.model].cache.json("measurements", key, compute)
+        if "not_applicable" in stored:
+            raise NotApplicable(stored["not_applicable"])
+        values = {name: Value(**value | {"noise": tuple(value["noise"])}) for name, value in stored["values"].items()}
+        items = Items.from_json(stored["items"]) if stored["items"] else None
+        return Measurement(values, stored["details"], stored["doubt"], items)
 
     def check_options(self) -> None:
         """Raise InputError for an option that cannot be served. It is called once in a run, before any work."""
@@ -231,26 +255,10 @@ S = TypeVar("S", bound=Study)
 
 
 def measured(method: Callable[[S, Key], Measurement]) -> Callable[[S, Key], Measurement]:
-    """Check that the cell applies, then measure it once for each content. Verdicts are never cached."""
+    """Make a study's method go through `Study.cached`."""
 
     @functools.wraps(method)
     def cached(study: S, cell: Key) -> Measurement:
-        def compute() -> dict[str, Any]:
-            try:
-                found = method(study, cell)
-                return asdict(replace(found, items=None)) | {"items": found.items and vars(found.items)}
-            except NotApplicableHere:
-                raise
-            except NotApplicable as reason:
-                return {"not_applicable": str(reason)}
-
-        study.require(cell)
-        key = [method.__qualname__, cell, study.content(cell)]
-        stored = study.models[cell.model].cache.json("measurements", key, compute)
-        if "not_applicable" in stored:
-            raise NotApplicable(stored["not_applicable"])
-        values = {name: Value(**value | {"noise": tuple(value["noise"])}) for name, value in stored["values"].items()}
-        items = Items.from_json(stored["items"]) if stored["items"] else None
-        return Measurement(values, stored["details"], stored["doubt"], items)
+        return study.cached(cell, functools.wraps(method)(lambda: method(study, cell)))
 
     return cached

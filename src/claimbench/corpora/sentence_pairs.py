@@ -2,24 +2,31 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from difflib import SequenceMatcher
 from itertools import groupby
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, Generic, NamedTuple, TypeVar
 
 from claimbench.corpora import spans
-from claimbench.corpora.bad_rows import NoHeader
+from claimbench.corpora.bad_rows import BadRows, NoHeader
 from claimbench.corpora.languages import language_code
 from claimbench.corpora.reading import Reading
 from claimbench.corpora.spans import Span
-from claimbench.corpora.table_file import Row
+from claimbench.corpora.table_file import FileTable, Row, read_table
 from claimbench.errors import InputError
 from claimbench.files import digest
 
-GAP = re.compile(r"_{3,}|\[MASK\]|<mask>")
+GAP = re.compile(
+    r"[\[<{(]+\s*(?:(?i:mask|blank|gap|extra_id_0)|[_＿]+)\s*[\]>})]+|\bMASK\b|[_＿]{2,}|(?<![A-Za-z0-9])[_＿](?![A-Za-z0-9])"
+)
+_LIKE_A_GAP = re.compile(
+    r"\[[^\]]{0,12}\]|<[^<>\s]{1,12}>|\{\w{0,12}\}|\(\s*\)|(?<!\S)(?:\.{3,}|…+|-{3,}|\*+|\?+|X{2,}|%s)(?!\w)"
+)
 CONLLU = (".conllu", ".conll")
 ENOUGH_GROUPS = 12  # to fit on some, and test on the others
+Item = TypeVar("Item")
 
 
 class Difference(NamedTuple):
@@ -85,6 +92,8 @@ def around_gap(row: Row, column: str) -> tuple[str, str]:
     before, *after = GAP.split(text := row.sentence(column))
     if len(after) > 1:
         raise row.error(f"{column} has {len(after)} gaps, and may have one")
+    if not after and (found := _LIKE_A_GAP.search(text)):
+        raise row.error(f"{column} has {found[0]!r}, which may be meant as a gap: write the gap as ___")
     return (before, after[0]) if after else (text + " " * (not spans.lacks_spaces(text[-1])), "")
 
 
@@ -117,8 +126,30 @@ def language_of(rows: Sequence[Row], reading: Reading) -> str | None:
     return next((code for code in codes if re.fullmatch("[a-z]{2}", code)), reading.data_language)
 
 
-def table_path(source: str, forms: Sequence[tuple[str, ...]]) -> Path:
-    """Give the path of a pairs file that is a table. CoNLL-U has no columns, and so is for another reader."""
-    if source.lower().endswith(CONLLU):
-        raise NoHeader(Path(source), forms)
-    return Path(source).expanduser()
+class PairsFile(NamedTuple, Generic[Item]):
+    table: FileTable  # with the rows that could be read
+    items: list[Item]  # one for each of them
+    about: dict[str, Any]  # the data set's name, origin and language
+
+
+def read_rows(
+    source: str,
+    reading: Reading,
+    forms: Sequence[tuple[str, ...]],
+    optional: Sequence[str],
+    item_of: Callable[[Row, FileTable], Item],
+) -> PairsFile[Item]:
+    """Read a table of pairs for any study. `item_of` raises a row's error where the row cannot be read."""
+    if source.lower().endswith(CONLLU):  # it has no columns, and so is for another reader
+        raise NoHeader(Path(source), forms[:1])
+    path, read = Path(source).expanduser(), list[tuple[Row, Item]]()
+    with BadRows(reading) as bad:
+        table = read_table(path, reading, forms, (*optional, "lemma", "language"), bad=bad)
+        for row in table.rows:
+            with bad.noting():
+                read.append((row, item_of(row, table)))
+        if not read:
+            raise InputError(f"{path}: no row can be read")
+    rows, items = map(list, zip(*read, strict=True))
+    about = {"name": path.stem, "origin": f"The user's file {path.name}.", "language": language_of(rows, reading)}
+    return PairsFile(replace(table, rows=rows), items, about)

@@ -111,8 +111,13 @@ def read_every_column(path: Path) -> list[dict[str, str]]:
 def _no_header(path: Path, lines: list[list[str]], layout: _Layout) -> InputError:
     """Names what is missing from the line that comes closest to being one."""
     tries = [(cells, form, layout.places(cells).keys() & set(form)) for cells in lines for form in layout.forms]
-    # Further down, a lone "a" or "b" is more likely a row's cell than a heading.
-    tries = [(cells, form, found) for cells, form, found in tries if cells is lines[0] or len("".join(found)) != 1]
+    # Under a line that is as wide, a lone "good" is more likely a row's cell than a heading, and so is any lone "a".
+    widest = [cells for at, cells in enumerate(lines) if all(len(above) < len(cells) for above in lines[:at])]
+    tries = [
+        (cells, form, found)
+        for cells, form, found in tries
+        if cells is lines[0] or len(found) != 1 or (cells in widest and len(min(found)) > 1)
+    ]
     cells, form, found = max(tries, key=lambda each: (len(each[2]), -len(each[1])))
     headings = ", ".join(map(repr, (cells if 2 * len(found) >= len(form) else max(lines[:5], key=len))[:20] or [""]))
     missing, renamed = [name for name in form if name not in found], layout.reading.columns
@@ -159,7 +164,7 @@ def _rows(path: Path, lines: Iterable[Line], header: list[str], places: dict[str
         row = Row(path, number, {name: cells[i] if i < len(cells) else "" for name, i in places.items()})
         if (count := count + 1) > MAX_ROWS:
             raise row.error(f"over the limit of {MAX_ROWS:,} rows")
-        if any(tidied[len(header) :]):
+        if len(cells) > len(header):
             cause = f"{len(cells)} cells under {len(header)} headings; a cell with a separator needs quotes"
             bad.note(row.error(cause))
         else:

@@ -1,7 +1,8 @@
 """Checks of the arguments that `Model`, `embed` and the fixture `word_vectors` share."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from numbers import Integral
 from typing import Any, Literal, get_args
 
@@ -16,6 +17,17 @@ from claimbench.support.cache import MemoryCache
 
 Pooling = Literal["mean", "first", "last"]
 POOLINGS = get_args(Pooling)
+_notes: list[set[str]] = []
+
+
+@contextmanager
+def noting_texts() -> Iterator[set[str]]:
+    """Give a set that gets every text and gap that any `Model` is given inside the block."""
+    _notes.append(set())
+    try:
+        yield _notes[-1]
+    finally:
+        _notes.pop()
 
 
 def is_name(model: Any) -> bool:
@@ -67,6 +79,8 @@ def check_texts(texts: Sequence[Text], spans: Sequence[Span] | None) -> tuple[li
     if is_one or any(isinstance(text, Mapping) for text in texts):
         raise InputError("texts must be a list of texts: for one string or one chat, write [text]")
     contents = [_content(index, text) for index, text in enumerate(texts)]
+    for noted in _notes:
+        noted.update(map(str, texts))
     if spans is None:
         return texts, None
     if len(texts) != len(spans := list(spans)):
@@ -91,4 +105,6 @@ def check_gaps(gaps: Sequence[Gap]) -> list[Gap]:
     for index, gap in enumerate(gaps := list(gaps)):
         if isinstance(gap, str) or len(gap) != 2 or not all(isinstance(side, str) for side in gap):
             raise InputError(f"gap {index} is not a pair of strings: the text before the word, and the text after it")
+    for noted in _notes:
+        noted.update(map(str, gaps))
     return gaps

@@ -1,40 +1,55 @@
 """In each process that collects: bench functions -> one pytest case for each cell, in the order of work."""
 
-from collections.abc import Collection, Generator
+import re
+from collections import Counter
+from collections.abc import Generator, Mapping, Sequence
 from pathlib import Path
 from types import ModuleType
+from typing import TYPE_CHECKING, Any
 
 import pytest
 
-from claimbench.core.functions.files import claims_in
-from claimbench.core.study import Study
 from claimbench.files import digest
 from claimbench.measures import Key
-from claimbench.packages import claim_id
-from claimbench.plugin import claim_files
-from claimbench.plugin.ids import Ids
-from claimbench.results.run import OWN_STUDY
+from claimbench.packages import claim_id, claim_of
+from claimbench.plugin.planning import CELL
 from claimbench.runner.judge import default_bench
 from claimbench.runner.plan import Plan
 
-
-def cell_of(item: pytest.Item) -> Key | None:
-    cell = getattr(getattr(item, "callspec", None), "params", {}).get("cell")
-    return cell if isinstance(cell, Key) else None
+if TYPE_CHECKING:
+    from claimbench.plugin.judging import Judging
 
 
-def study_fixture(name: str, study: Study) -> object:
-    """A plugin that offers the study as a session fixture of its name."""
-    module = ModuleType(f"claimbench_{name}")
-    vars(module)[name] = pytest.fixture(lambda: study, scope="session", name=name)
+def ids_of(cells: Sequence[Key]) -> list[str]:
+    """Give ids that are readable and unique within a claim, and free of what xdist's groups trip over."""
+    short, taken, found = Counter(Path(name).name for name in {cell.model for cell in cells}), Counter[str](), []
+    for cell in cells:
+        model = Path(cell.model).name if short[Path(cell.model).name] == 1 else cell.model
+        parts = [model, cell.dataset, cell.role, None if cell.layer is None else f"L{cell.layer}", cell.variant]
+        taken[text := re.sub(r"[^A-Za-z0-9.-]+", "_", "-".join(filter(None, parts)))] += 1
+        found.append(text if taken[text] == 1 else f"{text}+{taken[text]}")
+    return found
+
+
+def offering(fixtures: Mapping[str, Any], judging: "Judging") -> object:
+    """Give a plugin with these fixtures for bench functions, and with `claim`."""
+
+    def fixed(name: str) -> object:
+        return pytest.fixture(lambda: fixtures[name], scope="session", name=name)
+
+    module = ModuleType("claimbench_fixtures")
+    vars(module).update({name: fixed(name) for name in fixtures})
+    vars(module)["claim"] = pytest.fixture(lambda request, cell: judging.judge_of(request.node), name="claim")
     return module
 
 
 class Collecting:
     def __init__(self, plan: Plan, config: pytest.Config) -> None:
-        self.plan, self._ids, self._bench = plan, Ids(plan), config.rootpath / "bench"
-        self._modules = claim_files.modules(config)
-        self._collected = {each.claim.id for module in self._modules.values() for each in claims_in(module)}
+        self.plan, self._bench, self._studies = (
+            plan,
+            (config.inipath or config.rootpath / "pytest.ini").with_name("bench"),
+            dict(plan.studies),
+        )
         self._outside = {
             path: study
             for study in plan.studies
@@ -43,24 +58,7 @@ class Collecting:
         }
 
     def _is_bench(self, path: Path) -> bool:
-        return self._bench in path.parents or path in self._outside or path.resolve() in self._modules
-
-    def _with_default_bench(self, node: pytest.Module, study: str, claims: Collection[str]) -> pytest.Module:
-        """Give the node a bench function for each of these claims, beside what else its file has."""
-        module = ModuleType(node.path.stem)
-        if own := self._modules.get(node.path.resolve()):
-            vars(module).update(vars(own))
-        functions = default_bench(self.plan.studies[study]) if study in self.plan.studies else {}
-        vars(module).update({name: function for name, function in functions.items() if claim_id(name) in claims})
-        node.obj = module
-        return node
-
-    @pytest.hookimpl(tryfirst=True)
-    def pytest_pycollect_makemodule(self, module_path: Path, parent: pytest.Collector) -> pytest.Module | None:
-        if not (module := self._modules.get(module_path.resolve())):
-            return None
-        claims = [each.claim.id for each in claims_in(module)]
-        return self._with_default_bench(pytest.Module.from_parent(parent, path=module_path), OWN_STUDY, claims)
+        return self._bench in path.parents or path in self._outside
 
     @pytest.hookimpl(wrapper=True)
     def pytest_make_collect_report(
@@ -73,16 +71,17 @@ class Collecting:
                 pytest.Module.from_parent(collector, path=path, nodeid=f"bench/{study}/{path.name}")
                 for path, study in self._outside.items()
             ]
-            for name, study in self.plan.studies.items():
-                if not self.plan.catalog.bench_of(name) and (claims := study.spec.claims.keys() - self._collected):
-                    node = pytest.Module.from_parent(collector, path=self._bench / name, nodeid=f"bench/{name}")
-                    report.result.append(self._with_default_bench(node, name, claims))
+            for name in (name for name in self._studies if not self.plan.catalog.bench_of(name)):
+                node = pytest.Module.from_parent(collector, path=self._bench / name, nodeid=f"bench/{name}")
+                node.obj = ModuleType(name)
+                vars(node.obj).update(default_bench(self._studies[name]))
+                report.result.append(node)
         return report
 
     @pytest.hookimpl(tryfirst=True)
-    def pytest_pycollect_makeitem(self, collector: pytest.Collector, name: str) -> list[pytest.Item] | None:
+    def pytest_pycollect_makeitem(self, collector: pytest.Collector, name: str, obj: object) -> list[Any] | None:
         """Make no case for a claim with no cell, where pytest would make a skipped one."""
-        is_claim = name.startswith("test_") and claim_id(name) in self.plan.catalog.claims
+        is_claim = name.startswith("test_") and claim_id(name) in self.plan.catalog.claims and not claim_of(obj)
         return [] if is_claim and self._is_bench(collector.path) and claim_id(name) not in self.plan.cells else None
 
     def pytest_generate_tests(self, metafunc: pytest.Metafunc) -> None:
@@ -91,18 +90,16 @@ class Collecting:
         name = metafunc.definition.name
         if claim_id(name) not in self.plan.catalog.claims:
             pytest.fail(f"{name} is named after no claim: no study has [claims.{claim_id(name)}]", pytrace=False)
-        claim = self.plan.catalog.claims[claim_id(name)]
-        names, cases = [claim.marker, *getattr(metafunc.function, "more_markers", ())], []
-        markers = [getattr(pytest.mark, name) for name in names]
-        for cell in self.plan.cells[claim.id]:
+        claim, cases = self.plan.catalog.claims[claim_id(name)], []
+        markers = [
+            getattr(pytest.mark, each) for each in (claim.marker, *getattr(metafunc.function, "more_markers", ()))
+        ]
+        for cell, id_ in zip(cells := self.plan.cells[claim.id], ids_of(cells), strict=True):
             group = digest([claim.study, cell.model, self.plan.study_of(cell).group(cell)])[:6]
-            cases.append(pytest.param(cell, id=self._ids.of[cell], marks=[*markers, pytest.mark.xdist_group(group)]))
+            cases.append(pytest.param(cell, id=id_, marks=[*markers, pytest.mark.xdist_group(group)]))
         metafunc.parametrize("cell", cases)
 
     def pytest_itemcollected(self, item: pytest.Item) -> None:
-        if cell := cell_of(item):
+        if isinstance(cell := getattr(getattr(item, "callspec", None), "params", {}).get("cell"), Key):
+            item.stash[CELL] = cell
             item.extra_keyword_matches.add(cell.claim)  # for -k
-
-    def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> None:
-        """Sort the cases in the order of work, after any other tests."""
-        items.sort(key=lambda item: self.plan.turn(cell) if (cell := cell_of(item)) else ())

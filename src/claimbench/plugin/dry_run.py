@@ -3,7 +3,7 @@
 import pytest
 
 from claimbench.plugin import display
-from claimbench.plugin.collecting import cell_of
+from claimbench.plugin.planning import CELL
 from claimbench.runner import forecast
 from claimbench.runner.plan import Plan
 
@@ -14,7 +14,7 @@ class DryRun:
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtestloop(self, session: pytest.Session) -> bool:
-        cells = list(filter(None, map(cell_of, session.items)))
+        cells = [item.stash[CELL] for item in session.items if CELL in item.stash]
         self._text = "\n".join(forecast.dry_run(self._plan, cells, self._workers, forecast.cores()))
         if shown := session.config.pluginmanager.get_plugin(display.NAME):
             shown.closing = self._text

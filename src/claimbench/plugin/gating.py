@@ -25,12 +25,15 @@ class Regressions:
         place = one_line(matching.describe(change.key)).replace("::", ":")
         self.add_failure(session, f"baseline[{place}]", f"regression: {describe(change)}")
 
-    def add_failure(self, session: pytest.Session, name: str, why: str) -> None:
+    def add_failure(self, session: pytest.Session, name: str, why: str, is_listed: bool = False) -> None:
+        """Report a failed test. Unless it `is_listed` by pytest, the gate's summary tells of it."""
         session.testscollected += 1
         for when in ("setup", "call", "teardown"):
             report = pytest.TestReport(f"bench::{name}", ("bench", None, name), {}, "passed", None, when)
             if when == "call":
                 self._fail(report, why)
+            if is_listed:
+                vars(report).pop("claimbench_regression", None)
             session.config.hook.pytest_runtest_logreport(report=report)
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)

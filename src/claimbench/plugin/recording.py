@@ -3,7 +3,7 @@
 import json
 import signal
 import threading
-from collections.abc import Generator, Iterable, Sequence
+from collections.abc import Generator, Mapping, Sequence
 from contextlib import suppress
 from typing import Any, NoReturn
 
@@ -14,7 +14,6 @@ from claimbench.measures import Case, Key, Verdict
 from claimbench.models.loading.last_used import unload
 from claimbench.plugin import display, selecting
 from claimbench.plugin.gating import Regressions
-from claimbench.plugin.ids import Ids
 from claimbench.reporting.remedies import next_step
 from claimbench.runner import forecast, repeats
 from claimbench.runner.finish import OutputPlan
@@ -24,7 +23,8 @@ from claimbench.runner.recorder import Recorder
 
 class Recording:
     def __init__(self, plan: Plan, outputs: OutputPlan, config: pytest.Config) -> None:
-        self._plan, self._outputs, self._ids = plan, outputs, Ids(plan)
+        self._plan, self._outputs = plan, outputs
+        self._cells: Mapping[str, Key] = {}  # by pytest's ids
         self._deliberate = selecting.is_deliberate(config)
         self._recorder: Recorder | None = None
         self._regressions = Regressions()
@@ -36,8 +36,9 @@ class Recording:
             earlier = signal.signal(signal.SIGTERM, signal.default_int_handler)
             config.add_cleanup(lambda: _restore(earlier))
 
-    def _start(self, nodeids: Iterable[str]) -> None:
-        if not self._recorder and (selected := list(filter(None, map(self._ids.cell, nodeids)))):
+    def begin(self, cells: Mapping[str, Key]) -> None:
+        self._cells = cells
+        if selected := list(cells.values()):
             self._announce(selected)
             try:
                 self._recorder = Recorder(self._plan, selected, self._outputs, self._deliberate)
@@ -62,13 +63,6 @@ class Recording:
         ):
             terminal.write_line("\n".join(header))
 
-    def pytest_collection_finish(self, session: pytest.Session) -> None:
-        self._start(item.nodeid for item in session.items)
-
-    @pytest.hookimpl(optionalhook=True)
-    def pytest_xdist_node_collection_finished(self, ids: Sequence[str]) -> None:
-        self._start(ids)
-
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> Generator[None]:
         """Record the case, and turn a regression into a failure before the terminal and JUnit see the report."""
@@ -82,16 +76,26 @@ class Recording:
                 self._exit(error, pytest.ExitCode.TESTS_FAILED)
             if change := self._recorder.regression(case):
                 self._regressions.fail(report, change)
-        elif self._recorder and report.failed and (cell := self._ids.cell(report.nodeid)):
+        elif self._recorder and report.failed and (cell := self._cells.get(report.nodeid)):
             self._recorder.lose(cell)
         return (yield)
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtestloop(self, session: pytest.Session) -> Generator[None, object, object]:
         result = yield
-        for change in self._recorder.vanished() if self._recorder else ():
+        if not self._recorder:
+            if self._plan.settings.baseline:
+                why = (
+                    "--baseline compared nothing, since no claim was collected. Is the file of claims among the paths?"
+                )
+                self._regressions.add_failure(session, "baseline", why, is_listed=True)
+            return result
+        for change in self._recorder.vanished():
             self._regressions.fail_without_test(session, change)
-        if obstacles := self._recorder.obstacles() if self._recorder else ():
+        for case in self._recorder.failing_at_every_layer():
+            why = f"{case.key.claim} holds at no layer. At the best one, {case.key.where}: {case.reason}"
+            self._regressions.add_failure(session, case.key.claim, why, is_listed=True)
+        if obstacles := self._recorder.obstacles():
             self._regressions.add_failure(session, "baseline", " ".join(obstacles))
         return result
 

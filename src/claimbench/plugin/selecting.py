@@ -1,5 +1,6 @@
 """pytest's own ways to select cases, and which of them leave a case out on purpose."""
 
+import re
 from collections.abc import Collection
 from pathlib import Path
 
@@ -10,20 +11,43 @@ from claimbench.errors import InputError
 _BY_LAST_RUN = {"lf": "--lf", "stepwise": "--stepwise", "stepwise_skip": "--stepwise-skip"}
 
 
+def paths(config: pytest.Config) -> list[Path]:
+    return [_path(config, arg) for arg in config.args]
+
+
+def suite_of(config: pytest.Config) -> Path:
+    """Give the folder that may hold bench/ and cases/. With a file of claims, pytest's root is the user's folder."""
+    return (config.inipath.parent if config.inipath else config.rootpath).resolve()
+
+
+def runs_bench(config: pytest.Config) -> bool:
+    is_suite = (bench := suite_of(config) / "bench").is_dir() and bench.with_name("cases").is_dir()
+    return is_suite and any(path.is_relative_to(bench) or bench.is_relative_to(path) for path in paths(config))
+
+
+def may_hold_own_claims(config: pytest.Config) -> bool:
+    """Whether pytest may find a decorated function. Of bench/ that is told from its text, to refuse a typo at once."""
+    bench = suite_of(config) / "bench"
+    is_elsewhere = not (runs_bench(config) and all(path.is_relative_to(bench) for path in paths(config)))
+    return is_elsewhere or any(
+        re.search(rb"@(claimbench\.)?claim\(", file.read_bytes()) for file in bench.rglob("*.py")
+    )
+
+
 def by_last_run(config: pytest.Config) -> str | None:
     """Name the flag, if one chooses cases by how they fared last time."""
     return next((flag for name, flag in _BY_LAST_RUN.items() if config.getoption(name, False)), None)
 
 
 def check_can_gate(config: pytest.Config) -> None:
-    if config.option.baseline and (flag := by_last_run(config)):
+    if config.option.claimbench_baseline and (flag := by_last_run(config)):
         raise InputError(f"{flag} skips cases that may have regressed, so it cannot be used with --baseline")
 
 
 def is_deliberate(config: pytest.Config) -> bool:
     """Whether cases that were not collected were left out by the user, and so may be missing for the gate."""
-    option, bench = config.option, (config.rootpath / "bench").resolve()
-    whole = any(bench.is_relative_to(_path(config, arg)) for arg in config.args)
+    option, bench = config.option, suite_of(config) / "bench"
+    whole = any(map(bench.is_relative_to, paths(config)))
     narrowed = option.keyword or option.markexpr or option.deselect or option.ignore or option.ignore_glob
     return bool(narrowed or not whole) and not by_last_run(config)
 

@@ -103,8 +103,8 @@ class ModelFolder:
         manifest.save()
         yield
         write_text(self.path / TRAINING, training.model_dump_json(indent=1) + "\n")
-        manifest.files = {}
-        for name in (TRAINING, *names):
+        for name in (TRAINING, *names):  # the files of a last write that was stopped stay listed
+            del manifest.files[name]
             if (self.path / name).exists():
                 manifest.add(name)
         manifest.save()

@@ -1,5 +1,8 @@
 """From text files to a model folder."""
 
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +16,8 @@ from claimbench.pretraining.model_folder import CARD, MODEL_FILES, ModelFolder
 from claimbench.pretraining.outcome import Outcome, Recipe, Training, model_card, note
 from claimbench.support.progress import say
 
+_FAILED_WRITE = re.compile(r"os error|I/O error|file write failed|unexpected pos")
+
 
 def train(job: Job, out: Path, device: str) -> tuple[Recipe, Outcome]:
     """Train the model into `out`, or finish it there. A model that is whole already is left as it is."""
@@ -20,12 +25,24 @@ def train(job: Job, out: Path, device: str) -> tuple[Recipe, Outcome]:
     options = {name: getattr(job, name) for name in ("objective", "size", "steps", "seed", "language")}
     targets = [(language, file.digest) for language, file in text.targets.items()]
     recipe, device = Recipe(**options, source=text.source.digest, target=targets), devices(device)[0]
-    with folder.locked():
+    with _naming_a_full_disk(out), folder.locked():
         if (earlier := folder.earlier(recipe)) and earlier.outcome:
             say(f"{out} has this model already, so nothing is trained.")
         outcome = (earlier and earlier.outcome) or _train(job, text, recipe, folder, device)
         folder.checkpoints.remove()
     return recipe, outcome
+
+
+@contextmanager
+def _naming_a_full_disk(out: Path) -> Iterator[None]:
+    """torch, safetensors and tokenizers each report a failed write with another type of error."""
+    try:
+        yield
+    except Exception as error:
+        if isinstance(error, InputError) or not (isinstance(error, OSError) or _FAILED_WRITE.search(str(error))):
+            raise
+        cause = " ".join(str(error).split())[:200]
+        raise InputError(f"cannot write in {out} ({cause}). Once there is room, the same command goes on") from error
 
 
 def _train(job: Job, text: AlignedText, recipe: Recipe, folder: ModelFolder, device: str) -> Outcome:

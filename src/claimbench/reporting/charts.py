@@ -15,6 +15,7 @@ class Series:
     colour: str = ""  # the label of the series whose colour this one takes
     meaning: str = ""  # what its colour stands for in every figure of a report; by default, its label
     x_intervals: Sequence[tuple[float, float]] = ()
+    y_intervals: Sequence[tuple[float, float]] = ()
 
 
 @dataclass(frozen=True)

@@ -47,6 +47,8 @@ def _plot(axes: Axes, series: Series, look: dict[str, Any]) -> Artist:
         low = [y - error for y, error in zip(series.y, series.error, strict=True)]
         high = [y + error for y, error in zip(series.y, series.error, strict=True)]
         axes.vlines(series.x, low, high, color=look["color"], linewidth=0.9)
+    if series.y_intervals:
+        axes.vlines(series.x, *zip(*series.y_intervals, strict=True), color=look["color"], linewidth=0.9)
     if series.x_intervals:
         axes.hlines(series.y, *zip(*series.x_intervals, strict=True), color=look["color"], linewidth=0.9)
     return axes.plot(series.x, series.y, **look, **_STYLES[series.style])[0]

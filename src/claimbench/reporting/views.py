@@ -8,9 +8,11 @@ from pkgutil import resolve_name
 from claimbench.errors import InputError
 from claimbench.measures import Check
 from claimbench.packages import installed
+from claimbench.reporting import by_layer
 from claimbench.reporting.charts import Chart
 from claimbench.reporting.tables import Table
 from claimbench.results.record import Record
+from claimbench.results.run import OWN_STUDY
 
 
 @dataclass(frozen=True)
@@ -43,7 +45,7 @@ class Views:
 
 @functools.cache
 def installed_views() -> dict[str, Views]:
-    found = {}
+    found = {OWN_STUDY: Views(charts=by_layer.charts, files=["figures/by-layer-*"])}
     for study, package in installed().items():
         try:
             found[study] = resolve_name(package.views) if package.views else Views()

@@ -6,7 +6,7 @@ from enum import Enum, auto
 from pathlib import Path
 
 from claimbench.errors import InputError
-from claimbench.measures import ITEMS_DIGEST, JUDGED, Case, Key, Verdict, worst
+from claimbench.measures import JUDGED, Case, Key, Verdict, worst
 from claimbench.results import matching, renewing
 from claimbench.results.decline import CaseRule, Move, rank
 from claimbench.results.differences import differences
@@ -126,8 +126,7 @@ class Gate:
         if now is None:
             return Fate.LOST
         if now.verdict in JUDGED:
-            has_same_items = was.details.get(ITEMS_DIGEST) == now.details.get(ITEMS_DIGEST)
-            return Fate.COMPARED if has_same_items else Fate.OTHER_ITEMS
+            return Fate.COMPARED if was.has_items_of(now) else Fate.OTHER_ITEMS
         return Fate.SLIPPED_OUT if self.rule(was, now).slipped_out(was, now) else Fate.LOST
 
     def regression(self, was: Case, now: Case | None) -> Change | None:

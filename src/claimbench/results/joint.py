@@ -10,21 +10,36 @@ from claimbench.results.correction import LEVEL
 
 
 def joint_mean(values: Sequence[Value]) -> Value:
-    """Give the mean of values that may share their sentences, and so err together.
-
-    Their noise draws show how far. What an interval has beyond its draws, such as a floor, is not averaged away.
-    """
-    centre = fmean(each.value for each in values)
-    arms = fmean(each.value - each.low for each in values), fmean(each.high - each.value for each in values)
-    apart = together = 0.0
-    if len({len(each.noise) for each in values}) == 1 and values[0].noise:
-        apart = fmean(_size(each.noise) for each in values)
-        together = min(
-            apart, DRAWS_ALLOWANCE * _size([*map(fmean, zip(*(each.noise for each in values), strict=True))])
-        )
-    below, above = (arm - min(arm, apart) * (1 - together / apart) if apart else arm for arm in arms)
+    """Give the mean of values that may share their sentences, and so err together."""
+    centre, (below, above) = fmean(each.value for each in values), joint_arms(values)
     value, low, high = (round(each, 5) + 0.0 for each in (centre, centre - below, centre + above))
     return Value(value, low, high)
+
+
+def joint_arms(values: Sequence[Value]) -> tuple[float, float]:
+    """Give how far the interval of the values' mean reaches below it and above it.
+
+    The noise draws show how much of the cases' margins is left in their mean. What a case has beyond its draws on both
+    sides, such as a training's luck, stays whole. A lopsided interval evens out faster than it narrows, at rates that
+    tests/test_coverage.py checks. The allowance for unseen errors counts only if all cases are near a limit.
+    """
+    sizes, left = [_size(each.noise or [0]) for each in values], 1.0
+    if len({len(each.noise) for each in values}) == 1 and any(sizes):
+        draws = [*map(fmean, zip(*(each.noise for each in values), strict=True))]
+        left = min(1, DRAWS_ALLOWANCE * _size(draws) / fmean(sizes))
+
+    def arm(each: Value, size: float, own: float) -> float:
+        margin = min(size, each.margin)
+        on_both_sides = max(0, min(each.value - each.low, each.high - each.value) - margin)
+        longer, shorter = min(2 * margin, max(0, own - margin - on_both_sides)), max(0, margin - own)
+        return left * margin + on_both_sides + left**1.5 * longer - left**2 * shorter
+
+    def reach(side: int) -> float:
+        own = [each.high - each.value if side > 0 else each.value - each.low for each in values]
+        nearest = min(side * each.value + left**2 * length for each, length in zip(values, own, strict=True))
+        return max(fmean(map(arm, values, sizes, own)), nearest - side * fmean(each.value for each in values))
+
+    return reach(-1), reach(1)
 
 
 def _size(draws: Sequence[float]) -> float:

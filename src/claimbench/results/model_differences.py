@@ -9,10 +9,11 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from claimbench.errors import InputError
-from claimbench.measures import ITEMS_DIGEST, JUDGED, Case, Value
+from claimbench.measures import ITEMS_DIGEST, JUDGED, READ_DIGEST, Case, Value
 from claimbench.results.correction import LEVEL
 from claimbench.results.differences import differences
 from claimbench.results.findings import Finding
+from claimbench.results.joint import joint_arms
 from claimbench.results.main_cases import main_layers
 from claimbench.results.record import Record
 
@@ -53,6 +54,16 @@ class _Cases(NamedTuple):
     arms: np.ndarray  # of the interval, down and up
     is_paired: bool
 
+    def allowance(self, rows: Sequence[int]) -> np.ndarray:
+        return self.joint_arms(rows) - _size(self.noise[rows].mean(axis=0))
+
+    def joint_arms(self, rows: Sequence[int]) -> np.ndarray:
+        """Give how far the interval of these cases' mean merit reaches below it and above it."""
+        parts = zip(self.merits[rows], self.arms[rows], self.noise[rows], strict=True)
+        return np.array(
+            joint_arms([Value(at, at - below, at + above, tuple(own)) for at, (below, above), own in parts])
+        )
+
 
 class Contender:
     """One model of a record, ready to be compared."""
@@ -63,6 +74,10 @@ class Contender:
         self.answers = {
             (each.claim, each.scope): _cases(record, each) for each in own if not record.run.claim(each.claim).qualifies
         }
+
+
+def _size(draws: np.ndarray) -> float:
+    return float(np.sqrt(np.square(draws).mean()))
 
 
 def _cases(record: Record, found: Finding) -> _Cases:
@@ -77,7 +92,8 @@ def _cases(record: Record, found: Finding) -> _Cases:
             None if about.at_any_layer else (layers.index(key.layer), len(layers)) if key.layer in layers else key.layer
         )
         side = check.at_least is None, check.at_most is None
-        return key.dataset, key.role, depth, key.variant, name, side, about.version, case.details.get(ITEMS_DIGEST)
+        items = case.details.get(ITEMS_DIGEST), case.details.get(READ_DIGEST)
+        return key.dataset, key.role, depth, key.variant, name, side, about.version, items
 
     rows = [_turned(case, case.values[name]) for case in cases]
     has_noise = all(len(case.values[name].noise) == _DRAWS for case in cases)
@@ -127,18 +143,12 @@ def _difference(
     claims: int,
     same_seed: bool,
 ) -> Difference:
-    def size(draws: np.ndarray) -> np.ndarray:
-        return np.sqrt(np.square(draws).mean(axis=-1))
-
     lead = float((one.merits[own] - other.merits[theirs]).mean())
-    arms, noise = (one.arms[own], other.arms[theirs][:, ::-1]), (one.noise[own], other.noise[theirs])
-    spread = np.full(2, size((noise[0] - noise[1]).mean(axis=0)))
+    spread = np.full(2, _size((one.noise[own] - other.noise[theirs]).mean(axis=0)))
     if not (one.is_paired and other.is_paired and same_seed):
-        spread = np.maximum(spread, np.hypot(arms[0].mean(axis=0), arms[1].mean(axis=0)))
-    # What an interval has beyond its draws is for errors that the sample lacks, by the rule of three.
-    unseen = np.maximum(
-        *((own_arms - size(draws)[:, None]).clip(0).mean(axis=0) for own_arms, draws in zip(arms, noise, strict=True))
-    )
+        spread = np.maximum(spread, np.hypot(one.joint_arms(own), other.joint_arms(theirs)[::-1]))
+    # What a mean's interval has beyond its draws is for errors that the sample lacks, by the rule of three.
+    unseen = np.maximum(one.allowance(own), other.allowance(theirs)[::-1]).clip(0)
     below, above = np.hypot(_stretch(claims) * spread, unseen * math.log(2 * claims / LEVEL) / 3).tolist()
     means = float(one.values[own].mean()), float(other.values[theirs].mean())
     lead, low, high = (float(f"{each:.5g}") + 0.0 for each in (lead, lead - below, lead + above))

@@ -1,13 +1,12 @@
 """All that follows from a run's settings without a model. Whatever is wrong with them is refused here."""
 
 import os
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection
+from dataclasses import dataclass, replace
 
 from claimbench.core import profiles
-from claimbench.core.functions.decorator import ClaimFunction
-from claimbench.core.functions.files import read_claims
-from claimbench.core.functions.study import with_functions
+from claimbench.core.functions import study as functions
+from claimbench.core.functions.files import checked
 from claimbench.core.registry import Catalog
 from claimbench.core.study import Context
 from claimbench.errors import InputError
@@ -15,7 +14,7 @@ from claimbench.files import user_path
 from claimbench.models.model import Model
 from claimbench.packages import own_data_kinds
 from claimbench.results.record import Record, load
-from claimbench.results.run import Run
+from claimbench.results.run import OWN_STUDY, Run
 from claimbench.runner import own_data
 from claimbench.runner.settings import RunSettings
 from claimbench.schema import refuse_unknown, validating
@@ -31,12 +30,11 @@ class Choices:
     files: own_data.OwnFiles
 
     @classmethod
-    def of(
-        cls, settings: RunSettings, catalog: Catalog, functions: Sequence[ClaimFunction] = (), held: Model | None = None
-    ) -> "Choices":
-        """`functions` are claims of the user's, beside those in files. A `held` model's settings count as options."""
-        named = dict.fromkeys(user_path(file).resolve() for file in settings.claims_file)
-        catalog = with_functions(catalog, [*functions, *(each for path in named for each in read_claims(path))])
+    def of(cls, settings: RunSettings, catalog: Catalog, held: Model | None = None) -> "Choices":
+        """A `held` model's settings count as options."""
+        if OWN_STUDY in catalog.studies:
+            raise InputError(f"an installed study is called {OWN_STUDY}, which is the name for your functions")
+        catalog = replace(catalog, studies={OWN_STUDY: functions.spec(), **catalog.studies})
         pins = settings.baseline or settings.settings_from
         baseline = load(user_path(pins)) if pins else None
         was = baseline.run if baseline else Run()
@@ -52,16 +50,22 @@ class Choices:
         data_dir = settings.data_dir or os.environ.get("CLAIMBENCH_DATA")
         built_in = list(dict.fromkeys(name for spec in catalog.studies.values() for name in spec.datasets))
         own, seed = own_data.read(settings, catalog.studies), was.seed if settings.seed is None else settings.seed
-        _check(settings, catalog, [*built_in, *own.by_name])
+        _check(settings, [*built_in, *own.by_name])
         return cls(baseline, profile, catalog, Context(seed or 0, user_path(data_dir) if data_dir else None), own)
 
+    def check_claims(self, settings: RunSettings, claims: Collection[str]) -> None:
+        """Refuse the name of a claim that is not among these, once the user's own are known too."""
+        refuse_unknown("--claim", settings.claim, claims)
+        refuse_unknown(f"{settings.profile} [claims]", self.profile.own_claims, claims)
 
-def _check(settings: RunSettings, catalog: Catalog, datasets: Collection[str]) -> None:
-    refuse_unknown("--claim", settings.claim, catalog.claims)
+
+def _check(settings: RunSettings, datasets: Collection[str]) -> None:
+    for file in settings.claims_file:
+        checked(file)
     refuse_unknown("--dataset", settings.dataset, datasets)
     if settings.layers is not None:
         layer_numbers(settings.layers.split(","), 1)
-    if settings.name and len(settings.model) != 1:
+    if settings.name and len(settings.model) > 1:
         raise InputError("--name is for one model, which --model names")
     if (settings.language or settings.objective or settings.tokenizer) and not settings.model:
         raise InputError("--language, --objective and --tokenizer describe the models that --model names")

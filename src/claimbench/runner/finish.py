@@ -7,7 +7,7 @@ from pathlib import Path
 
 from claimbench.errors import InputError
 from claimbench.files import user_path
-from claimbench.measures import Case, Verdict
+from claimbench.measures import JUDGED, SKIPPED, Case, Verdict
 from claimbench.reporting import comparison, worst_items
 from claimbench.reporting.folder import check_folder
 from claimbench.reporting.report import write_report, write_without_report
@@ -16,9 +16,11 @@ from claimbench.reporting.tables import one_line
 from claimbench.results import kept_runs
 from claimbench.results.compare import Comparison, compare
 from claimbench.results.gate import check_baseline, check_tolerance
+from claimbench.results.joint import slack
 from claimbench.results.matching import describe
 from claimbench.results.output import ResultsFolder
 from claimbench.results.record import Record, load
+from claimbench.results.run import OWN_STUDY
 from claimbench.runner.settings import FailOn, RunSettings
 
 PASSED, FAILED, WRONG_INPUT = 0, 1, 4
@@ -110,7 +112,10 @@ def _why(status: int, failing: Sequence[Case], changes: Comparison | None, has_o
     counts = {
         "regressions": len(changes.regressions) if changes else 0,
         "cases in error": errors,
-        "cases that fail and are not known to": len(failing) - errors,
+        "cases that fail and are not known to": sum(case.verdict is Verdict.FAILS for case in failing),
+        "inconclusive cases on the wrong side of their threshold": sum(
+            case.verdict is Verdict.INCONCLUSIVE for case in failing
+        ),
     }
     causes = "; ".join(f"{what}: {count}" for what, count in counts.items() if count)
     if status == PASSED:
@@ -148,13 +153,26 @@ def counts_as_failure(is_control: bool, gated: bool, fail_on: FailOn) -> bool:
     return not gated and (fail_on == "controls" or (fail_on == "claims" and not is_control))
 
 
-def failures(record: Record, gated: bool = False, fail_on: FailOn = "controls") -> list[Case]:
-    def counts(case: Case) -> bool:
-        if case.verdict is not Verdict.FAILS or case.known:
-            return case.verdict is Verdict.ERROR
-        return counts_as_failure(bool(record.run.claim(case.key.claim).qualifies), gated, fail_on)
+def is_failing(case: Case, study: str) -> bool:
+    """Whether it fails. A claim of the user's also does when it is inconclusive and its value misses the threshold."""
+    return case.verdict is Verdict.FAILS or (study == OWN_STUDY and case.verdict in JUDGED and slack(case) < 0)
 
-    return list(filter(counts, record.cases))
+
+def failures(record: Record, gated: bool = False, fail_on: FailOn = "controls") -> list[Case]:
+    """List the cases that give status 1. Of a claim of the user's, only those count that its answer rests on."""
+
+    def counts(case: Case) -> bool:
+        about = record.run.claim(case.key.claim)
+        return (
+            is_failing(case, about.study)
+            and not case.known
+            and counts_as_failure(bool(about.qualifies), gated, fail_on)
+        )
+
+    is_own = {claim for claim, about in record.run.claims.items() if about.study == OWN_STUDY}
+    cases = [case for case in record.cases if case.key.claim not in is_own]
+    cases += [case for each in (record.findings if is_own else ()) if each.claim in is_own for case in each.cases]
+    return [*(case for case in record.cases if case.verdict is Verdict.ERROR), *filter(counts, cases)]
 
 
 def shortfalls(record: Record) -> list[str]:
@@ -165,7 +183,8 @@ def shortfalls(record: Record) -> list[str]:
 
 
 def _measured(record: Record) -> bool:
-    return any(case.values for case in record.cases)
+    are_skipped = bool(record.cases) and all(case.details.get(SKIPPED) for case in record.cases)
+    return are_skipped or any(case.values for case in record.cases)
 
 
 def _listed(cases: Sequence[Case]) -> str:

@@ -44,7 +44,8 @@ def header(plan: Plan, cells: Collection[Key], workers: int) -> list[str]:
         layers = ", ".join(map(str, sorted({cell.layer for cell in own if cell.layer is not None})))
         facts = ", ".join([source.objective, *(source.language or ["any language"])[:3]])
         count = f"{len(own)} case{'s' * (len(own) > 1)}"
-        lines.append(f"{name} ({facts}): {count} on {datasets}{f'; layers {layers}' * bool(layers)}")
+        about = f"{name} ({facts})" if source.location else name
+        lines.append(f"{about}: {count} on {datasets}{f'; layers {layers}' * bool(layers)}")
     if others := list(by_model)[_NAMED_MODELS:]:
         lines.append(f"And {listed(others)}.")
     return [part for line in lines for part in wrapped(line)]

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, is_dataclass, replace
 from pkgutil import resolve_name
 from typing import Any
 
-from claimbench.core.dataset import Dataset, Rows
+from claimbench.core.dataset import Dataset
 from claimbench.core.spec import Spec
 from claimbench.corpora.bad_rows import SHOWN, SKIPPED, NoHeader
 from claimbench.corpora.reading import Reading
@@ -23,12 +23,12 @@ class OwnFiles:
 
     def for_study(self, spec: Spec) -> dict[str, Dataset]:
         """Give what the study's own reader read, and any other data of the study's own type."""
-        kind = getattr(spec.study, "data_type", Rows)
+        kind = spec.study.data_type
         return {
             name: data
             for name, read in self.by_name.items()
             for study, data in read.items()
-            if study == spec.name or (kind is not Rows and isinstance(data, kind))
+            if study == spec.name or (kind is not Dataset and isinstance(data, kind))
         }
 
     def skipped_rows(self) -> list[str]:
@@ -60,9 +60,7 @@ def read(settings: RunSettings, studies: Mapping[str, Spec]) -> OwnFiles:
             name = unicodedata.normalize("NFC", own_name)  # macOS hands over file names decomposed
             # A built-in data set of another study may have the name, since the user's files take its place.
             rivals = [
-                spec
-                for spec in studies.values()
-                if name in settings.dataset or spec.functions or OwnFiles({name: found}).for_study(spec)
+                each for each in studies.values() if name in settings.dataset or OwnFiles({name: found}).for_study(each)
             ]
             if name in by_name or any(name in spec.datasets for spec in rivals):
                 raise InputError(f"two data sets would be called {name!r}: rename the file")

@@ -5,8 +5,8 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from claimbench.core.claim import Facts
-from claimbench.core.functions.decorator import ClaimFunction
+from claimbench.core.claim import Claim, Facts
+from claimbench.core.functions.study import DATASET, Functions
 from claimbench.core.registry import Catalog
 from claimbench.core.spec import Spec
 from claimbench.core.study import Study
@@ -19,16 +19,19 @@ from claimbench.models.finding.source import Source, describe
 from claimbench.models.model import Model
 from claimbench.models.on_disk import OnDisk
 from claimbench.results import renewing
+from claimbench.results.run import OWN_STUDY
 from claimbench.runner import model_args
 from claimbench.runner.choices import Choices
 from claimbench.runner.model_checks import distinct, require_latest
 from claimbench.runner.model_pins import ModelPins
 from claimbench.runner.settings import RunSettings, study_options
 from claimbench.runner.stand_ins import StandIns, needed
-from claimbench.schema import refuse_unknown
+from claimbench.schema import refuse_unknown, validating
 from claimbench.support import suite
 from claimbench.support.cache import Cache, MemoryCache
 from claimbench.support.layers import layer_numbers
+
+_UNNAMED = "your-fixtures"  # what a claim without a model has tested, unless --name says it
 
 
 class Turn(NamedTuple):
@@ -49,7 +52,8 @@ class Plan:
 
     `device` is one of those that the settings allow. `sources` and `stand_ins` are as the controller resolved them,
     so that workers neither ask the hub nor disagree. `in_place` is a model of the caller's, to be the only one.
-    `functions` are claims of the user's. With `only_own`, or a file of claims, other studies run only where named.
+    With `only_own`, or a file of claims, the studies run only where they are named. The user's claims are added as
+    they are collected, and then the plan is closed.
     """
 
     def __init__(
@@ -60,11 +64,11 @@ class Plan:
         sources: Mapping[str, Source] | None = None,
         stand_ins: StandIns | None = None,
         in_place: Model | None = None,
-        functions: Sequence[ClaimFunction] = (),
         only_own: bool = False,
     ) -> None:
         self.settings, self.sources, self.stand_ins = settings, dict(sources or {}), dict(stand_ins or {})
-        self._in_place, choices = in_place, Choices.of(settings, catalog, functions, in_place)
+        self._in_place, self.is_open = in_place, True
+        self._choices = choices = Choices.of(settings, catalog, in_place)
         self._baseline, self.profile, self.context = choices.baseline, choices.profile, choices.context
         self.catalog = catalog = choices.catalog
         self.files, names_others = choices.files, settings.claim or settings.dataset or choices.files.by_name
@@ -78,9 +82,13 @@ class Plan:
             cache, device = Cache(suite.cache_folder()), device or devices(settings.device)[0]
             self.runtime = Runtime(cache, device, dtype, settings.trust_remote_code, arguments, probes_on)
         self.models: dict[str, Model] = {}
-        studies = {name: self._study(spec) for name, spec in catalog.studies.items()}
-        self.studies = {name: study for name, study in studies.items() if study}
-        self._check_layers()
+        self.added: list[tuple[str, tuple[Any, ...]]] = []  # the calls that added the user's claims, to repeat them
+        self._stated_claims: dict[str, Claim] = {}
+        self.own: Functions = self._study(catalog.studies[OWN_STUDY], [DATASET])
+        self.studies: dict[str, Study] = {}
+        for name, spec in catalog.studies.items():
+            if self._datasets(spec) and self._claims(spec) and (settings.model or self.profile.studies[name].models):
+                self.studies[name] = self._study(spec, self._datasets(spec))
         self._use_stand_ins()
         self.cells = {
             claim: cells
@@ -88,9 +96,71 @@ class Plan:
             for claim in self._claims(study.spec)
             if (cells := [cell for cell in study.cells(claim) if self._is_wanted(cell)])
         }
+
+    def add_claim(self, stated: Claim) -> bool:
+        """Add a claim of the user's, and say whether the options select it."""
+        self.added.append(("add_claim", (stated,)))
+        if stated.id not in self.catalog.claims:
+            with validating(self.profile.name):
+                self.own.spec.claims[stated.id], self._stated_claims[stated.id] = (
+                    self.profile.rules.changed(stated),
+                    stated,
+                )
+        if self._stated_claims.get(stated.id) != stated:
+            raise InputError(f"there is another claim called {stated.id}: rename the function")
+        return stated.id in (self.settings.claim or [stated.id])
+
+    def own_models(self) -> list[Model]:
+        """Give the models that the user's claims get. None is looked up until a claim takes one."""
+        if not any(model.source.location for model in self.own.models.values()):
+            models, layers = self._models_of(self.own.spec)
+            self.own.models, self.own.settings = (
+                {**self.own.models, **models},
+                replace(self.own.settings, more_layers=layers),
+            )
+        return [model for model in self.own.models.values() if model.source.location]
+
+    def own_cells(self, claim: str, takes_model: bool, takes_layer: bool) -> list[Key]:
+        """List the cells of a claim of the user's, without their variants."""
+        self.added.append(("own_cells", (claim, takes_model, takes_layer)))
+        if takes_model:
+            names, stated = [model.name for model in self.own_models()], self.catalog.claims[claim]
+            layers = {name: self.own.layers_to_run(stated, name) if takes_layer else [None] for name in names}
+            return [Key(claim, name, DATASET, layer=layer) for name in names for layer in layers[name]]
+        if (name := self.settings.name or _UNNAMED) not in self.models:
+            if self.settings.name and self.settings.model:
+                self.own_models()
+            self.models.setdefault(name, Model(OnDisk(Source(name, location=""), self.runtime)))
+        self.own.models = {**self.own.models, name: self.models[name]}
+        return [Key(claim, name, DATASET)]
+
+    def add_cell(self, cell: Key) -> None:
+        self.added.append(("add_cell", (cell,)))
+        self.studies, self.cells[cell.claim] = {OWN_STUDY: self.own} | self.studies, self.own.cells(cell.claim)
+        self.cells[cell.claim].append(cell)
+
+    def close(self) -> None:
+        """Refuse what is wrong, now that every claim is known."""
+        self.is_open = False
+        self._choices.check_claims(self.settings, self.catalog.claims)
+        if (
+            self.settings.name
+            and not self.settings.model
+            and any(each.source.location for each in self.models.values())
+        ):
+            raise InputError("--name is for one model, which --model names")
         if not self.cells:
             raise InputError(f"no case has this combination of claims and data sets{self._why_no_case()}")
+        self._check_layers()
         self._check_conditions()
+
+    @property
+    def fixtures(self) -> dict[str, Any]:
+        """What bench functions can take, by name: the studies, and those of their methods that they offer."""
+        return self.studies | {name: getattr(each, name) for each in self.studies.values() for name in each.fixtures}
+
+    def is_idle(self, study: str) -> bool:
+        return study not in self.studies and not (study == OWN_STUDY and self.is_open)
 
     @property
     def every_cell(self) -> list[Key]:
@@ -110,7 +180,9 @@ class Plan:
         return {**self.study_of(cell).facts(cell), **cell._asdict(), "own_data": on_own_data}
 
     def turn(self, cell: Key) -> Turn:
-        group = self.study_of(cell).group(cell)
+        if (study := self.study_of(cell)) is self.own:  # they keep the order of their file
+            return Turn(True, -self.models[cell.model].source.size, cell.model, (1, ""), "", 0, "", "")
+        group = study.group(cell)
         return Turn(
             can_wait=group[0] > 0,
             smallness=-self.models[cell.model].source.size,
@@ -168,7 +240,7 @@ class Plan:
             study.check_options()
 
     def _claims(self, spec: Spec) -> list[str]:
-        if self.only_own and not spec.functions:
+        if self.only_own:
             return []
         if self.settings.claim:
             return [claim for claim in spec.claims if claim in self.settings.claim]
@@ -180,30 +252,32 @@ class Plan:
 
     def _datasets(self, spec: Spec) -> Sequence[str]:
         named, own_data = self.settings.dataset, self.files.by_name
-        if spec.functions or (not named and not own_data):
+        if not named and not own_data:
             return self.profile.studies[spec.name].datasets
         own = list(self.files.for_study(spec))
         if set(named) & set(own_data):
             own = [name for name in own if name in named]
         return [*(name for name in spec.datasets if name in named), *own]
 
-    def _study(self, spec: Spec) -> Study | None:
-        settings, chosen, datasets = self.settings, self.profile.studies[spec.name], self._datasets(spec)
-        given = distinct(settings.model or chosen.models)
-        if not (datasets and given and self._claims(spec)):
-            return None
+    def _study(self, spec: Spec, datasets: Sequence[str]) -> Any:
+        settings, chosen = self.settings, self.profile.studies[spec.name]
         layers = chosen.layers if settings.layers is None else settings.layers.split(",")
-        repeats = Counter(split_revision(each)[0] for each in given)
-        pins = {each: ModelPins.of(self._baseline, each, self._every_model(), settings.name) for each in given}
-        models = {each: self._model(each, repeats[split_revision(each)[0]] > 1, pins[each]) for each in given}
         # A study sees only the options that its cache keys hold. One that is only a file can declare none.
         declared = [option.name for option in (spec.package.options if spec.package else study_options())]
         options = {name: settings.of_studies.get(name) for name in declared}
         context = replace(self.context, own_data=self.files.for_study(spec), options=options)
         chosen = replace(chosen, datasets=datasets, layers=layers)
-        if self._pins_layers(spec):
-            chosen = replace(chosen, more_layers={models[each].name: pins[each].layers(spec) for each in given})
-        return spec.study(spec, chosen, {model.name: model for model in models.values()}, context)
+        models, more_layers = self._models_of(spec) if spec.claims else ({}, {})
+        return spec.study(spec, replace(chosen, more_layers=more_layers), models, context)
+
+    def _models_of(self, spec: Spec) -> tuple[dict[str, Model], dict[str, list[int]]]:
+        """Give the study's models by name, and for each the layers that a baseline adds."""
+        given = distinct(self.settings.model or self.profile.studies[spec.name].models)
+        repeats = Counter(split_revision(each)[0] for each in given)
+        pins = {each: ModelPins.of(self._baseline, each, self._every_model(), self.settings.name) for each in given}
+        models = {each: self._model(each, repeats[split_revision(each)[0]] > 1, pins[each]) for each in given}
+        layers = {models[each].name: pins[each].layers(spec) for each in given if self._pins_layers(spec)}
+        return {model.name: model for model in models.values()}, layers
 
     def _every_model(self) -> Sequence[str]:
         return self.settings.model or [name for each in self.profile.studies.values() for name in each.models]

@@ -8,7 +8,7 @@ from importlib.metadata import version
 from platform import python_version
 from typing import Any
 
-from claimbench.core.dataset import Dataset
+from claimbench.core.dataset import NEEDED
 from claimbench.core.study import Study
 from claimbench.corpora.languages import UNKNOWN
 from claimbench.errors import InputError, NotApplicable, Unavailable
@@ -51,7 +51,7 @@ def describe_run(plan: Plan, cells: Collection[Key], deliberate: bool = True) ->
                 earlier=dict(study.spec.earlier),
                 datasets=datasets[name],
                 skipped=[] if plan.settings.claim else [each for each in study.settings.skip if each not in selected],
-                stand_ins=dict(plan.stand_ins[name]),
+                stand_ins=dict(plan.stand_ins.get(name, {})),
             )
             for name, study in studies.items()
         },
@@ -77,9 +77,8 @@ def _fetch_datasets(plan: Plan, study: Study, cells: Collection[Key]) -> dict[st
             if name in plan.settings.dataset:
                 raise
             continue
-        if not isinstance(data, Dataset):
-            wanted = ", ".join(part for part in vars(Dataset) if not part.startswith("_"))
-            raise InputError(f"the data set {name} of the study {study.spec.name} must offer {wanted}")
+        if not all(hasattr(data, part) for part in NEEDED):
+            raise InputError(f"the data set {name} of the study {study.spec.name} must offer {', '.join(NEEDED)}")
         described[name] = DatasetInfo(
             digest=data.digest,
             size=len(data.items),
@@ -118,7 +117,7 @@ def _filters(plan: Plan, cells: Collection[Key]) -> Filters:
 
 
 def fetch_models(plan: Plan, cells: Collection[Key]) -> dict[str, ModelInfo]:
-    applying = [cell for cell in cells if applies(plan, cell)]
+    applying = [cell for cell in cells if applies(plan, cell) and plan.models[cell.model].source.location]
     for name in _models_of(plan, applying):
         require_room(plan.models[name])
     for origin in (plan.models[name].origin for name in _models_of(plan, applying)):
@@ -135,7 +134,9 @@ def fetch_models(plan: Plan, cells: Collection[Key]) -> dict[str, ModelInfo]:
 
 
 def model_facts(model: Model) -> dict[str, Any]:
-    """Give the fields of the model's entry in the record."""
+    """Give the fields of the model's entry in the record. Of what fixtures gave, nothing is known."""
+    if not model.source.location:
+        return {}
     facts = {name: value for name, value in vars(model.source).items() if name in ModelInfo.model_fields}
     facts |= {"language_from": model.source.language_from or UNKNOWN, "dtype": model.dtype, "weights": model.weights}
     return (

@@ -67,6 +67,13 @@ class Recorder:
             return [] if found.regressions or failures(record, gated=True) else list(found.obstacles)
         return []
 
+    def failing_at_every_layer(self) -> list[Case]:
+        """List the best cases of the user's claims that need one layer and have none. No single test can tell."""
+        if not any(claim.at_any_layer for claim in self.plan.own.spec.claims.values()):
+            return []
+        failing = failures(self.record(), self.outputs.baseline is not None, self.plan.settings.fail_on)
+        return [case for case in failing if case.values and self.plan.catalog.claims[case.key.claim].at_any_layer]
+
     def vanished(self) -> list[Change]:
         """List the regressions that no case of this run stands for."""
         if not self._gate:

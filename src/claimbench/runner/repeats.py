@@ -31,7 +31,11 @@ def _key(plan: Plan) -> list[object]:
 
 def _cache(plan: Plan) -> Cache | None:
     """Give the disk cache, if it can answer all of this run. A function of the user's is never cached."""
-    is_whole = OWN_STUDY not in plan.studies and not any(each.unavailable for each in plan.sources.values())
+    is_whole = (
+        not plan.is_open
+        and OWN_STUDY not in plan.studies
+        and not any(each.unavailable for each in plan.sources.values())
+    )
     return plan.runtime.cache if is_whole and isinstance(plan.runtime.cache, Cache) else None
 
 

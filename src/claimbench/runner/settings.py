@@ -60,7 +60,7 @@ class RunSettings(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True, protected_namespaces=())
 
     model: Annotated[Texts, Flag("NAME[@REVISION]", "a model on the hub, or a folder (default: the profile's)")] = []
-    name: Annotated[Text | None, Flag("NAME", "what the results call the one model")] = None
+    name: Annotated[Text | None, Flag("NAME", "what the results call the one model, or what fixtures give")] = None
     profile: Annotated[Text | None, Flag("NAME", "smoke, standard (the default), paper, or a TOML file")] = None
     claim: Annotated[Texts, Flag("ID", "only this claim")] = []
     claims_file: Annotated[Texts, Flag("FILE", "your own claims, in place of ours; the same as FILE.py alone")] = []
@@ -153,6 +153,8 @@ def as_flags(arguments: Sequence[str]) -> Iterator[str]:
         elif file := re.fullmatch(r"([^-].*\.(?:py|csv|tsv|jsonl|xlsx))(?:::([\w-]+))?", argument):
             yield f"--claims-file={file[1]}"
             yield from (f"--claim={claim_id(name)}" for name in filter(None, [file[2]]))
+        elif file := re.fullmatch(r"([^-].*\.py)::.+", argument):  # one class or one parameter, by pytest's id
+            yield from (f"--claims-file={file[1]}", argument)
         else:
             yield argument
 

@@ -30,6 +30,11 @@ def code_digest(*paths: Path) -> str:
     return digest([_parsed(file).digest for file in _python_files(paths)])
 
 
+def file_code(file: str) -> str | None:
+    """Digest one Python file, such as a module of bench/. Code that was typed into a session has none."""
+    return _parsed(Path(file)).digest if Path(file).is_file() else None
+
+
 @functools.cache
 def model_code() -> str:
     """Digest claimbench's code that loads and runs a model."""

@@ -7,7 +7,7 @@ import re
 import zipfile
 from typing import NamedTuple
 
-from claimbench.core.dataset import Rows, rows_beside
+from claimbench.core.dataset import Dataset, rows_beside
 from claimbench.corpora.downloading import RemoteFile
 from claimbench.files import digest
 from claimbench.support.suite import FIXTURES
@@ -44,6 +44,10 @@ class Pair(NamedTuple):
     good: str
     bad: str
 
+    @property
+    def text(self) -> str:
+        return f"{self.good} | {self.bad}"
+
 
 @functools.cache
 def paradigms() -> list[Paradigm]:
@@ -55,7 +59,7 @@ def phenomena() -> list[str]:
     return list(dict.fromkeys(each.phenomenon for each in paradigms()))
 
 
-def read(content: bytes, count: int) -> Rows:
+def read(content: bytes, count: int) -> Dataset:
     """Take `count` pairs of each paradigm. Their order is random and fixed, so a small sample is part of a larger."""
     pairs = []
     with zipfile.ZipFile(io.BytesIO(content)) as archive:
@@ -63,7 +67,7 @@ def read(content: bytes, count: int) -> Rows:
             lines = archive.read(f"data/{name}.jsonl").splitlines()
             rows = [json.loads(lines[at]) for at in _order(len(lines))[:count]]
             pairs += [Pair(name, f"{name} {row['pairID']}", row["sentence_good"], row["sentence_bad"]) for row in rows]
-    return Rows("blimp", pairs, "Warstadt et al. (2020), generated from grammars that linguists wrote.")
+    return Dataset("blimp", pairs, "Warstadt et al. (2020), generated from grammars that linguists wrote.")
 
 
 @functools.cache

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 from pydantic import Field
 
 from claimbench.core.claim import Measurement
-from claimbench.core.dataset import Rows
+from claimbench.core.dataset import Dataset
 from claimbench.core.preferences import Preferences
 from claimbench.core.study import Study, Work, measured
 from claimbench.measures import IS_SAMPLE, Key
@@ -29,7 +29,7 @@ class Blimp(Study):
     protocol_type = BlimpProtocol
     has_layers = reads_options_and_layers = False
 
-    def load(self, name: str) -> Rows:
+    def load(self, name: str) -> Dataset:
         return data.read(self.public_files(name, [data.FILE])[0], max(self.protocol.plain().values()))
 
     def download(self, dataset: str) -> str | None:
@@ -37,9 +37,6 @@ class Blimp(Study):
 
     def variants(self, claim: str, dataset: str) -> list[str | None]:
         return [None, *data.phenomena()] if claim == "grammatical" else [*data.CONTRASTS]
-
-    def texts(self, dataset: str) -> dict[str, str]:
-        return {pair.id: f"{pair.good} | {pair.bad}" for pair in self.data(dataset).items}
 
     def _count(self, model: Model) -> int:
         return self.protocol.causal_pairs if model.source.objective == "causal" else self.protocol.masked_pairs

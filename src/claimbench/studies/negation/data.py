@@ -6,7 +6,7 @@ import re
 from collections import defaultdict
 from typing import NamedTuple
 
-from claimbench.core.dataset import Rows
+from claimbench.core.dataset import Dataset
 from claimbench.corpora.downloading import RemoteFile
 
 _URL = "https://raw.githubusercontent.com/aetting/lm-diagnostics/080de8d8b29a3d6f5fe133af73d7e9170f4d4c0c/datasets"
@@ -43,13 +43,13 @@ class Item(NamedTuple):
     expected: tuple[tuple[str, list[str]], ...]  # contexts, each with the words that people give most often
 
 
-def read(name: str, contents: list[bytes]) -> Rows:
+def read(name: str, contents: list[bytes]) -> Dataset:
     tables = [csv.DictReader(io.StringIO(each.decode()), delimiter="\t", quoting=csv.QUOTE_NONE) for each in contents]
     rows = [{column: cell.strip() for column, cell in row.items()} for table in tables for row in table]
     if name == "role-88":
-        return Rows(name, _roles(rows), "Ettinger (2020), with the items of Chow et al. (2016).")
+        return Dataset(name, _roles(rows), "Ettinger (2020), with the items of Chow et al. (2016).")
     items = [_statement(row, is_negated) for row in rows for is_negated in (False, True)]
-    return Rows(
+    return Dataset(
         name, items, "Ettinger (2020), with the items of Fischler et al. (1983) and Nieuwland and Kuperberg (2008)."
     )
 

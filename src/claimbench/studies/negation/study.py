@@ -3,7 +3,7 @@
 import numpy as np
 
 from claimbench.core.claim import Measurement
-from claimbench.core.dataset import Rows
+from claimbench.core.dataset import Dataset
 from claimbench.core.preferences import Marked, Preferences
 from claimbench.core.scores import mean_of, measurement
 from claimbench.core.study import Study, measured
@@ -28,7 +28,7 @@ def _marked(completion: data.Completion) -> Marked:
 class Negation(Study):
     has_layers = reads_options_and_layers = False
 
-    def load(self, name: str) -> Rows:
+    def load(self, name: str) -> Dataset:
         return data.read(name, self.public_files("ettinger", data.FILES[name]))
 
     def download(self, dataset: str) -> str | None:

@@ -1,22 +1,20 @@
 """Pairs of a good and a bad sentence."""
 
 import functools
-from collections import Counter
-from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from collections import Counter, defaultdict
+from dataclasses import replace
 from typing import NamedTuple
 
+from claimbench.core.dataset import Dataset
 from claimbench.corpora import sentence_pairs
-from claimbench.corpora.bad_rows import BadRows
 from claimbench.corpora.reading import Reading
-from claimbench.corpora.table_file import read_table
-from claimbench.errors import InputError
-from claimbench.files import digest, item_id
+from claimbench.corpora.table_file import FileTable, Row
+from claimbench.files import item_id, without_sentence
 from claimbench.support.suite import FIXTURES
 
 BUILT_IN = "grammar-96"
 FORMS = (("good", "bad"), ("sentence_good", "sentence_bad"), ("good_sentence", "bad_sentence"))
-_FEWEST_FOR_A_CASE, _MOST_CASES = 5, 100  # pairs in a group, and groups
+_FEWEST_FOR_A_CASE = 5  # pairs in a group
 
 
 class MinimalPair(NamedTuple):
@@ -24,49 +22,41 @@ class MinimalPair(NamedTuple):
     bad: str
     group: str
 
+    @property
+    def id(self) -> str:
+        return item_id(self)
 
-@dataclass(frozen=True)
-class MinimalPairs:
-    name: str
-    items: tuple[MinimalPair, ...]  # sorted, so that the file's order changes nothing
-    lines: tuple[int, ...]
-    origin: str
-    dropped: Mapping[str, int] = field(default_factory=dict)
-    caveat: str | None = None
-    language: str | None = None
+    @property
+    def text(self) -> str:
+        return f"{self.good} | {self.bad}"
 
-    @functools.cached_property
-    def digest(self) -> str:
-        return digest(self.items)
+
+class MinimalPairs(Dataset):
+    """Its items are sorted, so that the file's order changes nothing."""
 
     @functools.cached_property
-    def ids(self) -> list[str]:
-        return [item_id(pair) for pair in self.items]
+    def groups(self) -> dict[str, list[int]]:
+        """The indexes of the pairs in each group that gets a case of its own."""
+        members = defaultdict(list)
+        for at, pair in enumerate(self.items):
+            members[without_sentence(pair.group)].append(at)
+        large = (name for name in sorted(members) if name and len(members[name]) >= _FEWEST_FOR_A_CASE)
+        return {name: members[name] for name in large if len(members) > 1}
 
-    @functools.cached_property
-    def groups(self) -> list[str]:
-        """The groups that get a case of their own."""
-        sizes = Counter(pair.group for pair in self.items)
-        large = sorted(group for group, size in sizes.items() if group and size >= _FEWEST_FOR_A_CASE)
-        return large if len(sizes) > 1 and len(large) <= _MOST_CASES else []
+
+def _pair(row: Row, table: FileTable) -> MinimalPair:
+    row.require(*table.form)
+    return MinimalPair(row.sentence(table.form[0]), row.sentence(table.form[1]), row["group"] or row["lemma"])
 
 
 def read_pairs(source: str, reading: Reading) -> MinimalPairs:
-    path, lines, count = sentence_pairs.table_path(source, FORMS[:1]), dict[MinimalPair, int](), 0
-    with BadRows(reading) as bad:
-        table = read_table(path, reading, FORMS, ("group", "lemma", "language"), bad=bad)
-        for row in table.rows:
-            with bad.noting():
-                row.require(*table.form)
-                good, other = map(row.sentence, table.form)
-                lines.setdefault(MinimalPair(good, other, row["group"] or row["lemma"]), row.line)
-                count += 1
-        if not lines:
-            raise InputError(f"{path}: no row can be read")
-    items, language = tuple(sorted(lines)), sentence_pairs.language_of(table.rows, reading)
-    dropped = {"duplicate": count - len(items)} if count > len(items) else {}
-    origin = f"The user's file {path.name}."
-    return MinimalPairs(path.stem, items, tuple(map(lines.__getitem__, items)), origin, dropped, language=language)
+    table, pairs, about = sentence_pairs.read_rows(source, reading, FORMS, ["group"], _pair)
+    # Letter case is ignored, and a group is named by its commonest spelling.
+    spelt = {name.casefold(): name for name, _ in reversed(Counter(sorted(pair.group for pair in pairs)).most_common())}
+    pairs = [pair._replace(group=spelt[pair.group.casefold()]) for pair in pairs]
+    lines = {pair.id: row.line for pair, row in zip(reversed(pairs), reversed(table.rows), strict=True)}
+    dropped = {"duplicate": len(pairs) - len(lines)} if len(pairs) > len(lines) else {}
+    return MinimalPairs(items=tuple(sorted(set(pairs))), dropped=dropped, lines=lines, **about)
 
 
 @functools.cache

@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import lru_cache
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from claimbench.core.scores import measurement
 from claimbench.core.study import Study, Work, measured
 from claimbench.corpora.sentence_pairs import ENOUGH_GROUPS
 from claimbench.files import digest
-from claimbench.measures import Key
+from claimbench.measures import Key, Value
 from claimbench.models.model import Model
 from claimbench.studies.preference import data
 
@@ -34,27 +35,18 @@ class Preference(Study):
         lengths = [2 + len(pair.good) // _CHARACTERS for pair in pairs]
         return Work(sum(2 * length ** (1 if model.source.objective == "causal" else 2) for length in lengths))
 
-    def texts(self, dataset: str) -> dict[str, str]:
-        pairs = self.data(dataset)
-        return {id_: f"{pair.good} | {pair.bad}" for id_, pair in zip(pairs.ids, pairs.items, strict=True)}
+    @lru_cache(maxsize=1)  # noqa: B019 - a study lives as long as its process
+    def _scored(self, whole: Key) -> Preferences:
+        good, bad, _ = zip(*self.data(whole.dataset).items, strict=True)
+        return Preferences(
+            **self.shared(whole, "pairs", lambda: vars(Preferences.of(self.models[whole.model], good, bad)))
+        )
 
-    def lines(self, dataset: str) -> dict[str, int]:
-        return dict(zip(self.data(dataset).ids, self.data(dataset).lines, strict=True))
-
-    def _preferences(self, cell: Key) -> tuple[Preferences, list[int]]:
+    def _preferences(self, cell: Key) -> tuple[Preferences, Sequence[int]]:
         """Give the scores of the cell's pairs, and those pairs' indexes."""
-        pairs, model = self.data(cell.dataset).items, self.models[cell.model]
-        good, bad, _ = zip(*pairs, strict=True)
-        found = Preferences(**self.shared(cell, "pairs", lambda: vars(Preferences.of(model, good, bad))))
-        indexes = [at for at, pair in enumerate(pairs) if cell.variant in (None, pair.group)]
-        return found.pick(indexes), indexes
-
-    def _units(self, cell: Key, indexes: Sequence[int]) -> list[str]:
-        pairs = [self.data(cell.dataset).items[at] for at in indexes]
-        sizes = np.array([*Counter(pair.group for pair in pairs).values()])
-        # Many groups are a sample, like lemmas. A few are the very things that the user asks about.
-        by_group = sizes.sum() ** 2 / (sizes**2).sum() >= ENOUGH_GROUPS
-        return [pair.group if by_group and pair.group else digest(pair[:2])[:10] for pair in pairs]
+        pairs = self.data(cell.dataset)
+        indexes = pairs.groups[cell.variant] if cell.variant else range(len(pairs.items))
+        return self._scored(Key("", cell.model, cell.dataset)).pick(indexes), indexes
 
     @measured
     def _accuracy(self, cell: Key) -> Measurement:
@@ -68,14 +60,15 @@ class Preference(Study):
             for kind in (kind for kind, applies in kinds.items() if applies[at] and not problem):
                 named["remarkable"][kind].append(index)
         pairs, details = self.data(cell.dataset), {name: dict(own) for name, own in named.items() if own}
-        ids, groups = [pairs.ids[at] for at in indexes], [pairs.items[at].group for at in indexes]
-        return found.accuracy(ids, groups, self._units(cell, indexes), **details)
+        ids, own = [pairs.ids[at] for at in indexes], [pairs.items[at] for at in indexes]
+        by_pair = found.accuracy(ids, [pair.group for pair in own], list(map(_unit, own)), **details)
+        return allowing_for_groups(by_pair, found.scores[found.usable], [own[at] for at in found.usable], is_share=True)
 
     def prefers(self, cell: Key) -> Measurement:
         """Measure the accuracy, and name pairs by their lines. The file's order is no part of a cache key."""
-        found, lines = self._accuracy(cell), self.data(cell.dataset).lines
+        found, pairs = self._accuracy(cell), self.data(cell.dataset)
         named = {
-            name: {why: sorted(lines[at] for at in own) for why, own in found.details[name].items()}
+            name: {why: sorted(pairs.lines[pairs.ids[at]] for at in own) for why, own in found.details[name].items()}
             for name in found.details.keys() & {"left_out", "remarkable"}
         }
         return replace(found, details=found.details | named)
@@ -83,12 +76,40 @@ class Preference(Study):
     @measured
     def beyond_length(self, cell: Key) -> Measurement:
         found, indexes = self._preferences(cell)
-        return beyond_length(found, self._units(cell, indexes))
+        return beyond_length(found, [self.data(cell.dataset).items[at] for at in indexes])
 
 
-def beyond_length(found: Preferences, units: Sequence[str]) -> Measurement:
+def beyond_length(found: Preferences, pairs: Sequence[data.MinimalPair]) -> Measurement:
     """Compare the model with choosing the sentence of fewer tokens, which a sum of log-probabilities favours."""
-    kept = [units[at] for at in found.usable]
+    kept = [pairs[at] for at in found.usable]
     shorter = (1 - np.sign(np.subtract(*np.array(found.lengths)[found.usable].T))) / 2
-    lead = measurement("lead", found.scores[found.usable] - shorter, kept, is_share=False)
-    return replace(lead, details={"says": f"choosing the shorter sentence scores {shorter.mean():.2f}"})
+    by_pair = measurement("lead", lead := found.scores[found.usable] - shorter, list(map(_unit, kept)), is_share=False)
+    says = f"choosing the shorter sentence scores {shorter.mean():.2f}"
+    return replace(allowing_for_groups(by_pair, lead, kept, is_share=False), details={"says": says})
+
+
+def _unit(pair: data.MinimalPair) -> str:
+    return digest(pair[:2])[:10]
+
+
+def allowing_for_groups(
+    by_pair: Measurement, scores: np.ndarray, pairs: Sequence[data.MinimalPair], is_share: bool
+) -> Measurement:
+    """Widen the interval as far as the groups differ, and by degrees, so that one more group makes no cliff.
+
+    A few groups are the very things that the user asks about. Many are a sample, like lemmas.
+    """
+    from claimbench.analysis import estimate
+
+    sizes = np.array([*Counter(pair.group for pair in pairs).values()])
+    if (weight := min(1, 2 * sizes.sum() ** 2 / (sizes**2).sum() / ENOUGH_GROUPS - 1)) <= 0:
+        return by_pair
+    [(name, narrow)] = by_pair.values.items()
+    by_group = estimate.mean(scores, np.ones(len(scores), bool), [pair.group or _unit(pair) for pair in pairs])
+    wide = replace(by_group, trials=len(scores)).interval() if is_share else by_group.skewed_interval()
+    low, high = (
+        narrow.low + weight * min(0, wide.low - narrow.low),
+        narrow.high + weight * max(0, wide.high - narrow.high),
+    )
+    value = Value(narrow.value, round(float(low), 5), round(float(high), 5), (wide if weight == 1 else narrow).noise)
+    return by_pair.with_values(**{name: value})

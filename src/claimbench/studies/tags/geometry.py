@@ -26,9 +26,14 @@ _JUDGED = "adjusted_homogeneity"
 
 class Geometry:
     def __init__(
-        self, vectors: np.ndarray, items: Sequence[TagItem], protocol: TagsProtocol | Mapping[str, Any], seed: int = 0
+        self,
+        vectors: np.ndarray,
+        items: Sequence[TagItem],
+        protocol: TagsProtocol | Mapping[str, Any],
+        seed: int = 0,
+        dropped: Mapping[str, int] | None = None,
     ) -> None:
-        self.vectors, self.items, self.seed = vectors, items, seed
+        self.vectors, self.items, self.seed, self.dropped = vectors, items, seed, dropped
         self.protocol = TagsProtocol.model_validate(protocol)
         self._clusterings: dict[tuple[Any, ...], np.ndarray] = {}
         self._by_word: dict[tuple[str, str], dict[str, Estimate]] = {}
@@ -129,30 +134,30 @@ class Geometry:
         words, texts = self._column("word", rows), self._column("text", rows)
         excess = {name: clusters.excess_within(found, self._column(name, rows), words, texts) for name in PROPERTIES}
         target, *others = excess.values()
-        values = {"lead": estimate.least([target - other for other in others])} | estimate.intervals(**excess)
+        values = {"lead": estimate.lead(target, *others)} | estimate.intervals(**excess)
         best = max(other.value for other in others)
         says = f"beyond the word, the target's V-measure is {target.value:z.2f} and the better other's {best:z.2f}"
         return Measurement(values, {"says": says})
 
-    def v_measure_order(self, corpus: str | None) -> Measurement:
+    def property_scores(self, corpus: str | None) -> dict[str, dict[str, Estimate]]:
+        """Cluster the tags, and score the clusters against each of the pragmatic properties."""
         found, rows = self._labelled_clusters(corpus)
-        scores = {name: self._agreement(found, name, rows) for name in PROPERTIES}
-        lines = []
+        return {name: self._agreement(found, name, rows) for name in PROPERTIES}
+
+    def property_table(self, corpus: str | None, scores: Mapping[str, Mapping[str, Estimate]]) -> dict[str, Any]:
+        """Set those scores beside the V-measure of shuffled labels."""
+        (found, rows), lines = self._labelled_clusters(corpus), []
         for name, score in scores.items():
             null = clusters.permutation_null(found, self._column(name, rows))
             p = (1 + (null >= score["v_measure"].value - 1e-12).sum()) / (1 + len(null))
             figures = [*(score[each].value for each in clusters.SCORES), null.mean(), np.quantile(null, 0.95), p]
             lines.append([name, len(rows), *(round(float(figure), 3) for figure in figures)])
         columns = ["Property", "Tags", "AMI", "V-measure", "Homogeneity", "Completeness", "Null V", "Null V, 95%", "p"]
-        target, *others = (score["v_measure"] for score in scores.values())
-        values = {"lead": estimate.least([target - other for other in others])}
-        values |= {name: score["v_measure"].interval() for name, score in scores.items()}
-        table = {
+        return {
             "title": "Clusters against pragmatic properties, mean over k = 4 to 10",
             "columns": columns,
             "rows": lines,
         }
-        return Measurement(values, {"tables": [table]})
 
     def of_word(self, word: str) -> list[int]:
         rows = [row for row, item in enumerate(self.items) if item.word == word and item.is_tag is not None]

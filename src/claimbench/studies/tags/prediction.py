@@ -86,38 +86,23 @@ class Scoring:
     def score(self, name: str, predictions: Runs, rows: np.ndarray) -> Estimate:
         return self.share(predictions, lambda each: getattr(each, name)(self.gold), rows)
 
-    def _by_item(self, name: str, runs: Runs) -> np.ndarray:
+    def by_item(self, name: str, runs: Runs) -> np.ndarray:
         return np.mean([getattr(each, name)(self.gold) for each in each_of(runs)], axis=0)
 
-    def _items(self, value: str, scores: np.ndarray, rows: np.ndarray) -> Items:
+    def items(self, value: str, scores: np.ndarray, rows: np.ndarray) -> Items:
         ids, answers = [item.id for item in self.test], [ANSWERS[gold] for gold in self.gold]
         return items_of(value, np.where(rows, scores, np.nan), ids, answers, decimals=2)
 
-    def _gains(self, tuned: Runs, rival: Predictions, name: str, rows: np.ndarray) -> dict[str, Estimate]:
+    def gains(self, tuned: Runs, rival: Predictions, name: str, rows: np.ndarray) -> dict[str, Estimate]:
         ours = {score: self.score(score, tuned, rows) for score in SCORES}
         theirs = {score: self.score(score, rival, rows) for score in SCORES}
         gains = {score.replace("score", "gain"): ours[score] - theirs[score] for score in SCORES}
         return ours | {f"{name}_{score}": found for score, found in theirs.items()} | gains
 
-    def fine_tuned(self, variant: str | None, tuned: Runs, baseline: Predictions, words: Predictions) -> Measurement:
-        """Measure the gain over the baseline. `words` is the baseline renormalized over the four words."""
-        rows = self.rows(variant)
-        if variant in WORDS:
-            ours, theirs, renormalized = (
-                over(runs, lambda each: f1(each.top[:, 0], self.gold, WORDS.index(variant), self.texts))
-                for runs in (tuned, baseline, words)
-            )
-            values = estimate.intervals(
-                f1=ours, baseline_f1=theirs, gain_f1=ours - theirs, renormalized_f1=renormalized
-            )
-            return Measurement(values)
-        found = self._gains(tuned, baseline, "baseline", rows)
-        found |= {f"renormalized_{score}": self.score(score, words, rows) for score in SCORES}
-        gains = self._by_item("score_equal", tuned) - self._by_item("score_equal", baseline)
-        details = {"tables": [self._by_answer(tuned, baseline, rows)]}
-        return Measurement(estimate.intervals(**found), details, items=self._items("gain_equal", gains, rows))
+    def f1(self, word: str, runs: Runs) -> Estimate:
+        return over(runs, lambda each: f1(each.top[:, 0], self.gold, WORDS.index(word), self.texts))
 
-    def _by_answer(self, tuned: Runs, baseline: Predictions, rows: np.ndarray) -> dict[str, Any]:
+    def by_answer(self, tuned: Runs, baseline: Predictions, rows: np.ndarray) -> dict[str, Any]:
         lines = []
         for gold in np.unique(self.gold[rows]).tolist():
             meant = rows & (self.gold == gold)
@@ -137,7 +122,7 @@ class Scoring:
     def class_certain(self, variant: str | None, tuned: Runs) -> Measurement:
         if (self.gold < len(WORDS)).all() or (self.gold >= len(WORDS)).all():
             raise NotApplicable(f"all {len(self.gold)} test items are of one class")
-        items = self._items("score_close", self._by_item("score_close", tuned), rows := self.rows(variant))
+        items = self.items("score_close", self.by_item("score_close", tuned), rows := self.rows(variant))
         return Measurement({"score_close": self.score("score_close", tuned, rows).interval()}, items=items)
 
     def data_size(self, full: Runs, reduced: Runs, rows: np.ndarray) -> Measurement:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from claimbench.analysis.estimate import lead
 from claimbench.core.claim import Measurement
 from claimbench.measures import Value
 from claimbench.studies.tags import marks, separation
@@ -13,7 +14,7 @@ _KEY_VALUES: dict[str, Callable[[Geometry], Value]] = {
     "tag-classes": lambda geometry: geometry.within_word("tag-classes", None).values["accuracy_pca"],
     "furthest-apart": lambda geometry: separation.furthest_apart(geometry).values["lead"],
     "punctuation": lambda geometry: geometry.within_word("punctuation", None).values["difference"],
-    "v-measure-order": lambda geometry: geometry.v_measure_order(None).values["lead"],
+    "v-measure-order": lambda geometry: lead(*(own["v_measure"] for own in geometry.property_scores(None).values())),
     "classes-in-each-corpus": lambda geometry: separation.in_each_corpus(geometry).values["accuracy_pca"],
     "end-mark": lambda geometry: marks.end_mark(geometry).values["accuracy_pca"],
     "comma-over-end-mark": lambda geometry: marks.comma_over_end_mark(geometry).values["lead"],

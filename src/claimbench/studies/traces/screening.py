@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from claimbench.analysis import splits
 from claimbench.encoders.store import Targets
 from claimbench.files import digest
 from claimbench.models.model import Model
@@ -60,17 +61,6 @@ def screen(data: PairSet, role: str, tokens: Sequence[TokenDigests | None], read
     if not reads_ahead and len(unseen) <= (len(sides) - len(left_out)) / 2:
         left_out |= dict.fromkeys(unseen, SAME_SO_FAR)
     kept = {at: lemma for at, lemma in lemmas.items() if at not in left_out}
-    sentences = {at: [each.sentence for each in sides[at]] for at in kept if at in sides}
-    return Screened(_grouped(kept, sentences), left_out)
-
-
-def _grouped(lemmas: dict[int, str], sentences: dict[int, list[str]]) -> dict[int, str]:
-    """Join the lemmas that share a sentence, and name each group after the first of its lemmas in the alphabet."""
-    from scipy.cluster.hierarchy import DisjointSet
-
-    groups, first_lemma = DisjointSet(lemmas.values()), dict[str, str]()
-    for at, own in sentences.items():
-        for sentence in own:
-            groups.merge(lemmas[at], first_lemma.setdefault(sentence, lemmas[at]))
-    names = {lemma: min(group) for group in groups.subsets() for lemma in group}
-    return {at: names[lemma] for at, lemma in lemmas.items()}
+    both = [(at, sides[at][side].sentence if at in sides else at) for at in kept for side in (0, 1)]
+    groups = splits.joined([kept[at] for at, _ in both], [sentence for _, sentence in both])
+    return Screened(dict(zip(kept, groups[::2], strict=True)), left_out)

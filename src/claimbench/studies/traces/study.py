@@ -3,18 +3,17 @@
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from functools import lru_cache, partial, wraps
+from functools import lru_cache, partial
 from typing import TYPE_CHECKING, Any
 
 from claimbench.core.causal import UNTRAINED_SEED
 from claimbench.core.claim import Facts, Measurement
 from claimbench.core.spec import Spec
-from claimbench.core.study import measured
 from claimbench.corpora.languages import UNKNOWN
 from claimbench.encoders.store import VectorStore
 from claimbench.errors import NotApplicable
 from claimbench.measures import Case, Key, Value
-from claimbench.studies.traces import between_models, exceptions, exporting, in_map
+from claimbench.studies.traces import between_models, exceptions, exporting
 from claimbench.studies.traces.cells import TEMPLATES, TracesCells, family, is_between_datasets
 from claimbench.studies.traces.data import builtin
 from claimbench.studies.traces.data.pairs import PairSet
@@ -26,19 +25,13 @@ if TYPE_CHECKING:
     from claimbench.studies.traces.probing import Probing
 
 
-def _measured(method: Callable[["Traces", Key], Measurement]) -> Callable[["Traces", Key], Measurement]:
-    """Measure as `measured` does, and name the rows that were left out. The file's order is no part of a cache key."""
-    cached = measured(method)
-
-    @wraps(method)
-    def naming_rows(study: "Traces", cell: Key) -> Measurement:
-        found, rows = cached(study, cell), study._rows_left_out(cell)
-        return replace(found, details=found.details | {"left_out": rows}) if rows else found
-
-    return naming_rows
-
-
 class Traces(TracesCells):
+    fixtures = ("pair_vectors",)
+
+    def cached(self, cell: Key, measure: Callable[[], Measurement]) -> Measurement:
+        """Also name the rows that were left out. The file's order is no part of a cache key."""
+        return super().cached(cell, measure).with_details(left_out=self._rows_left_out(cell))
+
     def _store(self, cell: Key | Site, also: Sequence[int] = (), untrained_seed: int | None = None) -> VectorStore:
         model = self.models[cell.model]
         layers = [layer for layer in self.layers(cell.model) if 0 <= layer <= model.source.layers]
@@ -59,15 +52,8 @@ class Traces(TracesCells):
         """Name the rows of the user's file that are not usable, by reason."""
         data, rows = self.data(cell.dataset), defaultdict(list)
         for index, reason in self._usable(cell).left_out.items():
-            rows[reason].append(data.lines.get(data.items[index]) or data.items[index].lemma)
+            rows[reason].append(data.lines.get(data.ids[index]) or data.items[index].lemma)
         return {reason: sorted(own) for reason, own in sorted(rows.items())}
-
-    def texts(self, dataset: str) -> dict[str, str]:
-        return self.data(dataset).texts
-
-    def lines(self, dataset: str) -> dict[str, int]:
-        data = self.data(dataset)
-        return {id_: data.lines[pair] for id_, pair in zip(data.ids, data.items, strict=True) if data.lines}
 
     def _kin(self, name: str) -> list[str]:
         """The other data sets of this run that share sentences with this one."""
@@ -92,27 +78,20 @@ class Traces(TracesCells):
         return Probing(vectors.array, vectors.words, self.protocol, self.seed, model.runtime.probe_device, **options)
 
     @lru_cache(maxsize=4)  # noqa: B019 - a study lives as long as its process
-    def _shared(self, site: Site) -> tuple["Probing", dict[str, Any]]:
-        vectors = self._vectors(site).require_contrast()
+    def _shared(self, site: Site) -> "Probing":
+        vectors, model = self._vectors(site).require_contrast(), self.models[site.model]
         key = [site.role, site.layer, site.is_echo, self.inputs([site.model], [site.dataset])]
-        keep = partial(self.models[site.model].cache.arrays, "fits", key)
-        return self._probing(vectors, site, keep=keep), vectors.details(
-            self.protocol.standardizes(self.models[site.model])
-        )
+        keep, details = partial(model.cache.arrays, "fits", key), vectors.details(self.protocol.standardizes(model))
+        return self._probing(vectors, site, keep=keep, details=details)
 
-    def _at(self, cell: Key) -> "Probing":
-        return self._shared(Site.of(cell))[0]
+    def pair_vectors(self, cell: Key) -> "Probing":
+        """Give the model's vectors of the cell's word, at its layer, in both sentences of each pair."""
+        return self._shared(Site.of(cell))
 
-    @_measured
-    def separable(self, cell: Key) -> Measurement:
-        probing, details = self._shared(Site.of(cell))
-        return replace(probing.separable(), details=details)
-
-    @_measured
-    def erased(self, cell: Key) -> Measurement:
-        depth = self.models[cell.model].source.layers
-        in_figures = cell.dataset in TEMPLATES.values() or cell.dataset not in builtin.NAMES
-        return self._at(cell).erased(with_map=in_figures and cell.layer in (1, depth // 2, depth))
+    def is_mapped(self, cell: Key) -> bool:
+        """Whether the report draws a map of the cell's vectors."""
+        depth, in_figures = self.models[cell.model].source.layers, cell.dataset in TEMPLATES.values()
+        return (in_figures or cell.dataset not in builtin.NAMES) and cell.layer in (1, depth // 2, depth)
 
     def check_options(self) -> None:
         if folder := self.context.options.get("save_erasers"):
@@ -126,73 +105,32 @@ class Traces(TracesCells):
             about |= {"data": self.data(cell.dataset).digest, "protocol": self.protocol.plain()}
             about |= {"dtype": model.dtype, "arguments": model.runtime.output_arguments}
             about["framing_tokens"] = model.framing_tokens
-            exporting.export(folder, cell, self._at(cell), about, model.in_place)
+            exporting.export(folder, cell, self.pair_vectors(cell), about, model.in_place)
 
-    @_measured
-    def closer(self, cell: Key) -> Measurement:
-        return self._noted(cell, self._at(cell).closer())
-
-    @_measured
-    def preserved(self, cell: Key) -> Measurement:
-        return self._noted(cell, self._at(cell).preserved())
-
-    def _noted(self, cell: Key, found: Measurement) -> Measurement:
-        note = self._shared(Site.of(cell))[1].get("note")
-        return replace(found, details=found.details | {"note": note}) if note else found
-
-    def _from_elsewhere(self, cell: Key) -> "Erasure":
-        other, here = str(cell.plain.variant), self._at(cell)
+    def erasure_from_elsewhere(self, cell: Key) -> "Erasure":
+        other, here = str(cell.plain.variant), self.pair_vectors(cell)
         elsewhere = cell._replace(dataset=other) if is_between_datasets(cell) else cell._replace(role=other)
         try:
-            return self._at(elsewhere).erasure_for(here)
+            return self.pair_vectors(elsewhere).erasure_for(here)
         except NotApplicable as reason:
             raise NotApplicable(f"in the source, {other}, {reason}") from reason
 
-    @_measured
-    def transfer(self, cell: Key) -> Measurement:
-        return self._at(cell).transfer(self._from_elsewhere(cell))
-
-    @_measured
-    def beyond_ceiling(self, cell: Key) -> Measurement:
-        return self._at(cell).beyond_ceiling(self._from_elsewhere(cell))
-
-    def _removed(self, transfer: Key) -> Value | None:
+    def _removed(self, transfer: Callable[[Key], Measurement], cell: Key) -> Value | None:
         try:
-            found = self.transfer(transfer)
+            found = transfer(cell)
         except NotApplicable:
             return None
-        return self.spec.claims[transfer.claim].judge(transfer, self.facts(transfer), found).values.get("removed")
+        return self.spec.claims[cell.claim].judge(cell, self.facts(cell), found).values.get("removed")
 
-    def transfer_difference(self, cell: Key) -> Measurement:
-        return between_models.difference(cell.claim, self._pairings[cell.claim][cell], self._removed)
+    def transfer_difference(self, cell: Key, transfer: Callable[[Key], Measurement]) -> Measurement:
+        """Set what the eraser removes in one model against what it does in another."""
+        return between_models.difference(cell.claim, self._pairings[cell.claim][cell], partial(self._removed, transfer))
 
-    def transfer_exception(self, cell: Key) -> Measurement:
+    def transfer_exception(self, cell: Key, transfer: Callable[[Key], Measurement]) -> Measurement:
+        """Set what it removes at the cell's layer and role against what it does at others."""
         self.require(cell)
-        return exceptions.lead(exceptions.compared(cell, self.models[cell.model].source.layers), self._removed)
-
-    @_measured
-    def apart_in_map(self, cell: Key) -> Measurement:
-        return in_map.apart(self._at(cell))
-
-    def nouns_blur(self, cell: Key) -> Measurement:
-        nouns = cell._replace(claim=in_map.APART)
-        return in_map.less_apart(self.apart_in_map(nouns), self.apart_in_map(nouns._replace(role="verb")))
-
-    @_measured
-    def erased_fresh(self, cell: Key) -> Measurement:
-        return self._at(cell).erased_fresh()
-
-    @_measured
-    def erased_nonlinear(self, cell: Key) -> Measurement:
-        return self._at(cell).erased_nonlinear()
-
-    @_measured
-    def closer_than_random(self, cell: Key) -> Measurement:
-        return self._at(cell).closer_than_random()
-
-    @_measured
-    def no_leak(self, cell: Key) -> Measurement:
-        return self._at(cell).no_leak()
+        compared = exceptions.compared(cell, self.models[cell.model].source.layers)
+        return exceptions.lead(compared, partial(self._removed, transfer))
 
     @lru_cache  # noqa: B019
     def _matched(self, name: str) -> PairSet:
@@ -209,21 +147,18 @@ class Traces(TracesCells):
         kin = [self._matched(name) for name in self._kin(cell.dataset)]
         return PairVectors.read(self._store(cell, [0], untrained_seed), self._matched(cell.dataset), cell, kin)
 
-    @_measured
-    def beyond_position(self, cell: Key) -> Measurement:
+    def matched_with_layer_0(self, cell: Key) -> tuple["Probing", "Probing"]:
         here, below = self._matched_vectors(cell).require_contrast(), self._matched_vectors(cell._replace(layer=0))
-        return self._probing(here, cell).beyond_position(self._probing(below, cell))
+        return self._probing(here, cell), self._probing(below, cell)
 
-    @_measured
-    def beyond_untrained(self, cell: Key) -> Measurement:
+    def trained_and_untrained(self, cell: Key) -> tuple["Probing", "Probing", str]:
         if self._is_matched(cell):
             trained = self._matched_vectors(cell).require_contrast()
             untrained, note = self._matched_vectors(cell, UNTRAINED_SEED), "On the matched templates."
         else:
             trained = self._vectors(cell, self.protocol.control_pairs).require_contrast()
             untrained, note = self._untrained_vectors(cell), "This data is not matched, so position helps both models."
-        found = self._probing(trained, cell).beyond_untrained(self._probing(untrained, cell))
-        return replace(found, details=found.details | {"note": note})
+        return self._probing(trained, cell), self._probing(untrained, cell), note
 
     def _untrained_vectors(self, cell: Key) -> PairVectors:
         names = cell.dataset, *self._kin(cell.dataset)

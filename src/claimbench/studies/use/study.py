@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from functools import lru_cache
 from typing import TYPE_CHECKING
 
@@ -40,12 +39,6 @@ class Use(Study):
         if self.settings.layers or source.unavailable:
             return super().layers(model)
         return sorted({*layer_numbers(self.protocol.depths, source.layers), *super().layers(model)})
-
-    def texts(self, dataset: str) -> dict[str, str]:
-        return self.data(dataset).texts
-
-    def lines(self, dataset: str) -> dict[str, int]:
-        return dict(zip(self.data(dataset).texts, self.data(dataset).lines, strict=True))
 
     def _inner_layers(self, model: str) -> range:
         return range(1, self.models[model].source.layers)
@@ -110,7 +103,7 @@ class Use(Study):
 
             return on_every_pair(self.models[cell.model], pairs.items)
         experiment, dropped = self._experiment(cell.model, cell.dataset)
-        return replace(experiment.behaves(), details={"dropped": dropped} if dropped else {})
+        return experiment.behaves().with_details(dropped=dropped)
 
     @property
     def _least_contrast(self) -> float:
@@ -145,7 +138,7 @@ class Use(Study):
     def used(self, cell: Key) -> Measurement:
         found = self._responding(cell).used(str(cell.role), *self._edited_layers(cell))
         dropped = self._experiment(cell.model, cell.dataset)[1]
-        return replace(found, details={"dropped": dropped}) if dropped and cell.dataset not in builtin.NAMES else found
+        return found if cell.dataset in builtin.NAMES else found.with_details(dropped=dropped)
 
     @measured
     def erasure_cost(self, cell: Key) -> Measurement:

@@ -71,7 +71,7 @@ def load(data_dir: Path | None) -> TagSet:
             texts[number] = row, text
     dropped = Counter[str](header["dropped"])
     items = tag_items((texts[number] for number in sorted(texts)), Reading(), dropped)
-    return TagSet(NAME, items, ORIGIN, dict(dropped), CAVEAT)
+    return TagSet(NAME, items, ORIGIN, dropped=dict(dropped), caveat=CAVEAT)
 
 
 def is_present(data_dir: Path | None) -> bool:

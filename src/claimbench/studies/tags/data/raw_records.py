@@ -60,7 +60,7 @@ def read_records(path: Path, reading: Reading) -> tuple[TagSet, dict[str, str]]:
         reasons = "; ".join(f"{reason}: {count}" for reason, count in (+dropped).items())
         raise InputError(f"{path}: no record is left ({reasons})")
     ids = {sentence: row["id"] for row, sentence in reversed(kept)}
-    return TagSet(path.stem, items, f"The user's file {path.name}.", dict(dropped)), ids
+    return TagSet(path.stem, items, f"The user's file {path.name}.", dropped=dict(dropped)), ids
 
 
 def first_sentence(record: str) -> str | None:

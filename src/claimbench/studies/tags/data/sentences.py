@@ -1,9 +1,9 @@
 """German sentences that end in a word which can be a question tag."""
 
-from collections.abc import Mapping
-from dataclasses import astuple, dataclass, field, replace
+from dataclasses import astuple, dataclass, replace
 from functools import cached_property
 
+from claimbench.core.dataset import Dataset
 from claimbench.corpora.spans import Span
 from claimbench.files import digest, item_id
 
@@ -38,15 +38,7 @@ class TagItem:
         return f"{before}_{after}"
 
 
-@dataclass(frozen=True)
-class TagSet:
-    name: str
-    items: tuple[TagItem, ...]
-    origin: str  # who made it, in one sentence
-    dropped: Mapping[str, int] = field(default_factory=dict)  # reason -> count
-    caveat: str | None = None  # shown with every table made from it
-    lines: Mapping[str, int] = field(default_factory=dict, compare=False)  # where the user's table has each text
-
+class TagSet(Dataset):
     def in_content_order(self) -> "TagSet":
         """Give the items in a random order that their content decides, so that the file's order changes nothing."""
         return replace(self, items=tuple(sorted(self.items, key=lambda item: digest(astuple(item)))))

@@ -13,6 +13,7 @@ from claimbench.corpora.reading import Reading, folded
 from claimbench.corpora.spans import Span
 from claimbench.corpora.table_file import Row, read_table
 from claimbench.errors import InputError
+from claimbench.files import item_id
 from claimbench.studies.tags.data.sentences import PROPERTIES, TAG_COLUMNS, WORDS, TagItem, TagSet
 from claimbench.support import suite
 
@@ -35,8 +36,8 @@ def read_tags(path: Path | str, reading: Reading) -> TagSet:
         items = tag_items(sentences, reading, dropped, bad)
     if not items:
         raise InputError(f"{path}: no sentence ends in ja, ne, nicht or oder. `claimbench prepare` takes raw records")
-    lines = {text: row.line for row, text in reversed(sentences) if row.line not in bad}
-    return TagSet(path.stem, items, f"The user's file {path.name}.", dict(dropped), lines=lines)
+    lines = {item_id(text): row.line for row, text in reversed(sentences) if row.line not in bad}
+    return TagSet(path.stem, items, f"The user's file {path.name}.", dropped=dict(dropped), lines=lines)
 
 
 def standin() -> TagSet:

@@ -27,17 +27,21 @@ def load(name: str, *, size: int | None = None, data_dir: Path | None = None) ->
 
         return sick.load(name, kind, size, data_dir)
     family = templates if name.startswith("templ-") else captions
-    return PairSet(name, kind, tuple(family.pairs(kind, size)), family.ORIGIN)
+    return PairSet(name, tuple(family.pairs(kind, size)), family.ORIGIN, alternation=kind)
 
 
 def position_matched(name: str, *, size: int | None = None) -> PairSet:
     """The same clauses as `load` gives, behind leading phrases that equalize each target's position."""
-    return PairSet(name, alternation(name), tuple(leads.pairs(_of_templates(name, size), size)), leads.ORIGIN)
+    return PairSet(
+        name, tuple(leads.pairs(_of_templates(name, size), size)), leads.ORIGIN, alternation=alternation(name)
+    )
 
 
 def fully_matched(name: str, *, size: int | None = None) -> PairSet:
     """Clauses of `load` in which the target's form, its position and the sentence's length are all equal."""
-    return PairSet(name, alternation(name), tuple(matched.pairs(_of_templates(name, size), size)), matched.ORIGIN)
+    return PairSet(
+        name, tuple(matched.pairs(_of_templates(name, size), size)), matched.ORIGIN, alternation=alternation(name)
+    )
 
 
 def _of_templates(name: str, size: int | None) -> str:

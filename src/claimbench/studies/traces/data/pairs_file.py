@@ -6,13 +6,13 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from claimbench.corpora import parsing, sentence_pairs
-from claimbench.corpora.bad_rows import BadRows
 from claimbench.corpora.conllu_file import read_trees
 from claimbench.corpora.reading import Reading, folded
 from claimbench.corpora.sentence_pairs import CONLLU
-from claimbench.corpora.table_file import FileTable, Row, read_table
+from claimbench.corpora.table_file import FileTable, Row
 from claimbench.corpora.text_files import tidy
 from claimbench.corpora.trees import Tree
 from claimbench.errors import InputError
@@ -21,7 +21,7 @@ from claimbench.studies.traces.data.pairs import SENTENCE_COLUMNS, Pair, PairSet
 
 SIDES = ("a", "b")
 TARGET_COLUMNS = (*SIDES, "word_a")
-OPTIONAL_COLUMNS = ("role", "word_b", "lemma", "alternation", "language", "next_a")
+OPTIONAL_COLUMNS = ("role", "word_b", "alternation", "next_a")
 _LIKE_A_TARGET = ("word", "target")  # headings that must not be passed over in favour of the default
 DEFAULT_ROLE = "target"
 FORMS = (TARGET_COLUMNS, *SENTENCE_COLUMNS.values(), SIDES)
@@ -35,32 +35,23 @@ def read_pairs(source: str, reading: Reading) -> PairSet:
     path = Path(source).expanduser()
     if is_conllu(source):
         raise InputError(f"{path}: CoNLL-U files come as two, sentence for sentence: --pairs=A.conllu,B.conllu")
-    pairs: dict[int, Pair] = {}  # by line
-    with BadRows(reading) as bad:
-        table = read_table(path, reading, FORMS, (*OPTIONAL_COLUMNS, *_LIKE_A_TARGET), bad=bad)
-        has_sides = table.form in (TARGET_COLUMNS, SIDES)
+
+    def item_of(row: Row, table: FileTable) -> Any:
         if table.form == SIDES:
             _refuse_half_named(path, table, reading)
-        for row in table.rows:
-            with bad.noting():
-                if has_sides:
-                    pairs[row.line] = _pair(row)
-                else:
-                    _sentences(row, table.form)  # checked before the parser's long work
-        table = replace(table, rows=[row for row in table.rows if row.line not in bad])
-        if not table.rows:
-            raise InputError(f"{path}: no row can be read")
-        alternation = _alternation(table.rows) if has_sides else None
-    language = sentence_pairs.language_of(table.rows, reading)
-    if not has_sides:
-        found = _from_sentences(path, table, replace(reading, language=language or reading.language))
-        return replace(found, language=language)
-    origin, note = f"The user's file {path.name}.", None
-    if table.form == SIDES:
-        pairs, note = _with_default_lemmas(pairs, table.rows)
+        return _pair(row) if table.form in (TARGET_COLUMNS, SIDES) else _sentences(row, table.form)
+
+    table, items, about = sentence_pairs.read_rows(
+        source, reading, FORMS, (*OPTIONAL_COLUMNS, *_LIKE_A_TARGET), item_of
+    )
+    if table.form not in (TARGET_COLUMNS, SIDES):
+        found = _from_sentences(path, table, items, replace(reading, language=about["language"] or reading.language))
+        return replace(found, language=about["language"])
+    pairs, note = _with_default_lemmas(items, table.rows) if table.form == SIDES else (items, None)
     headed = (name for name, both in SENTENCE_COLUMNS.items() if both == (table.columns["a"], table.columns["b"]))
-    found = _pair_set(path, alternation or next(headed, None), list(pairs.values()), origin, Counter())
-    return replace(found, lines={pair: line for line, pair in reversed(pairs.items())}, language=language, note=note)
+    found = _pair_set(path, _alternation(table.rows) or next(headed, None), pairs, about["origin"], Counter())
+    lines = {pair.id: row.line for pair, row in zip(reversed(pairs), reversed(table.rows), strict=True)}
+    return replace(found, lines=lines, language=about["language"], note=note)
 
 
 def _refuse_half_named(path: Path, table: FileTable, reading: Reading) -> None:
@@ -73,14 +64,14 @@ def _refuse_half_named(path: Path, table: FileTable, reading: Reading) -> None:
         )
 
 
-def _with_default_lemmas(pairs: dict[int, Pair], rows: Sequence[Row]) -> tuple[dict[int, Pair], str]:
+def _with_default_lemmas(pairs: list[Pair], rows: Sequence[Row]) -> tuple[list[Pair], str]:
     """Group the pairs of a file that names no word, and say what was assumed."""
     note = "No column word_a names a word, so probes read the last word that a pair's sentences share."
     if any(row["lemma"] for row in rows):
         return pairs, note
-    words = [pair.a[slice(*pair.span_a)] for pair in pairs.values()]
-    groups, what = sentence_pairs.default_groups([(pair.a, pair.b) for pair in pairs.values()], words)
-    grouped = {line: replace(pair, lemma=group) for (line, pair), group in zip(pairs.items(), groups, strict=True)}
+    words = [pair.a[slice(*pair.span_a)] for pair in pairs]
+    groups, what = sentence_pairs.default_groups([(pair.a, pair.b) for pair in pairs], words)
+    grouped = [replace(pair, lemma=group) for pair, group in zip(pairs, groups, strict=True)]
     return grouped, f"{note} For want of a column lemma, splits and intervals go by {what}."
 
 
@@ -101,7 +92,7 @@ def _from_conllu(first: Path, second: Path, reading: Reading) -> PairSet:
     return _from_trees(first, trees, alternation, origin)
 
 
-def _from_sentences(path: Path, table: FileTable, reading: Reading) -> PairSet:
+def _from_sentences(path: Path, table: FileTable, sentences: list[list[str]], reading: Reading) -> PairSet:
     alternation = next(name for name, columns in SENTENCE_COLUMNS.items() if columns == table.form)
     for name, columns in SENTENCE_COLUMNS.items():
         if name != alternation and set(columns) <= set(table.columns):
@@ -111,12 +102,11 @@ def _from_sentences(path: Path, table: FileTable, reading: Reading) -> PairSet:
             f"{path}: with {', '.join(named)}, the columns must be {','.join(TARGET_COLUMNS)}. Add "
             f"--column=a={table.form[0]} --column=b={table.form[1]}, or remove {', '.join(named)} to have roles found"
         )
-    sentences = [_sentences(row, table.form) for row in table.rows]
     parsed = parsing.parse(itertools.chain(*sentences), reading)
     origin = f"The user's file {path.name}, with roles found by Stanza."
     found = _from_trees(path, [(parsed[a], parsed[b]) for a, b in sentences], alternation, origin)
     lines = {(a, b): row.line for (a, b), row in zip(sentences, table.rows, strict=True)}
-    return replace(found, lines={pair: lines[pair.a, pair.b] for pair in found.items})
+    return replace(found, lines={pair.id: lines[pair.a, pair.b] for pair in found.items})
 
 
 def _from_trees(path: Path, trees: list[tuple[Tree, Tree]], alternation: str | None, origin: str) -> PairSet:
@@ -133,7 +123,7 @@ def _pair_set(path: Path, alternation: str | None, pairs: list[Pair], origin: st
     if not items:
         reasons = "; ".join(f"{reason}: {count}" for reason, count in (+dropped).items())
         raise InputError(f"{path}: no pair is left ({reasons})")
-    return PairSet(path.stem, alternation, items, origin, dict(+dropped))
+    return PairSet(path.stem, items, origin, dropped=dict(+dropped), alternation=alternation)
 
 
 def _sentences(row: Row, columns: Sequence[str]) -> list[str]:

@@ -40,7 +40,7 @@ def load(name: str, alternation: str, size: int | None, data_dir: Path | None) -
             Pair(a, b, role, tuple(span_a), tuple(span_b), f"#{lemma_group}")
             for role, span_a, span_b, lemma_group in entry["targets"]
         ]
-    return PairSet(name, alternation, tuple(items), ORIGIN, header["dropped"])
+    return PairSet(name, tuple(items), ORIGIN, dropped=header["dropped"], alternation=alternation)
 
 
 def _not_the_indexed_corpus(path: Path, difference: str) -> InputError:

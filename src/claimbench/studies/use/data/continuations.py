@@ -6,11 +6,9 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from claimbench.corpora import sentence_pairs
-from claimbench.corpora.bad_rows import BadRows
 from claimbench.corpora.reading import Reading
 from claimbench.corpora.spans import Span, lacks_spaces
-from claimbench.corpora.table_file import Row, read_table
-from claimbench.errors import InputError
+from claimbench.corpora.table_file import FileTable, Row
 from claimbench.files import digest
 from claimbench.studies.use.data.contrasts import Contrast, ContrastSet, Gap, Variant
 
@@ -38,14 +36,7 @@ class _Read(NamedTuple):
 
 
 def read_pairs(source: str, reading: Reading) -> ContrastSet:
-    path, rows = sentence_pairs.table_path(source, [FORM]), list[_Read]()
-    with BadRows(reading) as bad:
-        table = read_table(path, reading, [FORM], ("word_a", "word_b", "lemma", "language"), bad=bad)
-        for row in table.rows:
-            with bad.noting():
-                rows.append(_read(row))
-        if not rows:
-            raise InputError(f"{path}: no row can be read")
+    table, rows, about = sentence_pairs.read_rows(source, reading, [FORM], ("word_a", "word_b"), _read)
     # In an order that the content decides, so that the file's order changes nothing.
     rows.sort(key=lambda each: (digest(_content(each)), each.named or (), each.row["lemma"], each.row.line))
     distinct = list({_content(each): each for each in reversed(rows)}.values())[::-1]
@@ -57,18 +48,15 @@ def read_pairs(source: str, reading: Reading) -> ContrastSet:
         short = [word if len(sentence_pairs.words_of(word)) < 3 else digest(word)[:8] for word in spelt]
         lemmas, what = sentence_pairs.default_groups([each.clauses for each in distinct], short)
         note += f" For want of a column lemma, their splits and intervals go by {what}."
+    items, has_repeats = tuple(map(_contrast, distinct, words, lemmas)), has_one_word or "word_a" not in table.columns
     return ContrastSet(
-        path.stem,
-        tuple(map(_contrast, distinct, words, lemmas)),
-        {role: (0,), "rest": (1,)},
-        f"The user's file {path.name}.",
-        dropped=dict(
-            +Counter({"duplicate": len(rows) - len(distinct)} if has_one_word or "word_a" not in table.columns else {})
-        ),
+        items=items,
+        words_of_role={role: (0,), "rest": (1,)},
+        dropped=dict(+Counter({"duplicate": len(rows) - len(distinct)} if has_repeats else {})),
         is_matched=False,
-        language=sentence_pairs.language_of(table.rows, reading),
         note=note or None,
-        lines=tuple(each.row.line for each in distinct),
+        lines={item.id: each.row.line for item, each in zip(items, distinct, strict=True)},
+        **about,
     )
 
 
@@ -76,7 +64,7 @@ def _content(each: _Read) -> tuple[object, ...]:
     return each.gaps, each.row["next_a"], each.row["next_b"]
 
 
-def _read(row: Row) -> _Read:
+def _read(row: Row, _table: FileTable) -> _Read:
     row.require(*FORM, *["word_a"] * ("word_a" in row.raw))
     gaps = sentence_pairs.around_gap(row, "a"), sentence_pairs.around_gap(row, "b")
     if gaps[0] == gaps[1]:

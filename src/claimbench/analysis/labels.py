@@ -1,0 +1,51 @@
+"""`claimbench.probe`: whether vectors encode a label."""
+
+import warnings
+from collections.abc import Hashable, Sequence
+from typing import Any
+
+import numpy as np
+
+from claimbench.analysis import splits
+from claimbench.analysis.scores import Scores, as_array
+from claimbench.errors import InputError, NotApplicable
+
+_FOLDS = 5
+
+
+def probe(vectors: Any, labels: Sequence[Hashable], groups: Sequence[Hashable] | None = None) -> Scores:
+    """Say for each item whether a linear probe that was trained on other items gets its label right.
+
+    The probe is a logistic regression on standardized vectors, with C = 1. Each item is held out once, in one of five
+    folds. To guess the commonest label scores that label's share, so choose the threshold with it in mind.
+
+    Args:
+        vectors: An array (items, width), such as `model.activations(texts, layer)`.
+        labels: Each item's class, in the order of the vectors. There may be any number of classes.
+        groups: Each item's group, in that order. A group is never split, and items with equal vectors are one group.
+    """
+    from sklearn.linear_model import LogisticRegression
+    from sklearn.model_selection import StratifiedGroupKFold
+    from sklearn.preprocessing import StandardScaler
+
+    rows, named = np.asarray(as_array(vectors), float), [str(label) for label in as_array(labels)]
+    units = [f"{at:09}" for at in range(len(named))] if groups is None else [str(each) for each in as_array(groups)]
+    if rows.ndim != 2 or not len(rows) == len(named) == len(units) or not np.isfinite(rows).all():
+        raise InputError(
+            f"probe needs finite vectors (items, width), and a label and any group for each item: it got the shape "
+            f"{rows.shape}, {len(named)} labels and {len(units)} groups"
+        )
+    classes, answers = np.unique(named, return_inverse=True)
+    units = splits.joined(units, [row.tobytes() for row in rows])
+    if len(classes) < 2 or len(set(units)) < _FOLDS:
+        has = f"{len(classes)} and {len(set(units))}"
+        raise NotApplicable(f"a probe needs 2 classes and {_FOLDS} groups with different vectors, and has {has}")
+    said = np.empty_like(answers)
+    with warnings.catch_warnings(action="ignore"):  # of a rare class, which some folds lack
+        for train, test in StratifiedGroupKFold(_FOLDS, shuffle=True, random_state=0).split(rows, answers, units):
+            if len(set(answers[train])) < 2:
+                said[test] = answers[train][0]
+            elif len(test):
+                scaled = StandardScaler().fit(rows[train]).transform(rows)
+                said[test] = LogisticRegression(max_iter=1000).fit(scaled[train], answers[train]).predict(scaled[test])
+    return Scores(said == answers, groups=units if groups is not None or len(set(units)) < len(units) else None)

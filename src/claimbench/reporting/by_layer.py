@@ -1,0 +1,35 @@
+"""A figure for each claim of the user's that takes a layer."""
+
+from collections import defaultdict
+
+from claimbench.measures import Case
+from claimbench.reporting.charts import Chart, Panel, Series
+from claimbench.results.record import Record
+
+
+def charts(record: Record) -> list[Chart]:
+    by_claim: defaultdict[str, defaultdict[str, list[Case]]] = defaultdict(lambda: defaultdict(list))
+    for case in record.cases:
+        if case.key.layer is not None and case.checks and case.values:
+            by_claim[case.key.claim][", ".join(filter(None, [case.key.model, case.key.variant]))].append(case)
+    caption = "Each point is the mean score at one layer, with its 95% interval. Layer 0 is the embedding output."
+    return [
+        Chart(
+            f"by-layer-{claim}", "Your claims by layer", record.run.claim(claim).statement, caption, [[_panel(lines)]]
+        )
+        for claim, lines in by_claim.items()
+    ]
+
+
+def _panel(lines: dict[str, list[Case]]) -> Panel:
+    series, every = [], [case for cases in lines.values() for case in cases]
+    for label, cases in lines.items():
+        cases = sorted(cases, key=lambda case: case.key.layer or 0)
+        layers, values = [case.key.layer or 0 for case in cases], [case.values[case.checks[0].name] for case in cases]
+        intervals = [(each.low, each.high) for each in values]
+        series.append(Series(label, layers, [each.value for each in values], y_intervals=intervals))
+    check, ends = every[0].checks[0], sorted(case.key.layer or 0 for case in every)
+    for words, bound in (("at least", check.at_least), ("at most", check.at_most)):
+        if bound is not None:
+            series.append(Series(f"wanted: {words} {bound:g}", [ends[0], ends[-1]], [bound, bound], "dashed"))
+    return Panel("", series, "layer", "mean score")
