@@ -163,6 +163,12 @@ def test_the_command_finds_each_files_fixtures_and_runs_no_other_test(project):
     assert not list(Path().glob("*/__pycache__/claims*"))
 
 
+def test_the_command_says_once_why_a_file_cannot_be_imported(project):
+    project("claims.py", "share = 1 / 0")
+    found = command("claims.py")
+    assert found.code == 4 and found.text.count("ZeroDivisionError") == 1 and "test session" not in found.text
+
+
 def test_assertions_are_explained_in_a_claim_and_beside_it(project):
     source = "@claimbench.claim(at_least=0.7)\ndef asserts():\n    got = 5\n    assert got == 6\n"
     project("test_mine.py", f"{source}def test_plain():\n    got = 41\n    assert got == 42")

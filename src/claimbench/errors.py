@@ -3,6 +3,7 @@
 import re
 import sys
 import traceback
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 from unittest import SkipTest
@@ -88,3 +89,10 @@ def where_and_what(error: BaseException, file: Path, no_text: bool) -> str:
     return (
         f"{type(error).__name__}{f' in line {line} of {file.name}' if line else ''}{f': {message}' if message else ''}"
     )
+
+
+def one_of(allowed: Sequence[str], what: str, value: str) -> str:
+    """Give the value, or raise InputError if it is not allowed."""
+    if value not in allowed:
+        raise InputError(f"{what} must be one of {', '.join(allowed)}, not {value!r}")
+    return value

@@ -15,7 +15,7 @@ from claimbench.analysis.methods import MAX_RANK, METHODS, UNTIL_CHANCE
 from claimbench.analysis.paired import PairedVectors
 from claimbench.analysis.probe import Projection
 from claimbench.analysis.splits import by_group
-from claimbench.errors import InputError
+from claimbench.errors import InputError, one_of
 from claimbench.support.products import exact_float32, tensors_on_cpu
 
 CHANCE = 0.52  # on the training rows: stopping on held-out accuracy would decide the claim that it is to test
@@ -86,8 +86,7 @@ def erase(
         raise InputError(f"{len(words)} words for {len(vectors)} pairs")
     if len(set(words)) < 2:
         raise InputError("a split by lemma needs at least 2 different words")
-    if method not in METHODS:
-        raise InputError(f"method must be one of {', '.join(METHODS)}, not {method!r}")
+    one_of(METHODS, "method", method)
     if iterations != UNTIL_CHANCE and not (
         isinstance(iterations, Integral) and 0 <= int(iterations) <= vectors.shape[2]
     ):

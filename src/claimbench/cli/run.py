@@ -78,7 +78,8 @@ def _displayed(arguments: list[str]) -> int:
             status = int(pytest.main(arguments, plugins=[display]))
     finally:
         display.stop()
-    if display.needs_pytests_text or not (display.closing or display.refusal):
+    is_refused = status == pytest.ExitCode.USAGE_ERROR  # pytest has then written the reason to standard error
+    if not is_refused and (display.needs_pytests_text or not (display.closing or display.refusal)):
         print(theirs.getvalue(), end="")
     if display.closing:
         print(display.closing)

@@ -8,7 +8,7 @@ from typing import Any, Literal, get_args
 
 from claimbench.corpora.languages import checked_code
 from claimbench.corpora.spans import Span
-from claimbench.errors import InputError
+from claimbench.errors import InputError, one_of
 from claimbench.models.devices import AUTO, DTYPES, Runtime, devices
 from claimbench.models.finding.source import describe
 from claimbench.models.on_disk import OnDisk
@@ -53,9 +53,7 @@ def on_disk(model: Any, tokenizer: Any, device: object, dtype: object, trust_rem
 
 def check_dtype(dtype: object) -> str:
     """Give the name of a precision for a model that is given by name."""
-    if (name := str(dtype or AUTO).removeprefix("torch.")) not in (AUTO, *DTYPES):
-        raise InputError(f"dtype must be one of {(AUTO, *DTYPES)}, not {dtype!r}")
-    return name
+    return one_of((AUTO, *DTYPES), "dtype", str(dtype or AUTO).removeprefix("torch."))
 
 
 def check_language(language: str | None) -> str | None:
@@ -63,12 +61,6 @@ def check_language(language: str | None) -> str | None:
         return language and checked_code(language)
     except ValueError as error:
         raise InputError(f"language must be a code such as en, de or fr, not {language!r}") from error
-
-
-def check_pooling(pooling: str) -> str:
-    if pooling not in POOLINGS:
-        raise InputError(f"pooling must be one of {POOLINGS}, not {pooling!r}")
-    return pooling
 
 
 def check_texts(texts: Sequence[Text], spans: Sequence[Span] | None) -> tuple[list[Text], list[Span] | None]:

@@ -1,6 +1,5 @@
 """What fits on a device. It goes by all of its memory and not by what is free, so that every run decides alike."""
 
-from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -12,22 +11,16 @@ _MEMBERSHIP, _GROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
 def within_container(host_bytes: int) -> int:
     """Cap the host's memory, which psutil reports, at the limit of a container or a Slurm job."""
     limits = [host_bytes]
-    for file in _limit_files():
-        with suppress(OSError, ValueError):
-            limits.append(int(file.read_text()))
-    return min(limits)
-
-
-def _limit_files() -> Iterator[Path]:
-    """List the files with the memory limits of the process's control groups, in both of their versions."""
     for line in _MEMBERSHIP.read_text().splitlines() if _MEMBERSHIP.exists() else ():
         _, controllers, path = line.split(":", 2)
         group = Path(path.lstrip("/"))
         for folder in (group, *group.parents):
-            if not controllers:
-                yield _GROUPS / folder / "memory.max"
-            elif "memory" in controllers.split(","):
-                yield _GROUPS / "memory" / folder / "memory.limit_in_bytes"
+            with suppress(OSError, ValueError):  # a group without a limit has no file, or says "max"
+                if not controllers:  # version 2 of control groups
+                    limits.append(int((_GROUPS / folder / "memory.max").read_text()))
+                elif "memory" in controllers.split(","):
+                    limits.append(int((_GROUPS / "memory" / folder / "memory.limit_in_bytes").read_text()))
+    return min(limits)
 
 
 def memory(device: str) -> int:

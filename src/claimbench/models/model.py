@@ -5,8 +5,8 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 from claimbench.corpora.spans import Span
-from claimbench.errors import InputError
-from claimbench.models.arguments import check_gaps, check_language, check_pooling, check_texts, is_name, on_disk
+from claimbench.errors import InputError, one_of
+from claimbench.models.arguments import POOLINGS, check_gaps, check_language, check_texts, is_name, on_disk
 from claimbench.models.devices import AUTO, Runtime
 from claimbench.models.finding.source import Source, shipped_facts
 from claimbench.models.on_disk import OnDisk
@@ -71,7 +71,7 @@ class Model:
         language: str | None = None,
         literal: bool = False,
     ) -> None:
-        self.pooling, self.start_token, self.echo = check_pooling(pooling), start_token, echo
+        self.pooling, self.start_token, self.echo = one_of(POOLINGS, "pooling", pooling), start_token, echo
         self.prefix, self.language, self.literal = prefix, check_language(language), literal
         if isinstance(model, Model):
             vars(self).update(model.settings | self.settings)
@@ -181,7 +181,7 @@ class Model:
     ) -> "np.ndarray":
         from claimbench.models.inference.vectors import every_vector
 
-        (texts, spans), pooling = check_texts(texts, spans), check_pooling(pooling or self.pooling)
+        (texts, spans), pooling = check_texts(texts, spans), one_of(POOLINGS, "pooling", pooling or self.pooling)
         with self.reading(**settings) as (network, reader):
             tokens = reader.texts(texts, spans, self.echo if echo is None else echo)
             reader.refuse("represent", tokens, "targets")

@@ -6,7 +6,7 @@ from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
 from claimbench.corpora.spans import Span
-from claimbench.errors import InputError
+from claimbench.errors import InputError, one_of
 from claimbench.models.text.tokens import Tokens
 
 if TYPE_CHECKING:
@@ -34,8 +34,7 @@ class Site:
     head: int | None = None
 
     def __post_init__(self) -> None:
-        if self.part not in PARTS:
-            raise InputError(f"a site's part must be one of {PARTS}, not {self.part!r}")
+        one_of(PARTS, "a site's part", self.part)
         if (self.part == "head") != (self.head is not None):
             raise InputError('a site has a head\'s number if its part is "head", and only then')
         if not (isinstance(self.layer, Integral) and isinstance(self.head or 0, Integral)):

@@ -11,7 +11,8 @@ from unittest import TestCase, mock
 
 import pytest
 
-from claimbench.errors import InputError, where_and_what
+from claimbench.core.functions import files
+from claimbench.errors import InputError
 from claimbench.files import without_sentence
 from claimbench.measures import Key
 from claimbench.packages import claim_of, variant_of
@@ -37,8 +38,6 @@ class OwnClaims:
         if not (is_module and (is_named or b"claimbench" in path.read_bytes())):
             report = yield
         else:
-            from claimbench.core.functions import files
-
             files.prefer_siblings(path)
             # A compiled copy would be taken for a file that is changed within the same second.
             with mock.patch.object(sys, "dont_write_bytecode", True) if is_named else nullcontext():
@@ -53,7 +52,7 @@ class OwnClaims:
             if isinstance(error, InputError) and hasattr(collector, "_obj"):  # it is no fault of the file's
                 report.claimbench_refusal = str(error)
             elif is_named or (self._settings.no_text and is_module):
-                report.claimbench_refusal = f"{path.name} raised {where_and_what(error, path, self._settings.no_text)}"
+                report.claimbench_refusal = str(files.broken(path, error, self._settings.no_text))
         report.longrepr = getattr(report, "claimbench_refusal", report.longrepr)
         return report
 
@@ -121,8 +120,6 @@ class OwnClaims:
         """Give the case its own `Model` in place of the cell, before any fixture is set up."""
         if CELL not in item.stash or not claim_of(item.function):
             return (yield)
-        from claimbench.core.functions import files
-
         files.prefer_siblings(item.path.resolve())
         if not isinstance(cell := (params := getattr(getattr(item, "callspec", None), "params", {})).get("model"), Key):
             return (yield)

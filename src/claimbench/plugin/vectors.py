@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING
 
 import pytest
 
+from claimbench.errors import one_of
+
 if TYPE_CHECKING:
     from torch import Tensor
 
@@ -35,7 +37,7 @@ class WordVectors:
         import torch
 
         from claimbench.encoders.store import Targets, VectorStore
-        from claimbench.models.arguments import check_language, check_pooling, check_texts
+        from claimbench.models.arguments import POOLINGS, check_language, check_texts
         from claimbench.models.finding.source import describe
         from claimbench.models.model import Model
         from claimbench.models.on_disk import OnDisk
@@ -45,7 +47,7 @@ class WordVectors:
             self._models[name] = Model(OnDisk(describe(name), self._runtime))
         found, settings = self._models[name], {"start_token": start_token, "language": check_language(language)}
         layers = range(found.depth + 1)
-        store = VectorStore(found, layers, check_pooling(pooling), echo=echo, **settings)  # type: ignore[arg-type]
+        store = VectorStore(found, layers, one_of(POOLINGS, "pooling", pooling), echo=echo, **settings)  # type: ignore[arg-type]
         read = [store.read(targets, layer, range(len(texts)), echoed=echo) for layer in layers]
         if read[0][1]:
             found.hidden_states(texts, spans, echo=echo, **settings)  # type: ignore[arg-type]  # it refuses them by name

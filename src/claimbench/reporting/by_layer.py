@@ -22,14 +22,13 @@ def charts(record: Record) -> list[Chart]:
 
 
 def _panel(lines: dict[str, list[Case]]) -> Panel:
-    series, every = [], [case for cases in lines.values() for case in cases]
+    series = []
     for label, cases in lines.items():
         cases = sorted(cases, key=lambda case: case.key.layer or 0)
         layers, values = [case.key.layer or 0 for case in cases], [case.values[case.checks[0].name] for case in cases]
         intervals = [(each.low, each.high) for each in values]
         series.append(Series(label, layers, [each.value for each in values], y_intervals=intervals))
-    check, ends = every[0].checks[0], sorted(case.key.layer or 0 for case in every)
-    for words, bound in (("at least", check.at_least), ("at most", check.at_most)):
-        if bound is not None:
-            series.append(Series(f"wanted: {words} {bound:g}", [ends[0], ends[-1]], [bound, bound], "dashed"))
-    return Panel("", series, "layer", "mean score")
+    check = next(iter(lines.values()))[0].checks[0]
+    bounds = (("at least", check.at_least), ("at most", check.at_most))
+    thresholds = {f"wanted: {words} {bound:g}": bound for words, bound in bounds if bound is not None}
+    return Panel("", series, "layer", "mean score", thresholds=thresholds)

@@ -1,6 +1,6 @@
 """What each figure shows, as plain data: an unchanged chart is recognised without loading matplotlib."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -28,6 +28,7 @@ class Panel:
     extent: float | None = None  # of a map, where several share one scale
     categories: Sequence[str] = ()  # the rows of a dot plot: a series' y is an index into them
     share: bool = False  # its scale covers 0 to 1, so that a small value looks small
+    thresholds: Mapping[str, float] = field(default_factory=dict)  # lines across it, by their entry in the legend
 
 
 @dataclass(frozen=True)

@@ -86,18 +86,19 @@ def draw(chart: Chart, stem: Path) -> None:
     """Write `stem.png` and `stem.svg`. The notes are part of the image, so that no copy is without its caveats."""
     looks = _looks(chart)
     across = max(2, *map(len, chart.rows))
-    column = _WIDTH / across
-    is_map = chart.rows[0][0].extent is not None
+    is_map, thresholds = chart.rows[0][0].extent is not None, chart.rows[0][0].thresholds
+    column = _WIDTH if thresholds else _WIDTH / across  # a claim's own figure has one panel
     left, below, tall = (0.1, 0.1, 1.9) if is_map else (0.62, 0.5, 1.45 if across > 2 else 2.1)
     if categories := chart.rows[0][0].categories:
         column, left = _WIDTH, 0.2 + _CHARACTER * max(map(len, categories))
         tall = len(categories) * min(0.6, max(0.25, 0.07 * len(chart.rows[0][0].series)))
     title = _wrap(chart.title, _WIDTH * 0.8)
     notes = [line for note in chart.notes for line in _wrap(note, _WIDTH)]
-    legend_columns = max(1, min(4, int(_WIDTH / (0.7 + _CHARACTER * max(map(len, looks), default=0)))))
+    labels = [*looks, *thresholds]
+    legend_columns = max(1, min(4, int(_WIDTH / (0.7 + _CHARACTER * max(map(len, labels), default=0)))))
     above = 0.1 + _LINE * max(len(_wrap(panel.title, column - 0.2)) for row in chart.rows for panel in row)
     head = 0.2 + _LINE * len(title)
-    foot = 0.2 + _LINE * len(notes) + 0.2 * -(-len(looks) // legend_columns)
+    foot = 0.2 + _LINE * len(notes) + 0.2 * -(-len(labels) // legend_columns)
     height = head + len(chart.rows) * (above + tall + below) + foot
     with plotting.styled():
         figure = Figure(figsize=(_WIDTH, height))
@@ -109,6 +110,8 @@ def draw(chart: Chart, stem: Path) -> None:
                 axes = figure.add_axes(box)
                 for series in panel.series:
                     entries[series.label] = _plot(axes, series, looks[series.label])
+                for label, bound in panel.thresholds.items():
+                    entries[label] = axes.axhline(bound, color="#555555", **_STYLES["dashed"])
                 _scale(axes, panel)
                 # Positions given by hand spare matplotlib from measuring every tick label. Text is most of the time.
                 axes.xaxis.set_label_coords(0.5, -0.25 / tall)

@@ -58,5 +58,9 @@ def load(path: Path, no_text: bool) -> ModuleType:
         with io.open_code(module.__file__) as source:
             exec(compile(source.read(), module.__file__, "exec", dont_inherit=True), vars(module))
     except (Exception, SystemExit) as error:
-        raise InputError(f"{path.name} raised {where_and_what(error, path, no_text)}") from error
+        raise broken(path, error, no_text) from error
     return module
+
+
+def broken(path: Path, error: BaseException, no_text: bool) -> InputError:
+    return InputError(f"{path.name} cannot be imported: {where_and_what(error, path, no_text)}")
