@@ -37,7 +37,7 @@ def claim(
         at_most: The same, at or below this. One or both are needed.
         groups: As in `Scores`, for scores that have none of their own.
         layers: Those that the answer and the exit status rest on, as in -1 or [6, "last"]. By default, all. If this or
-            `at_any_layer` is given, they run whatever `--layers` says.
+            `at_any_layer` is given, they run even if `--layers` leaves them out.
         at_any_layer: Whether it is enough to hold at one of those layers. The intervals allow for their number.
         qualifies: Another claim, of which this one is a control.
         tolerance: How far the mean may get worse before the gate fails. By default 0.02, or a tenth of the threshold
