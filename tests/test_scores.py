@@ -136,6 +136,15 @@ def test_a_probe_finds_a_planted_label_of_three_classes_and_none_in_noise():
     assert np.mean(claimbench.probe(planted, labels)) > 0.95 and np.mean(claimbench.probe(noise, labels)) < 0.45
 
 
+def test_scores_that_are_wrapped_to_add_texts_keep_their_groups_and_their_kind():
+    groups, texts = [f"lemma {at // 4}" for at in range(40)], [f"text {at}" for at in range(40)]
+    probed = claimbench.probe([[at % 2, at / 1000] for at in range(40)], [0, 1] * 20, groups)
+    wrapped = claimbench.Scores(probed, texts)
+    assert (len(set(wrapped.groups)), wrapped.is_share, wrapped.texts) == (10, True, texts)
+    regrouped = claimbench.Scores(claimbench.Scores([1.5, 2.5], ["a", "b"], weights=[1, 3]), groups=str.upper)
+    assert (regrouped.texts, regrouped.groups, regrouped.weights.tolist()) == (["a", "b"], ["A", "B"], [1, 3])
+
+
 def test_a_probe_never_tests_on_a_group_or_a_vector_that_it_has_seen():
     rng, groups = np.random.default_rng(0), np.arange(60).repeat(4)
     own, labels = rng.normal(size=(60, 100))[groups], rng.integers(2, size=60)[groups]

@@ -150,11 +150,8 @@ def proportion(scores: np.ndarray, counted: np.ndarray, units: Sequence[str], se
 def of_scores(scores: np.ndarray, units: Sequence[str], is_share: bool | None, weights: Any = 1) -> Value:
     """Give the mean of one score for each item, with the interval for their kind (docs/reference/method.md)."""
     is_share = True if is_share is None and scores.dtype == bool else is_share
-    scores, counted, count = (
-        scores.astype(float),
-        np.broadcast_to(np.asarray(weights, float), scores.shape),
-        len(set(units)),
-    )
+    scores, count = scores.astype(float), len(set(units))
+    counted = np.broadcast_to(np.asarray(weights, float), scores.shape)
     if count == 1:
         return Value(only := float(np.average(scores, weights=counted)), only, only)
     if is_share or (is_share is None and np.isin(scores, (0, 0.5, 1)).all()):

@@ -26,7 +26,8 @@ class Scores:
     A pandas Series among the arguments is matched by its index. Items with the same text count as one group.
 
     Args:
-        values: Numbers or truth values. The keys of a dict, and a Series' index of strings, are the texts.
+        values: Numbers or truth values. The keys of a dict, and a Series' index of strings, are the texts. Other
+            `Scores`, such as those of `probe`, keep whatever is not given anew.
         texts: Each item's text. The report shows those that went wrong, and the gate follows each item by it.
         groups: Each item's group, such as its lemma: a sequence, or a mapping or a function from the item's text.
             The interval then counts groups and not items.
@@ -44,25 +45,33 @@ class Scores:
         *,
         is_share: bool | None = None,
     ) -> None:
+        inner = values if isinstance(values, Scores) else None
+        if inner:
+            texts, groups = inner._keys if texts is None else texts, inner.groups if groups is None else groups
+            weights = inner.weights if weights is None else weights
+            is_share = inner.is_share if is_share is None else is_share
         self._labels = _index_of(values) or (list(values) if isinstance(values, Mapping) else None)
         numbers = _numbers(list(values.values()) if isinstance(values, Mapping) else values)
-        self.values, self.is_share = (
-            numbers.astype(float),
-            True if is_share is None and numbers.dtype == bool else is_share,
-        )
+        self.values = numbers.astype(float)
+        self.is_share: bool | None = True if is_share is None and numbers.dtype == bool else is_share
         if is_share and not ((self.values >= 0) & (self.values <= 1)).all():
             raise WrongScores("shares that are not between 0 and 1")
         has_named_items = isinstance(values, Mapping) or not _are_row_numbers(self._labels or ())
-        self._keys = self._aligned("texts", texts) if texts is not None else self._labels if has_named_items else None
+        self._keys: list[Any] | None = (
+            self._aligned("texts", texts) if texts is not None else self._labels if has_named_items else None
+        )
         self.texts = self._keys and [
             " | ".join(map(str, key)) if type(key) is tuple else str(key) for key in self._keys
         ]
-        self.groups = None if groups is None else self.groups_from(groups)
-        self.weights = None if weights is None else _numbers(self._aligned("weights", weights)).astype(float)
-        if self.weights is not None and not (self.weights > 0).all():
-            raise WrongScores("weights that are not above 0")
-        self.sentences = self.texts  # items that share one of these are one group
-        self.margins: Sequence[float] = ()  # of two items with equal scores, the one with the lower margin is worse
+        self.groups: list[str] | None = None if groups is None else self.groups_from(groups)
+        self.weights: np.ndarray | None = None
+        if weights is not None:
+            self.weights = _numbers(self._aligned("weights", weights)).astype(float)
+            if not (self.weights > 0).all():
+                raise WrongScores("weights that are not above 0")
+        # Items that share one of the `sentences` are one group. Of two equal scores, the lower margin is the worse.
+        self.sentences: list[str] | None = (inner and inner.sentences) or self.texts
+        self.margins: Sequence[float] = inner.margins if inner else ()
 
     def __len__(self) -> int:
         return len(self.values)

@@ -66,10 +66,8 @@ def of_scores(name: str, scores: Scores, groups: Sequence[str] | None) -> Measur
     for key in keys:
         seen[key] += 1
         ids.append(f"{key}-{seen[key]}" if seen[key] > 1 else key)
-    units, weights = (
-        splits.joined(groups or keys, scores.sentences or keys),
-        1 if scores.weights is None else scores.weights,
-    )
+    units = splits.joined(groups or keys, scores.sentences or keys)
+    weights = 1 if scores.weights is None else scores.weights
     found = measurement(name, scores.values, units, scores.is_share, weights=weights)
     texts = dict(zip(ids, scores.texts or (), strict=False))
     items = replace(items_of(name, scores.values, ids, groups or ()), texts=texts, margins=tuple(scores.margins))

@@ -45,11 +45,8 @@ def offering(fixtures: Mapping[str, Any], judging: "Judging") -> object:
 
 class Collecting:
     def __init__(self, plan: Plan, config: pytest.Config) -> None:
-        self.plan, self._bench, self._studies = (
-            plan,
-            (config.inipath or config.rootpath / "pytest.ini").with_name("bench"),
-            dict(plan.studies),
-        )
+        self.plan, self._studies = plan, dict(plan.studies)
+        self._bench = (config.inipath or config.rootpath / "pytest.ini").with_name("bench")
         self._outside = {
             path: study
             for study in plan.studies

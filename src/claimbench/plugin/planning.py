@@ -39,10 +39,8 @@ def setup(config: pytest.Config) -> tuple["Plan", list[str]]:
         from claimbench.runner.plan import Plan
 
         settings, runs_bench = settings_of(config), selecting.runs_bench(config)
-        catalog, worker = (
-            registry.load((selecting.suite_of(config) if runs_bench else suite.ROOT) / "cases"),
-            getattr(config, "workerinput", {}),
-        )
+        catalog = registry.load((selecting.suite_of(config) if runs_bench else suite.ROOT) / "cases")
+        worker = getattr(config, "workerinput", {})
         given = json.loads(worker.get("claimbench", "{}"))
         found = given.get("devices") or (["cpu"] if config.option.collectonly else devices(settings.device))
         found = [found[int(worker["workerid"].removeprefix("gw")) % len(found)]] if worker else found

@@ -114,10 +114,8 @@ class Plan:
         """Give the models that the user's claims get. None is looked up until a claim takes one."""
         if not any(model.source.location for model in self.own.models.values()):
             models, layers = self._models_of(self.own.spec)
-            self.own.models, self.own.settings = (
-                {**self.own.models, **models},
-                replace(self.own.settings, more_layers=layers),
-            )
+            self.own.models = {**self.own.models, **models}
+            self.own.settings = replace(self.own.settings, more_layers=layers)
         return [model for model in self.own.models.values() if model.source.location]
 
     def own_cells(self, claim: str, takes_model: bool, takes_layer: bool) -> list[Key]:

@@ -42,9 +42,8 @@ def prefer_siblings(path: Path) -> None:
     own.clear()
     # It goes before the other such folders and else last, so that no file of the user's takes a library's place.
     folders = [str(root), *map(str, others)]
-    if sys.path[(first := next((at for at, each in enumerate(sys.path) if each in folders), len(sys.path))) :][:1] != [
-        str(root)
-    ]:
+    first = next((at for at, each in enumerate(sys.path) if each in folders), len(sys.path))
+    if sys.path[first : first + 1] != [str(root)]:
         sys.path[first:] = [str(root), *(each for each in sys.path[first:] if each != str(root))]
 
 

@@ -107,9 +107,7 @@ def allowing_for_groups(
     [(name, narrow)] = by_pair.values.items()
     by_group = estimate.mean(scores, np.ones(len(scores), bool), [pair.group or _unit(pair) for pair in pairs])
     wide = replace(by_group, trials=len(scores)).interval() if is_share else by_group.skewed_interval()
-    low, high = (
-        narrow.low + weight * min(0, wide.low - narrow.low),
-        narrow.high + weight * max(0, wide.high - narrow.high),
-    )
+    low = narrow.low + weight * min(0, wide.low - narrow.low)
+    high = narrow.high + weight * max(0, wide.high - narrow.high)
     value = Value(narrow.value, round(float(low), 5), round(float(high), 5), (wide if weight == 1 else narrow).noise)
     return by_pair.with_values(**{name: value})

@@ -61,10 +61,8 @@ class Experiment:
 
     def behaves(self) -> Measurement:
         fitted = [self._odds(cached.logprobs, self._fitted, side) for side, cached in enumerate(self._fit)]
-        own, other = (
-            self._odds(self._own.logprobs, self._edited, self._sides),
-            self._odds(self._other.logprobs, self._edited, 1 - self._sides),
-        )
+        own = self._odds(self._own.logprobs, self._edited, self._sides)
+        other = self._odds(self._other.logprobs, self._edited, 1 - self._sides)
         odds = np.concatenate([np.stack(fitted, axis=1), np.stack([own, other], axis=1)])
         trials = [*self._fitted, *self._edited]
         return behaviour(odds, [trial.lemma for trial in trials], [trial.id for trial in trials])
