@@ -139,7 +139,8 @@ FILTERS = st.fixed_dictionaries(
 def test_whatever_the_filters_only_a_wrecked_model_regresses(bench, gate, tmp_path, tiny_model, tiny_profile):
     import tiny
 
-    good = [str(tiny_model("marian")), str(tiny.build("bert", tmp_path / "deep", num_hidden_layers=4))]
+    translator = shutil.copytree(tiny_model("marian"), tmp_path / "marian")  # a copy, since it is swapped below
+    good = [str(translator), str(tiny.build("bert", tmp_path / "deep", num_hidden_layers=4))]
     bad = [str(wreck(shutil.copytree(folder, tmp_path / f"bad-{at}"))) for at, folder in enumerate(good)]
     skipped = [claim for claim in registry.load().studies["traces"].claims if claim not in CLAIMS]
     text = tiny_profile.read_text().replace('["last"]', f'["1..-1"]\nskip = {skipped}')
@@ -153,8 +154,11 @@ def test_whatever_the_filters_only_a_wrecked_model_regresses(bench, gate, tmp_pa
     def check(filters, chosen, data):
         options = [profile, *(f"{flag}={each}" for flag, values in filters.items() for each in sorted(values))]
         unchanged = gate(*options, *(f"--model={good[at]}" for at in chosen))
-        if unchanged.code in (4, 5):
-            assert re.search("no case has|no measured case in common|deselected", unchanged.text), unchanged.text
+        if "--baseline compared nothing" in unchanged.text:
+            assert unchanged.code == 1 and re.search(r"1 failed, \d+ deselected", unchanged.text), unchanged.text
+            return
+        if unchanged.code == 4:
+            assert re.search("no case has|no measured case in common", unchanged.text), unchanged.text
             return
         assert unchanged.code == 0 and compare(base, unchanged.record).compared, unchanged.text
         measured = {model for case in unchanged.record.cases if case.values for model in case.rests_on.models}

@@ -85,9 +85,7 @@ class Recording:
         result = yield
         if not self._recorder:
             if self._plan.settings.baseline:
-                why = (
-                    "--baseline compared nothing, since no claim was collected. Is the file of claims among the paths?"
-                )
+                why = "--baseline compared nothing, since no claim was selected. Check the paths, -k and -m."
                 self._regressions.add_failure(session, "baseline", why, is_listed=True)
             return result
         for change in self._recorder.vanished():
