@@ -34,9 +34,8 @@ def test_fine_tuned(tags, cell, trainings, claim):
             return Measurement(values, {"note": note})
         rows = test.rows(word)
         values = intervals(
-            **test.gains(
-                tuned, untouched, "baseline", rows
-            ),  # of the right answer's probability, and the right class's
+            # In the probability of the right answer, and of the right class.
+            **test.gains(tuned, untouched, "baseline", rows),
             renormalized_score_equal=test.score("score_equal", renormalized, rows),
             renormalized_score_close=test.score("score_close", renormalized, rows),
         )

@@ -162,3 +162,14 @@ def forward_passes(monkeypatch, own_cache):
 
     monkeypatch.setattr(Network, "padded", counting)
     return seen
+
+
+@pytest.fixture
+def file(tmp_path):
+    """Write a user's file from its lines, and give its path."""
+
+    def write(*lines, name="mine.csv"):
+        (tmp_path / name).write_text("\n".join(lines), encoding="utf-8")
+        return str(tmp_path / name)
+
+    return write

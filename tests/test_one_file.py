@@ -16,15 +16,6 @@ AGREEMENT = [f"the {noun} {place},the {noun}s {place},is,are" for noun in NOUNS 
 MINIMAL = [f"{good},{bad}" for good, bad in zip(GOOD, BAD, strict=True)]
 
 
-@pytest.fixture
-def file(tmp_path):
-    def write(*lines, name="mine.csv"):
-        (tmp_path / name).write_text("\n".join(lines), encoding="utf-8")
-        return str(tmp_path / name)
-
-    return write
-
-
 def test_one_command_answers_the_whole_chain(bench, file, agreeing_model):
     run = bench(f"--pairs={file('a,b,next_a,next_b', *AGREEMENT)}", f"--model={agreeing_model()}", "--layers=1")
     answers = {found.claim: found for found in run.record.findings}

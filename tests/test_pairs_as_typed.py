@@ -9,15 +9,6 @@ from claimbench.studies.traces.data import pairs_file
 from claimbench.studies.use.data import continuations
 
 
-@pytest.fixture
-def file(tmp_path):
-    def written(*lines, name="mine.csv"):
-        (tmp_path / name).write_text("\n".join(lines), encoding="utf-8")
-        return str(tmp_path / name)
-
-    return written
-
-
 @pytest.mark.parametrize("last", ["", "agreement"])
 def test_a_row_with_more_cells_than_headings_is_refused(file, last):
     with pytest.raises(InputError, match="line 3: 4 cells under 3 headings"):

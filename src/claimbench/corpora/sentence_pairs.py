@@ -16,7 +16,7 @@ from claimbench.corpora.reading import Reading
 from claimbench.corpora.spans import Span
 from claimbench.corpora.table_file import FileTable, Row, read_table
 from claimbench.errors import InputError
-from claimbench.files import digest
+from claimbench.files import digest, user_path
 
 GAP = re.compile(
     r"[\[<{(]+\s*(?:(?i:mask|blank|gap|extra_id_0)|[_＿]+)\s*[\]>})]+|\bMASK\b|[_＿]{2,}|(?<![A-Za-z0-9])[_＿](?![A-Za-z0-9])"
@@ -142,7 +142,7 @@ def read_rows(
     """Read a table of pairs for any study. `item_of` raises a row's error where the row cannot be read."""
     if source.lower().endswith(CONLLU):  # it has no columns, and so is for another reader
         raise NoHeader(Path(source), forms[:1])
-    path, read = Path(source).expanduser(), list[tuple[Row, Item]]()
+    path, read = user_path(source), list[tuple[Row, Item]]()
     with BadRows(reading) as bad:
         table = read_table(path, reading, forms, (*optional, "lemma", "language"), bad=bad)
         for row in table.rows:

@@ -5,7 +5,6 @@ import re
 import sys
 from collections.abc import Callable, Generator
 from contextlib import nullcontext
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from unittest import TestCase, mock
 
@@ -13,7 +12,7 @@ import pytest
 
 from claimbench.core.functions import files
 from claimbench.errors import InputError
-from claimbench.files import without_sentence
+from claimbench.files import user_path, without_sentence
 from claimbench.measures import Key
 from claimbench.packages import claim_of, variant_of
 from claimbench.plugin.planning import CELL
@@ -28,12 +27,13 @@ class OwnClaims:
 
     def __init__(self, settings: RunSettings, start: Callable[[], "Plan"]) -> None:
         self._settings, self._start = settings, start
-        self._files = {Path(file).expanduser().resolve() for file in settings.claims_file}
+        self._files = {user_path(file).resolve() for file in settings.claims_file}
         self._first: dict[Key, pytest.Item] = {}
 
     @pytest.hookimpl(wrapper=True)
     def pytest_make_collect_report(self, collector: pytest.Collector) -> Generator[None, Any, Any]:
-        path, is_named = collector.path.resolve(), collector.path.resolve() in self._files
+        path = collector.path.resolve()
+        is_named = path in self._files
         is_module = isinstance(collector, pytest.Module) and path.is_file()
         if not (is_module and (is_named or b"claimbench" in path.read_bytes())):
             report = yield

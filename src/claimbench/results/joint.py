@@ -1,7 +1,7 @@
 """One value, with its interval, for several cases (docs/reference/method.md)."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from statistics import NormalDist, fmean
 
@@ -23,10 +23,10 @@ def joint_arms(values: Sequence[Value]) -> tuple[float, float]:
     sides, such as a training's luck, stays whole. A lopsided interval evens out faster than it narrows, at rates that
     tests/test_coverage.py checks. The allowance for unseen errors counts only if all cases are near a limit.
     """
-    sizes, left = [_size(each.noise or [0]) for each in values], 1.0
+    sizes, left = [root_mean_square(each.noise or [0]) for each in values], 1.0
     if len({len(each.noise) for each in values}) == 1 and any(sizes):
         draws = [*map(fmean, zip(*(each.noise for each in values), strict=True))]
-        left = min(1, DRAWS_ALLOWANCE * _size(draws) / fmean(sizes))
+        left = min(1, DRAWS_ALLOWANCE * root_mean_square(draws) / fmean(sizes))
 
     def arm(each: Value, size: float, own: float) -> float:
         margin = min(size, each.margin)
@@ -42,7 +42,7 @@ def joint_arms(values: Sequence[Value]) -> tuple[float, float]:
     return reach(-1), reach(1)
 
 
-def _size(draws: Sequence[float]) -> float:
+def root_mean_square(draws: Iterable[float]) -> float:
     return math.sqrt(fmean(draw * draw for draw in draws))
 
 

@@ -13,7 +13,7 @@ from claimbench.measures import ITEMS_DIGEST, JUDGED, READ_DIGEST, Case, Value
 from claimbench.results.correction import LEVEL
 from claimbench.results.differences import differences
 from claimbench.results.findings import Finding
-from claimbench.results.joint import joint_arms
+from claimbench.results.joint import joint_arms, root_mean_square
 from claimbench.results.main_cases import main_layers
 from claimbench.results.record import Record
 
@@ -55,7 +55,7 @@ class _Cases(NamedTuple):
     is_paired: bool
 
     def allowance(self, rows: Sequence[int]) -> np.ndarray:
-        return self.joint_arms(rows) - _size(self.noise[rows].mean(axis=0))
+        return self.joint_arms(rows) - root_mean_square(self.noise[rows].mean(axis=0))
 
     def joint_arms(self, rows: Sequence[int]) -> np.ndarray:
         """Give how far the interval of these cases' mean merit reaches below it and above it."""
@@ -74,10 +74,6 @@ class Contender:
         self.answers = {
             (each.claim, each.scope): _cases(record, each) for each in own if not record.run.claim(each.claim).qualifies
         }
-
-
-def _size(draws: np.ndarray) -> float:
-    return float(np.sqrt(np.square(draws).mean()))
 
 
 def _cases(record: Record, found: Finding) -> _Cases:
@@ -144,7 +140,7 @@ def _difference(
     same_seed: bool,
 ) -> Difference:
     lead = float((one.merits[own] - other.merits[theirs]).mean())
-    spread = np.full(2, _size((one.noise[own] - other.noise[theirs]).mean(axis=0)))
+    spread = np.full(2, root_mean_square((one.noise[own] - other.noise[theirs]).mean(axis=0)))
     if not (one.is_paired and other.is_paired and same_seed):
         spread = np.maximum(spread, np.hypot(one.joint_arms(own), other.joint_arms(theirs)[::-1]))
     # What a mean's interval has beyond its draws is for errors that the sample lacks, by the rule of three.

@@ -85,10 +85,11 @@ class Marked:
         tests = [self]
         for mark in (mark for mark in self.marks if mark.name == "parametrize"):
             sets = list(_parameter_sets(*mark.args, **mark.kwargs))
+            ids = list(_distinct([each[0] for each in sets]))
             tests = [
                 replace(test, ids=[*test.ids, id_], arguments=test.arguments | arguments, marks=[*marks, *test.marks])
                 for test in tests
-                for id_, (_, arguments, marks) in zip(_distinct([each[0] for each in sets]), sets, strict=True)
+                for id_, (_, arguments, marks) in zip(ids, sets, strict=True)
             ]
         return tests
 

@@ -102,10 +102,8 @@ class Plan:
         self.added.append(("add_claim", (stated,)))
         if stated.id not in self.catalog.claims:
             with validating(self.profile.name):
-                self.own.spec.claims[stated.id], self._stated_claims[stated.id] = (
-                    self.profile.rules.changed(stated),
-                    stated,
-                )
+                self.own.spec.claims[stated.id] = self.profile.rules.changed(stated)
+            self._stated_claims[stated.id] = stated
         if self._stated_claims.get(stated.id) != stated:
             raise InputError(f"there is another claim called {stated.id}: rename the function")
         return stated.id in (self.settings.claim or [stated.id])
