@@ -18,7 +18,7 @@ def test_erased_fresh(traces, cell, pair_vectors, claim):
         (before, after), eraser = pairs.fresh, pairs.eraser_size()
         says = f"a fresh probe reaches {after.value:z.2f} after {eraser}"
         details = {"says": says, "note": f"After {eraser}.", "by_size": pairs.by_eraser_size()}
-        return Measurement(intervals(accuracy=after, before=before), details, items=pairs.items(pairs.fresh_scores))
+        return Measurement(intervals(accuracy=after, before=before), details)
 
     case = claim.judge(traces.cached(cell, measure))
     assert case.holds, case.reason
@@ -33,9 +33,7 @@ def test_erased_nonlinear(traces, cell, pair_vectors, claim):
         before, after, linear = pairs.accuracy(was_right), pairs.accuracy(is_right), pairs.fresh[1]
         says = f"a nonlinear probe reaches {after.value:z.2f}, and a linear one {linear.value:z.2f}"
         details = {"says": says, "note": f"After {pairs.eraser_size()}."}
-        return Measurement(
-            intervals(accuracy=after, before=before, linear=linear), details, items=pairs.items(is_right)
-        )
+        return Measurement(intervals(accuracy=after, before=before, linear=linear), details)
 
     case = claim.judge(traces.cached(cell, measure))
     assert case.holds, case.reason
@@ -105,6 +103,21 @@ def test_beyond_untrained(traces, cell, claim):
         )
         says = f"a label costs {ours.value:z.2f} bits, against {theirs.value:z.2f} with an untrained model"
         return Measurement(values, {"says": says, "note": note})
+
+    case = claim.judge(traces.cached(cell, measure))
+    assert case.holds, case.reason
+
+
+def test_traces_beyond_untrained(traces, cell, claim):
+    """A claim's own value, on its own sentences, lies further on its side than in an untrained model."""
+
+    def measure():
+        from claimbench.studies.traces.untrained import compare, first_value
+
+        cells = traces.qualified_cells[cell]  # the cell's variant names the claim
+        trained = [first_value(traces, each) for each in cells]
+        untrained = [first_value(traces.untrained(*traces.rests_on(each).models), each) for each in cells]
+        return compare(traces.spec.claims[cells[0].claim].checks[0].check, trained, untrained)
 
     case = claim.judge(traces.cached(cell, measure))
     assert case.holds, case.reason

@@ -11,6 +11,3 @@ def test_beyond_length(preference, cell, claim):
     """The model does better than choosing the sentence with fewer tokens."""
     case = claim.judge(preference.beyond_length(cell))
     assert case.holds, case.reason
-
-
-test_beyond_length.more_markers = ["preference"]

@@ -5,15 +5,9 @@ The data and the fixtures are as in test_traces.py. A cell's variant names the o
 
 from functools import partial
 
-import numpy as np
-
 from claimbench.analysis.estimate import combine, intervals
 from claimbench.core.claim import Measurement
-
-
-def removed(before, after):
-    """The share of the accuracy above chance that is gone. With next to none, the floor keeps it from exploding."""
-    return (before - after) / np.maximum(before - 0.5, 0.01)
+from claimbench.studies.traces.transfers import removed
 
 
 def transfer(traces, pair_vectors, cell):
@@ -32,7 +26,7 @@ def transfer(traces, pair_vectors, cell):
         )
         doubt = None  # an eraser that does nothing anywhere also fails to transfer
         if values["removed"].value < 0.5 and values["removed_in_domain"].low < 0.5:
-            doubt = f"even an eraser fitted on the target data may not remove half: {values['removed_in_domain']}"
+            doubt = "even an eraser fitted on the target data may not remove half"
         spread = {"before": pairs.spread(was_right), "after": pairs.spread(is_right)}
         return Measurement(values, {"spread": spread}, doubt)
 

@@ -29,8 +29,3 @@ def test_specific(use, cell, claim):
     """Directions that were fitted on swapped labels all do less."""
     case = claim.judge(use.specific(cell))
     assert case.holds, case.reason
-
-
-# A control, but one that `-m use` should not be without. As a decorator, the mark would make `evaluate` fail inside
-# any pytest session with strict markers.
-test_specific.more_markers = ["use"]

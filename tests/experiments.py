@@ -5,6 +5,7 @@ import runpy
 from types import SimpleNamespace
 
 from claimbench.measures import Key
+from claimbench.studies.traces import in_map
 from claimbench.support import suite
 
 _module = functools.cache(lambda name: runpy.run_path(str(suite.ROOT / "bench" / f"test_{name}.py")))
@@ -44,7 +45,7 @@ no_leak, transferred, v_measure_order = (
 )
 
 
-apart, less_apart = (_module("traces")[name] for name in ("apart", "less_apart"))
+apart, less_apart = in_map.apart, in_map.less_apart
 order, recall_of_oder = (_module("tag_prediction")[name] for name in ("order", "recall_of_oder"))
 
 

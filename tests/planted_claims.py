@@ -7,6 +7,7 @@ from functools import partial
 
 import experiments
 import numpy as np
+import planted_traces
 import toy
 from planted import planted
 from planted_behaviour import INPUTS
@@ -63,6 +64,19 @@ from claimbench.studies.traces import in_map
 CATALOG = registry.load()
 STAND_IN = {"stand_in": True}
 
+# For each kind of value: vectors that owe it to training, and vectors that lack it.
+TRAINED_AND_NOT = {
+    "separable": lambda: ([clean()], [noise()]),
+    "erased": lambda: ([clean()], [stubborn()]),
+    "closer": lambda: ([clean()], [noise()]),
+    "transfer-dataset-translation": lambda: (at_cosine(1.0), at_cosine(0.0)),
+}
+
+
+def traces_over_untrained(claim, trained, other):
+    both = TRAINED_AND_NOT[claim]()
+    return planted_traces.over_untrained(claim, both[trained], both[other])
+
 
 HOLDS = {
     "separable": [lambda: experiments.separable(clean())],
@@ -95,6 +109,7 @@ HOLDS = {
     "beyond-untrained": [
         lambda: experiments.beyond_untrained(probing(*planted(signal=8)), probing(*planted(signal=3)))
     ],
+    "traces-beyond-untrained": [partial(traces_over_untrained, claim, 0, 1) for claim in TRAINED_AND_NOT],
     "no-leak": [lambda: experiments.no_leak(clean()), lambda: experiments.no_leak(lemma_coded(by_row=False))],
     "tag-forms": [
         lambda: geometry("word").forms(None),
@@ -207,6 +222,9 @@ MUST_NOT_HOLD = {
     "beyond-untrained": [
         lambda: experiments.beyond_untrained(noise(0), noise(0)),
         lambda: experiments.beyond_untrained(probing(*planted(signal=3)), probing(*planted(signal=8))),
+    ],
+    "traces-beyond-untrained": [
+        partial(traces_over_untrained, claim, trained, 0) for claim in TRAINED_AND_NOT for trained in (0, 1)
     ],
     "no-leak": [lambda: experiments.no_leak(lemma_coded(by_row=True))],
     "tag-forms": [lambda: geometry(lambda each: 0).forms(None), lambda: geometry("speech_act").forms(None)],

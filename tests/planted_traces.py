@@ -6,7 +6,7 @@ from planted import planted
 
 from claimbench.core import registry
 from claimbench.measures import Key, Value
-from claimbench.studies.traces import between_models, exceptions
+from claimbench.studies.traces import between_models, exceptions, untrained
 from claimbench.studies.traces.data import builtin
 from claimbench.studies.traces.probing import Probing
 
@@ -72,6 +72,14 @@ def at_cosine(cosine, signal=1.0):
 def transfer(cosine, **facts):
     target, source = at_cosine(cosine)
     return experiments.transferred(target, source), facts
+
+
+def over_untrained(claim, trained, other):
+    """Each of the two is the pairs, with the erasure of a transfer's source if the claim is one."""
+    wanted = registry.load().claims[claim].checks[0].check
+    return untrained.compare(
+        wanted, *([untrained.of_vectors(claim, *each).values[wanted.name]] for each in (trained, other))
+    )
 
 
 def ceiling(cosine, **facts):

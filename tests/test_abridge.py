@@ -6,6 +6,7 @@ from dataclasses import replace
 import pytest
 
 from claimbench.measures import Verdict
+from claimbench.reasons import Reason
 from claimbench.results.record import Record, load
 from claimbench.support import suite
 
@@ -55,7 +56,7 @@ def test_a_reason_loses_only_what_its_case_has_as_numbers(tool):
     case = next(case for case in tool["abridged"](whole).cases if case.verdict is Verdict.FAILS)
     case = next(each for each in whole.cases if each.key == case.key)
     assert ", wanted " in case.reason
-    doubted = replace(case, reason=f"{case.reason}; a planted doubt")
+    doubted = replace(case, reason=Reason.of("missed", **case.reason.arguments | {"doubt": "a planted doubt"}))
     short = tool["abridged"](Record(whole.run, tuple(doubted if each is case else each for each in whole.cases)))
     reason = next(each.reason for each in short.cases if each.key == case.key)
     assert reason.endswith("a planted doubt") and ", wanted " not in reason

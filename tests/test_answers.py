@@ -44,7 +44,8 @@ def test_more_layers_more_data_and_another_order_change_no_answer():
     assert (alone.outcome, alone.agreement, alone.counts) == ("replicates", "agree", {"holds": 12})
     assert replace(more.findings[0], parts=sorted(more.findings[0].parts)) == replace(alone, parts=sorted(alone.parts))
     assert [(each.scope, each.outcome) for each in more.findings[1:]] == [("captions-pas", "fails")]
-    assert "except for separable on captions-pas (fails)" in claimbench.summary(more)
+    assert "captions-pas" not in claimbench.summary(more)
+    assert re.search(r"fails +separable .*\(on captions-pas\)", claimbench.summary(more, verbose=True))
 
 
 @pytest.mark.parametrize(
@@ -61,27 +62,25 @@ def test_a_part_of_the_main_cases_never_replicates_and_says_how_to_get_the_rest(
     results = stated(*cases, **run)
     [found] = results.findings
     assert (found.outcome, found.standing, found.agreement) == ("holds", "extension", None)
-    for text in (
-        found.says,
-        " ".join(claimbench.summary(results).split()),
-        page(results, replace(contents(results), charts=[]), {}),
-    ):
-        assert f"lacks {lacks}." in text and "without --dataset, --layers" in text
+    assert f"lacks {lacks}." in found.says and f"lacks {lacks}." in " ".join(claimbench.summary(results, True).split())
+    for text in (claimbench.summary(results), page(results, replace(contents(results), charts=[]), {})):
+        assert "only a part of the main data sets and layers" in text and f"claimbench run --model={BERT}" in text
 
 
 def test_a_run_on_further_data_alone_says_that_the_main_answer_is_missing():
     results = stated(*grid(datasets=["captions-pas"], claim="transfer-dataset"))
     text = " ".join(claimbench.summary(results).split())
-    assert "on captions-pas" in text and "lacks sick-pas and sick-neg, and so its main answer" in text
+    assert "on captions-pas" in text and "transfer-dataset: the run has only a part of the main data" in text
     assert "replicates" not in text
 
 
-@pytest.mark.parametrize(("datasets", "words"), [(["captions-pas"], "only on further data"), ([], "not run")])
-def test_the_page_tells_a_claim_judged_on_further_data_alone_from_one_that_was_not_run(datasets, words):
+@pytest.mark.parametrize("datasets", [["captions-pas"], []])
+def test_an_answer_on_further_data_never_stands_in_the_row_of_the_main_answers(datasets):
     erased = [*grid(claim="erased"), *grid(claim="erased", model="other")]
     results = stated(*grid(), *grid(datasets=datasets, model="other"), *erased)
-    main_table = page(results, replace(contents(results), charts=[]), {}).split('id="answers"')[1].split("</table>")[0]
-    assert re.findall(r'class="absent".*?</span> ([a-z ]+)<', main_table) == [words]
+    main, *further = page(results, replace(contents(results), charts=[]), {}).split('<table class="matrix')[1:]
+    assert main.count('<span title="not in this run">') == 1 and "captions-pas" not in main.split("</table>")[0]
+    assert ["(on captions-pas)" in each for each in further] == [True] * len(datasets)
 
 
 def test_a_row_has_the_papers_figure_only_for_a_model_that_it_tested():
@@ -104,8 +103,9 @@ def test_we_disagree_where_a_claim_holds_and_the_paper_saw_otherwise(claim, accu
 def test_an_answer_says_why_cases_are_inconclusive_whose_intervals_would_decide():
     found = Measurement({"removed": value(0.1), "before": value(0.9)}, doubt="no eraser works here: 0.3")
     key = Key("transfer-dataset", BERT, "sick-pas", "verb", 1, "templ-pas")
-    [finding] = stated(CATALOG.claims[key.claim].judge(key, {}, found)).findings
-    assert finding.evidence.endswith("wanted at most 0.5. It is inconclusive only because no eraser works here.")
+    [finding] = (results := stated(CATALOG.claims[key.claim].judge(key, {}, found))).findings
+    assert finding.sentences[0].endswith("It is inconclusive for another reason: no eraser works here: 0.3.")
+    assert "its value is 0.10, but no eraser works here" in claimbench.summary(results), "the value did not decide"
 
 
 def test_each_data_set_and_role_has_a_value_whose_interval_allows_for_shared_sentences():
@@ -123,8 +123,8 @@ def test_each_data_set_and_role_has_a_value_whose_interval_allows_for_shared_sen
     ("by_layer", "outcome"),
     [
         ((HOLDS, HOLDS, HOLDS), "replicates"),
-        ((FAILS, HOLDS, HOLDS), "replicates, but in some cases an untrained model does as well"),
-        ((FAILS, FAILS, HOLDS), "replicates, but an untrained model does as well"),
+        ((FAILS, HOLDS, HOLDS), "replicates, but an untrained model does as well"),
+        ((0.7, HOLDS, HOLDS), "replicates"),
         ((0.7, 0.7, 0.7), "replicates, but perhaps an untrained model does as well"),
     ],
 )
@@ -133,9 +133,22 @@ def test_the_answer_itself_says_where_an_untrained_model_does_as_well(claim, by_
     control = [
         each
         for layer, found in zip((1, 6, 12), by_layer, strict=True)
-        for each in grid(found, layers=[layer], claim="beyond-untrained")
+        for each in grid(found, layers=[layer], claim="traces-beyond-untrained", variant=claim)
     ]
-    assert stated(*grid(claim=claim), *control).findings[0].outcome == outcome
+    found = {each.claim: each.outcome for each in stated(*grid(claim=claim), *grid(claim="closer"), *control).findings}
+    assert (found[claim], found["closer"]) == (outcome, "replicates"), "it is said only of the claim that was measured"
+
+
+def test_the_strongest_doubt_comes_first_and_a_rare_one_stays_in_the_evidence():
+    def failing_in(count, control):
+        cases = zip(grid(FAILS, claim=control), grid(HOLDS, claim=control), strict=True)
+        return [pair[at >= count] for at, pair in enumerate(cases)]
+
+    results = stated(*grid(claim="erased"), *failing_in(3, "erased-fresh"), *failing_in(8, "erased-nonlinear"))
+    assert results.findings[0].outcome == "replicates, but a nonlinear probe still finds the trace"
+    assert "* erased: a nonlinear probe still finds the trace in 8 of 12 cases." in claimbench.summary(results)
+    assert "fresh probe" not in claimbench.summary(results)
+    assert "fresh probe still finds the trace in 3 of 12 cases" in results.findings[0].says
 
 
 def test_a_control_qualifies_only_the_same_cases_and_only_where_the_claim_holds():
@@ -152,8 +165,8 @@ def test_a_control_qualifies_only_the_same_cases_and_only_where_the_claim_holds(
 
 def test_a_claim_without_its_controls_says_that_they_were_not_run(evaluate, tiny_model):
     results = evaluate(tiny_model(), claims=["closer"], datasets="templ-pas")
-    assert results.findings[0].controls_not_run == ["closer-than-random", "beyond-untrained"]
-    assert "add --claim=closer-than-random --claim=beyond-untrained." in " ".join(claimbench.summary(results).split())
+    assert results.findings[0].controls_not_run == ["closer-than-random", "traces-beyond-untrained"]
+    assert "controls closer-than-random and traces-beyond-untrained were not run" in results.findings[0].says
 
 
 def used(dataset, *effects, role="verb"):
@@ -175,12 +188,12 @@ def test_a_trace_is_used_if_it_is_at_one_fixed_depth_after_correction_for_three(
         ("voice", "holds"),
         ("number", "inconclusive"),
     ]
-    assert found[1].value == 0.4 and "at its best layer (6)" in found[1].evidence
+    assert found[1].value == 0.4 and "at its best layer (6)" in found[1].says
 
 
 def test_the_closing_table_orders_checkpoints_by_number():
     cases = [case(HOLDS, model="step-1000"), *(case(HOLDS, claim="z", model=f"step-{step}") for step in (1000, 500))]
-    headings = [line.split()[1] for line in claimbench.summary(record(*cases)).splitlines() if line.startswith("--")]
+    headings = [line for line in claimbench.summary(record(*cases)).splitlines() if line.startswith("step")]
     assert headings == ["step-500", "step-1000"]
 
 
@@ -234,7 +247,7 @@ def test_a_model_with_random_weights_gets_no_plain_holds(evaluate, untrained, fa
     claims = [each for each in results.findings if not results.run.claim(each.claim).qualifies]
     assert any(each.answer == "holds" for each in claims), "or the test shows nothing"
     assert not [each.says for each in claims if each.outcome in ("holds", "mostly holds")]
-    assert "holds)" not in claimbench.summary(results)
+    assert not re.search(r"^  (mostly )?holds  ", claimbench.summary(results), re.MULTILINE)
 
 
 def test_each_model_is_judged_on_its_own_half_of_a_transfer_claim(evaluate, tiny_model):

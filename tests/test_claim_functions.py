@@ -74,7 +74,7 @@ def test_it_holds_where_it_is_planted_and_is_gated_and_kept(bench, claims, agree
     options = ["my_claims.py::agrees_in_number", f"--baseline={tmp_path / 'out'}"]
     assert bench(*options, f"--model={agreeing_model()}", out="same").code == 0
     damaged = bench(*options, f"--model={agreeing_model('backwards')}", out="damaged")
-    assert damaged.code == 1 and "holds -> fails, score 1.000 -> 0.000" in damaged.text
+    assert damaged.code == 1 and "score 1.000 -> 0.000 (allowed 0.005), holds -> fails" in damaged.text
     assert bench(options[0], f"--model={agreeing_model('none')}", out="null").record.cases[0].verdict != "holds"
 
 
@@ -83,7 +83,7 @@ def test_it_holds_where_it_is_planted_and_is_gated_and_kept(bench, claims, agree
     [
         ["pytest", "-p", "claimbench.plugin", "my_claims.py", "-v"],
         pytest.param(["pytest", "-p", "claimbench.plugin", "my_claims.py", "-v", "-n", "auto"], marks=pytest.mark.slow),
-        pytest.param(["claimbench", "run", "my_claims.py", "-v", "-n", "2"], marks=pytest.mark.slow),
+        pytest.param(["claimbench", "run", "my_claims.py", "-vv", "-n", "2"], marks=pytest.mark.slow),
     ],
 )
 def test_every_front_gives_the_same_cases(claims, agreeing_model, command):
@@ -238,8 +238,8 @@ def test_a_model_without_a_head_does_not_apply_and_a_control_casts_doubt(evaluat
         ("x = 1", "my_claims.py has no claim"),
         ("import absent", "ModuleNotFoundError in line 2 of my_claims.py"),
         ("def f(:", "SyntaxError"),
-        ("@claimbench.claim\ndef f(model): ...", "line 2 of my_claims.py: a claim needs its threshold by name"),
-        ("@claimbench.claim(0.7)\ndef f(model): ...", "a claim needs its threshold by name"),
+        ("@claimbench.claim\ndef f(model): ...", "line 2 of my_claims.py: a claim needs either a threshold"),
+        ("@claimbench.claim(0.7)\ndef f(model): ...", "a claim needs either a threshold"),
         ("@claimbench.claim(at_least=2, at_most=1)\ndef f(model): ...", "cannot be at least 2 and at most 1"),
         ("@claimbench.claim(at_least=1, layers=2)\ndef f(model): ...", "must take `model` and `layer`"),
         ("@claimbench.claim(at_least=1)\ndef erased(model): ...", "another claim called erased"),

@@ -223,7 +223,7 @@ def test_command(tmp_path, monkeypatch, capsys):
     files = [str(tmp_path / "old.json"), str(tmp_path)]
     assert command.run(parser.parse_args(files)) == 1
     assert "accuracy 0.950 -> 0.850 (allowed 0.020)" in capsys.readouterr().out
-    assert (tmp_path / "summary").read_text().startswith("earlier step\n\n**claimbench: 1 regression")
+    assert (tmp_path / "summary").read_text().startswith("earlier step\n\n**claimbench: The gate fails.")
     monkeypatch.setenv("GITHUB_STEP_SUMMARY", str(tmp_path))
     assert command.run(parser.parse_args([*files, "--tolerance=0.2"])) == 0
 
@@ -252,8 +252,21 @@ def test_a_flip_within_the_luck_of_another_training_run_is_no_regression(seed, l
     assert outcome(case(0.95), case(0.5), seed=seed, claims=claims) == expected
 
 
-def test_the_summary_says_where_the_regressions_lie():
-    places = [{"layer": layer, "role": role} for layer in (1, 12) for role in ("verb", "object")]
-    old = record(*(case(0.9, **place) for place in places))
-    new = record(*(case(0.5 if place["layer"] == 12 else 0.9, **place) for place in places))
-    assert render(compare(old, new)).splitlines()[1:3] == ["All 2 worse verdicts are in layer 12 (the last).", ""]
+def test_a_list_that_is_cut_shows_every_claim_and_counts_the_rest():
+    def run(accuracy):
+        return record(
+            *(case(accuracy - layer / 100, layer=layer) for layer in range(9)), case(accuracy + 0.1, claim="b")
+        )
+
+    lines = render(compare(run(0.85), run(0.45)), most=3).splitlines()
+    assert [line.split()[0] for line in lines] == ["The", "separable", "separable", "b", "And", "10"]
+    assert lines[4] == "  And 7 more in separable (7 cases), which comparison.md lists."
+
+
+def test_cases_that_are_lost_for_one_reason_share_a_line():
+    old, new = (record(*(case(now, layer=layer) for layer in range(16)), ANCHOR) for now in (0.9, Verdict.NOT_RUN))
+    assert render(compare(old, new)).splitlines() == [
+        "The gate fails.",
+        "  separable (16 cases): holds -> not run, the reason",
+        "1 case was compared.",
+    ]

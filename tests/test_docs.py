@@ -37,7 +37,7 @@ def test_the_readmes_claim_has_ten_lines_and_prints_what_it_shows(bench, agreein
     [source] = examples(readme := suite.ROOT / "README.md")
     (tmp_path / "my_claims.py").write_text(source)
     run = bench(str(tmp_path / "my_claims.py"), f"--model={agreeing_model()}")
-    row = "agrees-in-number  The verb agrees with its subject across another noun  "
+    row = "agrees-in-number  The verb agrees with its subject  "
     assert len(source.splitlines()) <= 10 and row in run.text and row in readme.read_text(encoding="utf-8")
 
 

@@ -50,7 +50,7 @@ def test_a_wrecked_model_does_not_escape_under_another_name(bench, gate, models,
     (tmp_path / "link").symlink_to("b")
     folder = shutil.copytree("b", tmp_path / "renamed") if spelling == "renamed" else models[1]
     unchanged = gate("--model=a", f"--model={spelling}", *QUICK)
-    assert unchanged.code == 0 and "6 cases measured in both" in unchanged.text
+    assert unchanged.code == 0 and "6 cases were compared" in unchanged.text
     wreck(folder)
     assert gate("--model=a", f"--model={spelling}", *QUICK).code == 1
 
@@ -77,7 +77,7 @@ def test_one_folder_is_one_model_with_one_set_of_facts(bench, models, tmp_path, 
 def test_a_renamed_file_is_still_gated_and_a_changed_one_is_refused(bench, gate, models, tmp_path):
     options = ["--model=a", *QUICK]
     bench(*options, pairs_file(tmp_path / "first.csv"), out="base")
-    assert "4 cases measured in both" in gate(*options, pairs_file(tmp_path / "second.csv")).text
+    assert "4 cases were compared" in gate(*options, pairs_file(tmp_path / "second.csv")).text
     run = gate(*options, pairs_file(tmp_path / "third.csv", "called"))
     assert run.code == 4 and "data set first is missing" in run.text
     assert gate("--model=a", "--claim=separable").code == 1, "no option left the file out"
@@ -161,7 +161,7 @@ def test_whatever_the_filters_only_a_wrecked_model_regresses(bench, gate, tmp_pa
             assert re.search("no case has|no measured case in common", unchanged.text), unchanged.text
             return
         assert unchanged.code == 0 and compare(base, unchanged.record).compared, unchanged.text
-        measured = {model for case in unchanged.record.cases if case.values for model in case.rests_on.models}
+        measured = {model for case in unchanged.record.cases if case.values for model in base.rests_on(case).models}
         victim = data.draw(st.sampled_from(sorted(measured)))
         # With one model in the run, it keeps its name; beside the other, it gets a new one.
         if len(chosen) == 1:
@@ -187,11 +187,10 @@ def test_regressions_are_failures_in_the_last_line_in_junit_and_on_the_page(
     run = gate("--model=a", *QUICK, "--junitxml=junit.xml", "-n", workers, report=True)  # layer 1 vanishes
     assert run.code == 1 and run.text.splitlines()[-1].startswith("6 failed")
     assert ElementTree.parse(tmp_path / "junit.xml").find("testsuite").get("failures") == "6"
-    summary = run.text[run.text.index("6 regressions") :]
-    assert summary.index("of cases") < summary.index("holds -> vanished") and max(map(len, summary.splitlines())) <= 100
+    assert "The gate fails.\n  separable (3 cases): " in run.text and "-> vanished" in run.text
     assert main(["report", "out", "--report-dir=again"]) == 0
     for folder in ("out", "again"):
-        assert "The gate fails:</strong> 6 regressions" in (tmp_path / folder / "index.html").read_text()
+        assert 'role="alert">The gate fails.</p>' in (tmp_path / folder / "index.html").read_text()
         assert (tmp_path / folder / "comparison.md").read_text().count("-\\>") == 6
     bench("--model=b", *QUICK)
     assert not list((tmp_path / "out").glob("comparison.*"))
@@ -228,7 +227,7 @@ def test_a_baseline_outlives_a_new_setting_and_a_revised_claim(bench, gate, mode
     monkeypatch.setattr(registry, "read_toml", upgraded)
     run = gate(*options)
     assert (run.code, run.record.run.protocol["traces"]["iterations"]) == (1, 2)
-    assert "Revised, not compared: erased (3 cases)" in run.text and "3 cases measured in both" in run.text
+    assert "Revised, not compared: erased (3 cases)" in run.text and "3 cases were compared" in run.text
 
 
 def test_the_released_baseline_pins_its_own_run():

@@ -104,7 +104,7 @@ def test_a_revised_claim_fails_with_the_command_that_renews_the_baseline(bench, 
     edit_baseline(lambda run: run["claims"]["closer"].update(version=7))
     run = gate("--model=a", *QUICK, "--claim=closer", "--junitxml=junit.xml")
     [line] = [line for line in run.text.splitlines() if "renew" in line]
-    assert run.code == 1 and "no regressions" in run.text and "3 cases measured in both" in run.text
+    assert run.code == 1 and "The gate fails.\nRevised" in run.text and "3 cases were compared" in run.text
     assert line.startswith("Revised, not compared: closer (3 cases).")
     assert ElementTree.parse("junit.xml").find("testsuite").get("failures") == "1"
     assert main(["compare", "base", "out"]) == 1 and line in capfd.readouterr().out
@@ -123,7 +123,7 @@ def test_a_revised_claim_fails_with_the_command_that_renews_the_baseline(bench, 
 def test_missing_data_fails_and_says_how_to_renew(now):
     found = compare(record(case(0.9), case(0.9, dataset="gone")), record(case(0.9), *now, datasets={"d": {}}))
     [line] = found.obstacles
-    assert not found.passes and line.startswith("Data is missing, not compared: gone (1 cases). To renew")
+    assert not found.passes and line.startswith("Data is missing, not compared: gone (1 case). To renew")
 
 
 @pytest.mark.parametrize(

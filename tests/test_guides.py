@@ -112,4 +112,4 @@ def test_the_guides_files_are_read_as_they_stand(tmp_path, bench, tiny_model):
         (tmp_path / "mine.csv").write_text(text, encoding="utf-8")
         option = "--tags" if text.startswith("text") else "--pairs"
         run = bench(f"{option}={tmp_path / 'mine.csv'}", f"--model={tiny_model()}", "--dry-run")
-        assert run.code == 0 and "on mine" in run.text, run.text
+        assert run.code == 0 and re.search(r"Study \w+: mine", run.text), run.text

@@ -22,6 +22,7 @@ from claimbench.errors import InputError
 from claimbench.measures import Items
 from claimbench.results.flips import flips
 from claimbench.results.record import save
+from claimbench.results.run import ClaimInfo
 
 SAMPLE = Path(__file__).parent / "samples" / "results-with-items.json"
 PLANTED = [5, 40, 77]
@@ -58,11 +59,11 @@ def test_planted_rows_come_first_everywhere(bench, agreeing_model, tmp_path):
     section = (out / "index.html").read_text().partition('<section id="items">')[2].partition("</section>")[0]
     assert re.findall(r"line (\d+)", section) == [row["item"] for row in rows]
     assert [(each.item, each.text) for each in run.record.failures()] == [(int(r["item"]), r["text"]) for r in rows]
-    assert "failures.csv" in run.text and BAD[PLANTED[0]] not in (out / "results.json").read_text()
+    assert BAD[PLANTED[0]] not in (out / "results.json").read_text()
 
-    # Under a failure the terminal shows them too.
+    # With -v the terminal shows them too.
     many = [pair[::-1] if at % 2 else pair for at, pair in enumerate(zip(GOOD, BAD, strict=True))]
-    run = bench(pairs_file(tmp_path, many), *options[1:], report=True)
+    run = bench(pairs_file(tmp_path, many), *options[1:], "-v", report=True)
     failure = run.text.partition("short test summary")[0]  # where CI is set, pytest repeats the message there
     shown = re.findall(r"0\.00  line (\d+): (.*)", failure.partition("Its worst items")[2])
     assert shown == [(row["item"], row["text"]) for row in failures_in(out)[:3]]
@@ -92,7 +93,7 @@ def test_the_gate_names_the_damaged_group(bench, agreeing_model, tmp_path):
 
     save(replace(old, cases=tuple(replace(each, items=None) for each in old.cases)), tmp_path / "older.json")
     run = bench(*options, f"--model={damaged}", f"--baseline={tmp_path / 'older.json'}", out="older")
-    assert "no flips can be shown" in run.text and "17 cases measured in both runs" in run.text
+    assert "no flips can be shown" in run.text and "17 cases were compared" in run.text
 
 
 def scored(scores):
@@ -102,9 +103,11 @@ def scored(scores):
 
 
 def test_noise_excuses_scattered_flips_but_not_the_loss_of_a_group():
-    was = scored([1] * 200)
-    scattered, gathered = scored([at % 17 > 0 for at in range(200)]), scored([at // 10 != 3 for at in range(200)])
-    assert (flips(was, scattered).gatherings, flips(was, gathered).gatherings) == ((), (("group 3", 10, 10),))
+    before = [at % 34 != 9 for at in range(200)]
+    was, scattered = scored(before), scored([at % 17 > 0 for at in range(200)])
+    gathered = scored([right and at // 10 != 3 for at, right in enumerate(before)])
+    found = [flips(was, now, ClaimInfo(), 0.01).gatherings for now in (scattered, gathered)]
+    assert found == [(), (("group 3", 10, 10),)]
     assert [len(claimbench.compare(record(was), record(now)).regressions) for now in (scattered, gathered)] == [0, 1]
     assert not claimbench.compare(record(was), record(gathered), tolerance=0.06).regressions
 
@@ -114,12 +117,12 @@ def test_no_text_leaves_every_sentence_out(bench, agreeing_model, tmp_path, capf
         texts = [path.read_text(errors="ignore") for path in folder.rglob("*") if path.is_file()]
         return any(sentence in text for text in [*texts, page_text(folder)] for sentence in GOOD)
 
-    options = pairs_file(tmp_path, list(zip(BAD, GOOD, strict=True))), f"--model={agreeing_model()}"
+    options = pairs_file(tmp_path, list(zip(BAD, GOOD, strict=True))), f"--model={agreeing_model()}", "-v"
     assert "the " in bench(*options, report=True).text and has_text(tmp_path / "out")
     assert main(["report", str(tmp_path / "out"), f"--report-dir={tmp_path / 'again'}"]) == 0
     assert failures_in(tmp_path / "again") == failures_in(tmp_path / "out")
     capfd.readouterr()
-    assert main(["report", str(tmp_path / "out"), f"--report-dir={tmp_path / 'again'}", "--no-text"]) == 0
+    assert main(["report", str(tmp_path / "out"), f"--report-dir={tmp_path / 'again'}", "--no-text", "-v"]) == 0
     printed = capfd.readouterr().out + bench(*options, "--no-text", report=True).text
     assert not any(sentence in printed for sentence in GOOD) and "0.00  line " in printed
     assert not has_text(tmp_path / "again") and not has_text(tmp_path / "out")

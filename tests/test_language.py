@@ -52,7 +52,7 @@ def test_a_run_says_first_what_was_assumed_or_forced(bench, tiny_model, tmp_path
     model = f"--model={tiny_model()}"
     unknown, forced = bench(model, *BOTH, out="unknown"), bench(model, *BOTH, "--language=de")
     assert (judged(unknown), judged(forced)) == ({"separable", "tag-forms"}, {"tag-forms"})
-    assert unknown.text.index("No single language is known") < unknown.text.index("in plain words")
+    assert unknown.text.index("No single language is known") < unknown.text.index("Passivization and negation")
     assert "The language is de, because --language says so" in forced.text
 
     monkeypatch.setattr(language, "of_vocabulary", lambda tokens: ["en"])

@@ -17,14 +17,14 @@ MINIMAL = [f"{good},{bad}" for good, bad in zip(GOOD, BAD, strict=True)]
 
 
 def test_one_command_answers_the_whole_chain(bench, file, agreeing_model):
-    run = bench(f"--pairs={file('a,b,next_a,next_b', *AGREEMENT)}", f"--model={agreeing_model()}", "--layers=1")
+    run = bench(f"--pairs={file('a,b,next_a,next_b', *AGREEMENT)}", f"--model={agreeing_model()}", "--layers=1", "-v")
     answers = {found.claim: found for found in run.record.findings}
     assert all(answers[claim].is_judged for claim in ("separable", "erased", "behaves", "used", "harmless"))
     assert not [case for case in run.record.cases if case.verdict == "error"]
     assert answers["behaves"].answer == answers["erasure-cost"].answer == "holds"
     [values] = (case.values for case in answers["erasure-cost"].cases)
     assert values["before"].value == 1 and values["after"].value < 0.7
-    assert f"Accuracy before erasure is 1.00. After it, {values['after'].value:.2f}." in run.text
+    assert f"Accuracy before erasure is 1.00. After it, {values['after'].value:.2f}." in " ".join(run.text.split())
     assert "With the columns good,bad: Does the model prefer the good sentence?" in run.text
     assert "probes read the last word that a pair's sentences share" in run.text
 
@@ -123,7 +123,9 @@ def test_each_group_gets_a_case_and_many_groups_widen_the_interval(evaluate, fil
     grouped = [f"{row},{NOUNS[at // 8]}" for at, row in enumerate(rows)]
     record = evaluate(agreeing_model(), pairs=file("good,bad,group", *grouped), claims="prefers")
     whole, *groups = record.cases
-    assert "It fails in 2 of 16 groups: cat 0.00, dog 0.00." in " ".join(record.output.split())
+    assert "It fails in 2 of 16 groups: cat 0.00, dog 0.00." in " ".join(
+        claimbench.summary(record, verbose=True).split()
+    )
     assert {case.key.variant for case in groups if case.verdict == "fails"} == {"cat", "dog"} and len(groups) == 16
     [plain] = evaluate(agreeing_model(), pairs=file("good,bad", *rows), claims="prefers").cases
     assert whole.values["accuracy"].margin > 2 * plain.values["accuracy"].margin

@@ -39,6 +39,7 @@ RUNS = {
         "pairs": ["../good.csv"],
         "skip_bad_rows": True,
     },
+    "text": {"text": "../text.txt", "claim": "text-loss", "ignore_head": True},
     "dry": CLAIMS | {"dry_run": True},
 }
 
@@ -59,6 +60,7 @@ def inputs(tmp_path_factory, tiny_model, tiny_profile):
     rows = [f"Das ist {n} {'ja?,TQ' if n % 2 else 'nicht.,no-tag'}" for n in range(150)]
     (folder / "tags.csv").write_text("\n".join(["text,label", *rows]))
     (folder / "good.csv").write_text("good,bad\nIt is.,It are.\nThey are.,They is.\nA bad row.,")
+    (folder / "text.txt").write_text("It is.\nThey are.")
     function = "def long(model):\n    return model.loglikelihood(['it', 'the end'])"
     (folder / "claims.py").write_text(f"import claimbench\n@claimbench.claim(at_most=0)\n{function}")
     return folder
@@ -116,7 +118,7 @@ def test_a_regression_reaches_the_caller_every_time(evaluate, inputs):
     assert unchanged.comparison.compared == sum(case.verdict != "not applicable" for case in unchanged.cases) > 0
     assert wrecked[0].status == 1 and wrecked[0].comparison == claimbench.compare(options["baseline"], wrecked[0])
     told = [str(each.message) for each in caught if each.category is claimbench.RegressionWarning]
-    assert len(told) == 2 and told[0].startswith(f"{len(wrecked[0].comparison.regressions)} regressions")
+    assert len(told) == 2 and told[0].startswith("The gate fails.\n  separable (templ-pas, ")
     assert not list(Path().iterdir())
 
 

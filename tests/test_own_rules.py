@@ -59,7 +59,7 @@ def test_a_merge_judges_by_the_rules_in_its_records(run_with, tiny_model, tmp_pa
 def test_a_bound_moves_only_where_the_claim_has_it():
     rules = OwnRules.model_validate({"claims": {"fine-tuned": {"checks": [{"name": "gain_equal", "at_least": 0.2}]}}})
     claim = rules.apply(registry.load()).claims["fine-tuned"]
-    assert [str(checks[0].check) for checks in (claim.checks, claim.rules[0].checks)] == ["at least 0.2", "at least 0"]
+    assert [str(checks[0].check) for checks in (claim.checks, claim.rules[0].checks)] == ["above 0.2", "above 0"]
 
 
 @pytest.mark.parametrize(

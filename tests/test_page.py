@@ -1,6 +1,7 @@
 """The page, sent alone and opened in a real browser."""
 
 import csv
+import re
 import shutil
 from dataclasses import replace
 
@@ -9,6 +10,7 @@ from test_report_records import CAVEAT, case, full_record, record
 
 from claimbench.measures import Check, Items, Verdict
 from claimbench.reporting import lookups
+from claimbench.reporting.answers import answers as answered
 from claimbench.reporting.report import write_report
 from claimbench.results.compare import compare
 from claimbench.results.model_differences import between, choose
@@ -70,16 +72,19 @@ def choose_in(page, **choices):
 
 def test_every_answer_and_caveat_is_on_the_first_screen(opened):
     page = opened()
-    answers = page.locator(".answer").all()
-    claims = [finding for finding in RECORD.findings if finding.claim != "erased-fresh"]
+    answers = page.locator(".answer:visible").all()
+    claims = [each.finding for each in answered(RECORD) if each.comes_first]
+    assert {each.claim for each in claims} == {each.claim for each in RECORD.findings} - {"erased-fresh"}
     assert len(answers) == len(claims) and all(map(is_on_screen, answers))
+    assert page.locator(".answer").count() == len(RECORD.findings), "controls and further data are one click away"
     assert is_on_screen(page.locator(".caveat", has_text=CAVEAT))
 
 
 @pytest.mark.parametrize("size", [DESKTOP, PHONE])
 def test_cases_are_filtered_and_sorted_by_keyboard(opened, size):
     page = opened(size=size)
-    page.locator(".answer[data-claim=separable]").first.press("Enter")
+    page.locator("tr:has([title=separable]) .answer").first.press("Enter")
+    page.get_by_role("link", name="List all cases of separable").press("Enter")
     assert page.locator("#shown").inner_text().startswith("18 of 18 cases") and is_on_screen(page.locator("#shown"))
     assert page.locator("#cases select[name=model] :checked").inner_text() == HOSTILE
     page.locator("select[name=role]").press("v")
@@ -108,7 +113,11 @@ def test_nothing_is_wider_than_the_screen_and_headings_stay_in_view(opened, size
     page.evaluate("document.querySelectorAll('details').forEach(details => details.open = true)")
     assert page.evaluate("document.documentElement.scrollWidth") <= size["width"]
     assert page.evaluate("[...document.images].every(image => image.naturalWidth > 0)")
-    for box in (page.locator("#cases .scroll"), page.get_by_role("region", name="Mean Euclidean distances")):
+    sideways = "all => all.filter(box => box.scrollWidth > box.clientWidth + 1).length"
+    assert size is DESKTOP or page.locator(".scroll").evaluate_all(sideways) == 0
+    for box in (page.locator("#cases .scroll"), page.get_by_role("region", name="Mean Euclidean distances"))[
+        : 1 if size is PHONE else 2
+    ]:
         box.evaluate("box => { box.scrollIntoView(); box.scrollTop = 300 }")
         assert box.evaluate("box => box.scrollTop") > 100 and is_on_screen(box.locator("thead th").first)
 
@@ -151,14 +160,33 @@ def test_a_red_gate_comes_first(opened, tmp_path):
     old = record(case(accuracy=0.9), case(layer=2, accuracy=0.9))
     new = Record(old.run, (old.cases[0], replace(case(layer=2, accuracy=0.5), verdict=Verdict.FAILS)))
     page = opened(write_report(new, tmp_path / "out", compare(old, new)).parent)
-    assert page.get_by_role("alert").first.inner_text().startswith("The gate fails: 1 regression")
+    assert page.get_by_role("alert").first.inner_text() == "The gate fails."
+    assert "accuracy 0.900 -> 0.500" in (row := page.locator("#gate tbody tr").first).inner_text() and is_on_screen(row)
 
 
-def test_beside_another_model_a_value_opens_its_evidence(opened):
-    cell = opened().locator("td").filter(has_text="wanted at least 0.7").first
-    assert "wanted" not in cell.inner_text()
-    cell.locator("summary").click()
-    assert "wanted at least 0.7" in cell.inner_text() and "templ-pas: verb" in cell.inner_text()
+def test_a_cell_opens_its_evidence_with_the_deciding_cases_and_a_new_tab_shows_the_same(opened):
+    page = opened()
+    cell, dialog = page.locator("tr:has([title=erased]) .answer").first, page.locator("dialog")
+    cell.click()
+    evidence, found = dialog.inner_text(), RECORD.finding("erased", HOSTILE)
+    assert all(sentence in evidence for sentence in found.sentences) and "templ-pas: verb" in evidence
+    assert dialog.locator(".opens").count() == len(found.cases) < len(found.every_case)
+    control = dialog.locator("tr", has_text="erased-fresh").locator("a")
+    links = [cell.get_attribute("href"), control.get_attribute("href")]
+    control.press("Enter")
+    shown = [evidence, dialog.inner_text()]
+    page.go_back()
+    assert dialog.inner_text() == evidence and control.evaluate("link => link == document.activeElement")
+    assert [opened(view=link).locator("dialog").inner_text() for link in links] == shown and shown[0] != shown[1]
+
+
+def test_back_returns_the_focus_to_the_link_that_was_followed(opened):
+    page = opened()
+    (cell := page.locator(".answer").nth(3)).press("Enter")
+    (link := page.get_by_role("link", name="List all cases")).press("Enter")
+    for focused in (link, cell):
+        page.go_back()
+        assert focused.evaluate("link => link == document.activeElement") and is_on_screen(focused)
 
 
 def test_a_figure_follows_the_chosen_measure_models_and_role(opened):
@@ -207,18 +235,18 @@ def test_a_filtered_list_survives_a_reload_going_back_and_a_link(opened):
 def test_the_list_keeps_its_place_on_return_and_a_new_list_starts_at_its_top(opened, size):
     page = opened(size=size)
     page.get_by_role("button", name="layer").click()
-    box, link, dialog = page.locator("#cases .scroll"), page.locator("[data-case]").nth(60), page.locator("dialog")
+    box, link, dialog = page.locator("#cases .scroll"), page.locator(".opens").nth(60), page.locator("dialog")
     link.focus()
     place = box.evaluate("box => [box.scrollTop, scrollY]")
     for leave in (page.go_back, lambda: page.keyboard.press("Escape"), dialog.get_by_role("button").click):
         link.press("Enter")
-        assert link.get_attribute("data-case").partition("|")[0] in dialog.locator("h2").inner_text()
+        assert re.search(r"case=([\w-]+)", link.get_attribute("href"))[1] in dialog.locator("h2").inner_text()
         leave()
         dialog.wait_for(state="hidden")
         assert box.evaluate("box => [box.scrollTop, scrollY]") == place and place[0] > 500
         assert link.evaluate("link => link == document.activeElement") and is_on_screen(link)
     choose_in(page, model="bert")
-    assert box.evaluate("box => box.scrollTop") == 0 and page.locator("#shown").inner_text().endswith("worst first.")
+    assert box.evaluate("box => box.scrollTop") == 0 and page.locator("#shown").inner_text().endswith("then the worst.")
 
 
 def test_the_filtered_list_downloads_as_csv(opened, tmp_path):
@@ -244,37 +272,44 @@ def test_what_was_not_run_is_near_the_top_with_its_command_and_no_cell_is_blank(
     assert is_on_screen(page.locator("#gaps > summary"))
     page.locator("#gaps > summary").click()
     said = page.locator("#gaps").inner_text()
-    assert "closer, for model-0, on templ-pas: the data was not found" in said
-    assert "claimbench run --model=model-0 --claim=closer" in said and "--model=model-0 --claim=erased" in said
-    page.evaluate("document.querySelectorAll('details').forEach(details => details.open = true)")
-    assert all(cell.locator(".badge").count() for cell in page.locator(":is(.answers, .grid) td").all())
-    german = page.locator(".grid td", has=page.locator(".model", has_text="german")).locator(".badge")
-    assert set(german.all_inner_texts()) == {"– not applicable"}
+    assert "closer, for model-0, on templ-pas: the data was not found" in said and "German" not in said
+    assert "claimbench run --model=model-0 --claim=closer --dataset=templ-pas" in said
+    assert "it is German" in page.locator("#not-applicable").text_content()
+    assert not page.locator("#not-applicable .command").count()
+    assert all(text.strip() for text in page.locator(".matrix td").all_text_contents())
 
 
-@pytest.mark.parametrize("models", [2, 8])
-def test_a_phone_shows_every_claim_and_the_focus(opened, tmp_path, models):
+def test_eight_models_fit_a_desktop_and_a_phone_shows_the_one_that_is_picked(opened, tmp_path):
+    many = full_record([f"organization/bert-base-multilingual-{number}" for number in range(8)], layers=(1,))
+    folder = write_report(many, tmp_path / "out").parent
+    boxes = [each.bounding_box() for each in opened(folder).locator(".answer:visible").all()]
+    assert len(boxes) >= 6 * 8 and all(box["x"] + box["width"] <= DESKTOP["width"] for box in boxes)
+    page = opened(folder, PHONE)
+    choose_in(page, pick="organization/bert-base-multilingual-5")
+    links = [each.get_attribute("href") for each in page.locator(".answer:visible").all()]
+    assert len(links) == len(boxes) // 8 and all(link.endswith("multilingual-5") for link in links)
+
+
+@pytest.mark.parametrize(("models", "size"), [(2, PHONE), (8, PHONE), (20, DESKTOP)])
+def test_the_focus_stays_in_view(opened, tmp_path, models, size):
     many = full_record([f"model-{number}" for number in range(models)], layers=(1,))
-    page = opened(write_report(many, tmp_path / "out").parent, PHONE)
-    boxes = [each.bounding_box() for each in page.locator(".answer").all()]
-    assert len(boxes) >= 6 * models and all(0 <= box["x"] <= PHONE["width"] - box["width"] for box in boxes)
-    assert page.locator("#answers").inner_text().count("wanted at least 0.7") >= (models if models > 4 else 1)
+    page = opened(write_report(many, tmp_path / "out").parent, size)
     page.locator(".answer").first.focus()
     uncovered = """() => { const focus = document.activeElement, box = focus.getClientRects()[0];
         return focus.contains(document.elementFromPoint(box.x + 3, box.y + box.height / 2)) }"""
-    for key in ["Tab"] * 16 + ["Shift+Tab"] * 16:
+    steps = 45 if size is DESKTOP else 6
+    for key in ["Tab"] * steps + ["Shift+Tab"] * steps:
         page.keyboard.press(key)
         assert is_on_screen(page.locator(":focus")) and page.evaluate(uncovered)
 
 
 def test_a_top_number_has_its_measure_and_threshold(opened, tmp_path):
-    assert (
-        "accuracy, wanted between 0.4 and 0.6" in opened().locator(".answers tr", has_text="erased").first.inner_text()
-    )
+    assert "accuracy, between 0.4 and 0.6" in opened().locator(".matrix [title=erased]").first.inner_text()
     cases = [case(model=f"model-{n}", accuracy=0.9, checks=(Check("accuracy", 0.7 if n else 0.6),)) for n in range(6)]
-    table = opened(write_report(record(*cases), tmp_path / "out").parent).locator(".answers")
-    assert "accuracy, wanted at least 0.7" in table.locator("thead").inner_text()
-    assert ["wanted at least 0.6" in text for text in table.locator("td").all_inner_texts()] == [True] + [False] * 5
+    page = opened(write_report(record(*cases), tmp_path / "out").parent)
+    assert "accuracy, at least 0.7" in page.locator(".matrix [title=separable]").inner_text()
+    page.locator(".answer").first.click()
+    assert "wanted at least 0.6" in page.locator("dialog").inner_text()
 
 
 def test_the_cases_that_decide_an_answer_are_marked(opened, tmp_path):
@@ -306,13 +341,25 @@ def test_a_case_shows_its_worst_items_as_text_and_its_tables(opened, tmp_path):
 
     old, new = with_scores(1.0, 0.0, 1.0, 1.0), with_scores(1.0, 0.0, 0.5, 1.0)
     page = opened(write_report(new, tmp_path / "out", compare(old, new)).parent)
-    page.locator("[data-case]").click()
+    page.locator(".opens").click()
     page = opened(tmp_path / "out", view="#" + page.url.partition("#")[2])
-    assert page.locator("dialog tbody tr").all_inner_texts()[1:] == [
-        "It flipped.\t1.000\t0.500\tline 4",
-        f"{HOSTILE}\t0.000\t0.000\tline 3",
+    assert page.locator("dialog tbody tr").all_inner_texts() == [
+        "accuracy\t0.750\t0.625\t[0.605, 0.645]",
+        "It flipped.\t1.000\t0.500\tyes\tline 4",
+        f"{HOSTILE}\t0.000\t0.000\t\tline 3",
         "first\t0.250",
     ]
+
+
+def test_a_case_shows_all_its_wrong_items_on_request(opened, tmp_path):
+    items = Items("accuracy", tuple(map(str, range(100))), (0.0,) * 58 + (1.0,) * 42, rows=tuple(range(100)))
+    results = record(case(accuracy=0.42, checks=(Check("accuracy", 0.7),), items=items))
+    page = opened(write_report(results, tmp_path / "out").parent)
+    page.locator(".opens").click()
+    rows = page.get_by_role("region", name="58 of 100 items went wrong").locator("tbody tr")
+    assert rows.count() == 20
+    page.get_by_role("button", name="Show all 58 rows").click()
+    assert rows.count() == 58
 
 
 def test_two_models_are_compared_either_way_round(opened):
@@ -321,5 +368,6 @@ def test_two_models_are_compared_either_way_round(opened):
         choose_in(page, first=first)
         rows = [row.split("\t")[:3] for row in page.locator("#differences tbody tr").all_inner_texts()]
         expected = between(*choose([RECORD], [first, second]))
+        expected.sort(key=lambda each: each.verdict == "cannot tell")
         assert rows == [[each.name, each.verdict, str(each.lead)] for each in expected]
         assert {"cannot tell"} < {each.verdict for each in expected}

@@ -141,7 +141,7 @@ def test_a_killed_process_is_resumed_to_the_same_model(text, tmp_path):
 
 
 def test_progress_names_the_step_and_the_time_left(text, tmp_path, monkeypatch, capsys):
-    monkeypatch.setattr("claimbench.support.progress._EVERY", 1e-9)
+    monkeypatch.setattr("claimbench.support.progress.EVERY", 1e-9)
     monkeypatch.setattr(fitting, "_PROGRESS_SECONDS", 0)
     train(tmp_path / "model", *text)
     [line] = [line for line in capsys.readouterr().err.splitlines() if " 5/6 " in line]

@@ -5,6 +5,7 @@ import pytest
 
 from claimbench.errors import InputError
 from claimbench.results.record import load, save
+from claimbench.results.stored_items import unpacked
 
 SAMPLE = Path(__file__).parent / "samples" / "results-format-1.json"
 
@@ -15,11 +16,22 @@ def holds_all_of(new, old):
     return len(new) == len(old) and all(map(holds_all_of, new, old)) if isinstance(old, list) else new == old
 
 
+def unpacked_noise(path):
+    """The file's JSON, with each value's draws and all details in their place, as releases up to 0.3.0 wrote them."""
+    stored = json.loads(path.read_bytes())
+    for each in stored["cases"]:
+        each["details"] |= dict(unpacked(each.pop("packed_details"))) if "packed_details" in each else {}
+        each["values"] = {name: own | {"noise": []} for name, own in each["values"].items()}
+    for at, name, *draws in unpacked(stored.pop("noise")):
+        stored["cases"][at]["values"][name]["noise"] = draws
+    return stored
+
+
 def test_a_record_of_format_1_opens_whole(tmp_path):
     record = load(SAMPLE)
     assert all(len(case.values["accuracy"].noise) == 32 for case in record.cases if case.key.claim == "erased")
     save(record, tmp_path / "again.json")
-    again = json.loads((tmp_path / "again.json").read_bytes())
+    again = unpacked_noise(tmp_path / "again.json")
     assert again.pop("findings") and holds_all_of(again, json.loads(SAMPLE.read_bytes()))
     assert load(tmp_path / "again.json") == record
 
@@ -29,7 +41,7 @@ def test_a_record_of_format_1_opens_whole(tmp_path):
 )
 def test_a_released_record_loses_nothing_in_the_upgrade(tmp_path, path):
     save(load(path), tmp_path / "again.json")
-    again, stored = json.loads((tmp_path / "again.json").read_bytes()), json.loads(path.read_bytes())
+    again, stored = unpacked_noise(tmp_path / "again.json"), json.loads(path.read_bytes())
     # Findings are derived from the cases at each load, by today's rules.
     assert [each["claim"] for each in stored.pop("findings", again["findings"])] == [
         each["claim"] for each in again["findings"]

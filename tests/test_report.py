@@ -104,7 +104,7 @@ def test_any_subset_with_any_verdicts_shows_each_case_once(chosen):
 
 def test_an_incomplete_run_says_so_at_the_top(tmp_path):
     text = write_report(record(case(), complete=False), tmp_path).read_text(encoding="utf-8")
-    assert text.index(lookups.INCOMPLETE) < text.index("<main>")
+    assert text.index(lookups.INCOMPLETE) < text.index('<table class="matrix')
     assert lookups.INCOMPLETE in (tmp_path / "report.md").read_text(encoding="utf-8").splitlines()[2]
 
 
@@ -172,7 +172,7 @@ def test_the_command_reads_a_minimal_record_and_writes_to_the_default_folder(tmp
     del only["details"], only["checks"], only["known"]
     (tmp_path / "r.json").write_text(json.dumps({"format": 1, "run": {}, "cases": [only]}))
     assert run("r.json") == 0
-    assert re.search(r"separable +holds\n +Accuracy 1.00 \[0.98, 1.02\]", capsys.readouterr().out)
+    assert re.search(r"holds +separable +1.00 \[0.98, 1.02\]", capsys.readouterr().out)
     assert re.search(r"0.998 \| +1.000", (tmp_path / "claimbench-out/tables/table-1.md").read_text())
 
 

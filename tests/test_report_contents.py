@@ -8,13 +8,13 @@ from test_report_records import CAVEAT, MODEL_NOTE, case, full_record, record
 
 from claimbench.measures import Check, Verdict
 from claimbench.reporting import lookups, plotting
+from claimbench.reporting.answers import answers
 from claimbench.reporting.contents import contents
-from claimbench.reporting.grid import grids
 from claimbench.reporting.page import page
 from claimbench.reporting.summary import summary
 from claimbench.reporting.tables import csv, markdown, shown
 
-HOLDS, INCONCLUSIVE, FAILS, NOT_APPLICABLE, NOT_RUN, ERROR = Verdict
+HOLDS, INCONCLUSIVE, FAILS, _, NOT_APPLICABLE, NOT_RUN, ERROR = Verdict
 STAND_IN = {"datasets": {"made-up": {"caveat": CAVEAT}}}
 
 
@@ -22,8 +22,8 @@ def text_of(table):
     return [list(table.columns), *([shown(cell) for cell in row] for row in table.rows)]
 
 
-def tallies(results, claim):
-    return next(row for grid in grids(results) for row in grid.rows if row.claim == claim).cells["bert"]
+def answers_to(results, claim):
+    return [each for each in answers(results) if each.finding.claim == claim]
 
 
 @pytest.mark.parametrize(
@@ -44,20 +44,21 @@ def tallies(results, claim):
 )
 def test_the_page_the_terminal_and_the_tables_have_one_answer_and_count_every_case(verdicts, outcome, counted):
     results = record(*(case("own", layer=i, verdict=v) for i, v in enumerate(verdicts)))
-    (tally,), report = tallies(results, "own"), contents(results)
-    assert tally.counts == Counter(verdicts) and outcome in text_of(report.tables["verdicts"])[1]
-    shown_on_page, in_terminal = page(results, report, {}), summary(results)
-    assert f"</span> {outcome}</span>" in shown_on_page and outcome in in_terminal
-    assert counted in shown_on_page.lower() and counted in in_terminal.lower()
+    (answer,), report = answers_to(results, "own"), contents(results)
+    assert answer.finding.counts == Counter(verdicts) and outcome in text_of(report.tables["verdicts"])[1]
+    shown_on_page, in_terminal = page(results, report, {}), summary(results, verbose=True)
+    assert f'aria-label="{outcome}"' in shown_on_page or not answer.finding.is_judged
+    assert outcome in summary(results).lower()
+    assert counted in " ".join(answer.evidence).lower() and counted in " ".join(in_terminal.lower().split())
 
 
 def test_data_with_a_caveat_is_counted_apart():
     results = record(case("own", dataset="made-up"), case("own", dataset="real", verdict=FAILS), **STAND_IN)
-    assert [(t.finding.scope, t.finding.outcome) for t in tallies(results, "own")] == [
+    assert [(t.finding.scope, t.finding.outcome) for t in answers_to(results, "own")] == [
         ("", "fails"),
         ("made-up", "holds"),
     ]
-    assert re.search(r"own +fails\n.*\nown +\(made-up\) +holds", summary(results))
+    assert re.search(r"fails +own.*\n +holds +own +\(made-up\)", summary(results))
     assert f"made-up: {CAVEAT}" in summary(results)
 
 
@@ -81,16 +82,14 @@ def fresh(accuracy, **key):
 def test_a_controls_sentence_never_says_that_anything_replicates(accuracy):
     claims = {"erased": {"tested": ["bert"]}, "erased-fresh": {"qualifies": "erased"}}
     results = record(case("erased"), fresh(accuracy), claims=claims)
-    assert results.findings[0].outcome == "replicates"
-    assert tallies(results, "erased-fresh")[0].sentence == f"In this control, a fresh probe reaches {accuracy}."
+    assert results.findings[0].headline == "replicates"
+    assert (f"a fresh probe reaches {accuracy}" in results.findings[0].says) == (accuracy > 0.6)
+    assert "replicat" not in results.findings[1].says
 
 
-def test_a_control_stands_after_its_claim_and_quotes_its_worst_case():
+def test_a_control_stands_after_its_claim():
     results = record(case("erased"), case("closer"), fresh(0.7, layer=0), fresh(0.83, layer=6), fresh(0.5, layer=12))
-    assert [row.claim for row in grids(results)[0].rows] == ["erased", "erased-fresh", "closer"]
-    assert (
-        "3 cases (templ-pas, verb, layer 6), a fresh probe reaches 0.83" in tallies(results, "erased-fresh")[0].sentence
-    )
+    assert [each.finding.claim for each in answers(results)] == ["erased", "erased-fresh", "closer"]
 
 
 def test_table_1_puts_measured_beside_published():
@@ -233,7 +232,7 @@ def test_a_third_study_gets_its_own_grid_and_tables():
 
 def test_the_summary_of_many_models_counts_their_answers():
     results = record(*(case(model=f"step-{i}", verdict=FAILS if i < 2 else HOLDS) for i in range(30)))
-    assert summary(results).splitlines()[1:] == ["separable  holds (28); fails (2); partial for 30"]
+    assert summary(results).splitlines()[1] == "separable  holds (28); fails (2)"
 
 
 def test_the_summary_puts_the_untrained_score_and_the_control_beside_the_claim():
@@ -241,11 +240,13 @@ def test_the_summary_puts_the_untrained_score_and_the_control_beside_the_claim()
     claims = {"separable": {"study": "traces"}, "beyond-untrained": {"study": "traces", "qualifies": "separable"}}
     cases = [case(layer=layer, accuracy=value, **at_least) for layer, value in enumerate((0.8, 0.9, 0.99))]
     control = case("beyond-untrained", verdict=FAILS, difference=-0.1, untrained_accuracy=0.97)
-    lines = summary(record(*cases, control, claims=claims)).splitlines()
-    assert lines[2].endswith("  holds") and " ".join(line.strip() for line in lines[3:5]) == (
-        "In a partial run, all 3 cases hold: mean accuracy 0.90 [0.88, 0.92], wanted at least 0.7. "
-        "An untrained model scores 0.97. But the control beyond-untrained fails."
-    )
+    results = record(*cases, control, claims=claims)
+    assert summary(results).splitlines()[2:4] == [
+        "  holds *  separable  Word vectors show the change  0.90 [0.88, 0.92]",
+        "* separable: the control beyond-untrained fails.",
+    ]
+    evidence = " ".join(summary(results, verbose=True).split())
+    assert "All 3 cases hold: mean accuracy 0.90 [0.88, 0.92], wanted at least 0.7." in evidence
 
 
 def test_a_report_of_many_models_marks_only_the_answers_that_a_control_qualifies():
@@ -254,9 +255,9 @@ def test_a_report_of_many_models_marks_only_the_answers_that_a_control_qualifies
     cases += [case("beyond-untrained", model=model, verdict=FAILS if model == "b" else HOLDS) for model in "abcde"]
     cases += [case(claim, model="f", verdict=NOT_RUN) for claim in claims]
     results = record(*cases, claims=claims)
-    assert "separable  holds (5); a control casts doubt on 1" in summary(results)
+    assert "separable  holds (4); holds * (1)" in summary(results)
     text = page(results, contents(results), {})
-    assert re.findall(r'data-model="(\w)">[^\n]*doubted by beyond-untrained', text) == ["b"]
+    assert re.findall(r'answer=separable%7C%7C(\w)"[^/]*/strong>[^<]*\*', text) == ["b"]
 
 
 @pytest.mark.parametrize(("check", "words"), [(Check("a", at_most=0.7), "mix with"), (Check("a", 0.7), "apart from")])
@@ -272,7 +273,7 @@ def test_the_summary_tells_where_failures_cluster():
         for role in ("verb", "subject")
         for layer in (1, 6, 12)
     ]
-    assert "Of the claims' 12 judged cases, 4 fail: 4 at layer 12." in summary(record(*cases))
+    assert " ".join(summary(record(*cases), verbose=True).split()).count("failures are all in layer 12.") == 2
 
 
 def test_a_reason_is_given_once():

@@ -33,7 +33,7 @@ def test_every_claim_gets_a_verdict_and_a_second_run_computes_nothing(
 ):
     # Those on downloaded data alone are run in test_behaviour_studies.py.
     claims = [name for name, claim in registry.load().claims.items() if claim.study not in ("blimp", "negation")]
-    datasets = ("templ-pas", "templ-neg", "captions-neg", "so-neither", "grammar-96", "tags-standin")
+    datasets = ("templ-pas", "templ-neg", "captions-neg", "so-neither", "grammar-96", "tags-standin", "plain-en")
     every = [*(f"--claim={claim}" for claim in claims), *(f"--dataset={name}" for name in datasets)]
     every += ["--layers=middle,last"]
     first = bench(model, *every, f"--save-tuned={tmp_path / 'tuned'}", "--save=first")
@@ -144,7 +144,7 @@ def test_what_cannot_be_downloaded_is_not_run_unless_it_was_named(bench, model, 
     (tmp_path / "own.toml").write_text("[traces]\nmodels = ['no-one/nothing']\npairs = 40\nlayers = [1]")
     run = bench(model, "--claim=no-leak", f"--profile={tmp_path / 'own.toml'}")
     assert {case.key.dataset for case in run.record.cases if case.verdict == "not run"} == {"sick-pas", "sick-neg"}
-    assert run.code == 0 and "6 not run: put SICK.txt here" in run.text
+    assert run.code == 0 and "Not run, 6 cases of no-leak: put SICK.txt here" in run.text
     assert bench(model, "--dataset=sick-pas").code == 4
     run = bench("--claim=no-leak", f"--profile={tmp_path / 'own.toml'}")
     assert run.code == 1 and {case.verdict for case in run.record.cases} == {"not run"}
@@ -161,8 +161,8 @@ def test_the_stand_in_takes_the_place_of_real_german_and_the_run_says_so(bench, 
     run, warning = bench(*options, report=True), "tags-open could not be downloaded, so this run used its stand-in"
     assert run.code == 0 and {case.key.dataset for case in run.record.cases} == {"tags-standin"}
     page = (tmp_path / "out" / "index.html").read_text()
-    for text, answers in ((run.text, "in plain words"), (page.partition("<h1")[2], "German question tags")):
-        assert text.index(warning) < text.index(answers)
+    for text in (run.text, page.partition("<h1")[2]):
+        assert text.index(warning) < text.index("German question tags")
     named = bench(*options, "--dataset=tags-open")
     assert named.code == 4 and "put its source files here" in named.text
 
@@ -171,7 +171,7 @@ def test_the_stand_in_takes_the_place_of_real_german_and_the_run_says_so(bench, 
 def test_a_users_caveat_is_in_the_finding_the_tables_and_the_figures(bench, model, tmp_path):
     pairs = f"--pairs={suite.ROOT / 'examples' / 'dative.csv'}"
     run = bench(model, pairs, "--claim=erased", "--caveat=Labelled by a model.", report=True)
-    assert [finding.caveat for finding in run.record.findings] == ["Labelled by a model."]
+    assert [finding.sentences[-1] for finding in run.record.findings] == ["Labelled by a model."]
     for name in ("tables/claim-erased.md", "figures/curves.svg"):
         assert "Labelled by a model." in (tmp_path / "out" / name).read_text()
     assert "no file of yours" in bench(model, "--caveat=x").text
@@ -236,7 +236,7 @@ def test_the_gate_passes_noise_and_filters_and_catches_damage(bench, model, tiny
     assert bench(f"--model={folder}", *gate).code == 0
     edit_weights(folder, lambda weights: {key: value * ("position" not in key) for key, value in weights.items()})
     run = bench(f"--model={folder}", *gate)
-    assert run.code == 1 and "regression" in run.text and "error" not in {case.verdict for case in run.record.cases}
+    assert run.code == 1 and "The gate fails" in run.text and "error" not in {case.verdict for case in run.record.cases}
 
 
 def test_a_users_file_goes_to_a_report_in_one_command(bench, model, tmp_path):

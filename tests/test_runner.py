@@ -29,12 +29,13 @@ sys.exit(outcome.status)
     run = bench(*(f"--model={model}" for model in models), *(f"--claim={claim}" for claim in claims))
     done = subprocess.run([sys.executable, "-c", program], cwd=tmp_path, capture_output=True, text=True, check=False)
     assert (done.returncode, load(tmp_path / "plain").cases) == (run.code, run.record.cases), done.stderr
-    assert {(case.key.claim, case.rests_on.models, case.rests_on.datasets) for case in run.record.cases} >= {
+    rests_on = {case.key: run.record.rests_on(case) for case in run.record.cases}
+    assert {(key.claim, each.models, each.datasets) for key, each in rests_on.items()} >= {
         ("transfer-objective", tuple(models), ("captions-pas", "templ-pas")),
         ("erased", (models[1],), ("templ-pas",)),
     }
     forms = next(case for case in run.record.cases if case.key.claim == "tag-forms" and case.key.model == models[1])
-    assert forms.rests_on == Dependencies((models[1],), ("tags-standin",), {models[1]: (0, 1, 2)})
+    assert rests_on[forms.key] == Dependencies((models[1],), ("tags-standin",), {models[1]: (0, 1, 2)})
 
 
 @pytest.fixture

@@ -123,7 +123,11 @@ def test_no_figure_of_the_paper_stands_beside_the_users_data(run):
         claims = {"separable": {"tested": ["m"]}}
         return claimbench.summary(record(replace(case(0.9), paper=0.83), claims=claims, datasets={"d": dataset}))
 
-    assert "The paper has 0.83" in on_tested_model() and "paper" not in on_tested_model(own=True)
+    assert (
+        on_tested_model().split()[-1] == "0.83"
+        and "paper" in on_tested_model()
+        and "paper" not in on_tested_model(own=True)
+    )
     own = run(ROWS)
     assert "paper" not in claimbench.summary(own) and {each.paper for each in own.cases} == {None}
     assert "paper" not in "".join(each.reason or "" for each in run(ROWS, layers=0, claims="no-leak").cases)
@@ -153,5 +157,6 @@ def test_a_study_that_cannot_read_the_file_says_so(bench, tiny_model, tmp_path):
 def test_an_answer_says_on_which_data_it_rests_if_some_was_not_run():
     partial = record(case(0.9, dataset="here"), case(Verdict.NOT_RUN, dataset="absent"))
     sentence = "lacks the data set absent, which could not be measured."
-    assert sentence in partial.findings[0].says and sentence in claimbench.summary(partial)
-    assert partial.findings[0].datasets == ["here"] and "lacks" not in claimbench.summary(record(case(0.9)))
+    assert sentence in partial.findings[0].says and sentence in " ".join(claimbench.summary(partial, True).split())
+    assert "Not run, 1 case of separable" in claimbench.summary(partial)
+    assert "lacks" not in claimbench.summary(record(case(0.9)), True)

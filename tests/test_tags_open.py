@@ -149,7 +149,7 @@ def test_the_download_is_parallel_and_shows_progress(server, expected, monkeypat
             together.wait()
 
     server.status = wait_for_the_others
-    monkeypatch.setattr(progress, "_EVERY", 0)
+    monkeypatch.setattr(progress, "EVERY", 0)
     assert open_tags.load(None).items == expected
     assert not together.broken
     assert contents(suite.cache_folder() / "data" / "tags-open") == FILES

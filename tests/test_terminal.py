@@ -8,10 +8,12 @@ import sys
 from dataclasses import replace
 
 import pytest
+from records import case, record
 
 import claimbench
 from claimbench.cli import main
 from claimbench.core import profiles, registry
+from claimbench.measures import Check, Value, Verdict
 from claimbench.reporting.views import installed_views
 from claimbench.runner.time_left import TimeLeft
 from claimbench.support import progress, suite
@@ -40,13 +42,12 @@ def run(command, tiny_model, tiny_profile, tmp_path):
 @pytest.mark.parametrize("language", ["en", pytest.param("de", marks=pytest.mark.slow)])
 def test_one_model_gets_a_header_and_one_short_table(run, language):
     code, lines = run("--language", language)
-    items = [line for line in lines if re.match(r" +(Its worst items|\d\.\d\d  )", line)]
-    assert len(lines) - len(items) <= 50 and len(items) <= 12, "\n".join(lines)
+    assert len(lines) <= 40, "\n".join(lines)
     assert max(map(len, lines)) <= 100, "\n".join(lines)
     assert lines[0].startswith(f"claimbench {claimbench.__version__}") and lines[1].startswith("./mine (masked")
-    assert sum(line.startswith("claim ") for line in lines) == 1 and lines[-1].startswith(f"Status {code}")
+    assert lines[-1].startswith(f"Status {code}")
     assert not any("test_" in line or "passed" in line for line in lines)
-    assert any(line.startswith({"en": "separable ", "de": "fine-tuned "}[language]) for line in lines)
+    assert sum({"en": "  separable ", "de": "  fine-tuned "}[language] in line for line in lines) == 1
 
 
 @pytest.mark.usefixtures("own_cache")
@@ -68,8 +69,9 @@ def test_a_dry_run_counts_the_cases_and_does_no_work(run, command, tmp_path, for
     options = "--language=en", "--claim=separable", "--claim=tag-forms", "--dataset=sick-pas", "--dataset=tags-open"
     code, lines = run("--dry-run", *options)
     assert code == 0 and not forward_passes and not (tmp_path / "claimbench-out").exists()
-    assert [line.split(".")[0] for line in lines[2:4]] == ["Cases: 3 of 7 apply", "Downloads: SICK (2 MB unpacked)"]
-    assert [line.split(":")[0] for line in lines[4:]] == ["Memory", "Time"]
+    assert lines[2] == "Study traces: sick-pas; layers 2."
+    assert [line.split(".")[0] for line in lines[3:5]] == ["Cases: 3 of 7 apply", "Downloads: SICK (2 MB unpacked)"]
+    assert [line.split(":")[0] for line in lines[5:]] == ["Memory", "Time"]
 
 
 def test_workers_are_the_default_where_they_pay(run, monkeypatch):
@@ -128,10 +130,10 @@ def test_the_time_left_starts_from_the_forecast_and_follows_the_pace():
     assert [left.in_words(seconds) for seconds in (0, 120, 590, 601)] == [
         *("roughly 10 min left", "roughly 8 min left", "under a minute left", None)
     ]
-    for case in range(5):  # half of the work takes twice its forecast
-        assert (unknown.in_words(120 * case) is None) == (case < 3)
+    for done in range(5):  # half of the work takes twice its forecast
+        assert (unknown.in_words(120 * done) is None) == (done < 3)
         for each in (left, unknown):
-            each.finish(case, 120 * (case + 1))
+            each.finish(done, 120 * (done + 1))
     assert (left.in_words(600), unknown.in_words(600)) == ("roughly 8 min left", "roughly 10 min left")
 
 
@@ -181,17 +183,26 @@ def test_every_built_in_claim_and_data_set_has_plain_words():
         assert all(len(brief.words) <= 36 for brief in views.briefs.values())
 
 
-def test_a_model_of_both_languages_leaves_the_reasons_to_the_report():
-    from claimbench.cli.report import only_models
+def test_why_a_claim_does_not_apply_is_said_if_it_was_asked_for_and_a_cut_list_says_so():
+    published, german = claimbench.load(suite.ROOT / "report"), "google-bert/bert-base-german-cased"
+    few = tuple(each for each in published.cases if each.key[:2] in (("fine-tuned", german), ("substitutes", german)))
+    unasked, why = replace(published, cases=few), "not applicable: the test set has 0 ne tags"
+    asked = replace(unasked, run=published.run.but(filters=published.run.filters.but(claims=["substitutes"])))
+    assert [why in claimbench.summary(*each) for each in ([unasked], [unasked, True], [asked])] == [False, True, True]
+    lost = (
+        replace(few[0], key=few[0].key._replace(layer=n), verdict=Verdict.ERROR, reason=str(n), values={})
+        for n in range(6)
+    )
+    assert "And 2 more, for other reasons" in claimbench.summary(replace(published, cases=tuple(lost)))
 
-    record = claimbench.load(suite.ROOT / "report")
-    english, german = "google-bert/bert-base-uncased", "google-bert/bert-base-german-cased"
-    few = [case for case in record.cases if case.key[:2] in (("fine-tuned", german), ("substitutes", german))]
-    assert "not applicable: the test set has 0 ne tags" in claimbench.summary(replace(record, cases=tuple(few)))
-    cases = [
-        replace(case, key=case.key._replace(model=english), rests_on=None)
-        for case in only_models(record, [english, german]).cases
-    ]
-    lines = claimbench.summary(replace(record, cases=tuple(cases))).splitlines()
-    assert any(line.startswith("Not applicable, for reasons that the report gives:") for line in lines[-2:])
-    assert "0 ne tags" not in " ".join(lines)
+
+def test_a_line_that_is_cut_keeps_what_tells_it_from_the_next():
+    claims, datasets = {"mine": {"statement": "Many words " * 12}}, {name: {"own": True} for name in ("one", "two")}
+    cases = (case(0.9, claim="mine", dataset=name) for name in datasets)
+    lines = claimbench.summary(record(*cases, claims=claims, datasets=datasets)).splitlines()
+    assert re.findall(r"\.\.\. \(on (\w+)\)", "\n".join(lines)) == ["one", "two"] and max(map(len, lines)) <= 100
+
+
+def test_a_value_has_the_digits_that_show_its_verdict():
+    just_over = case(Value(0.0104, 0.0096, 0.0112), (Check("accuracy", at_most=0.01),), claim="mine")
+    assert "0.0104 [0.0096, 0.0112]" in claimbench.summary(record(just_over))

@@ -44,7 +44,7 @@ def claimbench(tmp_path, request):
 def test_every_command_finds_an_installed_study(claimbench, tiny_model, tmp_path):
     options = ["-m", "identity", "--profile=smoke", f"--model={tiny_model()}", "--device=cpu", "--neighbours=2"]
     out = tmp_path / "empty"
-    done = claimbench("run", *options, "-n", "2", "-v", "--report-dir=run")
+    done = claimbench("run", *options, "-n", "2", "-vv", "--report-dir=run")
     assert "bench/identity/test_identity.py::test_nearest_is_itself[bert-0-common-nouns-L1]" in done.stdout
     record = load(out / "run")
     assert record.run.protocol == {"identity": {"neighbours": 2}}
@@ -91,7 +91,7 @@ def test_its_claim_holds_on_a_planted_input_and_not_on_noise(monkeypatch, own_pa
 @pytest.mark.parametrize("claimbench", [TODAYS], indirect=True)
 def test_todays_example_needs_only_a_measurement(claimbench, tiny_model, tmp_path):
     done = claimbench(
-        "run", "-m", "identity", f"--model={tiny_model()}", "--no-report", "-v", "-n0", "--fail-on=errors"
+        "run", "-m", "identity", f"--model={tiny_model()}", "--no-report", "-vv", "-n0", "--fail-on=errors"
     )
     assert done.returncode == 0 and "identity::test_nearest_is_itself[bert-0-common-nouns-L1]" in done.stdout
     record = load(tmp_path / "empty" / "claimbench-out")

@@ -1,5 +1,7 @@
 """Is one model better than another?"""
 
+import re
+
 import numpy as np
 import pytest
 from records import case, record, value
@@ -65,12 +67,16 @@ def test_no_model_differs_from_itself():
 def test_two_models_of_a_run_or_of_two_records(bench, agreeing_model, tmp_path, capfd):
     pairs, (knows, ignores) = pairs_file(tmp_path, SWAPPED), (agreeing_model(), agreeing_model("none"))
     run = bench(pairs, "--claim=prefers", f"--model={knows}", f"--model={ignores}")
-    assert "better in " in run.text and "cannot tell in 0" in run.text
+    assert re.search(r"is (better|worse) in prefers", " ".join(run.text.split()))
+    detailed = bench(pairs, "--claim=prefers", f"--model={knows}", f"--model={ignores}", "-v").text
+    assert re.search(r"^prefers \(mine\) .*  worse$", detailed, re.MULTILINE)
+    assert len(re.findall(r"^prefers \(mine, \w+\) ", detailed, re.MULTILINE)) == 16, "each group has a difference too"
     for name, model in (("one", knows), ("other", ignores)):
         bench(pairs, "--claim=prefers", f"--model={model}", out=name)
     assert main(["compare-models", str(tmp_path / "other"), str(tmp_path / "one")]) == 0
-    assert "better in 0, worse in 1, cannot tell in 0" in " ".join(capfd.readouterr().out.split())
+    assert "better in 0, worse in 1, cannot tell in 16" in " ".join(capfd.readouterr().out.split())
     apart = claimbench.compare_models(tmp_path / "one", tmp_path / "other")
+    assert max(each.lead.high for each in apart) == 1, "no share leads by more"
     assert apart == claimbench.compare_models(run.record, models=[str(knows), str(ignores)])
 
 

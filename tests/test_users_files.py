@@ -98,7 +98,7 @@ def test_a_file_that_appears_during_a_run_is_kept_and_the_gate_is_still_shown(be
     add = Recorder.add
     monkeypatch.setattr(Recorder, "add", lambda *given: (put(tmp_path / "out" / "report.md", "mine"), add(*given)))
     run = bench(model, *QUICK, f"--baseline={tmp_path / 'base'}", report=True)
-    assert run.code == 4 and "no regressions" in run.text and "report.md is not claimbench's" in run.text
+    assert run.code == 4 and "The gate passes." in run.text and "report.md is not claimbench's" in run.text
     assert (tmp_path / "out" / "report.md").read_text() == "mine" and (tmp_path / "out" / "comparison.md").exists()
 
 

@@ -8,14 +8,13 @@ import argparse
 import json
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from findings_tables import BERT, GERMAN, T5
 
 from claimbench.files import write_text
 from claimbench.measures import JUDGED, Case, Dependencies, Key
+from claimbench.reasons import arguments_of
 from claimbench.results import controls, main_cases, stored_items
-from claimbench.results.evidence import remarks
 from claimbench.results.record import Record, as_file, as_lines, load
 
 MOST_BYTES = 2_000_000
@@ -24,7 +23,10 @@ _BY_LAYER = ("separable", "erased", "used")
 _IN_TABLES = ("used", "closer", "preserved", "erased")  # the studies' own tables need all of their values
 _FOR_FIGURES = ("mds", "pca", "curve", "by_size", "spread", "top_3_share")
 _OF_A_FINDING = ("claim", "model", "scope", "answer", "outcome", "value", "low", "high")
-_ALSO_AVERAGED = {"beyond-untrained": ("accuracy", "untrained_accuracy")}  # in docs/findings.md
+_ALSO_AVERAGED = {
+    "beyond-untrained": ("accuracy", "untrained_accuracy"),
+    "traces-beyond-untrained": ("untrained",),
+}  # in docs/findings.md
 
 
 def abridged(record: Record) -> Record:
@@ -45,7 +47,7 @@ def abridged(record: Record) -> Record:
     kept |= {case.key for finding in others for case in finding.every_case}
     quoted = {doubt.says for finding in main for doubt in finding.doubts}
     cases = (_cut(case, case.key in deciding, quoted) for case in record.cases if case.key in kept)
-    short = Record(record.run, tuple(cases))
+    short = Record(record.run.but(abridged=True), tuple(cases))
     if [each for each in short.findings if each.is_main] != main:
         raise SystemExit("abridging would change an answer")
     return short
@@ -64,16 +66,15 @@ def _cut(case: Case, decides: bool, quoted: set[str | None]) -> Case:
     left_out += ("distances",) * (case.key.model not in _IN_FULL)
     details = {name: detail for name, detail in case.details.items() if name not in left_out}
     rests_on = None if case.rests_on == Dependencies.of([case.key]) else case.rests_on
-    reason = ("; ".join(remarks(case)) or None) if case.verdict in JUDGED else case.reason
+    reason = missed["doubt"] if (missed := arguments_of(case.reason, "missed")) else case.reason
     return replace(case, reason=reason, values=values, details=details, rests_on=rests_on, known=None, items=None)
 
 
 def as_text(record: Record) -> str:
-    """Give a results file without its empty fields, and with the noise draws packed."""
-    cases, noise = [], []
-    for at, case in enumerate(record.cases):
-        stored: dict[str, Any] = case.to_json()
-        noise += [(at, name, *draws) for name, value in stored["values"].items() if (draws := value.pop("noise"))]
+    """Give a results file without its empty fields."""
+    _, every, noise = stored_items.pack(record.cases)
+    cases = []
+    for stored in every:
         stored["checks"] = [{k: v for k, v in check.items() if v is not None} for check in stored["checks"]]
         cases.append({name: part for name, part in stored.items() if name in Key._fields or part not in (None, [], {})})
     findings = ({name: found[name] for name in _OF_A_FINDING} for found in (each.to_json() for each in record.findings))
@@ -81,7 +82,7 @@ def as_text(record: Record) -> str:
         "run": json.dumps(record.run.plain(), ensure_ascii=False),
         "findings": as_lines(findings),
         "cases": as_lines(cases),
-        "noise": json.dumps(stored_items.packed(*noise)),
+        "noise": json.dumps(noise),
     }
     return as_file(parts)
 

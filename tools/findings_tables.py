@@ -26,8 +26,8 @@ _TRACES = [
     ("A fresh probe after erasure", ["erased-fresh"], "accuracy"),
     ("A nonlinear probe after erasure", ["erased-nonlinear"], "accuracy"),
     ("Share that transfers to SICK", ["transfer-dataset", "transfer-dataset-translation"], "removed"),
-    ("A probe in the control, trained", ["beyond-untrained"], "accuracy"),
-    ("The same, untrained", ["beyond-untrained"], "untrained_accuracy"),
+    ("A probe on a sample of the pairs", ["beyond-untrained"], "accuracy"),
+    ("The same in an untrained network", ["beyond-untrained"], "untrained_accuracy"),
 ]
 
 
@@ -71,13 +71,41 @@ def against_the_paper(record: Record) -> str:
 
 
 def effects(record: Record) -> str:
-    scopes, rows = ("negation", "voice", "number"), []
-    for model, name in english_models(record).items():
-        found = [record.finding("used", model, scope) for scope in scopes]
-        if any(each and each.mean for each in found):
-            rows.append([name, *(f"{e.mean.brief}, {e.words}" if e and e.mean else "not judged" for e in found)])
-    return markdown(["Model", *map(str.capitalize, scopes)], rows)
+    """Tabulate the edits of the verb, which are the ones that the answers on negation and voice rest on."""
+
+    def cell(model: str, scope: str) -> list[str]:
+        used, behaves = (record.finding(claim, model, scope) for claim in ("used", "behaves"))
+        assert used and used.mean and behaves and behaves.mean
+        return [f"{behaves.mean.value:.2f}", used.mean.brief]
+
+    models = {model: name for model, name in english_models(record).items() if model != T5}
+    head = ["Model", "Negation: accuracy", "Negation: effect", "Voice: accuracy", "Voice: effect"]
+    return markdown(head, ([name, *cell(model, "negation"), *cell(model, "voice")] for model, name in models.items()))
+
+
+def places(record: Record) -> str:
+    """Tabulate BERT's largest effect at each place, so that like stands beside like."""
+
+    def largest(dataset: str, role: str) -> str:
+        cases = (case for case in record.cases if case.key[:4] == ("used", BERT, dataset, role) and case.key.layer)
+        return f"{max(case.values['effect'].value for case in cases):.2f}"
+
+    rows = [
+        ("Negation, with *so* or *neither*", "so-neither", "cue", "rest"),
+        ("Negation, with *too* or *either*", "too-either", "cue", "rest"),
+        ("Voice", "voice", "cue", "verb"),
+        ("Number", "number", "subject", "rest"),
+    ]
+    return markdown(
+        ["Trace in BERT", "Edited in the cue", "Edited in the words after the cue"],
+        ([words, largest(dataset, cue), largest(dataset, later)] for words, dataset, cue, later in rows),
+    )
 
 
 def tables(record: Record) -> dict[str, str]:
-    return {"traces values": traces(record), "against the paper": against_the_paper(record), "effects": effects(record)}
+    return {
+        "traces values": traces(record),
+        "against the paper": against_the_paper(record),
+        "effects": effects(record),
+        "places": places(record),
+    }

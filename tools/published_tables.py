@@ -17,54 +17,53 @@ from claimbench.cli.report import only_models
 from claimbench.measures import JUDGED
 from claimbench.reporting import drawing
 from claimbench.reporting.report import write_report
-from claimbench.results.agreement import NOT_TESTED
-from claimbench.results.answer import Answer, counted
+from claimbench.results import wording
+from claimbench.results.answer import Answer
 from claimbench.results.findings import Finding
 from claimbench.results.record import Record, load
+from claimbench.results.run import ClaimInfo
 
 ROOT = Path(__file__).parents[1]
 EXPERIMENT = ROOT / "report" / "translation"
 # A report of over four models leaves out most figures, so each of these is from a report of a few.
 FIGURES = {"accuracy-sick-pas.png": [BERT, T5], "effects.png": [BERT], "blimp.png": [LARGE_GPT2, GPT2, BERT]}
-# The papers' side remarks, which are left to the published page.
-DETAILS = {
-    *("transfer-last-layer", "transfer-negated-subject", "apart-in-map", "passive-nouns-blur", "negated-nouns-blur"),
-    *("classes-in-each-corpus", "end-mark", "comma-over-end-mark", "baseline-order", "oder-recall", "next-best"),
-}
 # Each row: its study, claim, model and scope.
 _HEADLINES = [
     ("Celikkanat et al. (2020)", "separable", BERT, None),
     ("The same", "erased", BERT, None),
+    ("The same", "passive-nouns-blur", BERT, None),
     ("Our own", "used", BERT, "voice"),
     ("The same", "used", BERT, "negation"),
-    ("Ettinger (2020)", "true-negated", BERT, None),
+    ("Ettinger (2020), whose figures we have second-hand", "true-negated", BERT, None),
     ("BLiMP (Warstadt et al., 2020)", "grammatical", LARGE_GPT2, None),
     ("Clausen (2023)", "fine-tuned", GERMAN, None),
 ]
 
-_EDITED_WORD = {"voice": "verb", "negation": "verb"}  # by scope
 
-
-def in_paper(found: Finding) -> str:
+def in_paper(found: Finding, about: ClaimInfo) -> str:
     if found.paper is not None:
         return f"{found.paper:.2f}"
-    sentence = (found.in_paper or "").partition("; we ")[0].rstrip(".").removesuffix(" in this model")
-    return "Not tested" if found.in_paper == NOT_TESTED else sentence.replace("The paper ", "It ")
+    if about.contrary and found.model in about.contrary.models:
+        return about.contrary.in_paper.replace("the paper ", "It ", 1)
+    said = about.in_paper or "the paper finds this"
+    return (
+        f"{said[0].upper()}{said[1:]}".replace("The paper ", "It ")
+        if found.model in (about.tested or ())
+        else "Not tested"
+    )
 
 
 def answer(found: Finding) -> str:
-    words = found.outcome.partition(", but ")[0]
-    agreement = f", so we {found.agreement}" if found.agreement and "replicat" not in words else ""
-    doubts = [doubt.counted for doubt in found.doubts] if found.words not in ("fails", "mostly fails") else []
+    agreement = f", so we {found.agreement}" if found.agreement and found.headline == found.words else ""
     judged = sum(found.counts.get(verdict, 0) for verdict in JUDGED)
-    cases = f": {counted(found.counts)}" * (judged > 1 and found.answer in (Answer.UNDECIDED, Answer.PARTLY))
-    return f"**{words}**{agreement}{cases}" + (f". But {'; '.join(doubts)}" if doubts else "")
+    cases = f": {wording.counted(found.counts)}" * (judged > 1 and found.answer in (Answer.UNDECIDED, Answer.PARTLY))
+    doubts = "; ".join(map(wording.doubt_counted, found.strong_doubts))
+    return f"**{found.headline}**{agreement}{cases}" + (f". But {doubts}" if doubts else "")
 
 
 def table(record: Record, study: str, model: str) -> str:
     """Tabulate a study's claims on one model, with the paper's column only if there is a paper."""
     claims = [each for each in main_findings(record, study, model) if not record.run.claim(each.claim).qualifies]
-    claims = [each for each in claims if each.claim not in DETAILS]
     has_paper, rows = any(each.in_paper for each in claims), []
     for found in claims:
         about = record.run.claim(found.claim)
@@ -73,7 +72,7 @@ def table(record: Record, study: str, model: str) -> str:
         rows.append(
             [
                 about.statement + f": **{found.scope}**" * bool(found.scope),
-                *[in_paper(found)] * has_paper,
+                *[in_paper(found, about)] * has_paper,
                 f"{about.measure[0].upper()}{about.measure[1:]}, {wanted}",
                 found.mean.brief if found.mean else "",
                 answer(found),
@@ -89,10 +88,8 @@ def headlines(record: Record) -> str:
     for study, claim, model, scope in _HEADLINES:
         found, words = record.finding(claim, model, scope), record.run.claim(claim).statement
         assert found is not None
-        outcome = found.outcome.partition(", but ")[0]
-        doubts = [doubt.clause for doubt in found.doubts] if found.words == "holds" else []
-        said = f"**{outcome}**" + f", but {'; '.join(doubts)}" * bool(doubts)
-        where = f": {scope}, in the {_EDITED_WORD[scope]}" if scope else ""
+        said = found.outcome.replace(found.headline, f"**{found.headline}**", 1)
+        where = f": {scope}, edited in the verb" if scope else ""
         rows.append([study, words + where, model.rpartition("/")[2], said])
     return markdown(["Study", "One of its claims", "Model", "Answer"], rows)
 

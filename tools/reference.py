@@ -81,11 +81,13 @@ def options() -> Iterator[str]:
 def claims() -> Iterator[str]:
     yield f"# Claims\n\n{_MARK}\n"
     yield "Each entry has a claim's id, its section in the paper, and when a case holds. `claimbench show ID` tells"
-    yield "more, and [Method](method.md) explains the measures."
+    yield "more, and [Method](method.md) explains the measures. A claim that is not"
+    yield "marked as quality is a description for [the gate](gate-rules.md)."
     for name, spec in registry.load().studies.items():
         yield f"\n## {spec.title} (`{name}`)\n\nSource: {spec.paper}.\n"
         for claim in spec.claims.values():
             source = f"control of `{claim.qualifies}`" if claim.qualifies else claim.section
+            source = "; ".join(filter(None, [source, "quality" if claim.kind == "quality" else None]))
             yield f"- `{claim.id}`{f' ({source})' * bool(source)}: **{claim.statement}:** {claim.criterion}."
 
 

@@ -15,7 +15,8 @@ from claimbench.results.record import Record, load
 STATES = {"trained": "", "untrained": "-untrained"}  # with the ending of their models' names
 _SICK, _ROLES = {"sick-pas": "passives", "sick-neg": "negation"}, ("verb", "subject", "object")
 _TRANSFERS = ("transfer-dataset", "transfer-dataset-translation")
-_CLAIMS = ["transfer-dataset-translation", "transfer-objective", "transfer-multilingual"]
+_CLAIMS = ["transfer-dataset-translation", "transfer-role-translation", "transfer-objective", "transfer-multilingual"]
+_CLAIMS += ["transfer-multilingual-negation"]
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ from typing import Any
 from unittest import SkipTest
 
 from claimbench.credentials import masked
+from claimbench.reasons import Reason
 
 _QUOTED = re.compile(r"""(?<!\w)(['"])(\\.|(?!\1).)*\1""")
 
@@ -72,6 +73,8 @@ def is_ours(error: BaseException) -> bool:
 
 def said(error: BaseException, no_text: bool) -> str:
     """Give an error's message. Under --no-text, one that may hold a sentence of the user's is left out."""
+    if error.args and isinstance(error.args[0], Reason):
+        return error.args[0]
     if not no_text:
         return masked(str(error))
     return without_quotes(masked(str(error))) if is_ours(error) else "--no-text leaves out the message"

@@ -10,23 +10,30 @@ from typing import Any, NamedTuple
 
 from pydantic import TypeAdapter
 
+from claimbench.reasons import Reason
+
 
 class Verdict(StrEnum):
     HOLDS = "holds"
     INCONCLUSIVE = "inconclusive"
     FAILS = "fails"
+    MEASURED = "measured"  # of a claim that has a direction and no threshold
     NOT_APPLICABLE = "not applicable"
     NOT_RUN = "not run"
     ERROR = "error"
 
 
 JUDGED = (Verdict.HOLDS, Verdict.INCONCLUSIVE, Verdict.FAILS)  # best first
+SCORED = (*JUDGED, Verdict.MEASURED)  # such cases have an answer, and are gated
+LOSS, PERPLEXITY = "bits_per_byte", "perplexity"  # the values of a loss on plain text
 DRAWS_ALLOWANCE = 1.04  # Student's t over the normal quantile, for a margin that is estimated from 32 draws
 IS_SAMPLE = "is_sample"  # in the details of a case that has only a sample of its paper's items
 ITEMS_DIGEST = "items_digest"  # in the details of a case whose items no data set's digest covers
 READ_DIGEST = "read_digest"  # in those of a case whose items have no texts: of all that the model was given
+IS_ALTERED = "is_altered"  # in those of a loss: whether the tokenizer changes the text, as by folding its case
+HEADS = "task_heads"  # in those of a case that ran a classifier: the digests of such heads
 SKIPPED = "skipped"  # in those of a case that the user has told pytest to skip
-_TIE = 1e-9
+_TIE, _MOST_DECIMALS = 1e-9, 12
 ECHO = "echo reading"  # ends the variant of a case whose sentences were fed twice
 
 
@@ -80,6 +87,16 @@ class Dependencies:
         }
         return cls(models, tuple(dict.fromkeys([*(cell.dataset for cell in cells), *more_datasets])), layers)
 
+    @classmethod
+    def joined(cls, parts: Sequence["Dependencies"]) -> "Dependencies":
+        models = tuple(dict.fromkeys(name for part in parts for name in part.models))
+        layers = {name: tuple(sorted({at for part in parts for at in part.layers.get(name, ())})) for name in models}
+        return cls(models, tuple(dict.fromkeys(name for part in parts for name in part.datasets)), layers)
+
+    def beyond(self, key: Key) -> "Dependencies | None":
+        """Give None if the case's key says it all, which keeps a record small."""
+        return None if self == self.of([key]) else self
+
 
 @dataclass(frozen=True)
 class Value:
@@ -111,12 +128,32 @@ class Value:
         noise = tuple(round(a - b, 4) + 0.0 for a, b in zip(self.noise, other.noise, strict=False))
         return Value(round(value, 5), round(value - margin, 5), round(value + margin, 5), noise)
 
+    def places(self, least: int, checks: Iterable["Check"] = ()) -> int:
+        """Count the decimals that show a small value, and on which side of each threshold the interval ends."""
+        bounds = [bound for check in checks for bound in (check.at_least, check.at_most) if bound is not None]
+        pairs = [(end, bound) for end in (self.low, self.high) for bound in bounds if end != bound]
+        places = decimals(max(abs(self.low), abs(self.high)), least)
+        while places < _MOST_DECIMALS and any(round(end, places) == round(bound, places) for end, bound in pairs):
+            places += 1
+        return places
+
+    def shown(self, least: int, checks: Iterable["Check"] = ()) -> str:
+        form = f"z.{self.places(least, checks)}f"
+        return f"{self.value:{form}} [{self.low:{form}}, {self.high:{form}}]"
+
     @property
     def brief(self) -> str:
-        return f"{self.value:z.2f} [{self.low:z.2f}, {self.high:z.2f}]"
+        return self.shown(2)
 
     def __str__(self) -> str:
-        return f"{self.value:z.3f} [{self.low:z.3f}, {self.high:z.3f}]"
+        return self.shown(3)
+
+
+def decimals(number: float, least: int) -> int:
+    """Count the decimals to show: `least`, or for a number that would show as 0, those of its first two digits."""
+    if not 0 < abs(number) < 10**-least:
+        return least
+    return min(_MOST_DECIMALS, 1 - math.floor(math.log10(abs(number))))
 
 
 @dataclass(frozen=True)
@@ -126,14 +163,23 @@ class Check:
     name: str
     at_least: float | None = None
     at_most: float | None = None
+    strict: bool = False  # the value must lie above `at_least`, so a lead of exactly 0 fails
+
+    def to_json(self) -> dict[str, Any]:
+        return {name: part for name, part in vars(self).items() if part is not False}
+
+    @property
+    def side(self) -> tuple[str, bool, bool]:
+        """What two checks share if they want the same value on the same side of their thresholds."""
+        return self.name, self.at_least is None, self.at_most is None
 
     def verdict(self, value: Value) -> Verdict:
         floor = -math.inf if self.at_least is None else self.at_least
         ceiling = math.inf if self.at_most is None else self.at_most
-        if value.high < floor or value.low > ceiling:
+        if value.high < floor or value.low > ceiling or (self.strict and value.high == floor):
             return Verdict.FAILS
         # A difference that is exactly its threshold, with no spread, shows nothing either way.
-        if value.low == value.high and value.value in (floor, ceiling):
+        if (value.low == value.high and value.value in (floor, ceiling)) or (self.strict and value.low == floor):
             return Verdict.INCONCLUSIVE
         return Verdict.HOLDS if floor <= value.low and value.high <= ceiling else Verdict.INCONCLUSIVE
 
@@ -146,7 +192,9 @@ class Check:
     def __str__(self) -> str:
         if self.at_least is not None and self.at_most is not None:
             return f"between {self.at_least:g} and {self.at_most:g}"
-        return f"at least {self.at_least:g}" if self.at_least is not None else f"at most {self.at_most:g}"
+        if self.at_least is None:
+            return f"at most {self.at_most:g}"
+        return f"{'above' if self.strict else 'at least'} {self.at_least:g}"
 
 
 def worst(verdicts: Iterable[Verdict]) -> Verdict:
@@ -164,6 +212,21 @@ class Items:
     margins: tuple[float, ...] = field(default=(), compare=False)  # of two equal scores, the lower margin is worse
     rows: tuple[int, ...] = field(default=(), compare=False)  # the lines of the user's file
     texts: dict[str, str] = field(default_factory=dict, compare=False, repr=False)  # by id; no record file has them
+    weights: tuple[float, ...] = ()  # in the mean, if they differ
+    units: tuple[int, ...] = ()  # if the interval does not count the groups: each item's unit, by its first item
+    is_preference: bool = field(default=False, compare=False)  # each text is "good sentence | bad sentence"
+
+    def sides(self, id_: str) -> tuple[str, ...]:
+        """Give a preference's good and bad sentence, unless one of them has the separator in it."""
+        parts = tuple(self.texts.get(id_, "").split(" | "))
+        return parts if self.is_preference and len(parts) == 2 else ()
+
+    @property
+    def unit_names(self) -> list[str]:
+        """For each item, the name of the unit whose items may go right or wrong together."""
+        if self.units:
+            return [self.ids[first] for first in self.units]
+        return [group or id_ for group, id_ in zip(self.groups or self.ids, self.ids, strict=True)]
 
     @classmethod
     def from_json(cls, data: dict[str, Any]) -> "Items":
@@ -202,33 +265,44 @@ class Case:
         found = [(-shortfalls[score], margin, id_, at) for score, margin, id_, at in every if shortfalls[score]]
         return [entry[-1] for entry in sorted(found)]
 
-    def has_items_of(self, other: "Case") -> bool:
-        """Whether both were scored on the same items, as far as their records tell."""
-        read = {each.details.get(READ_DIGEST) for each in (self, other)} - {None}
-        return self.details.get(ITEMS_DIGEST) == other.details.get(ITEMS_DIGEST) and len(read) < 2
+    @property
+    def first(self) -> Value:
+        """The first of its values, which a paper's figure is for."""
+        return next(iter(self.values.values()))
+
+    @property
+    def is_loss(self) -> bool:
+        return {LOSS, PERPLEXITY} <= self.values.keys()
 
     def without_text(self) -> "Case":
         return replace(self, items=replace(self.items, texts={})) if self.items and self.items.texts else self
 
     def row(self) -> dict[str, Any]:
-        flat = {**self.key._asdict(), "verdict": self.verdict.value, "reason": self.reason, "paper": self.paper}
+        flat = {
+            **self.key._asdict(),
+            "verdict": self.verdict.value,
+            "reason": self.reason and str(self.reason),
+            "paper": self.paper,
+        }
         for name, value in self.values.items():
             flat |= {name: value.value, f"{name}_low": value.low, f"{name}_high": value.high}
         return flat
 
     def to_json(self) -> dict[str, Any]:
         """Give the case without its items, in exact builtin types: xdist cannot carry a numpy.float64."""
+        cause = {"code": self.reason.code, **self.reason.arguments} if isinstance(self.reason, Reason) else None
         return {
             **self.key._asdict(),
             "verdict": self.verdict.value,
-            "reason": self.reason,
+            "reason": self.reason and str(self.reason),
+            **({"cause": cause} if cause else {}),
             "paper": self.paper,
             "values": {
                 name: {"value": float(v.value), "low": float(v.low), "high": float(v.high)}
                 | {"noise": [float(draw) for draw in v.noise]}
                 for name, v in self.values.items()
             },
-            "checks": [dict(vars(check)) for check in self.checks],
+            "checks": [check.to_json() for check in self.checks],
             "details": self.details,
             "known": self.known,
         } | ({"rests_on": _adapter(Dependencies).dump_python(self.rests_on, mode="json")} if self.rests_on else {})
@@ -237,6 +311,8 @@ class Case:
     def from_json(cls, data: dict[str, Any]) -> "Case":
         """Read what `to_json` gave. `items` may hold the fields of its Items."""
         case = _adapter(cls).validate_python(data | {"key": {name: data[name] for name in Key._fields}, "items": None})
+        if cause := dict(data.get("cause") or {}):
+            case = replace(case, reason=Reason.stored(case.reason or "", cause.pop("code"), cause))
         return replace(case, items=Items.from_json(data["items"])) if data.get("items") else case
 
 

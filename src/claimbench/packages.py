@@ -44,6 +44,7 @@ class OwnData:
     # Studies may share a flag and its help. Each reader then raises NoHeader for a file that lacks its columns.
     question: str = ""  # what such a file answers
     needs: str = ""  # its columns, in words
+    narrows_run: bool = True  # False: it replaces its own study's data alone, and the other studies still run
 
     @property
     def option(self) -> Option:
@@ -62,6 +63,7 @@ class StudyPackage:
     own_data: OwnData | None = None
     views: str | None = None  # a `Views`: its tables and figures
     upgrade: str | None = None  # a function (run, cases) -> (run, cases), which adds what earlier records lack
+    earlier_quality: Sequence[str] | None = None  # if a record gives no kinds: its claims of quality. By default, all
 
 
 def claim_id(function: str) -> str:

@@ -177,9 +177,11 @@ def metrics(record: Record) -> dict[str, float]:
     logged: dict[str, float] = {f"{_PREFIX}regressions": len(comparison.regressions)} if comparison else {}
     firsts = {finding.claim: finding for finding in reversed(record.findings)}
     for finding in (each for each in record.findings if each.value is not None):
+        has_caveat = any(info.caveat for case in finding.every_case for info in record.datasets_of(case).values())
         names = [f"{finding.claim}/{finding.scope}"] if finding.scope else []
-        names += [finding.claim] if firsts[finding.claim] is finding and not finding.caveat else []
-        share = finding.counts.get("holds", 0) / sum(finding.counts.get(verdict, 0) for verdict in JUDGED)
-        for name in names:
-            logged |= {f"{_PREFIX}{name}/{finding.measure}": finding.value or 0.0, f"{_PREFIX}{name}/holds": share}
+        names += [finding.claim] if firsts[finding.claim] is finding and not has_caveat else []
+        values = {str(finding.measure): finding.value or 0.0}
+        if judged := sum(finding.counts.get(verdict, 0) for verdict in JUDGED):
+            values["holds"] = finding.counts.get("holds", 0) / judged
+        logged |= {f"{_PREFIX}{name}/{measure}": value for name in names for measure, value in values.items()}
     return logged

@@ -44,8 +44,8 @@ class Evaluation(Record):
     status: int = PASSED  # the command's exit status: 0 or 1
     output: str = ""  # what the command would have printed at its end
 
-    def failures(self, comparison: Any = None) -> list[Failure]:
-        return super().failures(comparison or self.comparison)
+    def failures(self, comparison: Any = None, most: int | None = None) -> list[Failure]:
+        return super().failures(comparison or self.comparison, most)
 
 
 def load(path: PathLike) -> Record:
@@ -56,7 +56,8 @@ def load(path: PathLike) -> Record:
 def compare(old: Record | PathLike, new: Record | PathLike, tolerance: float | None = None) -> gate.Comparison:
     """Gate the record `new` on the baseline `old`, and give the `regressions` and `improvements`.
 
-    `tolerance` is how far a value may move, in its own unit, in place of each claim's own tolerance.
+    `tolerance` is how far a value may move, in its own unit, in place of each claim's own tolerance. With 0, no
+    item may get worse. The result also has the descriptions that `moved`, and the change in the `perplexities`.
 
     An empty list of regressions always means a pass. Where the command would fail for another reason, such as a case
     that can no longer be compared, this raises GateError, which holds the `comparison` of the other cases.
@@ -75,7 +76,8 @@ def compare_models(
     """Compare two models claim by claim: both of one record, or one of `record` with one of `other`.
 
     `models` names the first and the second, where there is a choice. Each difference has the `claim`, the values of the
-    `first` and the `second`, the first's `lead` with its interval, and the `verdict`: better, worse or cannot tell.
+    `first` and the `second`, the first's `lead` with its interval, and the `verdict`. That is better or worse for a
+    claim of quality, higher or lower for a description, or else cannot tell.
     """
     given = [each if isinstance(each, Record) else load(each) for each in (record, other) if each is not None]
     return model_differences.between(*model_differences.choose(given, [models] if isinstance(models, str) else models))

@@ -4,7 +4,7 @@ import argparse
 
 from claimbench.files import user_path
 from claimbench.reporting import two_models
-from claimbench.results.model_differences import between, choose
+from claimbench.results.model_differences import choose
 from claimbench.results.record import load
 
 
@@ -18,5 +18,5 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     first, second = choose([load(path) for path in (args.results, args.other) if path], args.model)
-    print(two_models.text(first.model, second.model, between(first, second)))
+    print(two_models.text(first, second))
     return 0

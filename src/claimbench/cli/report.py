@@ -17,6 +17,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--report-dir", type=Path, default="claimbench-out", metavar="DIR", help="where to write (default: %(default)s)"
     )
     parser.add_argument("--model", action="append", default=[], metavar="NAME", help="only this model; repeatable")
+    parser.add_argument("-v", "--verbose", action="store_true", help="print each answer's evidence")
     parser.add_argument("--no-text", action="store_true", help="leave every sentence out")
     parser.add_argument("--all-figures", action="store_true", help="also draw those that the page draws on request")
 
@@ -37,7 +38,7 @@ def run(args: argparse.Namespace) -> int:
         page = write_report(record, args.report_dir.expanduser(), changes, args.no_text, args.all_figures)
     except InputError as error:
         raise InputError(str(error).replace("this record", str(path))) from error
-    print(f"{summary(record)}\n\nReport: {page}")
+    print(f"{summary(record, args.verbose)}\n\nReport: {page}")
     return 0
 
 

@@ -23,13 +23,14 @@ from claimbench.support import suite
 
 # With one of these, the user has asked for pytest's own output.
 _PYTESTS_OUTPUT = re.compile(
-    r"-[xlqvs]*[qvsr]\w*|--(quiet|verbos\w+|co|collect-?only|tb|pdb|trace|capture|durations|fixtures|markers|version"
+    r"(?!-v$)-[xlqvs]*[qvsr]\w*|--(quiet|verbosity|co|collect-?only|tb|pdb|trace|capture|durations|fixtures|markers|version"
     r"|setup-\w+|no-header|no-summary|color)(=.*)?"
 )
 _EPILOG = """\
 From pytest: -n N sets the workers (default: as many as the machine can bear), -m STUDY or
--m controls and -k WORDS select cases, and --junitxml=FILE writes JUnit. With -q or -v, the
-output is pytest's. `claimbench list` names the claims, data sets and profiles."""
+-m controls and -k WORDS select cases, and --junitxml=FILE writes JUnit. -v adds the evidence for
+each answer, and with -q or -vv the output is pytest's.
+`claimbench list` names the claims, data sets and profiles."""
 
 
 def run(arguments: Sequence[str]) -> int:

@@ -62,7 +62,8 @@ def _claim(catalog: Catalog, claim: Claim) -> list[str]:
     lines = [
         f"{claim.id}: {claim.statement}.",
         f"Source: {source}{f', section {claim.section}' * bool(claim.section)}.",
-        f"It holds when: {claim.criterion}.",
+        f"It holds when: {claim.criterion}." if claim.checks else f"Threshold: {claim.criterion}.",
+        f"For the gate, it {'measures quality' if claim.kind == 'quality' else 'only describes the model'}.",
         claim.in_paper and f"For comparison, {claim.in_paper}.",
         bool(claim.tested) and f"It can replicate on: {', '.join(claim.tested)}. On other models it is an extension.",
         claim.contrary and f"In {', '.join(claim.contrary.models)}, {claim.contrary.in_paper}.",

@@ -2,14 +2,15 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Annotated, Any, Literal, Self
+from typing import Any, Literal, Self
 
 from pydantic import ConfigDict, Field, NonNegativeFloat, model_validator
 from pydantic.dataclasses import dataclass as typed_dataclass
 
 from claimbench.files import same_folder
 from claimbench.measures import Case, Check, Items, Key, Value, Verdict, worst
-from claimbench.results.run import DEFAULT_TOLERANCE, ClaimInfo
+from claimbench.reasons import Reason
+from claimbench.results.run import ClaimInfo, Kind
 from claimbench.schema import Count, Fields, Names, Typed
 from claimbench.support.layers import layer_numbers
 
@@ -43,6 +44,7 @@ class Threshold(Typed):
     name: str
     at_least: float | None = None
     at_most: float | None = None
+    strict: bool = False
 
     @model_validator(mode="after")
     def _can_hold_and_fail(self) -> Self:
@@ -54,7 +56,7 @@ class Threshold(Typed):
 
     @property
     def check(self) -> Check:
-        return Check(self.name, self.at_least, self.at_most)
+        return Check(self.name, self.at_least, self.at_most, self.strict)
 
 
 class Need(Typed):
@@ -133,11 +135,12 @@ class Claim:
     study: str
     statement: str
     criterion: str
-    checks: Annotated[Sequence[Threshold], Field(min_length=1)]
+    checks: Sequence[Threshold] = ()  # without any, it has no verdict, and `watch` gives its direction
+    kind: Kind = "quality"
     section: str = ""
     measure: str = ""  # the value that it checks first, in plain words
     in_paper: str = ""  # what the paper reports, for cases with no figure of their own
-    tolerance: NonNegativeFloat = DEFAULT_TOLERANCE
+    tolerance: NonNegativeFloat | None = None  # by default its study's, and else it follows the scale of the scores
     qualifies: str | None = None  # makes it a control
     trained: bool = False  # it rests on a training run, which another seed repeats differently
     watch: Mapping[str, Literal["higher", "lower"]] = field(default_factory=dict)
@@ -156,17 +159,17 @@ class Claim:
     figures_within: NonNegativeFloat | None = None  # on the paper's own data: how near its figures ours must come
     for_own_data: bool = False  # on built-in data it runs only when --claim names it
     otherwise: str = ""  # of a control: what is so where it fails, as a clause
-    in_answer: bool = False  # of a control: that clause goes into the answers that it qualifies
 
-    @property
-    def marker(self) -> str:
-        return "controls" if self.qualifies else self.study
+    def __post_init__(self) -> None:
+        if not (self.checks or self.watch):
+            raise ValueError("a claim needs checks, or a value to watch")
 
     def about(self, controls: Sequence[str] = ()) -> ClaimInfo:
         """Describe the claim for a record. `controls` are those of its controls that the run's data allows."""
         stated = {name: getattr(self, name, controls) for name in ClaimInfo.model_fields}
         plain = {name: each.plain() if isinstance(each, Typed) else each for name, each in stated.items()}
-        return ClaimInfo.model_validate(plain)
+        short = ClaimInfo.model_validate(plain).model_dump(exclude_defaults=True)
+        return ClaimInfo.model_validate(short | {"kind": self.kind})  # without a kind, it is of an earlier release
 
     def conditions(self) -> Iterator[Facts]:
         """List every `when` that is written for this claim."""
@@ -184,7 +187,8 @@ class Claim:
                 return table.by_claim[self.id].get(facts["variant" if by_variant else "role"] or "", {}).get(layer)
         return None
 
-    def judge(self, key: Key, facts: Facts, found: Measurement) -> Case:
+    def judge(self, key: Key, facts: Facts, found: Measurement, first_only: bool = False) -> Case:
+        """Give the case with its verdict: by all of the claim's checks, or by the first alone."""
         facts = {"own_data": False, **facts, **key._asdict()}
         rule = next((rule for rule in self.rules if matches(rule.when, facts)), Rule(when={}))
         paper = self.paper(facts)
@@ -194,22 +198,23 @@ class Claim:
         for need in self.needs:
             if (value := found.values[need.name]).value < need.at_least:
                 wanted = Check(need.name, need.at_least)
-                unmet = f"{need.name} is {value.value:z.3f}, and the claim needs {wanted}"
+                unmet = Reason.of("precondition", name=need.name, value=f"{value.value:z.3f}", wanted=str(wanted))
                 return Case(key, Verdict.NOT_APPLICABLE, unmet, paper, {need.name: value}, (wanted,))
 
-        checks = tuple(threshold.check for threshold in rule.checks or self.checks)
+        checks = tuple(threshold.check for threshold in rule.checks or self.checks)[: 1 if first_only else None]
+        if not checks:
+            values = {name: found.values[name] for name in self.watch} | found.values
+            return Case(key, Verdict.MEASURED, None, paper, values, details=found.details, items=found.items)
         verdicts = {check: check.verdict(found.values[check.name]) for check in checks}
         verdict = Verdict.INCONCLUSIVE if found.doubt else worst(verdicts.values())
         reason = None
         if verdict != Verdict.HOLDS:
-            parts = [
-                f"{check.name} is {found.values[check.name]}, wanted {check}"
-                for check in checks
-                if found.doubt or verdicts[check] != Verdict.HOLDS
-            ]
-            in_paper = self.in_paper if paper is None else f"the paper has {paper:z.2f}"
-            parts += filter(None, [found.doubt, None if facts.get("own_data") else in_paper])
-            reason = "; ".join(parts)
+            missed = (check for check in checks if found.doubt or verdicts[check] != Verdict.HOLDS)
+            misses = [[check.name, found.values[check.name].shown(3, [check]), str(check)] for check in missed]
+            in_paper = (
+                None if facts.get("own_data") else self.in_paper if paper is None else f"the paper has {paper:z.2f}"
+            )
+            reason = Reason.of("missed", misses=misses, doubt=found.doubt, in_paper=in_paper or None)
         known = next((entry.reason for entry in self.known if matches(entry.when, facts)), None)
         items = found.items if found.items and any(check.name == found.items.value for check in checks) else None
         known = known if reason else None

@@ -94,11 +94,14 @@ class Preferences:
         """Measure the share of pairs that are right. The interval counts the `units`, by default the pairs."""
         kept = self.usable
         found = measurement("accuracy", self.scores[kept], [(units or ids)[at] for at in kept], is_share=True)
-        items = items_of("accuracy", np.where([*map(bool, self.problems)], np.nan, self.scores), ids, groups)
+        scores = np.where([*map(bool, self.problems)], np.nan, self.scores)
+        items = items_of("accuracy", scores, ids, groups, units=units or ids)
         margins = np.minimum(self.margins[kept], 0).round(2) + 0.0  # only the wrong pairs are ever ranked
         dropped = dict(Counter(filter(None, self.problems)))
         details |= {"dropped": dropped} if dropped else {}
-        return replace(found, details=details, items=replace(items, margins=tuple(margins.tolist())))
+        return replace(
+            found, details=details, items=replace(items, margins=tuple(margins.tolist()), is_preference=True)
+        )
 
 
 def prefers(model: Model, good: Sequence[str], bad: Sequence[str], groups: Groups | None = None) -> Scores:

@@ -83,6 +83,7 @@ def _spec(
         added: dict[str, Any] = {"id": id_, "study": name, "published": file.published, "known": known, "own": ()}
         refuse_unknown(f"{path} [claims.{id_}]", table, [each.name for each in fields(Claim) if each.name not in added])
         defaults: dict[str, Any] = {"tested": () if "qualifies" in table else heading.tested}
+        defaults["tolerance"] = heading.tolerance
         with validating(f"{path} [claims.{id_}]"):
             claim = Claim(**added, **defaults | table)
             # So that no answer depends on --layers.
@@ -91,7 +92,7 @@ def _spec(
         claims[id_] = claim
     return Spec(
         name,
-        **vars(heading),
+        **heading.model_dump(exclude={"tolerance"}),
         claims=claims,
         protocol=file.protocol,
         profiles=file.profiles,
@@ -121,4 +122,5 @@ def across_models(
     for spec in (catalog or load()).studies.values():
         if any(case.key.claim in spec.claims for case in cases):
             cases = spec.study.across_models(spec, models, cases)
-    return tuple(sorted(cases, key=lambda case: order(case.key)))
+    stored = (replace(case, rests_on=case.rests_on and case.rests_on.beyond(case.key)) for case in cases)
+    return tuple(sorted(stored, key=lambda case: order(case.key)))

@@ -27,19 +27,36 @@ def mean_of(scores: ArrayLike, units: Sequence[str], is_share: bool | None = Non
 
 
 def items_of(
-    value: str, scores: ArrayLike, ids: Sequence[str], groups: Sequence[str] = (), decimals: int | None = None
+    value: str,
+    scores: ArrayLike,
+    ids: Sequence[str],
+    groups: Sequence[str] = (),
+    decimals: int | None = None,
+    units: Sequence[str] = (),
+    weights: ArrayLike = 1,
 ) -> Items:
-    """Keep each item's score, on the scale of the value of this name. NaN stands for an item that was not scored."""
+    """Keep each item's score, on the scale of the value of this name. NaN stands for an item that was not scored.
+
+    `units` and `weights` are those of the value's interval, which the gate follows. The default units are groups.
+    """
     numbers = np.asarray(scores, float)
     numbers = numbers if decimals is None else numbers.round(decimals)
     kept = np.flatnonzero(np.isfinite(numbers)).tolist()
     names = {group: without_sentence(group) for group in set(groups)}
-    return Items(
+    items = Items(
         value,
         tuple(ids[at] for at in kept),
         tuple(float(f"{score:.6g}") + 0.0 for score in numbers[kept].tolist()),
         tuple(names[groups[at]] for at in kept) if any(names) else (),
+        weights=tuple(np.asarray(weights)[kept].tolist()) if np.ndim(weights) else (),
     )
+    stated = _first_members([units[at] for at in kept]) if units else ()
+    return replace(items, units=stated) if stated and stated != _first_members(items.unit_names) else items
+
+
+def _first_members(units: Sequence[str]) -> tuple[int, ...]:
+    firsts: dict[str, int] = {}
+    return tuple(firsts.setdefault(unit, at) for at, unit in enumerate(units))
 
 
 def measurement(
@@ -51,7 +68,7 @@ def measurement(
     weights: ArrayLike = 1,
 ) -> Measurement:
     """Give a measurement whose one value, `name`, is the mean of the scores. With `ids` it keeps the scores too."""
-    items = items_of(name, scores, ids, () if list(units) == list(ids) else units) if ids else None
+    items = items_of(name, scores, ids, () if list(units) == list(ids) else units, weights=weights) if ids else None
     count, doubt = len(set(units)), None
     if count == 1:
         doubt = "one item or group gives no interval"
@@ -70,6 +87,7 @@ def of_scores(name: str, scores: Scores, groups: Sequence[str] | None) -> Measur
     weights = 1 if scores.weights is None else scores.weights
     found = measurement(name, scores.values, units, scores.is_share, weights=weights)
     texts = dict(zip(ids, scores.texts or (), strict=False))
-    items = replace(items_of(name, scores.values, ids, groups or ()), texts=texts, margins=tuple(scores.margins))
+    items = items_of(name, scores.values, ids, groups or (), units=units, weights=weights)
+    items = replace(items, texts=texts, margins=tuple(scores.margins), is_preference=bool(scores.margins))
     # The gate compares only scores of the same items.
     return replace(found, details={"count": len(ids), ITEMS_DIGEST: digest(sorted(ids))[:12]}, items=items)

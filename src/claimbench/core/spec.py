@@ -7,7 +7,7 @@ from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, NonNegativeFloat, model_validator
 
 from claimbench.core.claim import Claim, Known, Published
 from claimbench.errors import InputError
@@ -41,6 +41,7 @@ class Heading(Typed):
     datasets: Names
     model_note: str | None = None
     tested: Names = Field(default_factory=list)
+    tolerance: NonNegativeFloat | None = None
 
 
 class CasesFile(Typed):

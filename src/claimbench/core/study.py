@@ -19,6 +19,7 @@ from claimbench.corpora.pinned_corpus import PinnedCorpus
 from claimbench.errors import InputError, NotApplicable, NotApplicableHere, Unavailable
 from claimbench.measures import Case, Dependencies, Items, Key, Value
 from claimbench.models.model import Model
+from claimbench.reasons import Reason
 from claimbench.schema import Typed
 from claimbench.support.fingerprint import file_code, measuring_code
 from claimbench.support.layers import layer_numbers
@@ -175,15 +176,13 @@ class Study:
         """Raise NotApplicable, before anything is measured, unless the model can bear on the cell."""
         source, language = self.models[cell.model].source, self.language_of(cell.dataset)
         if language and source.lacks(language):
-            what = cell.dataset if cell.dataset in self.context.own_data else "the study"
-            raise NotApplicable(
-                f"{what} is in {language} and the model in {', '.join(source.language or ())}; "
-                f"--language={language} runs it anyway"
-            )
+            is_studys = language == self.spec.language and cell.dataset not in self.context.own_data
+            what = "the study" if is_studys else cell.dataset
+            raise NotApplicable(Reason.of("other_language", data=what, language=language, of_model=source.language))
         if source.unavailable:
             raise Unavailable(source.unavailable)
         if cell.layer is not None and not 0 <= cell.layer <= source.layers:
-            raise NotApplicable(f"the model has layers 0 to {source.layers}")
+            raise NotApplicable(Reason.of("no_such_layer", depth=source.layers))
 
     def content(self, cell: Key) -> list[Any]:
         """List all that a number measured for this cell depends on."""

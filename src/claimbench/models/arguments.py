@@ -30,6 +30,12 @@ def noting_texts() -> Iterator[set[str]]:
         _notes.pop()
 
 
+def check_count(name: str, given: Any) -> int | None:
+    if given is not None and not (isinstance(given, Integral) and int(given) > 0):
+        raise InputError(f"{name} must be a positive whole number, not {given!r}")
+    return None if given is None else int(given)
+
+
 def is_name(model: Any) -> bool:
     return isinstance(model, str | os.PathLike)
 

@@ -16,6 +16,7 @@ from claimbench.files import same_folder
 from claimbench.models.devices import AUTO, Runtime
 from claimbench.models.finding import architecture, language
 from claimbench.models.finding.source import Source, read_card, shipped_facts, stated_facts
+from claimbench.models.finding.task_head import of_module
 from claimbench.models.inference.network import Network
 from claimbench.models.inference.preserving import preserved
 from claimbench.models.loading.untrained import untrained_network
@@ -92,6 +93,10 @@ class InMemory:
             if type(tensor.data) is torch.Tensor and not (tensor.is_meta or tensor.is_sparse or tensor.is_quantized):
                 found.update(tensor.data.flatten().contiguous().cpu().view(torch.uint8).numpy().data)
         return found.hexdigest()
+
+    @property
+    def task_head(self) -> str | None:
+        return of_module(self.network().module)
 
     @contextmanager
     def running(self) -> Iterator[Network]:

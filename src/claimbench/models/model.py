@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from claimbench.corpora.spans import Span
 from claimbench.errors import InputError, one_of
-from claimbench.models.arguments import POOLINGS, check_gaps, check_language, check_texts, is_name, on_disk
+from claimbench.models.arguments import POOLINGS, check_count, check_gaps, check_language, check_texts, is_name, on_disk
 from claimbench.models.devices import AUTO, Runtime
 from claimbench.models.finding.source import Source, shipped_facts
 from claimbench.models.on_disk import OnDisk
@@ -88,6 +88,8 @@ class Model:
         *,
         start_token: bool | None = None,
         end_token: bool = False,
+        window: int | None = None,
+        passes: int | None = None,
     ) -> "np.ndarray":
         """Give each text's log-likelihood, in natural logarithms summed over its tokens, as a float array (texts,).
 
@@ -101,15 +103,19 @@ class Model:
                 has no score. Chats and masked models ignore it.
             end_token: Whether a causal model also scores the end of the text, or of a chat's last turn. A span has
                 that term if it reaches the end. A masked model always sees where the text ends.
+            window: The most tokens in one pass, up to the model's limit. A longer text is then not refused, but scored
+                in windows that overlap by half.
+            passes: For a masked model, which by default takes a pass for each token. With 6, it takes six passes, of
+                which each masks every sixth token.
         """
         import numpy as np
 
         from claimbench.models.inference import scoring
 
         texts, spans = check_texts(texts, spans)
-        totals = np.empty(len(texts))
-        with self.reading(start_token=start_token) as (network, reader):
-            for index, _, logprobs in scoring.token_logprobs(network, reader, texts, spans, end_token):
+        totals, passes = np.empty(len(texts)), check_count("passes", passes)
+        with self.reading(start_token=start_token, window=check_count("window", window)) as (network, reader):
+            for index, _, logprobs in scoring.token_logprobs(network, reader, texts, spans, end_token, passes):
                 totals[index] = logprobs.sum()
         return totals
 
@@ -120,6 +126,8 @@ class Model:
         *,
         start_token: bool | None = None,
         end_token: bool = False,
+        window: int | None = None,
+        passes: int | None = None,
     ) -> list["TokenLogprobs"]:
         """Give for each text the terms that `loglikelihood` sums, with the same arguments.
 
@@ -128,8 +136,10 @@ class Model:
         """
         from claimbench.models.inference import scoring
 
-        with self.reading(start_token=start_token) as (network, reader):
-            scored = scoring.token_logprobs(network, reader, *check_texts(texts, spans), end_token)
+        with self.reading(start_token=start_token, window=check_count("window", window)) as (network, reader):
+            scored = scoring.token_logprobs(
+                network, reader, *check_texts(texts, spans), end_token, check_count("passes", passes)
+            )
             found = {index: scoring.TokenLogprobs.of(reader, *rest) for index, *rest in scored}  # type: ignore[arg-type]
         return [found[index] for index in range(len(found))]
 
@@ -235,9 +245,11 @@ class Model:
 
         return Model(InMemory.of(self.origin.trainable_copy(dtype), self.origin.known_source), **self.settings)
 
-    def tokenize(self, texts: Sequence[Text], spans: Sequence[Span] | None = None) -> list[Tokens]:
+    def tokenize(
+        self, texts: Sequence[Text], spans: Sequence[Span] | None = None, *, window: int | None = None
+    ) -> list[Tokens]:
         """Give each text's `Tokens` as `loglikelihood` reads them, with its `ids` and any `problem` that bars it."""
-        with self.reading() as (_, reader):
+        with self.reading(window=check_count("window", window)) as (_, reader):
             return reader.scored(*check_texts(texts, spans))
 
     def tokenize_gaps(self, gaps: Sequence[Gap]) -> list[Tokens]:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from importlib.metadata import distributions, version
 from typing import TYPE_CHECKING, Any
 
@@ -13,6 +13,7 @@ from claimbench.models import capacity
 from claimbench.models.devices import Runtime, precision, quantized_bits
 from claimbench.models.finding.checkpoint import Checkpoint
 from claimbench.models.finding.source import Source
+from claimbench.models.finding.task_head import of_checkpoint
 from claimbench.models.loading import last_used
 from claimbench.support.cache import Cache, MemoryCache
 from claimbench.support.fingerprint import model_code
@@ -60,6 +61,14 @@ class OnDisk:
     def weights(self) -> str | None:
         return self._digests["weights"] if "_fetched" in vars(self) and self._seed is None else None
 
+    @property
+    def task_head(self) -> str | None:
+        key, digesting = (
+            ["task head", self._digests, model_code()],
+            partial(of_checkpoint, self.name, self.checkpoint()),
+        )
+        return self.runtime.cache.json("models", key, digesting)
+
     @cached_property
     def identity(self) -> list[Any]:
         libraries = [version(name) for name in ("torch", "transformers", "tokenizers")]
@@ -68,7 +77,10 @@ class OnDisk:
         runtime = self.runtime
         kinds = [device.partition(":")[0] for device in (runtime.device, runtime.probe_device)]
         setup = [runtime.dtype, kinds, runtime.trust_remote_code, runtime.output_arguments]
-        return [self._digests, self.source.prefix, self._seed, setup, libraries, model_code()]
+        files: dict[str, Any] = self._digests
+        if self._seed is not None:  # random weights are the same for every version of a model
+            files = files | {"weights": self.checkpoint().can_stay_in_bfloat16()}
+        return [files, self.source.prefix, self._seed, setup, libraries, model_code()]
 
     @property
     def loader(self) -> "Loader":

@@ -88,9 +88,7 @@ class Collecting:
         if claim_id(name) not in self.plan.catalog.claims:
             pytest.fail(f"{name} is named after no claim: no study has [claims.{claim_id(name)}]", pytrace=False)
         claim, cases = self.plan.catalog.claims[claim_id(name)], []
-        markers = [
-            getattr(pytest.mark, each) for each in (claim.marker, *getattr(metafunc.function, "more_markers", ()))
-        ]
+        markers = [getattr(pytest.mark, claim.study), *([pytest.mark.controls] if claim.qualifies else [])]
         for cell, id_ in zip(cells := self.plan.cells[claim.id], ids_of(cells), strict=True):
             group = digest([claim.study, cell.model, self.plan.study_of(cell).group(cell)])[:6]
             cases.append(pytest.param(cell, id=id_, marks=[*markers, pytest.mark.xdist_group(group)]))

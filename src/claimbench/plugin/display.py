@@ -22,7 +22,6 @@ NAME = "claimbench-display"
 _BAR = "[{bar:10}] {n}/{total} cases, {elapsed}"
 _WIDEST = 160  # characters
 _TICK = 0.5  # seconds
-_FIRST_LINE, _LONGEST_SILENCE = 30.0, 480.0  # in a log, each line comes twice as late as the one before
 
 
 class Display:
@@ -81,7 +80,7 @@ class Display:
         return one_line("; ".join(filter(None, [", ".join(filter(None, [meter, left])), *doing])))[:width]
 
     def _tick(self) -> None:
-        stream, due = progress.stream or sys.stderr, _FIRST_LINE
+        stream, due = progress.stream or sys.stderr, progress.EVERY
         is_terminal = stream.isatty() and os.environ.get("TERM") != "dumb"
         width = min(_WIDEST, shutil.get_terminal_size().columns - 1)
         while not self._stopped.wait(_TICK):
@@ -90,7 +89,7 @@ class Display:
                 # Blanks wipe the line, since an old console on Windows would print an escape sequence.
                 print(f"\r{self._line(seconds, width):{width}}", end="", file=stream, flush=True)
             elif seconds >= due:
-                due += min(due, _LONGEST_SILENCE)
+                due += progress.EVERY
                 print(self._line(seconds, _WIDEST), file=stream, flush=True)
         if is_terminal:
             print("\r" + " " * width + "\r", end="", file=stream, flush=True)

@@ -21,7 +21,7 @@ class Regressions:
             vars(report)["claimbench_regression"] = True
 
     def fail_without_test(self, session: pytest.Session, change: Change) -> None:
-        """Report a failed test for a case of the baseline that this run does not have."""
+        """Report a failed test for a case that this run lacks, or that regressed only together with others."""
         place = one_line(matching.describe(change.key)).replace("::", ":")
         self.add_failure(session, f"baseline[{place}]", f"regression: {describe(change)}")
 

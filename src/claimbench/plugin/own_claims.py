@@ -105,7 +105,7 @@ class OwnClaims:
             for id_ in ids[cell is params.get("model") :]
         )
         item.stash[CELL] = cell = cell._replace(variant=variant_of([*classes, *own]))
-        item.add_marker(plan.catalog.claims[claim].marker)
+        item.add_marker(plan.catalog.claims[claim].study)
         item.extra_keyword_matches.add(claim)  # for -k
         if (first := self._first.setdefault(cell, item)) is item:
             plan.add_cell(cell)

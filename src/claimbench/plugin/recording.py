@@ -29,6 +29,9 @@ class Recording:
         self._recorder: Recorder | None = None
         self._regressions = Regressions()
         self._text = ""
+        # `make bench` passes -q, which would cancel a -v of the user's.
+        is_given = bool({"-v", "--verbose"} & {*config.invocation_params.args})
+        self._is_verbose = is_given or config.get_verbosity() > 0
         self._config, self._display = config, config.pluginmanager.get_plugin(display.NAME)
         config.pluginmanager.register(self._regressions, "claimbench-regressions")
         if threading.current_thread() is threading.main_thread():
@@ -88,19 +91,20 @@ class Recording:
                 why = "--baseline compared nothing, since no claim was selected. Check the paths, -k and -m."
                 self._regressions.add_failure(session, "baseline", why, is_listed=True)
             return result
-        for change in self._recorder.vanished():
+        changes, obstacles = self._recorder.still_unreported()
+        for change in changes:
             self._regressions.fail_without_test(session, change)
         for case in self._recorder.failing_at_every_layer():
             why = f"{case.key.claim} holds at no layer. At the best one, {case.key.where}: {case.reason}"
             self._regressions.add_failure(session, case.key.claim, why, is_listed=True)
-        if obstacles := self._recorder.obstacles():
+        if obstacles:
             self._regressions.add_failure(session, "baseline", " ".join(obstacles))
         return result
 
     @pytest.hookimpl(trylast=True)
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
         if self._recorder:
-            outcome = self._recorder.finish()
+            outcome = self._recorder.finish(self._is_verbose)
             self._text, cases = outcome.text, outcome.record.cases
             is_whole = len(cases) == len(self._plan.every_cell) and self._config.getoption("tx", None)
             if is_whole and not any(case.verdict in (Verdict.ERROR, Verdict.NOT_RUN) for case in cases):
@@ -111,7 +115,7 @@ class Recording:
                 why = outcome.why if session.exitstatus == outcome.status else f"Status {int(session.exitstatus)}."
                 is_first_look = not (session.exitstatus > 1 or self._plan.settings.baseline or self._plan.only_own)
                 hint = next_step(outcome.record) if is_first_look else []
-                self._display.closing = "\n".join([outcome.text, *hint, why])
+                self._display.closing = "\n".join(["", outcome.text, *hint, why])
 
     def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
         if self._text and not self._display:

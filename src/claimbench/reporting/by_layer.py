@@ -10,7 +10,7 @@ from claimbench.results.record import Record
 def charts(record: Record) -> list[Chart]:
     by_claim: defaultdict[str, defaultdict[str, list[Case]]] = defaultdict(lambda: defaultdict(list))
     for case in record.cases:
-        if case.key.layer is not None and case.checks and case.values:
+        if case.key.layer is not None and case.values:
             by_claim[case.key.claim][", ".join(filter(None, [case.key.model, case.key.variant]))].append(case)
     caption = "Each point is the mean score at one layer, with its 95% interval. Layer 0 is the embedding output."
     return [
@@ -25,10 +25,10 @@ def _panel(lines: dict[str, list[Case]]) -> Panel:
     series = []
     for label, cases in lines.items():
         cases = sorted(cases, key=lambda case: case.key.layer or 0)
-        layers, values = [case.key.layer or 0 for case in cases], [case.values[case.checks[0].name] for case in cases]
+        layers, values = [case.key.layer or 0 for case in cases], [case.first for case in cases]
         intervals = [(each.low, each.high) for each in values]
         series.append(Series(label, layers, [each.value for each in values], y_intervals=intervals))
-    check = next(iter(lines.values()))[0].checks[0]
-    bounds = (("at least", check.at_least), ("at most", check.at_most))
+    checks = next(iter(lines.values()))[0].checks
+    bounds = [each for check in checks for each in (("at least", check.at_least), ("at most", check.at_most))]
     thresholds = {f"wanted: {words} {bound:g}": bound for words, bound in bounds if bound is not None}
     return Panel("", series, "layer", "mean score", thresholds=thresholds)

@@ -7,49 +7,50 @@ from typing import Any
 
 from claimbench.measures import JUDGED, Case, Key, Verdict
 from claimbench.reporting import lookups
-from claimbench.reporting.grid import Grid
 from claimbench.reporting.tables import Cell, Table, without_empty_columns
 from claimbench.reporting.views import installed_views
+from claimbench.results.findings import Finding
 from claimbench.results.record import Record
 from claimbench.results.run import DatasetInfo
+from claimbench.results.wording import doubt_sentence
 from claimbench.schema import Stored
 
 POOLED = "pooled"
 
 
-def verdicts(record: Record, grid: Grid) -> Table:
+def _of_study(record: Record, study: str) -> tuple[list[Finding], str, list[str]]:
+    """Give the study's findings with each control after its claim, its title, and the notes for its tables."""
+    claims = lookups.claims_by_study(record)[study]
+    found, cases = (
+        [each for claim in claims for each in record.findings if each.claim == claim],
+        lookups.cases_of(record, *claims),
+    )
+    notes = dict.fromkeys([*lookups.warning(record), *lookups.notes(record, cases), *lookups.left_out(record, cases)])
+    return found, record.run.study(study).title or study or "Claims", list(notes)
+
+
+def verdicts(record: Record, study: str) -> Table:
+    found, title, notes = _of_study(record, study)
     rows: list[list[Cell]] = []
-    for tally in (tally for row in grid.rows for own in row.cells.values() for tally in own):
-        found = tally.finding
-        remark = " ".join(
-            filter(None, [found.in_paper, *(doubt.sentence for doubt in found.doubts), found.missing, tally.sentence])
-        )
-        place: list[Cell] = [found.claim, found.model, found.scope]
-        rows.append([*place, found.outcome, *map(tally.counts.get, Verdict), found.measure, found.mean, remark])
+    for each in found:
+        remark = " ".join(filter(None, [each.in_paper, *map(doubt_sentence, each.doubts), each.missing]))
+        counts = map(each.counts.get, Verdict)
+        rows.append([each.claim, each.model, each.scope, each.outcome, *counts, each.measure, each.mean, remark])
     columns = ["claim", "model", "on", "answer", *(verdict.value for verdict in Verdict), "measure", "mean", "remark"]
-    notes = [*lookups.warning(record), *grid.notes]
-    return without_empty_columns(Table(f"Verdicts: {grid.title}", columns, rows, notes))
+    return without_empty_columns(Table(f"Verdicts: {title}", columns, rows, notes))
 
 
-def by_role(record: Record, grid: Grid) -> Table:
+def by_role(record: Record, study: str) -> Table:
     """Tabulate each answer's key number for each data set and role."""
-    found = [tally.finding for row in grid.rows for own in row.cells.values() for tally in own]
+    found, title, notes = _of_study(record, study)
     rows: list[list[Cell]] = [
-        [
-            each.claim,
-            each.model,
-            *part[:2],
-            ", ".join(map(str, part.layers)),
-            each.measure,
-            part.mean,
-            part.paper,
-        ]
+        [each.claim, each.model, *part[:2], ", ".join(map(str, part.layers)), each.measure, part.mean, part.paper]
         for each in found
         for part in sorted(each.parts, key=lambda part: (part.dataset, lookups.role_order(part.role)))
     ]
     columns = ["claim", "model", "data set", "role", "layers", "measure", "mean", "paper"]
-    notes = ["Each mean is over the layers named, with its joint 95% interval.", *lookups.warning(record), *grid.notes]
-    return without_empty_columns(Table(f"Values by data set and role: {grid.title}", columns, rows, notes))
+    notes = ["Each mean is over the layers named, with its joint 95% interval.", *notes]
+    return without_empty_columns(Table(f"Values by data set and role: {title}", columns, rows, notes))
 
 
 def _remark(case: Case, shared_note: bool, repeated: Mapping[str | None, str]) -> str:
@@ -124,7 +125,7 @@ def _case_notes(cases: list[Case]) -> list[str]:
     by_note = lookups.grouped(cases, lambda case: case.details.get("note"))
     if len(by_note) == 1:
         return list(filter(None, by_note))
-    return [f"{c.key.model}, {lookups.where(c)}: {c.details['note']}" for c in cases if c.details.get("note")]
+    return [f"{c.key.model}, {c.key.where}: {c.details['note']}" for c in cases if c.details.get("note")]
 
 
 def _cell(content: Any) -> Cell:

@@ -5,17 +5,14 @@ from dataclasses import dataclass, replace
 
 from claimbench.reporting import claim_tables, lookups, worst_items
 from claimbench.reporting.charts import Chart
-from claimbench.reporting.grid import Grid, grids
 from claimbench.reporting.tables import Table
 from claimbench.reporting.views import views_in
 from claimbench.results.compare import Comparison
-from claimbench.results.failures import failures
 from claimbench.results.record import Record
 
 
 @dataclass(frozen=True)
 class Contents:
-    grids: list[Grid]
     verdicts: dict[str, Table]
     paper: dict[str, Table]  # the studies' own
     charts: list[Chart]
@@ -31,23 +28,24 @@ class Contents:
 
 
 def _worst(record: Record, changes: Comparison | None) -> dict[str, Table]:
-    found = failures(record.cases, changes.flips if changes else (), worst_items.IN_TABLE)
-    note = f"An item goes wrong when its own score misses its claim's threshold. {worst_items.FILE} has them all."
-    return {"worst-items": worst_items.brief_table(found, "The worst items", [note])} if found else {}
+    found = record.failures(changes, worst_items.IN_TABLE)
+    note = "An item goes wrong when its own score misses its claim's threshold. "
+    note += f"At most {worst_items.IN_TABLE} are shown here, and {worst_items.FILE} has all."
+    return {"worst-items": worst_items.table(found, "The worst items", [note])} if found else {}
 
 
 def contents(record: Record, changes: Comparison | None = None, all_figures: bool = False) -> Contents:
-    studies = grids(record)
+    studies = lookups.claims_by_study(record)
     claims = {}
-    for claim in (row.claim for grid in studies for row in grid.rows):
+    for claim in (claim for own in studies.values() for claim in own):
         claims[claim] = {f"claim-{claim}": claim_tables.case_table(record, claim, lookups.cases_of(record, claim))}
         for number, table in enumerate(claim_tables.detail_tables(record, claim), 1):
             claims[claim][f"details-{claim}-{number}"] = table
-    verdicts = {f"verdicts-{grid.study}".rstrip("-"): claim_tables.verdicts(record, grid) for grid in studies}
+    verdicts = {f"verdicts-{study}".rstrip("-"): claim_tables.verdicts(record, study) for study in studies}
     verdicts |= {
-        f"verdicts-by-role-{grid.study}".rstrip("-"): table
-        for grid in studies
-        if (table := claim_tables.by_role(record, grid)).rows
+        f"verdicts-by-role-{study}".rstrip("-"): table
+        for study in studies
+        if (table := claim_tables.by_role(record, study)).rows
     }
     provenance = claim_tables.provenance(record)
     taken = {"worst-items", *verdicts, *provenance, *(name for group in claims.values() for name in group)}
@@ -65,9 +63,7 @@ def contents(record: Record, changes: Comparison | None = None, all_figures: boo
             headings.append(views.heading)
     palette = list(dict.fromkeys(meaning for chart in charts.values() for meaning in chart.meanings.values()))
     coloured = [replace(chart, palette=palette) for chart in charts.values()]
-    return Contents(
-        studies, verdicts, paper, coloured, claims, provenance, _worst(record, changes), "; ".join(headings)
-    )
+    return Contents(verdicts, paper, coloured, claims, provenance, _worst(record, changes), "; ".join(headings))
 
 
 def _free(name: str, taken: Container[str]) -> str:

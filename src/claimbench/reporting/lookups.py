@@ -4,13 +4,15 @@ import functools
 import json
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable
+from itertools import product
 from typing import TypeVar
 
 from claimbench.corpora.languages import UNKNOWN
-from claimbench.measures import JUDGED, Case, Verdict
-from claimbench.reporting.views import installed_views
+from claimbench.measures import JUDGED, Case, Verdict, natural
+from claimbench.reporting.views import Views, installed_views
 from claimbench.results.record import Record
 from claimbench.results.run import OWN_EXPECTATION
+from claimbench.results.wording import listed, plural
 
 T = TypeVar("T")
 K = TypeVar("K", bound=Hashable)
@@ -73,11 +75,12 @@ def caveats(record: Record, cases: Iterable[Case]) -> dict[str, list[str]]:
     return dict(found)
 
 
-def model_notes(record: Record, cases: Iterable[Case]) -> list[str]:
+def model_notes(record: Record, cases: Iterable[Case], with_paper: bool) -> list[str]:
+    """Give what was said of each model. Only `with_paper` does that include how it stands to a study's paper."""
     used = {(model, record.study_of(case.key)) for case in cases for model in record.rests_on(case).models}
     found = defaultdict(list)
     for model, study in sorted(used):
-        for note in filter(None, map(record.run.model(model).notes.get, ("", study))):
+        for note in filter(None, map(record.run.model(model).notes.get, ("", study) if with_paper else ("",))):
             found[note].append(model)
         if arguments := record.run.model(model).arguments:
             given = ", ".join(f"{key}={json.dumps(value)}" for key, value in arguments.items())
@@ -92,9 +95,8 @@ def own_rule_notes(record: Record, cases: list[Case]) -> list[str]:
         for what in ("threshold", "tolerance")
         if (own := [claim for claim in claims if what in record.run.claim(claim).own])
     ]
-    expected = [
-        case for case in cases if case.verdict is Verdict.FAILS and (case.known or "").startswith(OWN_EXPECTATION)
-    ]
+    excuses = {OWN_EXPECTATION + each["reason"] for each in record.run.own_rules.get("known", ())}
+    expected = [case for case in cases if case.verdict is Verdict.FAILS and case.known in excuses]
     return [*notes, f"Failures that the user's profile lists as expected: {len(expected)}."] if expected else notes
 
 
@@ -106,7 +108,7 @@ def warning(record: Record) -> list[str]:
         for study in record.run.studies.values()
         for wanted, used in study.stand_ins.items()
     ]
-    return [*([] if record.run.complete else [INCOMPLETE]), *replaced, *_assumed_languages(record)]
+    return [*([] if record.run.complete else [INCOMPLETE]), *replaced]
 
 
 _LANGUAGE_FROM = {
@@ -114,18 +116,14 @@ _LANGUAGE_FROM = {
     "tokenizer": "No card names the language, so {} was assumed from the vocabulary. --language sets another.",
     UNKNOWN: "No single language is known, so no study was left out for its language. --language sets one.",
 }
-_NAMED = 3  # models in one such line
 
 
-def _assumed_languages(record: Record) -> list[str]:
+def assumed_languages(record: Record) -> list[str]:
     found = defaultdict(list)
     for name, model in record.run.models.items():
         if sentence := _LANGUAGE_FROM.get(model.language_from or ""):
             found[sentence.format(", ".join(model.language or ()))].append(name)
-    lines = []
-    for sentence, models in found.items():
-        more = f" and {len(models) - _NAMED} more" if len(models) > _NAMED else ""
-        lines.append(f"{', '.join(models[:_NAMED])}{more}: {sentence}")
+    lines = [f"{listed(models, 3)}: {sentence}" for sentence, models in found.items()]
     if unstated := [name for name, data in record.run.datasets.items() if data.language == UNKNOWN]:
         lines.append(
             f"{', '.join(unstated)}: The data was assumed to be in the models' language. --data-language names its own."
@@ -133,15 +131,45 @@ def _assumed_languages(record: Record) -> list[str]:
     return lines
 
 
-def notes(record: Record, cases: list[Case]) -> list[str]:
+def notes(record: Record, cases: list[Case], with_paper: bool = True) -> list[str]:
     """What must be said wherever these cases are shown."""
     return [
         *([] if record.run.complete else [INCOMPLETE]),
         *(f"{', '.join(datasets)}: {caveat}" for caveat, datasets in caveats(record, cases).items()),
-        *model_notes(record, cases),
+        *model_notes(record, cases, with_paper),
         *own_rule_notes(record, cases),
     ]
 
 
-def where(case: Case) -> str:
-    return case.key.where
+def study_title(record: Record, study: str) -> str:
+    about = record.run.study(study)
+    cited = installed_views().get(study, Views()).citation
+    cited = about.paper if cited is None else cited
+    return f"{about.title or study or 'Claims'}{f' ({cited})' if cited else ''}"
+
+
+def left_out(record: Record, cases: list[Case], only_own: bool = False) -> list[str]:
+    """Say what was assumed in reading the data, and which items were left out: of the user's files, or of all."""
+    parts, assumed, rows = [], list[str](), defaultdict(set)
+    for dataset, own in sorted(grouped(cases, lambda case: case.key.dataset).items()):
+        if only_own and record.datasets_of(own[0])[dataset].own is False:
+            continue
+        infos = [record.datasets_of(case)[dataset] for case in own]
+        assumed += dict.fromkeys(f"{dataset}: {info.note}" for info in infos if info.note)
+        if count := max(sum(info.dropped.values()) for info in infos):
+            parts.append(f"{count} of {dataset}")
+        for model, seen in grouped(own, lambda case: case.key.model).items():
+            if count := max(sum((case.details.get("dropped") or {}).values()) for case in seen):
+                parts.append(f"up to {count} a case of {dataset} for {model}")
+            openings = {
+                "left_out": f"Left out of {dataset} for {model}, because",
+                "remarkable": f"Scored in {dataset} for {model}",
+            }
+            for case, detail in product(seen, openings):
+                for reason, named in (case.details.get(detail) or {}).items():
+                    rows[f"{openings[detail]} {reason}"].update(named)
+    sentences = [*assumed, *([f"Items left out: {', '.join(parts)}."] if parts else [])]
+    for what, named in sorted(rows.items()):
+        kind = plural(len(named), "line" if all(isinstance(row, int) for row in named) else "lemma")
+        sentences.append(f"{what}: {kind} {listed(sorted(map(str, named), key=natural), 12)}.")
+    return sentences

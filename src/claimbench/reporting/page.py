@@ -1,8 +1,8 @@
 """The report as one HTML page that needs no other file."""
 
 from base64 import b64encode
-from collections.abc import Mapping
-from functools import partial
+from collections import Counter
+from collections.abc import Sequence
 from importlib import resources
 from statistics import mode
 from typing import NamedTuple
@@ -10,86 +10,69 @@ from typing import NamedTuple
 import jinja2
 from markupsafe import Markup
 
-from claimbench.measures import Value, Verdict
+from claimbench.measures import Value, Verdict, natural
 from claimbench.reporting import comparison, lookups, page_data, remedies, tables, two_models
-from claimbench.reporting.answers import Answered, answers, failure_cluster, shortfalls, with_rows
+from claimbench.reporting.answers import Answered, answers
 from claimbench.reporting.chart_layout import MOST_IN_DETAIL, is_detailed
 from claimbench.reporting.contents import Contents
 from claimbench.reporting.folder import slug
-from claimbench.reporting.gaps import gaps
 from claimbench.reporting.glossary import glossary
-from claimbench.reporting.grid import Grid
-from claimbench.results import main_cases
-from claimbench.results.answer import counted
 from claimbench.results.compare import Comparison
-from claimbench.results.findings import Finding
 from claimbench.results.model_differences import judged_models
 from claimbench.results.record import Record
 
-_SYMBOLS = {"holds": "✓", "fails": "✗", "inconclusive": "?", "undecided": "?", "partly": "◐", "error": "!"}
-
-
-_SCRIPTS = ("common", "view", "cases", "case", "figure", "models", "start")
+_SYMBOLS = {
+    "holds": "✓",
+    "fails": "✗",
+    "inconclusive": "?",
+    "mostly holds": "(✓)",
+    "mixed": "◐",
+    "mostly fails": "(✗)",
+    "error": "!",
+    "measured": "=",
+}
+_SCRIPTS = ("common", "view", "cases", "dialog", "figure", "models", "start")
 _PLOTTING = "uplot-1.6.32"
 
 
 class Row(NamedTuple):
+    """One claim and scope in the matrix."""
+
     words: str
-    aim: str  # the measure and its threshold, as most of the row's models have them
+    claim: str
+    aim: str  # its measure and threshold as most of its models have them
+    cells: dict[str, Answered]  # by model
+    comes_first: bool
 
 
-def _aim(record: Record, finding: Finding) -> str:
-    about = record.run.claim(finding.claim)
-    measure = about.measure if about.measure and main_cases.deciding(record.run, finding.every_case)[1] else None
-    wanted = f"wanted {finding.wanted}{' in most cases' * finding.other_thresholds}" if finding.wanted else None
-    return ", ".join(filter(None, [finding.measure and (measure or finding.measure), wanted]))
+def _row(own: Sequence[Answered]) -> Row:
+    judged, about = [each for each in own if each.finding.is_judged], own[0].record.run.claim(own[0].finding.claim)
+    words, wanted = {each.words for each in judged}, mode(str(each.finding.wanted or "") for each in judged)
+    measure = ", ".join(filter(None, [about.measure or judged[0].finding.measure, wanted]))
+    aim = f"a control of {about.qualifies}: {measure}" if about.qualifies else measure
+    cells, comes_first = {each.finding.model: each for each in own}, any(each.comes_first for each in judged)
+    return Row(words.pop() if len(words) == 1 else about.statement, own[0].finding.claim, aim, cells, comes_first)
 
 
-class Overview(NamedTuple):
-    """One study on the first screen: the claims and the models for which anything was judged."""
-
-    grid: Grid
-    rows: dict[tuple[str, str], Row]  # by claim and scope
-    models: list[str]
-    cells: Mapping[tuple[str, str, str], Answered]  # by claim, scope and model
-    further: dict[tuple[str, str], Row]  # the rows on other data than their claim's main answer
-    only_further: set[tuple[str, str]]  # each claim and model whose answers are all in those rows
-    unjudged: list[str]
-    notes: list[str]
+def _matrix(record: Record, every: Sequence[Answered]) -> dict[str, list[Row]]:
+    """Give each study's rows, by its title. A row in which nothing was judged is left to "What was not run"."""
+    groups = lookups.grouped(every, lambda each: (each.finding.claim, each.finding.scope)).values()
+    studies = lookups.grouped(
+        (own for own in groups if any(e.finding.is_judged for e in own)), lambda own: own[0].study
+    )
+    return {lookups.study_title(record, study): list(map(_row, own)) for study, own in studies.items()}
 
 
-def _overview(record: Record, grid: Grid, every: list[Answered]) -> Overview:
-    claims = [row.claim for row in grid.rows]
-    cells = {(found.claim, found.scope, found.model): each for each in every if (found := each.finding).claim in claims}
-    judged = [each for each in cells.values() if each.finding.is_judged]
-    shown, further = with_rows(record, judged)
-
-    def row(claim: str, own: list[Answered]) -> Row:
-        is_alike = len({each.words for each in own}) == 1  # where the models should differ, the words must cover both
-        words = own[0].words if is_alike else record.run.claim(claim).statement
-        return Row(words, mode(_aim(record, each.finding) for each in own))
-
-    def rows(answered: list[Answered]) -> dict[tuple[str, str], Row]:
-        groups = lookups.grouped(answered, lambda each: (each.finding.claim, each.finding.scope))
-        return {place: row(place[0], own) for place, own in groups.items()}
-
-    has_news = {each.finding.model for each in cells.values() if each.finding.answer != "not applicable"}
-    answered = {each.finding.claim for each in judged}
-    unjudged = list(dict.fromkeys(claim for claim, _, _ in cells if claim not in answered))
-    measured = lookups.measured(lookups.cases_of(record, *answered))
-    notes = [
-        *shortfalls(record, shown),
-        *lookups.model_notes(record, measured),
-        *lookups.own_rule_notes(record, measured),
-    ]
-    models, first = [model for model in grid.models if model in has_news], rows(shown)
-    others = {place: own for place, own in rows(further).items() if place not in first}
-
-    def answered_in(table: Mapping[tuple[str, str], Row]) -> set[tuple[str, str]]:
-        findings = (each.finding for each in judged)
-        return {(found.claim, found.model) for found in findings if (found.claim, found.scope) in table}
-
-    return Overview(grid, first, models, cells, others, answered_in(others) - answered_in(first), unjudged, notes)
+def _columns(every: Sequence[Answered]) -> dict[str, str]:
+    """Give the models with their short names: by their first study, and there the paper's own first."""
+    judged = [each for each in every if each.finding.is_judged]
+    studies = list(dict.fromkeys(each.study for each in judged))
+    ranked = sorted(
+        judged, key=lambda e: (studies.index(e.study), e.finding.standing != "replication", natural(e.finding.model))
+    )
+    names = {each.finding.model: each.finding.model.rstrip("/").rpartition("/")[2] for each in ranked}
+    counts = Counter(names.values())
+    return {model: short if counts[short] == 1 else model for model, short in names.items()}
 
 
 def _first_plotted(record: Record) -> str | None:
@@ -108,28 +91,32 @@ def page(
     offered = report.tables | {f"gate-{number}": table for number, table in enumerate(gate_tables)}
     files = {f"{slug(name)}.csv": tables.csv(table) for name, table in offered.items()}
     files |= {f"{slug(name)}.tex": tables.latex(table) for name, table in report.paper.items()}
-    every, data = answers(record), page_data.data(record, changes.flips if changes else ())
+    every, measured = answers(record), lookups.measured(record.cases)
+    data = page_data.data(record, every, changes)
+    notes = [*lookups.assumed_languages(record), *lookups.notes(record, measured), *lookups.left_out(record, measured)]
+    caveats = [f"{', '.join(names)}: {caveat}" for caveat, names in lookups.caveats(record, measured).items()]
     return _template().render(
         run=record.run,
         report=report,
         images=images,
         gate=changes
         and {
-            "passed": changes.passes and not any(case.verdict is Verdict.ERROR for case in record.cases),
+            "passed": changes.passes,
             "headline": comparison.headline(changes),
             "tables": gate_tables,
-            "notes": [*changes.obstacles, *changes.notes],
+            "notes": [*changes.obstacles, *comparison.tallies(changes), *changes.notes],
         },
         symbols=_SYMBOLS,
         count=len(record.cases),
         warnings=lookups.warning(record),
-        caveats=lookups.caveats(record, lookups.measured(record.cases)),
-        overviews=[_overview(record, grid, every) for grid in report.grids],
-        cluster=failure_cluster(record),
-        gaps=gaps(record),
+        caveats=lookups.caveats(record, measured),
+        matrix=_matrix(record, every),
+        columns=_columns(every),
+        key=page_data.answer_key,
+        footnotes=[note for note in notes if note not in (*caveats, lookups.INCOMPLETE)],
+        lost=[(gap, remedy) for gap, remedy in remedies.of_gaps(record) if gap.verdict is not Verdict.NOT_APPLICABLE],
         not_run=remedies.not_run(record),
-        absence=remedies.absence(record),
-        aim=partial(_aim, record),
+        not_applicable=[remedy for gap, remedy in remedies.of_gaps(record) if gap.verdict is Verdict.NOT_APPLICABLE],
         first_plotted=_first_plotted(record),
         is_compared=bool(data["compared"]),
         too_many=len(judged_models(record)) > page_data.MOST_COMPARED,
@@ -143,7 +130,6 @@ def page(
         cases=page_data.packed(data | {"symbols": _SYMBOLS}),
         files=files,
         packed=page_data.packed(files),
-        counted=counted,
         script=_verbatim(*(f"scripts/{name}.js" for name in _SCRIPTS)),
         plotting={part: _verbatim(f"{_PLOTTING}/{part}") for part in ("LICENSE", "uPlot.min.css", "uPlot.iife.min.js")},
     )

@@ -11,7 +11,6 @@ from claimbench.reporting.charts import Chart
 from claimbench.reporting.contents import Contents, contents
 from claimbench.reporting.folder import FIGURE_SUFFIXES, TABLE_SUFFIXES, Folder, slug
 from claimbench.results.compare import Comparison
-from claimbench.results.failures import failures
 from claimbench.results.record import Record
 from claimbench.results.stored_items import SENTENCES, sentences_file
 
@@ -40,9 +39,11 @@ def _markdown(record: Record, report: Contents, texts: dict[str, str], changes: 
         return [heading, *(texts[f"tables/{slug(name)}.md"] for name in names)] if names else []
 
     parts = ["# claimbench report\n"]
-    parts += [f"**{tables.markdown_text(warning).strip()}**\n" for warning in lookups.warning(record)]
+    warnings = [*lookups.warning(record), *lookups.assumed_languages(record)]
+    parts += [f"**{tables.markdown_text(warning).strip()}**\n" for warning in warnings]
     if changes:
-        parts.append(f"**Against the baseline:** {comparison.headline(changes)} [Details]({comparison.TEXT_FILE})\n")
+        said = tables.markdown_text(comparison.headline(changes)).strip()
+        parts.append(f"**Against the baseline:** {said} [Details]({comparison.TEXT_FILE})\n")
     parts += section("Which findings hold", list(report.verdicts)) or ["No cases.\n"]
     parts += section("Which items go wrong", list(report.worst))
     parts += section(report.paper_heading, list(report.paper))
@@ -60,7 +61,7 @@ def write_report(
     """Write the report into `folder` and return its page. The same record gives the same bytes."""
     from claimbench.reporting.page import page
 
-    record, flips = record.without_text() if no_text else record, changes.flips if changes else ()
+    record = record.without_text() if no_text else record
     try:
         report = contents(record, changes, all_figures)
     except (LookupError, TypeError, ValueError, AttributeError) as error:  # `details` are untyped, and views anyone's
@@ -71,7 +72,7 @@ def write_report(
         for suffix, form in _TABLE_FORMS.items()
     }
     texts |= comparison.as_files(changes, record) if changes else {}
-    texts[worst_items.FILE] = worst_items.as_csv(failures(record.cases, flips), changes is not None)
+    texts[worst_items.FILE] = worst_items.as_csv(record.failures(changes), changes is not None)
     if sentences := sentences_file(record.cases):
         texts[SENTENCES] = sentences
     texts["report.md"] = _markdown(record, report, texts, changes)

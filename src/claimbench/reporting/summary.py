@@ -1,172 +1,143 @@
-"""The closing table, for a terminal."""
+"""The closing table, for a terminal: one line for each answer."""
 
 import textwrap
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
-from itertools import zip_longest
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 
 from claimbench.measures import Verdict, natural
-from claimbench.reporting import lookups, worst_items
-from claimbench.reporting.answers import Answered, answers, failure_cluster, shortfalls, with_rows
-from claimbench.reporting.gaps import gaps, listed
-from claimbench.reporting.grid import left_out
+from claimbench.reporting import lookups, remedies, worst_items
+from claimbench.reporting.answers import Answered, answers
 from claimbench.reporting.tables import one_line
-from claimbench.results.agreement import NOT_TESTED
-from claimbench.results.answer import Answer, joined
-from claimbench.results.findings import Finding
 from claimbench.results.record import Record
 from claimbench.results.run import OWN_STUDY
+from claimbench.results.wording import listed
 
 WIDTH = 100
-_COLUMNS = ("claim", "in plain words", "answer")
-_LEAST_ANSWER_WIDTH, _INDENT = 26, "    "
-_MODELS, _CAUSES = 4, 4  # at most: models that get rows of their own; reasons of each kind
-_WITH_ITEMS = 3  # answers, at most
-_KEY = "A case is one data set, word and layer. Brackets hold 95% intervals."
-_LINES = 42  # for one model; with the header and the status, a run should fit in 50
+_MODELS, _CAUSES = 4, 4  # at most: models that get rows of their own; reasons for cases that were not measured
+_ALIGNED_ID, _INDENT = 18, "      "  # a longer id pushes its words to the right
 
 
-def wrapped(text: str, indent: str = "") -> list[str]:
+def wrapped(text: str, indent: str = "", hanging: str = "") -> list[str]:
     """Wrap a text for the terminal. A path or an address is never broken, so that it can be copied."""
-    options = {"break_on_hyphens": False, "break_long_words": False}
-    return textwrap.wrap(one_line(text), WIDTH, initial_indent=indent, subsequent_indent=indent or "  ", **options)  # type: ignore[arg-type]
+    options = {"break_on_hyphens": False, "break_long_words": False, "subsequent_indent": hanging or indent or "  "}
+    return textwrap.wrap(one_line(text), WIDTH, initial_indent=indent, **options)  # type: ignore[arg-type]
 
 
-def summary(record: Record) -> str:
-    """Give a record's closing table as text: each claim's answer, the caveats, and what was not measured."""
-    every = answers(record)
-    judged = [each for each in every if each.finding.is_judged]
-    models = {each.finding.model for each in judged}
-    table = _by_claim(record, judged) if len(models) > _MODELS else _by_model(record, judged)
+def _wrapped_all(notes: Iterable[str]) -> list[str]:
+    return [line for note in notes for line in wrapped(note)]
+
+
+def summary(record: Record, verbose: bool = False) -> str:
+    """Give a record's closing table as text. With `verbose`, each answer has its evidence and its worst items."""
+    every = [each for each in answers(record) if each.comes_first or verbose]
+    by_model = lookups.grouped((each for each in every if each.finding.is_judged), lambda each: each.finding.model)
+    if len(by_model) > _MODELS and not verbose:
+        table = list(_by_claim([each for own in by_model.values() for each in own]))
+    else:
+        blocks = (["", *_of_model(record, by_model[model], verbose)] for model in sorted(by_model, key=natural))
+        table = [line for block in blocks for line in block][1:]
     measured = lookups.measured(record.cases)
     notes = [
-        *(f"{', '.join(datasets)}: {caveat}" for caveat, datasets in lookups.caveats(record, measured).items()),
-        *lookups.model_notes(record, measured),
-        *lookups.own_rule_notes(record, measured),
-        *left_out(record, measured),
-        failure_cluster(record),
+        *lookups.notes(record, measured, with_paper=verbose),
+        *lookups.left_out(record, measured, only_own=not verbose),
     ]
-    lines = [*_wrapped_all(lookups.warning(record)), *table, *_wrapped_all(notes)]
-    unjudged = {each.finding.claim for each in every} - {each.finding.claim for each in judged}
-    ending = _wrapped_all(_unmeasured(record, unjudged, _CAUSES))
-    if len(models) == 1 and len(lines) + len(ending) > _LINES:
-        ending = _wrapped_all(_unmeasured(record, unjudged, 0))
-    return "\n".join([*lines, *ending]) or "No cases."
+    closing = [*_wrapped_all(note for note in notes if note != lookups.INCOMPLETE), *_unmeasured(record, verbose)]
+    for each in remedies.incomplete([each for each in every if each.comes_first]):
+        closing += [*wrapped(f"{each.what}: {each.why} To add what is missing:"), f"  {one_line(each.command or '')}"]
+    opening = _wrapped_all([*lookups.warning(record), *lookups.assumed_languages(record)])
+    return "\n".join([*opening, *table, *closing, *_not_applicable(record, every, verbose)]) or "No cases."
 
 
-def _wrapped_all(notes: Iterable[str | None]) -> list[str]:
-    return [line for note in notes if note for line in wrapped(note)]
+def cautions(record: Record) -> list[str]:
+    """Give the lines that must be read even without the answers: warnings, and what could not be measured."""
+    return [*_wrapped_all(lookups.warning(record)), *_unmeasured(record, verbose=False)]
 
 
-def _cells(each: Answered) -> list[str]:
-    found = each.finding
-    scope = f" ({found.scope})" if found.scope and found.is_main else ""
-    return [one_line(text) for text in (found.claim, each.words + scope, found.outcome)]
+def _of_model(record: Record, own: Sequence[Answered], verbose: bool) -> Iterator[str]:
+    facts = record.run.model(model := own[0].finding.model)
+    kind = ", ".join(filter(None, [facts.objective, *(facts.language or ())[:3]]))
+    yield from wrapped(f"{model} ({kind})" if kind else model)
+    for study, rows in lookups.grouped(own, lambda each: each.study).items():
+        heading, *lines = _table(record, study, rows)
+        yield heading
+        for each, line in zip(rows, lines, strict=True):
+            yield line
+            if verbose:
+                yield from wrapped(" ".join(each.evidence), _INDENT)
+                items = worst_items.lines(each.finding.cases, f"{_INDENT}  ") if each.comes_first else []
+                yield from [f"{_INDENT}Its worst items, with their scores:", *items] if items else []
+    starred = lookups.grouped((each for each in own if each.footnote and not verbose), lambda each: each.footnote)
+    for footnote, rows in starred.items():
+        yield from wrapped(f"* {', '.join(dict.fromkeys(each.finding.claim for each in rows))}: {footnote}.")
 
 
-def _by_model(record: Record, judged: list[Answered]) -> list[str]:
-    if not judged:
-        return []
-    rows, further = with_rows(record, judged)
-    claim, words, answer = (max(map(len, column)) for column in zip(_COLUMNS, *map(_cells, rows), strict=True))
-    answer = min(answer, max(_LEAST_ANSWER_WIDTH, WIDTH - claim - words - 4))
-    widths = claim, max(len(_COLUMNS[1]), min(words, WIDTH - claim - answer - 4)), answer
-
-    def laid_out(cells: Iterable[str]) -> Iterator[str]:
-        columns = [textwrap.wrap(cell, width) for cell, width in zip(cells, widths, strict=True)]
-        for line in zip_longest(*columns, fillvalue=""):
-            yield "  ".join(cell.ljust(width) for cell, width in zip(line, widths, strict=True)).rstrip()
-
-    sections: defaultdict[tuple[str, str], list[Answered]] = defaultdict(list)
-    for each in rows:
-        sections[each.finding.model, "" if each.finding.is_main else each.finding.scope].append(each)
-    lines = list(laid_out(_COLUMNS))
-    with_items = [each.finding for each in rows if _shows_items(record, each.finding)][:_WITH_ITEMS]
-    for model, data in sorted(sections, key=lambda section: (natural(section[0]), natural(section[1]))):
-        lines.append(f"-- {one_line(model + f', on {data}' * bool(data))} ".ljust(sum(widths) + 4, "-"))
-        for each in sections[model, data]:
-            lines += [*laid_out(_cells(each)), *_explained(record, each)]
-            if any(each.finding is found for found in with_items):
-                lines += [f"{_INDENT}Its worst items, with their scores:"]
-                lines += worst_items.lines(each.finding.every_case, _INDENT + "  ")
-        beside = [each for each in further if each.finding.model == model and not data]
-        lines += _wrapped_all(_section_notes(sections[model, data], beside))
-    return [*lines, _KEY, *_wrapped_all(shortfalls(record, rows))]
-
-
-def _shows_items(record: Record, found: Finding) -> bool:
-    """Items stand under a failure, and under the one case that answers a question of the user's own."""
-    if any(case.verdict is Verdict.FAILS and case.wrong for case in found.cases):
-        return True
-    study = record.run.claim(found.claim).study
-    is_own = study == OWN_STUDY or record.run.dataset(study, found.scope).own
-    return bool(is_own and len(found.cases) == 1 and found.cases[0].key.layer is None and found.cases[0].wrong)
-
-
-def _explained(record: Record, each: Answered) -> list[str]:
-    """Give the lines under an answer. The page has each doubt at more length."""
-    found = each.finding
-    sentences = [found.evidence, None if found.in_paper == NOT_TESTED else found.in_paper, found.where, *each.beside]
-    # A doubt that is in the answer already is counted only under the claim that it is chiefly about.
-    doubts = [
-        doubt
-        for doubt in found.doubts
-        if doubt.clause not in found.outcome or record.run.claim(doubt.control).qualifies == found.claim
+def _table(record: Record, study: str, rows: Sequence[Answered]) -> list[str]:
+    """Lay out a study's heading and one line for each answer. Only a claim's plain words are ever cut short."""
+    labels = [f"{each.label} *" if each.footnote else each.label for each in rows]
+    label_width, id_width = max(map(len, labels)), min(_ALIGNED_ID, max(len(each.finding.claim) for each in rows))
+    title, words = lookups.study_title(record, study), [each.words for each in rows]
+    if len(scopes := {each.finding.scope for each in rows}) == 1 and not any(each.finding.is_main for each in rows):
+        title, words = f"{title}, on {scopes.pop()}", [each.claim_words for each in rows]
+    lefts = [
+        one_line(f"  {label:{label_width}}  {each.finding.claim:{id_width}}  {text}")
+        for label, each, text in zip(labels, rows, words, strict=True)
     ]
-    if clear := [doubt.counted for doubt in doubts if doubt.fails]:
-        sentences.append(f"But {', and '.join(clear)}.")
-    if unclear := [doubt.control for doubt in doubts if not doubt.fails]:
-        sentences.append(f"Inconclusive control{'s' * (len(unclear) > 1)}: {', '.join(unclear)}.")
-    texts = [" ".join(filter(None, sentences)), *(each.by_dataset if found.answer is Answer.PARTLY else ())]
-    return [line for text in texts for line in wrapped(text, _INDENT)]
+    if study == OWN_STUDY:
+        better = [record.run.claim(each.finding.claim).watch.get(each.finding.measure or "", "") for each in rows]
+        last, cells = "wanted", [str(each.finding.wanted or way) for each, way in zip(rows, better, strict=True)]
+    else:
+        last, cells = "paper", ["" if each.finding.paper is None else f"{each.finding.paper:z.2f}" for each in rows]
+    figures = ["value", *(each.figure.whole for each in rows)]
+    ends = [last if any(cells) else "", *cells]
+    rights = [f"{figure:{max(map(len, figures))}}  {end}".rstrip() for figure, end in zip(figures, ends, strict=True)]
+    lefts = [one_line(title), *lefts]
+    column = min(max(map(len, lefts)), WIDTH - 2 - max(map(len, rights)))
+    lines = []
+    endings = ["", *(each.words.removeprefix(each.claim_words).strip() for each in rows)]
+    for left, right, scope in zip(lefts, rights, endings, strict=True):
+        lines.append(f"{_fitted(left, WIDTH - 2 - len(right), scope):{column}}  {right}".rstrip())
+    return lines
 
 
-def _section_notes(rows: list[Answered], further: list[Answered]) -> Iterator[str]:
-    if untested := list(dict.fromkeys(each.finding.claim for each in rows if each.finding.in_paper == NOT_TESTED)):
-        is_all = all(each.finding.in_paper in (None, NOT_TESTED) for each in rows)
-        yield NOT_TESTED if is_all else f"{listed(untested)}: {NOT_TESTED}"
-    main = {each.finding.claim: each.finding.words for each in rows if not each.finding.scope}
-    others: defaultdict[tuple[str, str], list[str]] = defaultdict(list)
-    for found in (each.finding for each in further if each.finding.words != main.get(each.finding.claim)):
-        others[found.claim, found.outcome].append(found.scope)
-    if further:
-        told = "; ".join(f"{claim} on {joined(names)} ({words})" for (claim, words), names in others.items())
-        yield f"On further data the claims hold or fail alike{f', except for {told}' * bool(told)}."
+def _fitted(text: str, room: int, scope: str) -> str:
+    """Cut a line short, but keep the scope at its end, which may be all that tells it from the next."""
+    ending = f"... {scope}".rstrip() if text.endswith(scope) and len(scope) < room // 3 else "..."
+    return text if len(text) <= room else text[: room - len(ending)] + ending
 
 
-def _by_claim(record: Record, judged: list[Answered]) -> list[str]:
+def _by_claim(rows: Sequence[Answered]) -> Iterator[str]:
     """Count, for a record of many models, how many give each answer."""
-    rows: defaultdict[str, list[Answered]] = defaultdict(list)
-    for each in with_rows(record, judged)[0]:
-        rows[each.finding.claim + f" ({each.finding.scope})" * bool(each.finding.scope)].append(each)
-    width = max(map(len, rows))
-    lines = [f"{'claim':{width}}  models by answer"]
-    for claim, own in rows.items():
-        counts = Counter(", ".join([each.finding.words, *each.finding.outcome.split(", ")[1:]]) for each in own)
-        told = [f"{answer} ({count})" for answer, count in counts.most_common()]
-        told += [
-            f"a control casts doubt on {count}" for count in [sum(bool(each.finding.doubts) for each in own)] if count
-        ]
-        told += [f"partial for {count}" for count in [sum(bool(each.finding.missing) for each in own)] if count]
-        lines += textwrap.wrap(
-            one_line(f"{claim:{width}}  {'; '.join(told)}"), WIDTH, subsequent_indent=" " * (width + 2)
-        )
-    return lines
+    groups = lookups.grouped(rows, lambda each: f"{each.finding.claim} ({each.finding.scope})".removesuffix(" ()"))
+    width = max(map(len, groups))
+    yield f"{'claim':{width}}  models by answer; * marks a doubt from a control"
+    for claim, own in groups.items():
+        counts = Counter(f"{each.finding.words} *" if each.footnote else each.finding.words for each in own)
+        told = "; ".join(f"{answer} ({count})" for answer, count in counts.most_common())
+        yield from wrapped(f"{claim:{width}}  {told}", hanging=" " * (width + 2))
 
 
-def _unmeasured(record: Record, unjudged: set[str], explained: int) -> list[str]:
-    """Why cases do not apply matters here only where it leaves a claim without any answer."""
-    every = gaps(record)
-    lines = [gap.sentence for gap in every if gap.verdict is not Verdict.NOT_APPLICABLE][:_CAUSES]
-    unjudged = unjudged - {
-        case.key.claim for gap in every if gap.verdict is not Verdict.NOT_APPLICABLE for case in gap.cases
-    }
-    reasons = defaultdict(list)
-    for claim, cases in lookups.grouped(record.cases, lambda case: case.key.claim).items():
-        if claim in unjudged:
-            reasons[Counter(case.reason for case in cases).most_common(1)[0][0]].append(claim)
+def _cut(sentences: Sequence[str], verbose: bool, what: str) -> list[str]:
+    hidden = 0 if verbose else max(0, len(sentences) - _CAUSES)
+    more = [f"And {hidden} more, for other reasons: {what}."] if hidden else []
+    return _wrapped_all([*sentences[: len(sentences) - hidden], *more])
+
+
+def _unmeasured(record: Record, verbose: bool) -> list[str]:
+    lost = [gap for gap in remedies.gaps(record) if gap.verdict is not Verdict.NOT_APPLICABLE]
+    others = list(dict.fromkeys(case.key.claim for gap in lost[_CAUSES:] for case in gap.cases))
+    return _cut([f"{gap.verdict.capitalize()}, {gap.what}: {gap.reason}" for gap in lost], verbose, listed(others))
+
+
+def _not_applicable(record: Record, every: Sequence[Answered], verbose: bool) -> list[str]:
+    """Say why claims have no answer: those that the user has asked for, or all if that is all there is to say."""
+    answered = {each.finding.claim for each in every if each.finding.answer != Verdict.NOT_APPLICABLE}
+    run, own = record.run, {name for name, info in record.run.datasets.items() if info.own}
+    is_asked = verbose or not answered or run.filters.claims or (run.filters.datasets and not own)
+    on_own_data = {case.key.claim for case in record.cases if case.key.dataset in own}
+    asked = (each for each in every if is_asked or each.study == OWN_STUDY or each.finding.claim in on_own_data)
+    unanswered = {each.finding.claim for each in asked} - answered
+    by_claim = lookups.grouped((case for case in record.cases if case.key.claim in unanswered), lambda c: c.key.claim)
+    reasons = lookups.grouped(by_claim, lambda claim: Counter(c.reason for c in by_claim[claim]).most_common(1)[0][0])
     ranked = sorted(reasons.items(), key=lambda entry: -len(entry[1]))
-    lines += [f"{listed(claims)}: not applicable: {reason}." for reason, claims in ranked[:explained]]
-    if others := [claim for _, claims in ranked[explained:] for claim in claims]:
-        lines.append(f"Not applicable, for reasons that the report gives: {listed(others)}.")
-    return lines
+    others = listed([claim for _, claims in ranked[_CAUSES:] for claim in claims])
+    return _cut([f"{listed(claims)}: not applicable: {reason}." for reason, claims in ranked], verbose, others)

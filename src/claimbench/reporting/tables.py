@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 
 from tabulate import tabulate
 
-from claimbench.measures import Value
+from claimbench.measures import Value, decimals
 
 Cell = str | int | float | Value | None
 
@@ -46,7 +46,7 @@ class Table:
     def prose(self) -> list[bool]:
         """Whether each column holds sentences. A hash is long too, but cannot wrap."""
         return [
-            name == TEXT or any(isinstance(c, str) and len(c) > PROSE and " " in c for c in column)
+            name.endswith((TEXT, "sentence")) or any(isinstance(c, str) and len(c) > PROSE and " " in c for c in column)
             for name, column in zip(self.columns, self.by_column, strict=True)
         ]
 
@@ -68,7 +68,7 @@ def one_line(text: str) -> str:
 def shown(cell: Cell) -> str:
     if cell is None:
         return ""
-    return f"{cell:z.3f}" if isinstance(cell, float) else one_line(str(cell))
+    return f"{cell:z.{decimals(cell, 3)}f}" if isinstance(cell, float) else one_line(str(cell))
 
 
 def markdown_text(text: str) -> str:

@@ -62,5 +62,5 @@ def _caveats(history: History) -> list[str]:
             "on the same data under the same protocol. The verdicts count all cases."
         )
     if any(point.stretch for point in points):
-        caveats.append("Different sets cover different cases, data or protocols: do not compare their figures.")
+        caveats.append("Different sets cover different cases, items, data or protocols: do not compare their figures.")
     return caveats

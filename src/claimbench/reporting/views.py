@@ -22,6 +22,7 @@ class Brief:
     words: str  # at most 36 characters
     beside: Mapping[str, str] = field(default_factory=dict)  # a further value -> the words before its mean
     variants: str = ""  # a plural noun, if its further variants that fail are to be named
+    scopes: Mapping[str, str] = field(default_factory=dict)  # an answer's scope -> the words for it
     either_way: tuple[str, str] | None = None  # for records in which it went by model: for a low and a high value
 
     def words_for(self, wanted: Check | None) -> str:
@@ -34,6 +35,7 @@ class Views:
 
     tables: Callable[[Record], Mapping[str, Table]] = lambda record: {}  # by the name of their files
     charts: Callable[[Record], Sequence[Chart]] = lambda record: ()
+    citation: str | None = None  # its paper in a heading. By default, as its TOML file has it
     heading: str = "Tables"  # above the tables
     roles: Sequence[str] = ()  # in the order in which they are read
     variants: Mapping[str, str] = field(default_factory=dict)  # claim -> the heading of its variants' column

@@ -1,33 +1,45 @@
 """Sum up what got worse, and what got better, between two whole records."""
 
-from collections import Counter
-from collections.abc import Mapping
+import math
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from claimbench.errors import InputError
-from claimbench.measures import JUDGED, Key, Verdict, order
+from claimbench.measures import HEADS, LOSS, PERPLEXITY, SCORED, Case, Check, Key, Value, Verdict, order
 from claimbench.results import matching, renewing
-from claimbench.results.decline import rank
+from claimbench.results.correction import LEVEL
+from claimbench.results.decline import log_perplexity_per_bit, rank
 from claimbench.results.flips import Flips
+from claimbench.results.gain import gain
 from claimbench.results.gate import Change, Fate, Gate
 from claimbench.results.record import Record
 from claimbench.results.run import Run
 
 
+class PerplexityChange(NamedTuple):
+    key: Key
+    before: float
+    rise: Value  # as a share of `before`, with its paired 95% interval
+
+
 @dataclass(frozen=True)
 class Comparison:
     regressions: tuple[Change, ...]  # worst first
-    improvements: tuple[Change, ...]
+    improvements: tuple[Change, ...]  # of quality
     compared: int  # cases measured in both runs
     notes: tuple[str, ...] = ()
     revised: tuple[str, ...] = ()  # claims of another version, which were not compared
     gated: tuple[Key, ...] = ()  # the cases that could have regressed
-    depths: dict[str, int] = field(default_factory=dict)  # each model's last layer
     obstacles: tuple[str, ...] = ()  # why the gate fails, apart from any regression
     flips: tuple[Flips, ...] = field(default=(), repr=False)  # for each case whose items have scores in both runs
+    moved: tuple[Change, ...] = ()  # descriptions that moved, and pass
+    perplexities: tuple[PerplexityChange, ...] = ()
+    before: tuple[tuple[Key, dict[str, float]], ...] = field(default=(), repr=False)  # the baseline's values
+    flip_counts: tuple[int, int, int] = (0, 0, 0)  # in the main cases of quality: gone wrong, come right, and all items
 
     @property
     def passes(self) -> bool:
@@ -38,80 +50,137 @@ class Comparison:
 def compare(old: Record, new: Record, tolerance: float | None = None, path: Path | None = None) -> Comparison:
     """Gate the new record on the old one. `path` is where the old one lies, for the command that renews it."""
     gate, after = Gate(old, new, tolerance, path), matching.by_key(new)
-    revised, other_items, missing = Counter[str](), Counter[str](), Counter[str]()
-    regressions, improvements, rules, gated, fates = [], [], [], [], Counter[Fate]()
-    flipped: list[Flips | None] = []
-    for key, was in gate.baseline.items():
-        now = after.get(key)
-        fates[fate := gate.fate(was, now)] += 1
-        if fate in (Fate.COMPARED, Fate.SLIPPED_OUT, Fate.LOST):
-            gated.append(key)
-        revised.update([key.claim] * (fate is Fate.REVISED))
-        other_items.update([key.claim] * (fate is Fate.OTHER_ITEMS))
-        missing.update(gate.missing_data(was, now) if fate is Fate.LOST else ())
-        if now and fate is Fate.COMPARED:
-            rules.append(gate.rule(was, now))
-            flipped += [gate.flips(was, now)] if now.items else []
-        if worse := gate.regression(was, now):
-            regressions.append(worse)
-        elif now and (better := gate.improvement(was, now)):
-            improvements.append(better)
+    fates = {key: gate.fate(was, after.get(key)) for key, was in gate.baseline.items()}
+    compared = {key: after[key] for key, fate in fates.items() if fate is Fate.COMPARED}
+    regressions, improvements, moved = _changes(gate, new.run, after, compared)
 
     shallower = {
         name: f"{name} had {before} layers and now has {now}, so it has lost layers."
         for name, (before, now) in gate.lost_layers().items()
     }
     obstacles = [sentence for name, sentence in shallower.items() if gate.selects_lost_layers(name)]
-    if revised or other_items or missing:
-        causes = {"Revised": revised, "Scored on other items": other_items, "Data is missing": missing}
-        obstacles.append(f"{_not_compared(causes)} {renewing.advice(old, path)}")
-    if not (obstacles or fates[Fate.COMPARED] or any(change.new for change in regressions)):
+    if not_compared := _not_compared(gate, after, fates):
+        obstacles.append(f"{not_compared} {renewing.advice(old, path)}")
+    if not (obstacles or compared or any(change.new for change in regressions)):
         raise InputError(
             f"the runs have no measured case in common: the baseline has {_scope(old)}; the new run has {_scope(new)}"
         )
+    unread, of_heads = _task_heads(old.run, new.run, gate.models, compared)
+    obstacles += unread
     if errors := sum(case.verdict is Verdict.ERROR for case in new.cases):
         obstacles.append(f"Cases in error in the new run: {errors}.")
     if not new.run.complete:
         obstacles.append("The new run is incomplete.")
-    counts = {
-        "Baseline cases that the new run's options left out": fates[Fate.LEFT_OUT],
-        "Baseline cases that were not run or in error, and so gate nothing": sum(
-            case.verdict in (Verdict.NOT_RUN, Verdict.ERROR) for case in old.cases
-        ),
-        "Cases that the baseline does not have": len(after.keys() - gate.baseline.keys()),
-        "Cases without checks, compared by verdict alone": sum(not rule.wanted for rule in rules),
-        "Cases trained under another seed, where only a change between holds and fails counts": sum(
-            rule.retrained for rule in rules
-        ),
-        "Cases that stopped applying by no more than noise": fates[Fate.SLIPPED_OUT],
-    }
-    notes = [sentence for sentence in shallower.values() if sentence not in obstacles]
-    notes += [f"{was} is compared with {now}." for names in (gate.models, gate.datasets) for was, now in names.items()]
-    notes += _model_notes(old.run, new.run, gate.models)
-    if None in flipped:
-        notes.append(
-            f"The baseline has no items' scores for {flipped.count(None)} cases, so no flips can be shown there."
-        )
-    notes += [f"{what}: {count}." for what, count in counts.items() if count]
+
+    flips = {key: found for key, now in compared.items() if (found := gate.flips(gate.baseline[key], now))}
+    counted = [flips[key] for keys in gate.main_keys for key in keys if key in flips]
+    items = sum(len(own.ids) for each in counted if (own := compared[each.key].items))
+    notes = [*(sentence for sentence in shallower.values() if sentence not in obstacles), *of_heads]
     return Comparison(
         tuple(sorted(regressions, key=_worst_first)),
         tuple(sorted(improvements, key=_best_first)),
-        fates[Fate.COMPARED],
-        (*notes, *_run_notes(old.run, new.run)),
-        tuple(sorted(revised)),
-        tuple(gated),
-        {name: model.layers for name, model in new.run.models.items() if model.layers},
+        len(compared),
+        (
+            *notes,
+            *_case_notes(gate, after, fates),
+            *_model_notes(old.run, new.run, gate.models),
+            *_run_notes(old.run, new.run),
+        ),
+        tuple(sorted({key.claim for key, fate in fates.items() if fate is Fate.MISMATCHED} & {*gate.pairing.revised})),
+        tuple(key for key, fate in fates.items() if fate not in (Fate.NEVER_JUDGED, Fate.LEFT_OUT, Fate.MISMATCHED)),
         tuple(obstacles),
-        tuple(filter(None, flipped)),
+        tuple(flips.values()),
+        tuple(sorted(moved, key=_best_first)),
+        tuple(_perplexity_change(gate.baseline[key], now) for key, now in compared.items() if now.is_loss),
+        tuple((key, {name: each.value for name, each in gate.baseline[key].values.items()}) for key in compared),
+        (sum(len(each.broke) for each in counted), sum(each.mended for each in counted), items),
     )
 
 
-def _not_compared(causes: Mapping[str, Counter[str]]) -> str:
+def _changes(
+    gate: Gate, run: Run, after: Mapping[Key, Case], compared: Mapping[Key, Case]
+) -> tuple[list[Change], list[Change], list[Change]]:
+    """Give the regressions, the improvements, and the descriptions that moved."""
+    worse = {key: found for key, was in gate.baseline.items() if (found := gate.regression(was, after.get(key)))}
+    worse = {change.key: change for change in gate.pooled_regressions(compared)} | worse
+    described = (gate.decline(gate.baseline[key], now) for key, now in compared.items() if gate.only_describes(key))
+    moved = {change.key: change for change in described if change}
+    overturned = gate.overturned(compared, {key.claim for key, change in moved.items() if change.new is Verdict.FAILS})
+    worse |= {key: moved.pop(key) for key in overturned & moved.keys()}
+    others = (key for key in gate.baseline if key in after and key not in worse and key not in moved)
+    better = [found for key in others if (found := gate.improvement(gate.baseline[key], after[key]))]
+    of_quality = [change for change in better if run.claim(change.key.claim).kind == "quality"]
+    return [*worse.values()], of_quality, [*moved.values(), *(each for each in better if each not in of_quality)]
+
+
+def _perplexity_change(was: Case, now: Case) -> PerplexityChange:
+    found, scale = gain([(was, now)], Check(LOSS, at_least=0)).interval(LEVEL / 2), log_perplexity_per_bit(was)
+    rise, low, high = (
+        round(math.expm1(min(each * scale, 700)), 6) + 0.0 for each in (found.value, found.low, found.high)
+    )
+    return PerplexityChange(now.key, was.values[PERPLEXITY].value, Value(rise, low, high))
+
+
+def _not_compared(gate: Gate, after: Mapping[Key, Case], fates: Mapping[Key, Fate]) -> str:
+    causes = defaultdict[str, Counter[str]](Counter)
+    for key, fate in fates.items():
+        if fate is Fate.MISMATCHED:
+            causes[str(gate.mismatch(gate.baseline[key], after.get(key)))][key.claim] += 1
+        elif fate is Fate.LOST and (missing := gate.missing_data(gate.baseline[key], after.get(key))):
+            causes["Data is missing"].update(missing)
     return " ".join(
-        f"{cause}, not compared: {', '.join(sorted(own))} ({own.total()} cases)."
+        f"{cause}, not compared: {', '.join(sorted(own))} ({own.total()} case{'s' if own.total() > 1 else ''})."
         for cause, own in causes.items()
-        if own
     )
+
+
+def _task_heads(
+    old: Run, new: Run, renamed: Mapping[str, str], compared: Mapping[Key, Case]
+) -> tuple[list[str], list[str]]:
+    """Give an obstacle for each task head that has changed unseen, and a note for each that cannot be checked."""
+    read = {head for case in compared.values() for head in case.details.get(HEADS, ())}
+    obstacles, notes = [], []
+    for name, was in ((renamed.get(name, name), was) for name, was in old.models.items()):
+        if not (now := new.model(name)).weights or now.task_head in read or "task_head" not in now.model_fields_set:
+            continue
+        if "task_head" not in was.model_fields_set and now.task_head:
+            notes.append(f"The baseline does not record the task head of {name}. A renewed one would check it.")
+        elif was.task_head not in (None, now.task_head) and now.ignores_head:
+            notes.append(f"The task head of {name} has changed, which --ignore-head excuses.")
+        elif was.task_head not in (None, now.task_head):
+            obstacles.append(
+                f"The task head of {name}, such as its classifier, has changed, and no claim of both runs reads it. "
+                "Write a claim that runs this classifier, as in docs/own-claims.md, and put it in the baseline. "
+                "Or excuse the change by running with --ignore-head."
+            )
+    return obstacles, notes
+
+
+def _case_notes(gate: Gate, after: Mapping[Key, Case], fates: Mapping[Key, Fate]) -> Iterator[str]:
+    pairs = [(gate.baseline[key], after[key]) for key, fate in fates.items() if fate is Fate.COMPARED]
+    if any(case.is_loss and key.model not in gate.models_with_loss for key, case in after.items()):
+        yield "The baseline lacks the loss, so any move of a description counts. A renewed one would add the loss."
+    yield from (
+        f"{was} is compared with {now}." for names in (gate.models, gate.datasets) for was, now in names.items()
+    )
+    if lacking := sum(bool(now.items and not was.items) for was, now in pairs):
+        yield f"The baseline has no items' scores for {lacking} cases, so no flips can be shown there."
+    rules, by_fate = [gate.rule(*pair) for pair in pairs], Counter(fates.values())
+    counts = {
+        "Baseline cases that the new run's options left out": by_fate[Fate.LEFT_OUT],
+        "Baseline cases that were not run or in error, and so gate nothing": sum(
+            case.verdict in (Verdict.NOT_RUN, Verdict.ERROR) for case in gate.baseline.values()
+        ),
+        "Cases that the baseline does not have": sum(
+            after[key].verdict in SCORED for key in after.keys() - fates.keys()
+        ),
+        "Cases without checks, compared by verdict alone": sum(not rule.wanted for rule in rules),
+        "Cases trained under another seed or on another device, where only a change from holds to fails counts": sum(
+            rule.retrained for rule in rules
+        ),
+        "Cases that stopped applying by no more than noise": by_fate[Fate.SLIPPED_OUT],
+    }
+    yield from (f"{what}: {count}." for what, count in counts.items() if count)
 
 
 class Severity(Enum):
@@ -125,7 +194,7 @@ class Severity(Enum):
 
     @classmethod
     def of(cls, change: Change) -> "Severity":
-        if change.new is None or change.new not in JUDGED:
+        if change.new is None or change.reason or change.new not in SCORED:
             return cls.ERROR if change.new is Verdict.ERROR else cls.LOST
         if rank(change.new) <= rank(change.old):
             return cls.MOVED
@@ -145,7 +214,7 @@ def _best_first(change: Change) -> tuple[Any, ...]:
 
 
 def _scope(record: Record) -> str:
-    keys = [case.key for case in record.cases if case.verdict in JUDGED]
+    keys = [case.key for case in record.cases if case.verdict in SCORED]
     if not keys:
         return "none at all"
     models, datasets = sorted({key.model for key in keys}), sorted({key.dataset for key in keys})

@@ -20,6 +20,7 @@ class Failure(NamedTuple):
     margin: float | None  # of two log-likelihoods, in nats
     before: float | None = None  # its score in the baseline
     flipped: bool = False  # it was right in the baseline
+    sides: tuple[str, ...] = ()  # its good and its bad sentence, if it is such a pair
 
     @property
     def name(self) -> str:
@@ -42,6 +43,7 @@ def of_case(case: Case, flips: Flips | None = None, most: int | None = None) -> 
             items.margins[at] if items.margins else None,
             flips.before.get(items.ids[at], items.scores[at]) if flips else None,
             items.ids[at] in broke,
+            items.sides(items.ids[at]),
         )
         for at in ordered[:most]
     ]

@@ -5,18 +5,17 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from typing import Any, Literal
 
-from claimbench.measures import JUDGED, Case, Check, Value, Verdict, natural
-from claimbench.results import controls, main_cases
-from claimbench.results.agreement import agreement_with, found_in_paper, paper_sentence
-from claimbench.results.answer import AS_REPLICATION, Answer, answer_of, in_words
-from claimbench.results.evidence import evidence_of, where_it_fails, why_not
-from claimbench.results.joint import best_layer
+from claimbench.measures import IS_SAMPLE, SCORED, Case, Check, Value, Verdict, natural
+from claimbench.results import controls, main_cases, wording
+from claimbench.results.answer import Answer, answer_of, in_words
+from claimbench.results.joint import best_layer, widened
 from claimbench.results.key_number import KeyNumber, Part
-from claimbench.results.main_cases import Scope
-from claimbench.results.reproduction import Reproduction
+from claimbench.results.main_cases import Lack, Scope
 from claimbench.results.run import DatasetInfo, Run
 
 _UNFINISHED = (Verdict.NOT_RUN, Verdict.ERROR)
+_AGREEMENT = {"holds": "agree", "mostly holds": "mostly agree", "mostly fails": "mostly disagree", "fails": "disagree"}
+_UNSTORED = {"is_stored": False}
 
 
 @dataclass(frozen=True)
@@ -33,29 +32,28 @@ class Finding:
     qualified_by: list[str]
     says: str
     outcome: str
-    datasets: list[str]  # that it rests on
-    caveat: str | None  # of that data
     measure: str | None  # the name of the first checked value
     value: float | None
     low: float | None
     high: float | None
     parts: list[Part]
     wanted: Check | None  # that value's commonest threshold
-    other_thresholds: bool  # whether some cases have another
     paper: float | None
     in_paper: str | None
     agreement: str | None
-    evidence: str  # the counts and the mean as a sentence, or why nothing was judged
-    where: str | None  # for the answer "partly", where it fails
-    doubts: list[controls.Doubt]
+    doubts: list[controls.Doubt]  # the strongest first
     missing: str | None
     controls_not_run: list[str]
-    cases: Sequence[Case] = field(repr=False, compare=False)  # those that decide it
-    every_case: Sequence[Case] = field(repr=False, compare=False)  # of its scope
+    headline: str = field(metadata=_UNSTORED)  # the outcome without its doubt
+    sentences: list[str] = field(metadata=_UNSTORED)  # the evidence, which `says` has after the outcome
+    lack: Lack | None = field(metadata=_UNSTORED)
+    cases: Sequence[Case] = field(repr=False, compare=False, metadata=_UNSTORED)  # those that decide it
+    every_case: Sequence[Case] = field(repr=False, compare=False, metadata=_UNSTORED)  # of its scope
 
     @property
     def is_judged(self) -> bool:
-        return any(verdict in self.counts for verdict in JUDGED)
+        """Whether it has a verdict, or a value that needs none."""
+        return any(verdict in self.counts for verdict in SCORED)
 
     @property
     def mean(self) -> Value | None:
@@ -67,10 +65,18 @@ class Finding:
         """The answer in the words that hold for any model."""
         return in_words(self.answer, self.counts)
 
+    @property
+    def strong_doubts(self) -> list[controls.Doubt]:
+        return _strong(self.words, self.doubts)
+
     def to_json(self) -> dict[str, Any]:
-        stored = {each.name: getattr(self, each.name) for each in fields(self) if each.compare}
+        stored = {each.name: getattr(self, each.name) for each in fields(self) if each.metadata.get("is_stored", True)}
         listed = {name: [each._asdict() for each in stored[name]] for name in ("parts", "doubts")}
-        return stored | listed | {"answer": self.answer.value, "wanted": self.wanted and dict(vars(self.wanted))}
+        return stored | listed | {"answer": self.answer.value, "wanted": self.wanted and self.wanted.to_json()}
+
+
+def _strong(words: str, doubts: Sequence[controls.Doubt]) -> list[controls.Doubt]:
+    return [doubt for doubt in doubts if doubt.is_strong and words in ("holds", "mostly holds", "mixed")]
 
 
 def findings(run: Run, cases: Sequence[tuple[Case, Mapping[str, DatasetInfo]]]) -> tuple[Finding, ...]:
@@ -95,41 +101,40 @@ def _finding(
     by_claim: Mapping[tuple[str, str], Sequence[Case]],
 ) -> Finding:
     claim, model = every[0].key[:2]
-    about, caveat = run.claim(claim), " ".join(sorted({info.caveat for info in data.values() if info.caveat})) or None
+    about, caveat = run.claim(claim), " ".join(sorted({info.caveat for info in data.values() if info.caveat}))
     main, are_main = main_cases.deciding(run, every)
     cases = _at_best_layers(run, main) if about.at_any_layer else main
-    judged = [case for case in cases if case.verdict in JUDGED]
-    missing = main_cases.missing(run, scope, main) if judged else None
+    judged = [case for case in cases if case.verdict in SCORED]
+    lack = main_cases.lack(run, scope, main) if judged else None
     tally = Counter(case.verdict for case in cases)
     counts = {verdict.value: tally[verdict] for verdict in Verdict if tally[verdict]}
     words = in_words(answer := answer_of(cases), counts)
 
-    expected = found_in_paper(run, claim, model) if scope.is_main and are_main else None
-    is_whole = expected is not None and not missing and "threshold" not in about.own
+    expected = _found_in_paper(run, claim, model) if scope.is_main and are_main else None
+    is_whole = expected is not None and not lack and "threshold" not in about.own
     number = KeyNumber.of(judged, with_paper=bool(expected))
-    agreement = agreement_with(words, bool(expected)) if is_whole and judged else None
-    in_paper = paper_sentence(run, claim, expected, number.paper, agreement) if judged and scope.is_main else None
-    doubts, not_run = _controls(run, judged, by_claim)
-    outcome = AS_REPLICATION.get(words, words) if is_whole and expected and not caveat else words
+    agreement = _agreement(words, bool(expected)) if is_whole else None
+    in_paper = wording.in_paper(about, expected, number.paper, agreement) if judged and scope.is_main else None
+    outcome = headline = wording.AS_REPLICATION.get(words, words) if is_whole and expected and not caveat else words
     if about.figures_within is not None and expected and judged:
-        figures = Reproduction.of(every, about.figures_within)
-        is_whole = is_whole and bool(figures.cases) and not any(case.verdict in _UNFINISHED for case in every)
-        outcome = f"{words}; {figures.clause}" if is_whole else words
-        agreement = ("disagree" if figures.misses else "agree") if is_whole else None
-        has = None if number.paper is None else f"The paper has {number.paper:z.2f}."
-        in_paper = " ".join(filter(None, [has, figures.sentence if figures.cases else None])) or None
-    if words in ("holds", "mostly holds", "mixed"):
-        outcome += "".join(f", but {doubt.clause}" for doubt in doubts if run.claim(doubt.control).in_answer)
-    evidence = evidence_of(run, cases, counts, number, are_main, bool(missing)) if judged else why_not(answer, cases)
-    where = where_it_fails(judged) if answer is Answer.PARTLY else None
-    datasets = sorted({case.key.dataset for case in cases if not judged or case.verdict is not Verdict.NOT_RUN})
+        published, misses = _against_figures(every, about.figures_within)
+        is_whole = is_whole and bool(published) and not any(case.verdict in _UNFINISHED for case in every)
+        headline, outcome = words, f"{words}; {wording.figures_clause(published, misses)}" if is_whole else words
+        agreement = ("disagree" if misses else "agree") if is_whole else None
+        in_paper = wording.figures_sentence(published, misses, about.figures_within) if published else None
+    doubts, not_run = _controls(run, judged, by_claim)
+    outcome += "".join(f", but {wording.doubt_clause(doubt)}" for doubt in _strong(words, doubts)[:1])
     sentences = [
-        f"{about.statement or claim}{f' ({scope.name})' * bool(scope.name)}: {outcome}.",
-        *(evidence, where, in_paper, *(doubt.sentence for doubt in doubts), missing),
-        controls.not_run(not_run) if not_run else None,
-        "The threshold is the user's own." * ("threshold" in about.own),
+        wording.evidence(about, judged, counts, number, are_main) if judged else wording.why_not(cases, answer),
+        wording.where_it_fails(judged) if answer is Answer.PARTLY else None,
+        in_paper,
+        *map(wording.doubt_sentence, doubts),
+        missing := wording.lacks(lack) if lack else None,
+        wording.controls_not_run(not_run) if not_run else None,
+        "The threshold is the user's own." if "threshold" in about.own else None,
         caveat,
     ]
+    opening = f"{about.statement or claim}{f' ({scope.name})' if scope.name else ''}: {outcome}."
     return Finding(
         claim=claim,
         model=model,
@@ -139,28 +144,52 @@ def _finding(
         standing="replication" if is_whole and expected else "extension",
         counts=counts,
         qualified_by=[doubt.control for doubt in doubts],
-        says=" ".join(filter(None, sentences)),
+        says=" ".join(filter(None, [opening, *sentences])),
         outcome=outcome,
-        datasets=datasets,
-        caveat=caveat,
         measure=number.name,
         value=number.mean.value if number.mean else None,
         low=number.mean.low if number.mean else None,
         high=number.mean.high if number.mean else None,
         parts=number.parts,
         wanted=next(iter(number.wanted), None),
-        other_thresholds=len(number.wanted) > 1,
         paper=number.paper,
         in_paper=in_paper,
         agreement=agreement,
-        evidence=evidence,
-        where=where,
         doubts=doubts,
         missing=missing,
         controls_not_run=not_run,
+        headline=headline,
+        sentences=list(filter(None, sentences)),
+        lack=lack,
         cases=cases,
         every_case=every,
     )
+
+
+def _found_in_paper(run: Run, claim: str, model: str) -> bool | None:
+    """Tell whether the paper found the claim in this very model, or give None if it did not test it."""
+    about, facts = run.claim(claim), run.model(model)
+    if facts.arguments or facts.in_place:  # it is altered, as by quantizing, or may be
+        return None
+    name = model.removesuffix(f"@{facts.revision}")
+    return True if name in (about.tested or ()) else False if about.contrary and name in about.contrary.models else None
+
+
+def _agreement(words: str, expected: bool) -> str | None:
+    order = list(_AGREEMENT)
+    return _AGREEMENT[words if expected else order[-1 - order.index(words)]] if words in order else None
+
+
+def _against_figures(cases: Sequence[Case], within: float) -> tuple[list[Case], list[Case]]:
+    """Give the cases that have a published figure, and those that miss it. A sample may miss by its own error too."""
+    published = [case for case in cases if case.paper is not None and case.values]
+
+    def agrees(case: Case) -> bool:
+        value = widened(case.first, len(published))
+        low, high = (value.low, value.high) if case.details.get(IS_SAMPLE) else (value.value, value.value)
+        return round(low - within, 6) <= (case.paper or 0.0) <= round(high + within, 6)
+
+    return published, [case for case in published if not agrees(case)]
 
 
 def _at_best_layers(run: Run, cases: Sequence[Case]) -> list[Case]:
@@ -179,12 +208,11 @@ def _controls(
     if not holding:
         return [], []
     claim, model = holding[0].key[:2]
-    in_run = [name for name, about in run.claims.items() if claim in (about.qualifies, *about.also_qualifies)]
     doubts, not_run = [], []
-    for control in dict.fromkeys([*run.claim(claim).controls, *in_run]):
+    for control in dict.fromkeys([*run.claim(claim).controls, *run.controls_of(claim)]):
         cases = by_claim.get((control, model), ())
         if all(case.verdict in _UNFINISHED for case in cases):
-            not_run.append(control)
-        elif doubt := controls.doubt(control, run.claim(control), controls.bearing_on(holding, cases)):
+            not_run += [control] if control in run.claim(claim).controls or cases else []
+        elif doubt := controls.doubt(control, run.claim(control), holding, cases):
             doubts.append(doubt)
-    return doubts, not_run
+    return sorted(doubts, key=lambda doubt: (not doubt.is_strong, -doubt.fails, -doubt.inconclusive)), not_run

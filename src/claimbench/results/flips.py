@@ -5,9 +5,10 @@ from collections import Counter
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from claimbench.measures import Case, Key
+from claimbench.measures import Case, Key, Verdict
+from claimbench.results.run import ClaimInfo
 
-_LEVEL, _NAMED = 0.01, 3
+_NAMED = 3
 
 
 class Gathering(NamedTuple):
@@ -32,12 +33,19 @@ class Flips:
         return f"{len(self.broke)} item{'s' * (len(self.broke) != 1)} went wrong and {self.mended} right{where}"
 
 
-def flips(was: Case, now: Case) -> Flips | None:
-    """Compare the items by the new case's thresholds. None: one of the runs has no scores for them."""
+def flips(was: Case, now: Case, claim: ClaimInfo, level: float) -> Flips | None:
+    """Compare the items by the new case's thresholds, or give None if they cannot be told right from wrong in both.
+
+    `level` is the chance that flips at random would be taken to gather in some group.
+    """
     if not (was.items and now.items and was.items.value == now.items.value):
         return None
     items, earlier = now.items, dict(zip(was.items.ids, was.items.scores, strict=True))
     is_right = {score: not now.shortfall(score) for score in {*items.scores, *earlier.values()}}
+    if now.verdict is Verdict.MEASURED:
+        if not is_right.keys() <= {0, 0.5, 1}:
+            return None
+        is_right = {score: score == (claim.watch.get(items.value) != "lower") for score in is_right}
     were_right = [at for at, id_ in enumerate(items.ids) if id_ in earlier and is_right[earlier[id_]]]
     broke = [at for at in were_right if not is_right[items.scores[at]]]
     right_now = sum(is_right[score] for id_, score in zip(items.ids, items.scores, strict=True) if id_ in earlier)
@@ -45,7 +53,7 @@ def flips(was: Case, now: Case) -> Flips | None:
     sizes, counts = (Counter(items.groups[at] for at in own if items.groups) for own in (were_right, broke))
     chances = {group: _chance(count, sizes[group], len(broke), len(were_right)) for group, count in counts.items()}
     gathered = sorted(
-        (group for group in counts if group and chances[group] * len(sizes) < _LEVEL), key=chances.__getitem__
+        (group for group in counts if group and chances[group] * len(sizes) < level), key=chances.__getitem__
     )
     return Flips(
         now.key,

@@ -41,7 +41,7 @@ class KeyNumber(NamedTuple):
             return cls(None, None, [], {}, None)
         wanted = dict(Counter(check for _, check in firsts).most_common())
         commonest = next(iter(wanted))
-        name, alike = commonest.name, [case for case, check in firsts if _side(check) == _side(commonest)]
+        name, alike = commonest.name, [case for case, check in firsts if check.side == commonest.side]
 
         def paper(cases: Sequence[Case]) -> float | None:
             """A paper's figure is for a case's first value."""
@@ -58,10 +58,6 @@ class KeyNumber(NamedTuple):
             parts.append(Part(*place, layers, mean.value, mean.low, mean.high, paper(own)))
         stated = {check: count for check, count in wanted.items() if check != Check(check.name)}
         return cls(name, joint_mean([case.values[name] for case in alike]), parts, stated, paper(alike))
-
-
-def _side(check: Check) -> tuple[str, bool, bool]:
-    return check.name, check.at_least is None, check.at_most is None
 
 
 def _first_check(case: Case) -> Check:

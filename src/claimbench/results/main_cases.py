@@ -4,11 +4,8 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from claimbench.measures import Case, Key, Verdict
-from claimbench.results.answer import joined
 from claimbench.results.run import ClaimInfo, DatasetInfo, Run
 from claimbench.support.layers import layer_numbers
-
-REMEDY = "To get all, run --profile=standard without --dataset, --layers or -k."
 
 
 class Scope(NamedTuple):
@@ -18,6 +15,15 @@ class Scope(NamedTuple):
     name: str  # a phenomenon, a data set, or "" for a claim's one main answer
     datasets: tuple[str, ...]  # those that it needs
     is_main: bool
+
+
+class Lack(NamedTuple):
+    """The main cases that a run does not have."""
+
+    datasets: list[str]
+    layers: list[int]
+    others: int  # single cases
+    was_planned: bool  # the run tried them all, and could not measure them
 
 
 def main_datasets(about: ClaimInfo) -> dict[str, list[str]]:
@@ -58,8 +64,8 @@ def deciding(run: Run, cases: Sequence[Case]) -> tuple[list[Case], bool]:
     return at_layers or alike or list(cases), bool(alike and at_layers)
 
 
-def missing(run: Run, scope: Scope, cases: Sequence[Case]) -> str | None:
-    """Say which main cases the run lacks, and how to get them. `cases` are the `deciding` ones."""
+def lack(run: Run, scope: Scope, cases: Sequence[Case]) -> Lack | None:
+    """Tell which main cases the run lacks. `cases` are the `deciding` ones."""
     first = cases[0].key
     about = run.claim(first.claim)
     layers = main_layers(run, first) if any(case.key.layer is not None for case in cases) else []
@@ -77,17 +83,8 @@ def missing(run: Run, scope: Scope, cases: Sequence[Case]) -> str | None:
         if not layers or key.layer in layers
     }
     others = [key for key in wanted.difference(ended) if key.dataset not in datasets and key.layer not in absent]
-    parts = [
-        datasets and f"the data set{'s' * (len(datasets) > 1)} {joined(datasets)}",
-        absent and f"layer{'s' * (len(absent) > 1)} {joined(absent)}",
-        others and f"{len(others)} {'other ' * bool(datasets or absent)}main case{'s' * (len(others) > 1)}",
-    ]
-    if not any(parts):
-        return None
-    lacks = ", and ".join(str(part) for part in parts if part)
-    if wanted == planned and {*scope.datasets} <= {key.dataset for key in planned}:
-        return f"It lacks {lacks}, which could not be measured. Mend the cause that the run gives, and run it again."
-    return f"It lacks {lacks}. {REMEDY}"
+    was_planned = wanted == planned and {*scope.datasets} <= {key.dataset for key in planned}
+    return Lack(datasets, absent, len(others), was_planned) if datasets or absent or others else None
 
 
 def _as_list(stated: Any) -> list[Any]:

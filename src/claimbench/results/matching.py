@@ -8,9 +8,9 @@ from typing import Any
 from claimbench.corpora.languages import UNKNOWN
 from claimbench.errors import InputError
 from claimbench.files import same_folder
-from claimbench.measures import JUDGED, Case, Dependencies, Key, Verdict
+from claimbench.measures import SCORED, Case, Dependencies, Key, Verdict
 from claimbench.results import renewing
-from claimbench.results.differences import datasets_by_study
+from claimbench.results.pairing import datasets_by_study
 from claimbench.results.record import Record
 from claimbench.results.run import Run
 from claimbench.support.layers import layer_numbers
@@ -80,7 +80,7 @@ def renamed(old: Record, new: Record) -> dict[str, str]:
     gone, come = before - after, after - before
     if len(before) == len(after) == 1:
         return dict(zip(gone, come, strict=True))
-    judged_in = {(case.key.model, old.study_of(case.key)) for case in old.cases if case.verdict in JUDGED}
+    judged_in = {(case.key.model, old.study_of(case.key)) for case in old.cases if case.verdict in SCORED}
     fit_for = {(case.key.model, new.study_of(case.key)) for case in new.cases if _fits(new, case)}
 
     def same_folder_or_revision(was: str, now: str) -> bool:

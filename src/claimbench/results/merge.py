@@ -7,7 +7,7 @@ from typing import Any
 from claimbench.errors import InputError
 from claimbench.measures import Case, Key, Verdict, order
 from claimbench.results import matching
-from claimbench.results.differences import differences
+from claimbench.results.pairing import Pairing
 from claimbench.results.record import Record
 from claimbench.results.run import Filters, ModelInfo, Run
 from claimbench.schema import Stored
@@ -62,13 +62,16 @@ def _merged_run(runs: Sequence[Run], cases: dict[Key, Case]) -> Run:
         "filters": _filters([run.filters for run in runs], cases),
     }
     merged = _with_strictest_tolerances(merged, runs)
+    for name, study in merged.studies.items():  # a run lists only the skipped claims that apply to its own models
+        if skipped := sorted({claim for run in runs for claim in run.study(name).skipped}):
+            merged = merged.but(studies=merged.studies | {name: study.but(skipped=skipped)})
     return merged.but(**{name: content for name, content in combined.items() if name in merged.model_fields_set})
 
 
 def _with_strictest_tolerances(merged: Run, runs: Sequence[Run]) -> Run:
     """Keep the smallest tolerance that the user gave any of the runs, for the gate on the merged record."""
     for claim, about in merged.claims.items():
-        if own := [run.claim(claim).tolerance for run in runs if "tolerance" in run.claim(claim).own]:
+        if own := [run.claim(claim).tolerance or 0.0 for run in runs if "tolerance" in run.claim(claim).own]:
             strictest = about.but(tolerance=min(own), own=list(dict.fromkeys([*about.own, "tolerance"])))
             rules = _overlay([{"claims": {claim: {"tolerance": min(own)}}}, merged.own_rules])
             merged = merged.but(claims=merged.claims | {claim: strictest}, own_rules=rules)
@@ -76,7 +79,16 @@ def _with_strictest_tolerances(merged: Run, runs: Sequence[Run]) -> Run:
 
 
 def _mismatches(first: Record, second: Record) -> list[str]:
-    found = differences(first, second)
+    pairing, earlier = Pairing(first, second), {case.key: case for case in first.cases if case.values}
+    found = pairing.differences + [
+        f"claim {claim} has the version {first.run.claim(claim).version}, then {second.run.claim(claim).version}"
+        for claim in pairing.revised
+        if claim in first.run.claims
+    ]
+    shared = (case for case in second.cases if case.values and case.key in earlier and not found)
+    found += [
+        f"{matching.describe(case.key)} has other items" for case in shared if pairing.mismatch(earlier[case.key], case)
+    ]
     # Left to `auto`, each model has its own precision, and float32 is one of them.
     each_its_own = all(run.dtype_is_auto or run.dtype == "float32" for run in (first.run, second.run))
     settings = ("seed",) if each_its_own else ("seed", "dtype")
@@ -87,9 +99,8 @@ def _mismatches(first: Record, second: Record) -> list[str]:
     for claim in sorted(first.run.claims.keys() & second.run.claims.keys()):
         both = first.run.claim(claim), second.run.claim(claim)
         # Our criterion has a version, and may be reworded within it. A user's threshold shows only in the words.
-        is_users = any("threshold" in about.own for about in both)
-        for name, a, b in _unlike(*both, ("version", "criterion") if is_users else ("version",)):
-            found.append(f"claim {claim} has the {name} {a!r}, then {b!r}")
+        if any("threshold" in about.own for about in both):
+            found += [f"claim {claim} has the {name} {a!r}, then {b!r}" for name, a, b in _unlike(*both, ["criterion"])]
     return found
 
 

@@ -1,24 +1,19 @@
 """Is one model better than another? A paired difference for each claim (docs/reference/method.md)."""
 
-import functools
-import math
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Literal, NamedTuple
-
-import numpy as np
+from dataclasses import dataclass, replace
+from statistics import fmean
+from typing import Literal
 
 from claimbench.errors import InputError
-from claimbench.measures import ITEMS_DIGEST, JUDGED, READ_DIGEST, Case, Value
+from claimbench.measures import IS_ALTERED, SCORED, Case, Check, Value
 from claimbench.results.correction import LEVEL
-from claimbench.results.differences import differences
 from claimbench.results.findings import Finding
-from claimbench.results.joint import joint_arms, root_mean_square
+from claimbench.results.gain import Pair, gain, wanted_ranges
 from claimbench.results.main_cases import main_layers
+from claimbench.results.pairing import Pairing
 from claimbench.results.record import Record
-
-_NORMAL_MARGIN = 1.96  # standard errors in a 95% margin, at least
-_DRAWS = 32
+from claimbench.results.run import Kind
 
 
 @dataclass(frozen=True)
@@ -30,39 +25,23 @@ class Difference:
     measure: str
     first: float
     second: float
-    lead: Value  # how much further the first lies on the claim's side, with its corrected interval
+    lead: Value  # how much better the first is, or in a description how much higher, with its corrected interval
     cases: int
+    kind: Kind = "quality"
+    shared: str = ""  # how much the two have in common, if that is less than an answer rests on
 
     @property
     def name(self) -> str:
         return f"{self.claim} ({self.scope})" if self.scope else self.claim
 
     @property
-    def verdict(self) -> Literal["better", "worse", "cannot tell"]:
+    def verdict(self) -> Literal["better", "worse", "higher", "lower", "cannot tell"]:
         """What the first model is, beside the second."""
-        return "better" if self.lead.low > 0 else "worse" if self.lead.high < 0 else "cannot tell"
-
-
-class _Cases(NamedTuple):
-    """A finding's cases, turned so that higher is better. Each array has a row for each."""
-
-    measure: str
-    places: dict[object, int]  # what makes a case the same in another model -> its row
-    values: np.ndarray
-    merits: np.ndarray
-    noise: np.ndarray
-    arms: np.ndarray  # of the interval, down and up
-    is_paired: bool
-
-    def allowance(self, rows: Sequence[int]) -> np.ndarray:
-        return self.joint_arms(rows) - root_mean_square(self.noise[rows].mean(axis=0))
-
-    def joint_arms(self, rows: Sequence[int]) -> np.ndarray:
-        """Give how far the interval of these cases' mean merit reaches below it and above it."""
-        parts = zip(self.merits[rows], self.arms[rows], self.noise[rows], strict=True)
-        return np.array(
-            joint_arms([Value(at, at - below, at + above, tuple(own)) for at, (below, above), own in parts])
-        )
+        if self.lead.low > 0:
+            return "better" if self.kind == "quality" else "higher"
+        if self.lead.high < 0:
+            return "worse" if self.kind == "quality" else "lower"
+        return "cannot tell"
 
 
 class Contender:
@@ -70,85 +49,77 @@ class Contender:
 
     def __init__(self, record: Record, model: str) -> None:
         self.record, self.model = record, model
-        own = (each for each in record.findings if each.model == model and each.wanted)
-        self.answers = {
-            (each.claim, each.scope): _cases(record, each) for each in own if not record.run.claim(each.claim).qualifies
-        }
+        own = (each for each in record.findings if each.model == model and each.measure)
+        self.answers = {(each.claim, each.scope): each for each in own if not record.run.claim(each.claim).qualifies}
+        for (claim, scope), found in list(self.answers.items()):
+            # The groups of a claim of quality, such as BLiMP's phenomena, each get a difference too.
+            is_grouped = record.run.claim(claim).kind == "quality" and "variant" in record.run.claim(claim).main
+            for case in (
+                case for case in found.every_case if is_grouped and case.key.variant and case not in found.cases
+            ):
+                name = ", ".join(filter(None, [scope, case.key.variant]))
+                self.answers[claim, name] = replace(found, scope=name, cases=[case])
+        self.cases = {answer: self._by_place(found) for answer, found in self.answers.items()}
 
+    def wanted(self, case: Case) -> Check:
+        """Give the range of the first value that has a direction."""
+        return next(iter(wanted_ranges(case.checks, self.record.run.claim(case.key.claim)).values()), Check(""))
 
-def _cases(record: Record, found: Finding) -> _Cases:
-    about, name = record.run.claim(found.claim), str(found.measure)
-    cases = [case for case in found.cases if case.verdict in JUDGED and case.checks and case.checks[0].name == name]
-    layers = main_layers(record.run, found.cases[0].key)
-
-    def place(case: Case) -> object:
-        """The middle layer of one model is set against the middle layer of the other."""
-        key, check = case.key, case.checks[0]
-        depth = (
-            None if about.at_any_layer else (layers.index(key.layer), len(layers)) if key.layer in layers else key.layer
-        )
-        side = check.at_least is None, check.at_most is None
-        items = case.details.get(ITEMS_DIGEST), case.details.get(READ_DIGEST)
-        return key.dataset, key.role, depth, key.variant, name, side, about.version, items
-
-    rows = [_turned(case, case.values[name]) for case in cases]
-    has_noise = all(len(case.values[name].noise) == _DRAWS for case in cases)
-    noise = np.array([draws if has_noise else [0.0] * _DRAWS for _, draws, _ in rows])
-    values, merits = np.array([case.values[name].value for case in cases]), np.array([row[0] for row in rows])
-    measure = about.measure if about.measure and found.is_main else name
-    # Two models' trainings have no luck in common.
-    is_paired = has_noise and not about.trained
-    places = {place(case): row for row, case in enumerate(cases)}
-    return _Cases(measure, places, values, merits, noise, np.array([row[2] for row in rows]), is_paired)
-
-
-def _turned(case: Case, value: Value) -> tuple[float, list[float], tuple[float, float]]:
-    """Give the value, its noise and its interval's arms so that higher is better. In a range, the middle is best."""
-    low, high = case.checks[0].at_least, case.checks[0].at_most
-    middle = 0.0 if low is None or high is None else (low + high) / 2
-    sign = 1 if high is None or (low is not None and value.value < middle) else -1
-    arms = value.value - value.low, value.high - value.value
-    return sign * (value.value - middle), [sign * draw for draw in value.noise], arms if sign > 0 else arms[::-1]
+    def _by_place(self, found: Finding) -> dict[object, Case]:
+        """Key the main cases so that the middle layer of one model meets the middle layer of the other."""
+        layers, cases = main_layers(self.record.run, found.cases[0].key), dict[object, Case]()
+        for case in found.cases:
+            key, side = case.key, self.wanted(case).side
+            depth = (layers.index(key.layer), len(layers)) if key.layer in layers else key.layer
+            # A tokenizer that folds case, or has unknown tokens, leaves its model less to predict.
+            if case.verdict in SCORED and side[0] == found.measure and not case.details.get(IS_ALTERED):
+                at_any_layer = self.record.run.claim(found.claim).at_any_layer
+                cases[key.dataset, key.role, None if at_any_layer else depth, key.variant, side] = case
+        return cases
 
 
 def between(first: Contender, second: Contender) -> list[Difference]:
-    """Compare the claims that both have judged. The chance of any false difference among them is 5% at most."""
-    shared = {}
-    for answer, one in first.answers.items():
-        if (other := second.answers.get(answer)) and (places := [each for each in one.places if each in other.places]):
-            shared[answer] = one, [one.places[each] for each in places], other, [other.places[each] for each in places]
-    same_seed = first.record.run.seed == second.record.run.seed
-    return [_difference(*answer, *sides, len(shared), same_seed) for answer, sides in shared.items()]
-
-
-@functools.cache
-def _stretch(claims: int) -> float:
-    """Give the factor from a 95% margin that is estimated from the draws to one for so many claims (Bonferroni)."""
-    from scipy.special import stdtrit
-
-    return float(stdtrit(_DRAWS, 1 - LEVEL / 2 / claims)) / _NORMAL_MARGIN
+    """Compare the claims that both have measured. The chance of any false difference among them is 5% at most."""
+    pairing, shared = Pairing(second.record, first.record), {}
+    for answer, own in first.cases.items():
+        theirs = second.cases.get(answer, {})
+        met = [(theirs[place], case) for place, case in own.items() if place in theirs]
+        if pairs := [pair for pair in met if not pairing.mismatch(*pair)]:
+            shared[answer] = pairs, max(len(own), len(theirs))
+    level = LEVEL / 2 / (len(shared) or 1)
+    found = [_difference(first, first.answers[each], *rest, pairing.same_seed, level) for each, rest in shared.items()]
+    order = list(dict.fromkeys(each.claim for each in found))
+    return sorted(found, key=lambda each: order.index(each.claim))
 
 
 def _difference(
-    claim: str,
-    scope: str,
-    one: _Cases,
-    own: Sequence[int],
-    other: _Cases,
-    theirs: Sequence[int],
-    claims: int,
-    same_seed: bool,
+    first: Contender, found: Finding, pairs: Sequence[Pair], most: int, same_seed: bool, level: float
 ) -> Difference:
-    lead = float((one.merits[own] - other.merits[theirs]).mean())
-    spread = np.full(2, root_mean_square((one.noise[own] - other.noise[theirs]).mean(axis=0)))
-    if not (one.is_paired and other.is_paired and same_seed):
-        spread = np.maximum(spread, np.hypot(one.joint_arms(own), other.joint_arms(theirs)[::-1]))
-    # What a mean's interval has beyond its draws is for errors that the sample lacks, by the rule of three.
-    unseen = np.maximum(one.allowance(own), other.allowance(theirs)[::-1]).clip(0)
-    below, above = np.hypot(_stretch(claims) * spread, unseen * math.log(2 * claims / LEVEL) / 3).tolist()
-    means = float(one.values[own].mean()), float(other.values[theirs].mean())
-    lead, low, high = (float(f"{each:.5g}") + 0.0 for each in (lead, lead - below, lead + above))
-    return Difference(claim, scope, one.measure, *means, Value(lead, low, high), len(own))
+    about, name = first.record.run.claim(found.claim), str(found.measure)
+    is_quality = about.kind == "quality"
+    wanted = first.wanted(pairs[0][1]) if is_quality else Check(name, at_least=0)
+    # Two models' trainings have no luck in common, and only the draws allow for the choice of a best layer.
+    is_paired = (same_seed or pairs[0][1].is_loss) and not about.trained
+    gained = gain(pairs, wanted, by_item=is_quality and not about.at_any_layer, is_paired=is_paired)
+    interval = gained.interval(level, with_unseen=True)
+    value, low, high = (float(f"{each:.5g}") + 0.0 for each in (interval.value, interval.low, interval.high))
+    theirs, own = (fmean(pair[side].values[name].value for pair in pairs) for side in (0, 1))
+    measure = about.measure if about.measure and found.is_main else name
+    shared = f"{len(pairs)} of {most} cases" if len(pairs) < most else ""
+    ends = [end for pair in pairs for case in pair for end in (case.values[name].low, case.values[name].high)]
+    are_shares = min(ends) >= 0 and max(ends) <= 1  # then the lead is at most 1, however few the items are
+    lead = Value(value, max(low, -1.0), min(high, 1.0)) if are_shares else Value(value, low, high)
+    return Difference(found.claim, found.scope, measure, own, theirs, lead, len(pairs), about.kind, shared)
+
+
+def not_compared(first: Contender, second: Contender) -> str:
+    """Say why two losses on the same text have no difference, if that is so."""
+    compared = {(each.claim, each.scope) for each in between(first, second)}
+    if not any(
+        first.answers[each].cases[0].is_loss for each in first.answers.keys() & second.answers.keys() - compared
+    ):
+        return ""
+    return "The losses are not compared: that needs one objective, and tokenizers that both keep the whole text."
 
 
 def judged_models(record: Record) -> list[str]:
@@ -157,7 +128,7 @@ def judged_models(record: Record) -> list[str]:
 
 def choose(records: Sequence[Record], names: Sequence[str]) -> tuple[Contender, Contender]:
     """Find the two models: both in one record, or one in each of two. Names are needed only where there is a choice."""
-    if len(records) == 2 and (found := differences(*records)):
+    if len(records) == 2 and (found := Pairing(*records).differences):
         raise InputError(f"the runs cannot be compared: {'; '.join(found)}")
     choices = [judged_models(record) for record in (records[0], records[-1])]
     if not names and len(records) == 1 and len(choices[0]) == 2:
@@ -174,5 +145,7 @@ def choose(records: Sequence[Record], names: Sequence[str]) -> tuple[Contender, 
             raise InputError(f"{name} has no judged case in its record. These have: {', '.join(own) or 'none'}")
     first, second = Contender(records[0], names[0]), Contender(records[-1], names[1])
     if not between(first, second):
-        raise InputError(f"{names[0]} and {names[1]} have no judged case in common")
+        raise InputError(
+            f"{names[0]} and {names[1]} have no judged case in common. {not_compared(first, second)}".strip()
+        )
     return first, second

@@ -3,6 +3,7 @@
 import functools
 import json
 import os
+from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -16,7 +17,7 @@ from claimbench.measures import Case, Dependencies, Key
 from claimbench.results import stored_items
 from claimbench.results.failures import Failure, failures
 from claimbench.results.findings import Finding, findings
-from claimbench.results.run import DatasetInfo, Run
+from claimbench.results.run import OWN_STUDY, DatasetInfo, Run
 from claimbench.results.upgrade import upgrade
 from claimbench.schema import explain
 
@@ -41,6 +42,14 @@ class Record:
         """The answers for each claim and model. They are derived from the cases, and so cannot disagree with them."""
         return findings(self.run, [(case, self.datasets_of(case)) for case in self.cases])
 
+    @functools.cached_property
+    def by_claim(self) -> dict[tuple[str | None, str], list[Case]]:
+        """The cases by their claim and model."""
+        found = defaultdict[tuple[str | None, str], list[Case]](list)
+        for case in self.cases:
+            found[case.key.claim, case.key.model].append(case)
+        return dict(found)
+
     def finding(self, claim: str, model: str, scope: str | None = None) -> Finding | None:
         """Give the claim's answer on one phenomenon or data set, or else its first."""
         found = (each for each in self.findings if (each.claim, each.model) == (claim, model))
@@ -50,9 +59,17 @@ class Record:
         """Give a flat dict for each case, for a data frame. A value's interval is under NAME_low and NAME_high."""
         return [case.row() for case in self.cases]
 
-    def failures(self, comparison: Any = None) -> list[Failure]:
-        """List the items that went wrong, as failures.csv does. With the gate's `comparison`, flips come first."""
-        return failures(self.cases, comparison.flips if comparison else ())
+    def failures(self, comparison: Any = None, most: int | None = None) -> list[Failure]:
+        """List the items that went wrong, as failures.csv does. With the gate's `comparison`, flips come first.
+
+        The built-in controls are left out, since one item's score says nothing there. With `most`, it gives only so
+        many, and each text once.
+        """
+        about = self.run.claim
+        own = (
+            each for each in self.cases if not about(each.key.claim).qualifies or self.study_of(each.key) == OWN_STUDY
+        )
+        return failures(own, comparison.flips if comparison else (), most)
 
     def without_text(self) -> "Record":
         """Give the record without its items' sentences."""
@@ -80,10 +97,10 @@ class Record:
 def save(record: Record, path: Path) -> None:
     """Write the record with one case a line, so that a committed baseline has readable diffs."""
     run = json.dumps(record.run.plain(), indent=1, ensure_ascii=False, allow_nan=False)
-    sets, cases = stored_items.pack(record.cases)
+    sets, cases, noise = stored_items.pack(record.cases)
     parts = {"run": run, "findings": as_lines(each.to_json() for each in record.findings), "cases": as_lines(cases)}
     parts |= {"items": as_lines(sets)} if sets else {}
-    write_text(path, as_file(parts))
+    write_text(path, as_file(parts | {"noise": json.dumps(noise)}))
 
 
 def as_file(parts: dict[str, str]) -> str:
@@ -106,10 +123,8 @@ def load(path: Path) -> Record:
         data = json.loads(path.read_bytes(), parse_constant=_not_a_number)
         if data["format"] != FORMAT:
             raise InputError(f"{path} has results format {data['format']!r}; this claimbench reads format {FORMAT}")
-        if "noise" in data:  # an abridged record packs the draws apart from its cases
-            for at, name, *draws in stored_items.unpacked(data["noise"]):
-                data["cases"][at]["values"][name]["noise"] = draws
-        cases = stored_items.with_sentences(stored_items.unpack(data.get("items", ()), data["cases"]), path.parent)
+        cases = stored_items.unpack(data.get("items", ()), data["cases"], data.get("noise"))
+        cases = stored_items.with_sentences(cases, path.parent)
         return Record(*upgrade(Run.model_validate({**data["run"]}), cases))
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from error

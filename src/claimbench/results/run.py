@@ -8,8 +8,9 @@ from pydantic import Field
 from claimbench.measures import Key
 from claimbench.schema import Stored
 
-DEFAULT_TOLERANCE = 0.02
+Kind = Literal["quality", "description"]  # whether one direction is better, or the claim only describes the model
 OWN_STUDY = "own"  # of the claims that are functions of the user's
+OWN_ITEMS = "own-items"  # stands for the data set in the keys of their cases
 OWN_EXPECTATION = "expected by the user's profile: "  # opens the `known` of such a case
 
 
@@ -26,6 +27,8 @@ class ModelInfo(Stored):
     stands_for: str | None = None
     notes: dict[str, str] = Field(default_factory=dict)  # study -> a caveat; under "" it is for every study
     weights: str | None = None  # None for a model that was never loaded
+    task_head: str | None = None  # a digest, if it has one such as a classifier's
+    ignores_head: bool = False  # the user has excused a change in that head
     in_place: bool = False  # it was an object of the caller's, which its weights do not identify
     settings: dict[str, Any] = Field(default_factory=dict)  # of that object, if it was a Model and had its own
     dtype: str | None = None  # what it computed in
@@ -72,12 +75,12 @@ class ClaimInfo(Stored):
     criterion: str = ""
     section: str = ""
     measure: str = ""
-    tolerance: float = DEFAULT_TOLERANCE
+    kind: Kind = "quality"
+    tolerance: float | None = None  # None: it follows the scale of the scores
     qualifies: str | None = None
     also_qualifies: list[str] = Field(default_factory=list)
     controls: list[str] = Field(default_factory=list)  # those that the run's data allows, whether or not they ran
     otherwise: str = ""
-    in_answer: bool = False
     tested: list[str] | None = None  # the models that the paper found it in
     in_paper: str = ""
     contrary: ContraryInfo | None = None
@@ -111,6 +114,7 @@ class Run(Stored):
     dtype_is_auto: bool = False
     started: str | None = None
     complete: bool = True
+    abridged: bool = False  # cases that no answer rests on may have been cut from the record
     versions: dict[str, str] = Field(default_factory=dict)
     protocol: dict[str, dict[str, Any]] = Field(default_factory=dict)
     studies: dict[str, StudyInfo] = Field(default_factory=dict)
@@ -125,6 +129,9 @@ class Run(Stored):
 
     def claim(self, id_: str) -> ClaimInfo:
         return self.claims.get(id_, _NO_CLAIM)
+
+    def controls_of(self, claim: str) -> list[str]:
+        return [name for name, about in self.claims.items() if claim in (about.qualifies, *about.also_qualifies)]
 
     def with_claim_facts(self, study: str, facts: Mapping[str, Mapping[str, Any]]) -> "Run":
         """Add these fields to the study's claims that do not say what their paper tested."""

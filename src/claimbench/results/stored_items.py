@@ -1,4 +1,4 @@
-"""The items' scores in results.json, packed; and their sentences in a file beside it (docs/reference/results.md)."""
+"""The scores and noise draws in results.json, packed; and the sentences beside it (docs/reference/results.md)."""
 
 import json
 import zlib
@@ -14,11 +14,14 @@ from typing import Any
 from claimbench.measures import Case, Items
 
 SENTENCES = "sentences.json"
+_BULKY = 2000  # characters of JSON. Such a detail is a figure's points, which would swell a committed baseline
 
 
-@lru_cache(maxsize=2**13)  # a run saves its record again and again
 def packed(*columns: tuple[Any, ...]) -> str:
     return b64encode(zlib.compress(json.dumps(columns, separators=(",", ":"), allow_nan=False).encode())).decode()
+
+
+_packed_once = lru_cache(maxsize=2**13)(packed)  # a run saves its record again and again
 
 
 def unpacked(text: str) -> list[tuple[Any, ...]]:
@@ -28,28 +31,53 @@ def unpacked(text: str) -> list[tuple[Any, ...]]:
         raise ValueError("its items are damaged") from error
 
 
-def pack(cases: Sequence[Case]) -> tuple[list[str], list[dict[str, Any]]]:
-    """Give the sets of items, each once, and the cases as JSON with their scores."""
+def pack(cases: Sequence[Case]) -> tuple[list[str], list[dict[str, Any]], str]:
+    """Give the sets of items, each once; the cases as JSON with their scores; and all of their values' noise draws."""
     sets: dict[str, int] = {}
     stored = [case.to_json() for case in cases]
     for entry, items in zip(stored, (case.items for case in cases), strict=True):
+        details = entry["details"]
+        if bulky := {
+            name: each for name, each in details.items() if name != "tables" and len(json.dumps(each)) > _BULKY
+        }:
+            entry["details"] = {name: each for name, each in details.items() if name not in bulky}
+            entry["packed_details"] = packed(*bulky.items())
         if items:
-            number = sets.setdefault(packed(items.ids, items.groups, items.rows), len(sets))
-            entry["scores"] = {"set": number, "value": items.value, "packed": packed(items.scores, items.margins)}
-    return list(sets), stored
+            number = sets.setdefault(
+                _packed_once(items.ids, items.groups, items.rows, items.weights, items.units), len(sets)
+            )
+            entry["scores"] = {"set": number, "value": items.value, "packed": _packed_once(items.scores, items.margins)}
+            entry["scores"] |= {"is_preference": True} if items.is_preference else {}
+    values = [(at, name, value) for at, entry in enumerate(stored) for name, value in entry["values"].items()]
+    return (
+        list(sets),
+        stored,
+        packed(*((at, name, *draws) for at, name, value in values if (draws := value.pop("noise")))),
+    )
 
 
-def unpack(sets: Sequence[str], stored: Sequence[dict[str, Any]]) -> tuple[Case, ...]:
+def unpack(sets: Sequence[str], stored: Sequence[dict[str, Any]], noise: str | None) -> tuple[Case, ...]:
+    """Read what `pack` gave. Up to release 0.3.0, each value held its own draws."""
     named = list(map(unpacked, sets))
+    for at, name, *draws in unpacked(noise) if noise else ():
+        stored[at]["values"][name]["noise"] = draws
 
     def with_items(entry: dict[str, Any]) -> Case:
+        if bulky := entry.pop("packed_details", None):
+            entry["details"] |= dict(unpacked(bulky))
         case = Case.from_json(entry)
         if not (own := entry.get("scores")):
             return case
-        (ids, groups, rows), (scores, margins) = named[own["set"]], unpacked(own["packed"])
-        if len(ids) != len(scores) or {len(groups), len(rows), len(margins)} - {0, len(ids)}:
+        (ids, groups, rows, *later), (scores, margins) = named[own["set"]], unpacked(own["packed"])
+        weights, units = later or ((), ())
+        if len(ids) != len(scores) or {*map(len, (groups, rows, margins, weights, units))} - {0, len(ids)}:
             raise ValueError("its items are damaged")
-        return replace(case, items=Items(own["value"], ids, scores, groups, margins, rows))
+        return replace(
+            case,
+            items=Items(
+                own["value"], ids, scores, groups, margins, rows, {}, weights, units, own.get("is_preference", False)
+            ),
+        )
 
     return tuple(map(with_items, stored))
 
@@ -64,13 +92,12 @@ def sentences_file(cases: Sequence[Case]) -> str | None:
 
 
 def with_sentences(cases: Sequence[Case], folder: Path) -> tuple[Case, ...]:
-    """Add the texts of the items that went wrong, if the folder has them. An id is that of one text in any run."""
+    """Add the items' texts, as far as the folder has them. An id is that of one text in any run."""
 
     def with_texts(case: Case, texts: dict[str, str]) -> Case:
         if not (items := case.items):
             return case
-        wrong = (items.ids[at] for at in case.wrong)
-        return replace(case, items=replace(items, texts={id_: str(texts[id_]) for id_ in wrong if id_ in texts}))
+        return replace(case, items=replace(items, texts={id_: str(texts[id_]) for id_ in items.ids if id_ in texts}))
 
     with suppress(OSError, ValueError, AttributeError, TypeError):  # the record is whole without them
         found = json.loads((folder / SENTENCES).read_bytes())

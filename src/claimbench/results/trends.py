@@ -1,15 +1,14 @@
 """Each claim across runs or checkpoints, averaged only over cases that can be compared (docs/training.md)."""
 
 import itertools
-import json
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from claimbench.measures import JUDGED, Case, Key, Verdict, natural
+from claimbench.measures import SCORED, Case, Key, Verdict, natural
 from claimbench.results import matching
-from claimbench.results.differences import differences
+from claimbench.results.pairing import Pairing
 from claimbench.results.record import Record
 
 
@@ -60,15 +59,6 @@ class _Stop(NamedTuple):
     cases: list[Case]
 
 
-class _Question(NamedTuple):
-    """All that must be alike before two values are compared."""
-
-    key: Key  # without the model's name
-    data: tuple[str | None, ...]  # digests
-    protocol: str
-    version: int
-
-
 def follow(runs: Mapping[str, Record], claims: Sequence[str] = (), models: Sequence[str] = ()) -> History:
     """Follow the claims across the named runs in their order or, given only one, across its models."""
     checkpoints = len(runs) == 1
@@ -84,7 +74,7 @@ def follow(runs: Mapping[str, Record], claims: Sequence[str] = (), models: Seque
     trends, notes = [], []
     for claim in sorted(stops):
         for model_name, line in _lines(stops[claim]):
-            names = (_headline(case) for stop in line for case in stop.cases if case.verdict in JUDGED)
+            names = (_headline(case) for stop in line for case in stop.cases if case.verdict in SCORED)
             for value in dict.fromkeys(filter(None, names)) or [""]:
                 trends.append(Trend(claim, value, model_name, tuple(_points(line, value)), _thresholds(line, value)))
     for (before, first), (after, second) in itertools.pairwise(runs.items()):
@@ -115,48 +105,50 @@ def _headline(case: Case) -> str | None:
     return next((name for name in names if name in case.values), None)
 
 
-def _measured(stop: _Stop, value: str) -> dict[_Question, float]:
-    record, claim = stop.record, stop.cases[0].key.claim
-    study = record.run.claim(claim).study
-    protocol = json.dumps(record.run.protocol.get(study) if study else record.run.protocol, sort_keys=True)
-
-    def question(case: Case) -> _Question:
-        key = matching.under_names(case, record.rests_on(case), {stop.model: ""}, {}).key
-        data = tuple(info.digest for info in record.datasets_of(case).values())
-        return _Question(key, data, protocol, record.run.claim(claim).version)
-
+def _measured(stop: _Stop, value: str) -> dict[Key, Case]:
+    """Give the cases that have this value first, by their keys without the model's name."""
     return {
-        question(case): case.values[value].value
+        matching.under_names(case, stop.record.rests_on(case), {stop.model: ""}, {}).key: case
         for case in stop.cases
-        if case.verdict in JUDGED and _headline(case) == value
+        if case.verdict in SCORED and _headline(case) == value
+    }
+
+
+def _comparable(first: _Stop, shared: Mapping[Key, Case], stop: _Stop, found: Mapping[Key, Case]) -> dict[Key, Case]:
+    """Keep those of the first stop's cases that this stop has measured alike, and on the same items."""
+    pairing, both = (
+        Pairing(first.record, stop.record),
+        ((key, case, found[key]) for key, case in shared.items() if key in found),
+    )
+    return {
+        key: was
+        for key, was, now in both
+        if not (pairing.mismatch(was, now) or pairing.unscored(was, now) or pairing.unscored(now, was))
     }
 
 
 def _points(line: list[_Stop], value: str) -> Iterator[Point]:
     measured = [_measured(stop, value) for stop in line]
-    shared: list[set[_Question]] = []  # for each stretch, the cases that all its points have
-    stretches = []
-    for found in measured:
-        if found and shared and shared[-1] & found.keys():
-            shared[-1] &= found.keys()
+    shared: list[dict[Key, Case]] = []  # for each stretch, the cases of its first point that all its points have
+    stretches, first = [], line[0]
+    for stop, found in zip(line, measured, strict=True):
+        if found and shared and (kept := _comparable(first, shared[-1], stop, found)):
+            shared[-1] = kept
         elif found:
-            shared.append(set(found))
+            shared.append(found)
+            first = stop
         stretches.append(max(len(shared) - 1, 0))
     for stop, found, stretch in zip(line, measured, stretches, strict=True):
-        values = {case.key: number for case, number in found.items() if case in shared[stretch]}
+        values = {key: case.values[value].value for key, case in found.items() if key in shared[stretch]}
         verdicts = Counter(case.verdict for case in stop.cases)
         yield Point(stop.step, stop.model, verdicts, len(found), tuple(values.values()), stretch, tuple(values))
 
 
 def _changes(first: Record, second: Record) -> list[str]:
-    settings = [(name, getattr(first.run, name), getattr(second.run, name)) for name in ("seed", "dtype")]
-    shared = sorted(first.run.claims.keys() & second.run.claims.keys())
+    settings = [(name, getattr(first.run, name), getattr(second.run, name)) for name in ("seed", "dtype", "device")]
+    pairing = Pairing(first, second)
     return [
-        *differences(first, second),
+        *pairing.differences,
         *(f"the {name} is {a}, then {b}" for name, a, b in settings if None not in (a, b) and a != b),
-        *(
-            f"{claim} was revised"
-            for claim in shared
-            if first.run.claim(claim).version != second.run.claim(claim).version
-        ),
+        *(f"{claim} was revised" for claim in pairing.revised),
     ]

@@ -16,7 +16,7 @@ def upgrade(run: Run, cases: Cases) -> tuple[Run, Cases]:
     for package in installed().values():
         if package.upgrade:
             run, cases = resolve_name(package.upgrade)(run, cases)
-    run = _with_datasets_by_study(_with_owners(_without_credentials(run)), cases)
+    run = _with_datasets_by_study(_with_owners(_with_kinds(_without_credentials(run))), cases)
     return run.but(filters=_with_layer_numbers(run)) if _lacks_layer_numbers(run) else run, cases
 
 
@@ -28,6 +28,17 @@ def _without_credentials(run: Run) -> Run:
         if (arguments := masked_data(model.arguments)) != model.arguments
     }
     return run.but(models=run.models | masked) if masked else run
+
+
+def _with_kinds(run: Run) -> Run:
+    """Say which claims only describe a model."""
+    described = {
+        claim: about.but(kind="description")
+        for claim, about in run.claims.items()
+        if "kind" not in about.model_fields_set and (package := installed().get(about.study))
+        if package.earlier_quality is not None and claim not in package.earlier_quality
+    }
+    return run.but(claims=run.claims | described) if described else run
 
 
 def _with_owners(run: Run) -> Run:

@@ -2,16 +2,16 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from claimbench.errors import InputError
 from claimbench.files import user_path
 from claimbench.measures import JUDGED, SKIPPED, Case, Verdict
-from claimbench.reporting import comparison, worst_items
+from claimbench.reporting import comparison
 from claimbench.reporting.folder import check_folder
 from claimbench.reporting.report import write_report, write_without_report
-from claimbench.reporting.summary import summary, wrapped
+from claimbench.reporting.summary import cautions, summary, wrapped
 from claimbench.reporting.tables import one_line
 from claimbench.results import kept_runs
 from claimbench.results.compare import Comparison, compare
@@ -25,6 +25,7 @@ from claimbench.runner.settings import FailOn, RunSettings
 
 PASSED, FAILED, WRONG_INPUT = 0, 1, 4
 GATED = "gated"  # the folder for a run whose baseline lies where its record would go
+_PAGE = "Report: "
 _CHANGES, _FAILURES = 10, 20  # lines at most
 
 
@@ -72,27 +73,42 @@ class Outcome:
     errors: Sequence[str] = ()  # what went wrong in saving, gating or reporting
 
 
-def finish(record: Record, outputs: OutputPlan, remarks: Sequence[str] = (), report: bool = True) -> Outcome:
-    """Save, gate and report a record. Whatever goes wrong in one step, the others are still done and shown."""
+def finish(
+    record: Record, outputs: OutputPlan, remarks: Sequence[str] = (), report: bool = True, verbose: bool | None = None
+) -> Outcome:
+    """Save, gate and report a record. Whatever goes wrong in one step, the others are still done and shown.
+
+    `verbose` adds each answer's evidence. None is for a front that has no -v.
+    """
     from claimbench.reporting import two_models  # it needs numpy, which the gate alone does without
 
     record = record.without_text() if outputs.settings.no_text else record
-    lines = [summary(record), *(line for remark in remarks for line in wrapped(remark)), *two_models.closing(record)]
     errors: list[str] = []
     settings, results, changes = outputs.settings, outputs.results, None
     if outputs.baseline and record.run.complete:
         with _noting(errors):
             changes = compare(outputs.baseline, record, settings.tolerance, outputs.baseline_path)
+    record = _with_shown_texts(record, changes)
+    # Under a baseline, the gate's result takes the place of the answers, which the report still has.
+    lines = cautions(record) if changes and not verbose else [summary(record, bool(verbose))]
+    lines += [line for remark in remarks for line in wrapped(remark)]
+    lines += [] if changes else two_models.closing(record, bool(verbose))
     if results:
         with _noting(errors), results.alone():
-            lines.append(f"Results: {(path := results.write(record))}")
-            if results.folder != settings.folder:
-                lines.append(f"They are in {GATED}/, so that the baseline stays where it is.")
+            path, files = results.write(record), []
+            lines += (
+                [f"The results are in {GATED}/, so that the baseline stays."]
+                if results.folder != settings.folder
+                else []
+            )
             lines += [f"A record that was in the way is now {each}." for each in results.renamed]
             if path == results.final:  # the report is always that of results.json
-                lines += _report(
+                files = _report(
                     record, changes, results.folder, report and not settings.no_report, settings.no_text, errors
                 )
+            has_page = any(each.startswith(_PAGE) for each in files)
+            first, *others = files if has_page else [f"Results: {path}", *files]
+            lines += [first + (" (add -v for the evidence here)" if verbose is False else ""), *others]
     if settings.save is not None and record.run.complete:
         with _noting(errors):
             lines.append(f"Kept as: {kept_runs.keep(record, settings.save or None, settings.folder / 'history')}")
@@ -107,12 +123,26 @@ def finish(record: Record, outputs: OutputPlan, remarks: Sequence[str] = (), rep
     return Outcome(record, status, "\n".join([*lines, *errors]), _listed(failing), changes, why, errors)
 
 
+def _with_shown_texts(record: Record, changes: Comparison | None) -> Record:
+    """Keep of the user's own sentences only those that went wrong or changed most, since a report gets passed on."""
+    changed = {each.key: each.worst_items for each in changes.regressions} if changes else {}
+
+    def trimmed(case: Case) -> Case:
+        is_users = record.study_of(case.key) == OWN_STUDY or any(each.own for each in record.datasets_of(case).values())
+        if not (is_users and (items := case.items) and items.texts):
+            return case
+        shown = {items.ids[at] for at in case.wrong} | {item.id for item in changed.get(case.key, ())}
+        return replace(case, items=replace(items, texts={id_: items.texts[id_] for id_ in shown & items.texts.keys()}))
+
+    return replace(record, cases=tuple(map(trimmed, record.cases)))
+
+
 def _why(status: int, failing: Sequence[Case], changes: Comparison | None, has_other_cause: bool) -> str:
     errors = sum(case.verdict is Verdict.ERROR for case in failing)
     counts = {
         "regressions": len(changes.regressions) if changes else 0,
         "cases in error": errors,
-        "cases that fail and are not known to": sum(case.verdict is Verdict.FAILS for case in failing),
+        "failing cases that are not listed as known": sum(case.verdict is Verdict.FAILS for case in failing),
         "inconclusive cases on the wrong side of their threshold": sum(
             case.verdict is Verdict.INCONCLUSIVE for case in failing
         ),
@@ -138,12 +168,7 @@ def _report(
     compared = [f"Comparison: {folder / comparison.TEXT_FILE}"] if changes else []
     if whole:
         with _noting(errors):
-            page, wrong = write_report(record, folder, changes, no_text), sum(len(case.wrong) for case in record.cases)
-            return [
-                f"Report: {page}",
-                *[f"Items that went wrong: {folder / worst_items.FILE}"] * bool(wrong),
-                *compared,
-            ]
+            return [f"{_PAGE}{write_report(record, folder, changes, no_text)}", *compared]
     had_page = write_without_report(record, folder, changes)
     return [*compared, f"The report of the earlier run in {folder} was removed."] if had_page else compared
 

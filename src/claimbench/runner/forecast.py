@@ -1,7 +1,7 @@
 """What a run will do, told before any of it: the header, and --dry-run."""
 
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from importlib.metadata import version
 
 from claimbench.errors import InputError
@@ -11,9 +11,9 @@ from claimbench.models.finding import hub
 from claimbench.models.finding.location import split_revision
 from claimbench.models.finding.source import Source
 from claimbench.models.model import Model
-from claimbench.reporting.gaps import listed
 from claimbench.reporting.summary import wrapped
 from claimbench.results.run import OWN_STUDY
+from claimbench.results.wording import listed, plural
 from claimbench.runner.model_checks import bytes_per_weight, process_bytes, require_room
 from claimbench.runner.plan import Plan
 from claimbench.runner.provenance import applies
@@ -33,22 +33,29 @@ def _applying(plan: Plan, cells: Collection[Key]) -> dict[str, list[Key]]:
 
 
 def header(plan: Plan, cells: Collection[Key], workers: int) -> list[str]:
-    runtime, by_model = plan.runtime, _applying(plan, cells)
-    lines = [
-        f"claimbench {version('claimbench')}: profile {plan.profile.name}, seed {plan.context.seed}, "
-        f"{plan.dtype} on {runtime.device}{f', {workers} workers' * (workers > 1)}"
-    ]
+    by_model, lines = _applying(plan, cells), []
+    setup = f"profile {plan.profile.name}, seed {plan.context.seed}, {plan.dtype} on {plan.runtime.device}"
+    has_models = any(plan.models[cell.model].source.location for cell in cells)
+    opening = [setup] if has_models else [f"seed {plan.context.seed}"]
+    lines.append(
+        f"claimbench {version('claimbench')}: {', '.join([*opening, *[f'{workers} workers'] * (workers > 1)])}"
+    )
     for name, own in list(by_model.items())[:_NAMED_MODELS]:
         source = plan.models[name].source
-        datasets = ", ".join(dict.fromkeys(cell.dataset for cell in own))
-        layers = ", ".join(map(str, sorted({cell.layer for cell in own if cell.layer is not None})))
         facts = ", ".join([source.objective, *(source.language or ["any language"])[:3]])
-        count = f"{len(own)} case{'s' * (len(own) > 1)}"
-        about = f"{name} ({facts})" if source.location else name
-        lines.append(f"{about}: {count} on {datasets}{f'; layers {layers}' * bool(layers)}")
+        lines.append(f"{f'{name} ({facts})' if source.location else name}: {len(own)} {plural(len(own), 'case')}")
     if others := list(by_model)[_NAMED_MODELS:]:
         lines.append(f"And {listed(others)}.")
     return [part for line in lines for part in wrapped(line)]
+
+
+def _by_study(plan: Plan, cells: Collection[Key]) -> Iterator[str]:
+    """Name each study's data sets and layers, which differ from one study to the next."""
+    for name, study in plan.studies.items():
+        if own := [cell for cell in cells if plan.study_of(cell) is study]:
+            layers = ", ".join(map(str, sorted({cell.layer for cell in own if cell.layer is not None})))
+            datasets = ", ".join(dict.fromkeys(cell.dataset for cell in own))
+            yield f"Study {name}: {datasets}{f'; layers {layers}' if layers else ''}."
 
 
 def core_seconds(plan: Plan, cells: Collection[Key]) -> float:
@@ -94,6 +101,7 @@ def dry_run(plan: Plan, cells: Collection[Key], workers: int, cores: int) -> lis
     minutes = max(1, round(core_seconds(plan, cells) / cores / 60))
     on_device = "" if plan.runtime.device == "cpu" else f" It is less on {plan.runtime.device}."
     lines = [
+        *_by_study(plan, applying),
         f"Cases: {len(applying)} of {len(cells)} apply. Some may still prove not applicable once they are measured.",
         *(f"Not available: {each.source.unavailable}" for each in plan.models.values() if each.source.unavailable),
         *filter(None, (_lack_of_room(plan.models[name]) for name in by_model)),

@@ -67,11 +67,13 @@ class Judge:
     def conclude(self, error: BaseException | None = None) -> Case:
         """Give the case of a function that has returned, or that ended in this error."""
         study = self._plan.study_of(self._cell)
-        case = replace(self._case(error), rests_on=study.rests_on(self._cell))
+        case = replace(self._case(error), rests_on=study.rests_on(self._cell).beyond(self._cell))
         if not (items := case.items):
             return case
         every = {} if self._plan.settings.no_text else items.texts or study.texts(case.key.dataset)
-        texts = {id_: every[id_] for at in case.wrong if (id_ := items.ids[at]) in every}
+        # The gate shows the items that moved most, which need not be wrong.
+        shown = items.ids if case.verdict is Verdict.MEASURED or items.texts else (items.ids[at] for at in case.wrong)
+        texts = {id_: every[id_] for id_ in shown if id_ in every}
         lines = study.lines(case.key.dataset) if case.key.dataset in study.context.own_data else {}
         rows = tuple(lines[id_] for id_ in items.ids) if lines else ()
         return replace(case, items=replace(items, texts=texts, rows=rows))

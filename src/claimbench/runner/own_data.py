@@ -11,7 +11,7 @@ from claimbench.core.spec import Spec
 from claimbench.corpora.bad_rows import SHOWN, SKIPPED, NoHeader
 from claimbench.corpora.reading import Reading
 from claimbench.errors import InputError, without_quotes
-from claimbench.packages import OwnData, installed
+from claimbench.packages import OwnData, installed, own_data_kinds
 from claimbench.runner.settings import RunSettings
 
 
@@ -20,6 +20,7 @@ class OwnFiles:
     by_name: Mapping[str, Mapping[str, Dataset]] = field(default_factory=dict)  # then by the study that read it
     remarks: Sequence[str] = ()  # what each file can answer
     skipped: Mapping[str, Mapping[int, str]] = field(default_factory=dict)  # by name and line: why a row is bad
+    narrow_run: bool = False  # only the studies that can read them run
 
     def for_study(self, spec: Spec) -> dict[str, Dataset]:
         """Give what the study's own reader read, and any other data of the study's own type."""
@@ -70,7 +71,8 @@ def read(settings: RunSettings, studies: Mapping[str, Spec]) -> OwnFiles:
     if not by_name and (settings.caveat or settings.skip_bad_rows):
         option = "--caveat describes" if settings.caveat else "--skip-bad-rows is for"
         raise InputError(f"{option} your own data, and no file of yours is given")
-    return OwnFiles(by_name, remarks, skipped)
+    narrow_run = any(kind.narrows_run and settings.of_studies.get(kind.option.name) for kind in own_data_kinds())
+    return OwnFiles(by_name, remarks, skipped, narrow_run)
 
 
 def _read_file(

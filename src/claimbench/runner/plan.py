@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from claimbench.core.claim import Claim, Facts
-from claimbench.core.functions.study import DATASET, Functions
+from claimbench.core.functions.study import Functions
 from claimbench.core.registry import Catalog
 from claimbench.core.spec import Spec
 from claimbench.core.study import Study
@@ -19,7 +19,7 @@ from claimbench.models.finding.source import Source, describe
 from claimbench.models.model import Model
 from claimbench.models.on_disk import OnDisk
 from claimbench.results import renewing
-from claimbench.results.run import OWN_STUDY
+from claimbench.results.run import OWN_ITEMS, OWN_STUDY
 from claimbench.runner import model_args
 from claimbench.runner.choices import Choices
 from claimbench.runner.model_checks import distinct, require_latest
@@ -73,6 +73,7 @@ class Plan:
         self.catalog = catalog = choices.catalog
         self.files, names_others = choices.files, settings.claim or settings.dataset or choices.files.by_name
         self.only_own = bool(only_own or settings.claims_file) and not names_others
+        self._only_files = self.files.narrow_run or bool(self.files.by_name and (only_own or settings.claims_file))
         dtype = settings.dtype or (self._baseline and self._baseline.run.dtype) or AUTO
         arguments = model_args.parse(settings.model_arg)
         probes_on = devices(settings.probe_device)[0] if settings.probe_device else None
@@ -84,7 +85,7 @@ class Plan:
         self.models: dict[str, Model] = {}
         self.added: list[tuple[str, tuple[Any, ...]]] = []  # the calls that added the user's claims, to repeat them
         self._stated_claims: dict[str, Claim] = {}
-        self.own: Functions = self._study(catalog.studies[OWN_STUDY], [DATASET])
+        self.own: Functions = self._study(catalog.studies[OWN_STUDY], [OWN_ITEMS])
         self.studies: dict[str, Study] = {}
         for name, spec in catalog.studies.items():
             if self._datasets(spec) and self._claims(spec) and (settings.model or self.profile.studies[name].models):
@@ -122,13 +123,13 @@ class Plan:
         if takes_model:
             names, stated = [model.name for model in self.own_models()], self.catalog.claims[claim]
             layers = {name: self.own.layers_to_run(stated, name) if takes_layer else [None] for name in names}
-            return [Key(claim, name, DATASET, layer=layer) for name in names for layer in layers[name]]
+            return [Key(claim, name, OWN_ITEMS, layer=layer) for name in names for layer in layers[name]]
         if (name := self.settings.name or _UNNAMED) not in self.models:
             if self.settings.name and self.settings.model:
                 self.own_models()
             self.models.setdefault(name, Model(OnDisk(Source(name, location=""), self.runtime)))
         self.own.models = {**self.own.models, name: self.models[name]}
-        return [Key(claim, name, DATASET)]
+        return [Key(claim, name, OWN_ITEMS)]
 
     def add_cell(self, cell: Key) -> None:
         self.added.append(("add_cell", (cell,)))
@@ -204,7 +205,7 @@ class Plan:
     def why_idle(self, study: str) -> str:
         """Say why one of the catalog's studies has no part in the run."""
         spec, own = self.catalog.studies[study], self.files.by_name
-        if own and not self._datasets(spec):
+        if self._only_files and not self._datasets(spec):
             needs = spec.package and spec.package.own_data and spec.package.own_data.needs
             remedy = f". It needs {needs}" * bool(needs) + "".join(
                 f". To run it on built-in data, add --dataset={name}" for name in spec.datasets[:1]
@@ -248,9 +249,9 @@ class Plan:
 
     def _datasets(self, spec: Spec) -> Sequence[str]:
         named, own_data = self.settings.dataset, self.files.by_name
-        if not named and not own_data:
-            return self.profile.studies[spec.name].datasets
         own = list(self.files.for_study(spec))
+        if not (named or own or self._only_files):
+            return self.profile.studies[spec.name].datasets
         if set(named) & set(own_data):
             own = [name for name in own if name in named]
         return [*(name for name in spec.datasets if name in named), *own]
@@ -262,7 +263,9 @@ class Plan:
         declared = [option.name for option in (spec.package.options if spec.package else study_options())]
         options = {name: settings.of_studies.get(name) for name in declared}
         context = replace(self.context, own_data=self.files.for_study(spec), options=options)
-        chosen = replace(chosen, datasets=datasets, layers=layers)
+        chosen = replace(
+            chosen, datasets=datasets, layers=layers, skip=[each for each in chosen.skip if each not in settings.claim]
+        )
         models, more_layers = self._models_of(spec) if spec.claims else ({}, {})
         return spec.study(spec, replace(chosen, more_layers=more_layers), models, context)
 

@@ -50,7 +50,7 @@ def describe_run(plan: Plan, cells: Collection[Key], deliberate: bool = True) ->
                 layers=list(study.settings.layers),
                 earlier=dict(study.spec.earlier),
                 datasets=datasets[name],
-                skipped=[] if plan.settings.claim else [each for each in study.settings.skip if each not in selected],
+                skipped=_skipped(plan, study),
                 stand_ins=dict(plan.stand_ins.get(name, {})),
             )
             for name, study in studies.items()
@@ -64,7 +64,14 @@ def describe_run(plan: Plan, cells: Collection[Key], deliberate: bool = True) ->
 
 def _controls_of(plan: Plan, claim: str) -> list[str]:
     controls = (each for each in plan.catalog.controls_of(claim) if each.study in plan.studies)
-    return [each.id for each in controls if any(plan.studies[each.study].cells(each.id))]
+    usual = (each for each in controls if each.id not in plan.studies[each.study].settings.skip)
+    return [each.id for each in usual if any(plan.studies[each.study].cells(each.id))]
+
+
+def _skipped(plan: Plan, study: Study) -> list[str]:
+    """List the claims that the profile leaves out, although they would apply."""
+    claims = [] if plan.settings.claim else study.settings.skip
+    return sorted(claim for claim in claims if any(applies(plan, cell) for cell in study.cells(claim)))
 
 
 def _fetch_datasets(plan: Plan, study: Study, cells: Collection[Key]) -> dict[str, DatasetInfo]:
@@ -130,7 +137,8 @@ def fetch_models(plan: Plan, cells: Collection[Key]) -> dict[str, ModelInfo]:
     for name, study in sorted({(cell.model, plan.study_of(cell).spec.name) for cell in applying}):
         if note := plan.catalog.studies[study].model_note:
             described[name]["notes"] = {study: note} | described[name]["notes"]
-    return {name: ModelInfo(**facts) for name, facts in described.items()}
+    excuse: dict[str, Any] = {"ignores_head": True} if plan.settings.ignore_head else {}
+    return {name: ModelInfo(**facts | excuse) for name, facts in described.items()}
 
 
 def model_facts(model: Model) -> dict[str, Any]:
@@ -139,6 +147,7 @@ def model_facts(model: Model) -> dict[str, Any]:
         return {}
     facts = {name: value for name, value in vars(model.source).items() if name in ModelInfo.model_fields}
     facts |= {"language_from": model.source.language_from or UNKNOWN, "dtype": model.dtype, "weights": model.weights}
+    facts["task_head"] = model.origin.task_head if model.weights else None
     return (
         facts
         | {"arguments": model.runtime.output_arguments}

@@ -8,6 +8,7 @@ from claimbench.core.claim import matches
 from claimbench.errors import InputError
 from claimbench.measures import JUDGED, Case, Key, Verdict, order
 from claimbench.models.finding.location import split_revision
+from claimbench.reasons import Reason
 from claimbench.results.compare import compare
 from claimbench.results.gate import Change, Gate, check_records
 from claimbench.results.record import Record
@@ -26,7 +27,7 @@ class Recorder:
         self.plan, self.outputs = plan, outputs
         self._cells = sorted(cells, key=order)
         self._cases: dict[Key, Case] = {}
-        self._died: set[Key] = set()
+        self._died, self._regressed = set[Key](), set[Key]()
         self._save_due = 0.0
         plan.check_selection(cells)
         if isinstance(plan.runtime.cache, Cache):
@@ -54,18 +55,25 @@ class Recorder:
             self.outputs.results.write(self.record())
 
     def regression(self, case: Case) -> Change | None:
+        """Give the regression that the case shows by itself."""
         was = self._gate.baseline.get(case.key) if self._gate else None
-        return self._gate.regression(was, case) if self._gate and was else None
+        if change := self._gate.regression(was, case) if self._gate and was else None:
+            self._regressed.add(case.key)
+        return change
 
-    def obstacles(self) -> list[str]:
-        """Say why the gate fails, if it does although no case of this run shows it."""
+    def still_unreported(self) -> tuple[list[Change], list[str]]:
+        """Give the regressions that no single case has shown, and why the gate fails if nothing else shows that."""
         record = self.record(complete=True)
-        if not self.outputs.baseline or len(self._cases) < len(self._cells):
-            return []
+        if not self.outputs.baseline:
+            return [], []
         with suppress(InputError):  # `finish` reports it
             found = compare(self.outputs.baseline, record, self.plan.settings.tolerance, self.outputs.baseline_path)
-            return [] if found.regressions or failures(record, gated=True) else list(found.obstacles)
-        return []
+            waiting = set(self._cells) - self._cases.keys()
+            changes = [
+                each for each in found.regressions if each.key not in waiting and each.key not in self._regressed
+            ]
+            return changes, [] if waiting or found.regressions or failures(record, gated=True) else [*found.obstacles]
+        return [], []
 
     def failing_at_every_layer(self) -> list[Case]:
         """List the best cases of the user's claims that need one layer and have none. No single test can tell."""
@@ -73,14 +81,6 @@ class Recorder:
             return []
         failing = failures(self.record(), self.outputs.baseline is not None, self.plan.settings.fail_on)
         return [case for case in failing if case.values and self.plan.catalog.claims[case.key.claim].at_any_layer]
-
-    def vanished(self) -> list[Change]:
-        """List the regressions that no case of this run stands for."""
-        if not self._gate:
-            return []
-        absent = self._gate.baseline.keys() - self._cells
-        changes = (self._gate.regression(self._gate.baseline[key], None) for key in sorted(absent, key=order))
-        return list(filter(None, changes))
 
     def lose(self, cell: Key) -> None:
         """Note that the process that was measuring the cell died."""
@@ -91,10 +91,10 @@ class Recorder:
         return Record(self._run.but(complete=complete), cases)
 
     def _not_run(self, cell: Key) -> Case:
-        reason = "its worker died" if cell in self._died else "the run ended before this case"
-        return Case(cell, Verdict.NOT_RUN, reason, rests_on=self.plan.study_of(cell).rests_on(cell))
+        reason = Reason.of("worker_died" if cell in self._died else "run_ended")
+        return Case(cell, Verdict.NOT_RUN, reason, rests_on=self.plan.study_of(cell).rests_on(cell).beyond(cell))
 
-    def finish(self) -> Outcome:
+    def finish(self, verbose: bool | None = None) -> Outcome:
         complete = len(self._cases) == len(self._cells)
         taken = self.plan.taken_from_baseline()
         remarks = [f"Warning: {warning}" for warning in (*self._stale_entries(), *self._idle_entries())]
@@ -102,7 +102,7 @@ class Recorder:
         if taken:
             remarks.append(f"Taken from the baseline: {', '.join(taken)}.")
         # Whoever interrupts a run does not want to wait for its figures.
-        return finish(self.record(complete), self.outputs, remarks, report=complete)
+        return finish(self.record(complete), self.outputs, remarks, complete, verbose)
 
     def _idle_entries(self) -> list[str]:
         """What the user's profile says about nothing in this run, which is often a misspelling."""

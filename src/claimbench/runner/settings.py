@@ -96,6 +96,7 @@ class RunSettings(BaseModel):
     settings_from: Annotated[Text | None, Flag("FILE", "take settings from these results, but no gate")] = None
     fail_on: Annotated[FailOn, Flag("controls|claims|errors", "the mildest failure that gives status 1")] = "controls"
     tolerance: Annotated[float | None, Flag("X", "how far a value may move, in place of each claim's own")] = None
+    ignore_head: Annotated[bool, Flag(None, "let the gate pass a changed task head that no claim reads")] = False
     save: Annotated[SaveName | None, Flag("NAME", "keep this run for `claimbench history`")] = None
     of_studies: dict[str, Any] = {}  # the values of the studies' own options, their users' files among them
 

@@ -13,7 +13,7 @@ from tqdm import tqdm
 
 stream: TextIO | None = None  # the plugin points this past pytest's capture
 board: Path | None = None  # under one display: a folder where each process posts what it is doing
-_EVERY = 10.0  # seconds between lines
+EVERY = 30.0  # seconds between lines in a log
 _is_part = ContextVar("is_part", default=False)  # of longer work, which has the bar
 
 
@@ -35,9 +35,10 @@ class _Lines(io.StringIO):
 
 def progress_bar(label: str, total: int, unit: str) -> "tqdm[Any]":
     """Give a tqdm bar, to be used in a `with` block. Work that ends soon prints nothing."""
-    look: dict[str, Any] = {"delay": _EVERY, "mininterval": _EVERY, "ncols": 0}
+    pause = EVERY * int(os.environ.get("PYTEST_XDIST_WORKER_COUNT", 1))  # the workers share one log
+    look: dict[str, Any] = {"delay": EVERY, "mininterval": pause, "ncols": 0}
     if board:
-        look = {"bar_format": "{desc} {percentage:.0f}%, {remaining} left"}
+        look = {"bar_format": "{desc} {percentage:.0f}%, {remaining} left", "delay": 0.1}
     look["disable"] = _is_part.get()
     return tqdm(desc=label, total=total, unit=f" {unit}", file=_Lines(), leave=False, position=0, miniters=1, **look)
 

@@ -3,13 +3,13 @@
 import functools
 import inspect
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, Literal
 
 from claimbench.analysis.scores import Groups
 from claimbench.core.claim import Claim, Main, Threshold
-from claimbench.errors import InputError
+from claimbench.errors import InputError, one_of
 from claimbench.packages import CLAIM, claim_id, claim_of
-from claimbench.results.run import DEFAULT_TOLERANCE, OWN_STUDY
+from claimbench.results.run import OWN_STUDY
 from claimbench.schema import validating
 
 VALUE = "score"
@@ -20,6 +20,7 @@ def claim(
     *unnamed: object,
     at_least: float | None = None,
     at_most: float | None = None,
+    better: Literal["higher", "lower"] | None = None,
     groups: Groups | None = None,
     layers: int | str | Sequence[int | str] | None = None,
     at_any_layer: bool = False,
@@ -34,18 +35,25 @@ def claim(
 
     Args:
         at_least: The claim holds if the mean's whole 95% interval is at or above this.
-        at_most: The same, at or below this. One or both are needed.
+        at_most: The same, at or below this.
+        better: "higher" or "lower", in place of a threshold. The claim is then measured and gated, and has no verdict.
         groups: As in `Scores`, for scores that have none of their own.
         layers: Those that the answer and the exit status rest on, as in -1 or [6, "last"]. By default, all. If this or
             `at_any_layer` is given, they run even if `--layers` leaves them out.
         at_any_layer: Whether it is enough to hold at one of those layers. The intervals allow for their number.
         qualifies: Another claim, of which this one is a control.
-        tolerance: How far the mean may get worse before the gate fails. By default 0.02, or a tenth of the threshold
-            if that is less.
+        tolerance: How far the mean may get worse before the gate fails. By default that is 2% of the scores' mean
+            size. For truth values it is 0.02, or a tenth of the threshold if that is less. With 0, no item may get
+            worse.
         version: Raise it when the function starts to measure something else, so that no older baseline is compared.
     """
-    if unnamed or (at_least is None and at_most is None):
-        raise InputError("a claim needs its threshold by name, as in @claimbench.claim(at_least=0.7)")
+    if unnamed or (at_least is None and at_most is None) == (better is None):
+        raise InputError(
+            "a claim needs either a threshold or a direction, by name: @claimbench.claim(at_least=0.7), "
+            'or @claimbench.claim(better="higher")'
+        )
+    if better is not None and one_of(("higher", "lower"), "better", better) and (at_any_layer or qualifies):
+        raise InputError("at_any_layer and qualifies are about a verdict, and so need a threshold")
     if qualifies is not None and not claim_of(qualifies):
         raise InputError("qualifies must be a function that has @claimbench.claim")
     if isinstance(groups, str | set | frozenset):
@@ -60,15 +68,15 @@ def claim(
             raise InputError(f"the claim {name} says something of layers, so it must take `model` and `layer`")
         statement = " ".join((inspect.getdoc(function) or "").partition("\n\n")[0].split()).removesuffix(".")
         with validating(f"the claim {name}"):
-            threshold = Threshold(name=VALUE, at_least=at_least, at_most=at_most)
-            tenths = [abs(bound) / 10 for bound in (at_least, at_most) if bound]
+            checks = [] if better is not None else [Threshold(name=VALUE, at_least=at_least, at_most=at_most)]
             stated = Claim(
                 id=claim_id(name),
                 study=OWN_STUDY,
                 statement=statement or claim_id(name).replace("-", " ").capitalize(),
-                criterion=f"a mean score of {threshold.check}",
-                checks=[threshold],
-                tolerance=min([DEFAULT_TOLERANCE, *tenths]) if tolerance is None else tolerance,
+                criterion=f"a mean score of {checks[0].check}" if checks else f"none; {better} is better",
+                checks=checks,
+                watch={} if better is None else {VALUE: better},
+                tolerance=tolerance,
                 qualifies=qualifies and claim_of(qualifies).id,
                 version=version,
                 main=Main(layer="all" if layers is None else [layers] if isinstance(layers, int | str) else [*layers]),

@@ -1,11 +1,11 @@
 """The cases of the user's functions. Nothing tells what one reads, so no result is cached."""
 
+import importlib
 import random
 import sys
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
-from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -19,16 +19,15 @@ from claimbench.core.spec import Spec
 from claimbench.core.study import Study, Work
 from claimbench.errors import InputError
 from claimbench.files import digest
-from claimbench.measures import READ_DIGEST, Key
+from claimbench.measures import HEADS, READ_DIGEST, Key
 from claimbench.models.arguments import Pooling, noting_texts
+from claimbench.models.finding.task_head import noting_heads
 from claimbench.models.loading import last_used
 from claimbench.models.model import Model
 from claimbench.models.on_disk import OnDisk
 from claimbench.results.run import OWN_STUDY
 from claimbench.schema import Typed
 from claimbench.support.layers import layer_numbers
-
-DATASET = "own-items"
 
 
 class _Protocol(Typed):
@@ -102,11 +101,13 @@ class Functions(Study):
     def call(self, cell: Key, function: Function, arguments: Mapping[str, Any]) -> Measurement:
         """Give the mean of the function's scores. Each call gets the same random numbers, whichever worker makes it."""
         self.require(cell)
+        if self.models[cell.model].source.location:  # it would come too late for the seed, and for noting heads
+            importlib.import_module("transformers.modeling_utils")
         random.seed(self.seed)
         np.random.seed(self.seed)
         if torch := sys.modules.get("torch"):
             torch.manual_seed(self.seed)
-        with noting_texts() as read:
+        with noting_texts() as read, noting_heads() as heads:
             returned = function(**arguments)
             returned = list(returned) if isinstance(returned, Iterator) else returned
         try:
@@ -117,8 +118,5 @@ class Functions(Study):
         except WrongScores as error:
             raise InputError(f"{function.__name__} returned {error.what}. It must return {WANTED}") from None
         # Scores without texts are of other items if the model was given other sentences.
-        return (
-            replace(found, details=found.details | {READ_DIGEST: digest(sorted(read))[:12]})
-            if read and not scores.texts
-            else found
-        )
+        read_digest = digest(sorted(read))[:12] if read and not scores.texts else None
+        return found.with_details(**{READ_DIGEST: read_digest, HEADS: heads})

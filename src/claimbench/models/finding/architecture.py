@@ -13,6 +13,7 @@ from transformers.models.auto import modeling_auto
 from claimbench.errors import InputError, NotApplicable
 from claimbench.models.devices import quantized_bits
 from claimbench.models.finding.checkpoint import CONFIG, read_json
+from claimbench.models.finding.task_head import TASKS
 from claimbench.models.quiet import explained
 
 TARGETS, TRAINING_NOTE = "target_languages", "training_note"  # what `claimbench train` adds to a config
@@ -21,7 +22,6 @@ _LAYER_KEYS = ("num_hidden_layers", "encoder_layers", "n_layer", "n_layers", "nu
 _WIDTH_KEYS = ("hidden_size", "d_model", "n_embd", "dim")
 _TRANSLATORS = ("marian", "m2m_100", "nllb-moe", "fsmt")  # it has no table of these
 _MULTITASK = ("t5", "mt5", "umt5", "longt5")  # translation is at most one of their tasks, whatever a card says
-_TASKS = ("Classification", "QuestionAnswering", "MultipleChoice", "NextSentencePrediction")
 _ROUGH_UP_TO = 4 * 10**8  # parameters
 _CAUSAL = modeling_auto.MODEL_FOR_CAUSAL_LM_MAPPING_NAMES
 _MASKED = modeling_auto.MODEL_FOR_MASKED_LM_MAPPING_NAMES
@@ -81,7 +81,7 @@ def head_class(name: str, config: Any) -> Any:
 def task_class(config: Any) -> Any:
     """Give the class that the model was saved as, if its head is for a task such as classification."""
     saved = next(iter(config.architectures or ()), "")
-    return getattr(transformers, saved, None) if saved.endswith(_TASKS) else None
+    return getattr(transformers, saved, None) if saved.endswith(TASKS) else None
 
 
 def text_stack(model: Any) -> Any:

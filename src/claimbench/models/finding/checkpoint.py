@@ -41,6 +41,10 @@ class Checkpoint:
     def _weighted(self) -> list[Path]:
         return list(dict.fromkeys([self.base, self.adapter or self.base]))
 
+    def weight_files(self) -> list[Path]:
+        """List the files of the whole network's weights, and then an adapter's."""
+        return [path for folder in self._weighted for path in _weight_files(folder)]
+
     def is_large(self) -> bool:
         return sum(path.stat().st_size for path in _weight_files(self.base)) >= LARGE
 

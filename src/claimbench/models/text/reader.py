@@ -23,7 +23,7 @@ _MARKER_ADVICE = (
 
 @dataclass(frozen=True)
 class Reader:
-    """Makes `Tokens` for one network, which takes `limit` tokens. The last four fields are settings of `Model`."""
+    """Makes `Tokens` for one network, which takes `limit` tokens. The fields with defaults are as in `Model`."""
 
     name: str
     special: SpecialTokens
@@ -33,6 +33,7 @@ class Reader:
     start_token: bool = True
     language: str | None = None
     literal: bool = False
+    window: int | None = None
 
     @property
     def tokenizer(self) -> Any:
@@ -122,7 +123,7 @@ class Reader:
 
     def _checked(self, tokens: Tokens, too_long: str = problems.TOO_LONG, room: int = 0) -> Tokens:
         # A cut sentence would be another context, even for a word before the cut.
-        if len(tokens.fed) + max(room, len(tokens.ending) - 1) > self.limit:
+        if not self.window and len(tokens.fed) + max(room, len(tokens.ending) - 1) > self.limit:
             return replace(tokens, problem=too_long)
         is_embedded = max(tokens.fed, default=0) < self.special.embedded
         return tokens if is_embedded else replace(tokens, problem=problems.NO_EMBEDDING)

@@ -4,4 +4,9 @@ from pathlib import Path
 
 from claimbench.packages import StudyPackage
 
-PACKAGE = StudyPackage(Path("cases/blimp.toml"), [Path("bench/test_blimp.py")], views=f"{__name__}.views:VIEWS")
+PACKAGE = StudyPackage(
+    Path("cases/blimp.toml"),
+    [Path("bench/test_blimp.py")],
+    views=f"{__name__}.views:VIEWS",
+    earlier_quality=["grammatical"],
+)

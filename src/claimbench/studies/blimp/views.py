@@ -65,6 +65,7 @@ def figures(record: Record) -> list[Chart]:
 
 
 VIEWS = Views(
+    citation="Warstadt et al., 2020",
     tables=tables,
     charts=figures,
     heading="BLiMP",

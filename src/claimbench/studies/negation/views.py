@@ -3,6 +3,7 @@
 from claimbench.reporting.views import Brief, Views
 
 VIEWS = Views(
+    citation="Ettinger, 2020, second-hand",
     variants={"true-affirmative": "sentences", "true-negated": "sentences", "names-category": "sentences"},
     briefs={
         "true-affirmative": Brief("It prefers the true word", variants="other kinds"),

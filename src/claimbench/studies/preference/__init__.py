@@ -15,4 +15,5 @@ PACKAGE = StudyPackage(
         needs="the columns good,bad",
     ),
     views=f"{__name__}.views:VIEWS",
+    earlier_quality=["prefers"],
 )

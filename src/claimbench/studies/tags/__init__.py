@@ -25,5 +25,6 @@ PACKAGE = StudyPackage(
         prepare=f"{__name__}.data.preparing:PREPARER",
     ),
     views=f"{__name__}.views:VIEWS",
+    earlier_quality=[],
     upgrade=f"{__name__}.upgrade:upgrade",
 )

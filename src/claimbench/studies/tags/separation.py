@@ -27,7 +27,9 @@ def furthest_apart(geometry: Geometry) -> Measurement:
     if len(found) == 1:
         raise NotApplicable(f"neither ja nor ne has {FEWEST_IN_CLASS} tags and as many no-tags")
     lead = estimate.least([found["nicht"] - found[word] for word in _RIVALS if word in found])
-    return Measurement({"lead": lead} | estimate.intervals(**{f"apart_{word}": each for word, each in found.items()}))
+    values = {"lead": lead} | estimate.intervals(**{f"apart_{word}": each for word, each in found.items()})
+    rivals = " and ".join(word for word in _RIVALS if word in found)
+    return Measurement(values, {"note": f"The data has enough items to compare nicht with {rivals}."})
 
 
 def _separation(geometry: Geometry, word: str) -> Estimate:

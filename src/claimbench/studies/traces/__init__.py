@@ -35,5 +35,6 @@ PACKAGE = StudyPackage(
         needs="the columns a,b",
     ),
     views=f"{__name__}.views:VIEWS",
+    earlier_quality=["separable"],
     upgrade=f"{__name__}.upgrade:upgrade",
 )

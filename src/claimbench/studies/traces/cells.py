@@ -1,5 +1,6 @@
 """Which cases the study has, what each rests on, and what they cost."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from itertools import product
@@ -14,6 +15,7 @@ from claimbench.studies.traces.data import builtin, sick_file
 from claimbench.studies.traces.data.pairs import ROLES, PairSet
 from claimbench.studies.traces.protocol import TracesProtocol
 
+UNTRAINED = "traces-beyond-untrained"  # it has a case for each claim that it qualifies, at each of its sites
 TEMPLATES = {"passive": "templ-pas", "negation": "templ-neg"}
 _ROLE_TRANSFER, _ROLE_SOURCE = ("templ-neg", "subject"), "verb"  # the one that the paper shows
 # For the forecast: pairs in a set, tokens in a sentence, and a case of 1,000 pairs on a model of BERT-base's size.
@@ -83,8 +85,8 @@ class TracesCells(Study):
                         yield from self.protocol.input_formats(self.models[model], cell)
 
     def cells(self, claim: str) -> Iterator[Key]:
-        if claim in rivals.NEEDS:
-            yield from self._pairings[claim]
+        if claim in (UNTRAINED, *rivals.NEEDS):
+            yield from self.qualified_cells if claim == UNTRAINED else self._pairings[claim]
             return
         for model in self.models:
             grid = list(self._grid(claim, model))
@@ -103,12 +105,27 @@ class TracesCells(Study):
         compared = [cell for claim in transfers.BETWEEN_DATASETS for cell in self.cells(claim)]
         return {claim: rivals.pairings(claim, models, compared) for claim in rivals.NEEDS}
 
+    @cached_property
+    def qualified_cells(self) -> dict[Key, list[Key]]:
+        """For each cell of the untrained control, those of its claim. A transfer may have several."""
+        control, found = self.spec.claims[UNTRAINED], defaultdict(list)
+        for claim in (
+            each for each in (str(control.qualifies), *control.also_qualifies) if each not in self.settings.skip
+        ):
+            for cell in (cell for cell in self.cells(claim) if cell.role):
+                found[cell._replace(claim=UNTRAINED, variant=claim).read_as(cell.is_echo)].append(cell)
+        return dict(found)
+
     def datasets_of(self, cell: Key) -> list[str]:
+        if cell.claim == UNTRAINED:
+            return [name for each in self.qualified_cells[cell] for name in self.datasets_of(each)]
         if cell.claim in rivals.NEEDS:
             return [name for transfer in self._pairings[cell.claim][cell] for name in self.datasets_of(transfer)]
         return [cell.dataset, str(cell.plain.variant)] if is_between_datasets(cell) else [cell.dataset]
 
     def rests_on(self, cell: Key) -> Dependencies:
+        if cell.claim == UNTRAINED:
+            return Dependencies.joined([self.rests_on(each) for each in self.qualified_cells[cell]])
         if cell.claim in rivals.NEEDS:
             return rivals.dependencies(cell, self._pairings[cell.claim][cell])
         read = [cell, cell._replace(layer=0)] if cell.claim == "beyond-position" else [cell]
@@ -122,6 +139,8 @@ class TracesCells(Study):
         return {**super().facts(cell), **own}
 
     def group(self, cell: Key) -> tuple[int, str]:
+        if cell.claim == UNTRAINED:
+            return self.group(self.qualified_cells[cell][0])
         if cell.claim in rivals.NEEDS:
             return 4, "between models"
         if cell.claim in ("beyond-position", "beyond-untrained"):
@@ -138,6 +157,7 @@ class TracesCells(Study):
         sentences = sum(
             2 * pairs(name) if not again else 3 * min(pairs(name), self.protocol.control_pairs) for name, again in read
         )
+        sentences += sum(2 * pairs(name) for name in {cell.dataset for cell in cells if cell.claim == UNTRAINED})
         width = min(1.0, model.source.size / _BASE_SIZE) ** 0.5
         seconds = sum(_CASE_SECONDS * width * pairs(cell.dataset) / 1000 for cell in cells)
         return Work(sentences * _TOKENS * (1 + self.protocol.echoes(model)), seconds=seconds)

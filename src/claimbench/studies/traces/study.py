@@ -1,5 +1,6 @@
 """A measurement for each claim."""
 
+import copy
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
@@ -77,7 +78,7 @@ class Traces(TracesCells):
         options |= {"standardize": self.protocol.standardizes(model), "groups": vectors.groups, "ids": vectors.ids}
         return Probing(vectors.array, vectors.words, self.protocol, self.seed, model.runtime.probe_device, **options)
 
-    @lru_cache(maxsize=4)  # noqa: B019 - a study lives as long as its process
+    @lru_cache(maxsize=8)  # noqa: B019 - a study lives as long as its process
     def _shared(self, site: Site) -> "Probing":
         vectors, model = self._vectors(site).require_contrast(), self.models[site.model]
         key = [site.role, site.layer, site.is_echo, self.inputs([site.model], [site.dataset])]
@@ -87,6 +88,13 @@ class Traces(TracesCells):
     def pair_vectors(self, cell: Key) -> "Probing":
         """Give the model's vectors of the cell's word, at its layer, in both sentences of each pair."""
         return self._shared(Site.of(cell))
+
+    @lru_cache  # noqa: B019
+    def untrained(self, *names: str) -> "Traces":
+        """Give this study with untrained models in the place of these."""
+        twin = copy.copy(self)
+        twin.models = {**self.models, **{name: self.models[name].untrained(UNTRAINED_SEED) for name in names}}
+        return twin
 
     def is_mapped(self, cell: Key) -> bool:
         """Whether the report draws a map of the cell's vectors."""

@@ -1,9 +1,18 @@
 """The paper expects an eraser to carry over in some models and not in others. Each half is a claim of its own."""
 
+from typing import Any
+
+import numpy as np
+
 _WORKS = "-translation"  # ends the id of the half in which the eraser is to carry over
 _WHOLES = ("transfer-dataset", "transfer-role", "beyond-ceiling")
 HALVES = tuple(whole + ending for whole in _WHOLES for ending in ("", _WORKS))
 BETWEEN_DATASETS, BETWEEN_ROLES = HALVES[:2], HALVES[2:4]
+
+
+def removed(before: Any, after: Any) -> Any:
+    """The share of the accuracy above chance that is gone. With next to none, the floor keeps it from exploding."""
+    return (before - after) / np.maximum(before - 0.5, 0.01)
 
 
 def whole_of(claim: str) -> str:

@@ -11,6 +11,7 @@ _ON_BERT: dict[str, Any] = {"tested": ["google-bert/bert-base-uncased", "bert-ba
 _CLAIMS = dict.fromkeys(("separable", "erased", "closer", "preserved", "transfer-dataset"), _ON_BERT) | {
     "transfer-role": _ON_BERT | {"main": {"dataset": "templ-neg", "role": "subject", "variant": "verb"}}
 }
+_CODE_LENGTH = "beyond-untrained"
 _SICK = ["sick-pas", "sick-neg"]
 _MAIN_DATASETS = {
     claim: ["templ-pas", "templ-neg", *_SICK] for claim in ("separable", "erased", "closer", "preserved")
@@ -22,7 +23,21 @@ _MAIN_DATASETS = {
 
 
 def upgrade(run: Run, cases: tuple[Case, ...]) -> tuple[Run, tuple[Case, ...]]:
-    return _with_main_cases(run.with_claim_facts("traces", _CLAIMS)), tuple(_resting(run, case) for case in cases)
+    upgraded = _without_borrowed_doubt(_with_main_cases(run.with_claim_facts("traces", _CLAIMS)))
+    return upgraded, tuple(_resting(run, case) for case in cases)
+
+
+def _without_borrowed_doubt(run: Run) -> Run:
+    """Let the code lengths qualify `separable` alone. Release 0.3.0 applied them to claims that they do not measure."""
+    if not (borrowers := (control := run.claim(_CODE_LENGTH)).also_qualifies):
+        return run
+    own = control.but(also_qualifies=[], otherwise="an untrained model codes the labels in as few bits")
+    others = {
+        claim: about.but(controls=[each for each in about.controls if each != _CODE_LENGTH])
+        for claim, about in run.claims.items()
+        if claim in borrowers
+    }
+    return run.but(claims=run.claims | others | {_CODE_LENGTH: own})
 
 
 def _with_main_cases(run: Run) -> Run:

@@ -15,4 +15,5 @@ PACKAGE = StudyPackage(
         needs="the columns a,b,next_a,next_b (the word that each sentence calls for)",
     ),
     views=f"{__name__}.views:VIEWS",
+    earlier_quality=["behaves"],
 )

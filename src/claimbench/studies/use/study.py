@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import lru_cache
 from typing import TYPE_CHECKING
 
@@ -23,6 +24,7 @@ _RIVAL_PASSES = 3  # for a case of `specific`, on average: most have no effect t
 ALL_LAYERS = "all layers"  # the variant of a case that edits them in one pass
 # An effect is a share of the cue's change in log-odds. Random weights give a small one, which may go either way.
 _LEAST_LOG_ODDS = math.log(2)
+_CHANCE = 0.6  # an accuracy within 0.10 of a half, as for `erased`
 
 
 class Use(Study):
@@ -138,6 +140,9 @@ class Use(Study):
     def used(self, cell: Key) -> Measurement:
         found = self._responding(cell).used(str(cell.role), *self._edited_layers(cell))
         dropped = self._experiment(cell.model, cell.dataset)[1]
+        accuracy = self.behaves(Key("behaves", cell.model, cell.dataset)).values["accuracy"]
+        if accuracy.high <= _CHANCE and found.values["effect"].high < self._least_effect:
+            found = replace(found, doubt="the unedited model is at chance on this task, so a small effect says little")
         return found if cell.dataset in builtin.NAMES else found.with_details(dropped=dropped)
 
     @measured

@@ -18,6 +18,7 @@ _EFFECT = (
     "An effect of 1 is the whole change in log-odds between a pair's two sentences. "
     "The role prediction is the mask, or a causal model's last token."
 )
+_EDITED = {"negation": "negation, in the verb", "voice": "voice, in the verb", "number": "number, in the cue"}
 _BARS = "Bars are 95% intervals."
 _VALUES = ("probe_accuracy", "effect", "ceiling")
 
@@ -89,6 +90,7 @@ def examples(dataset: str) -> list[str]:
 
 
 VIEWS = Views(
+    citation="",
     tables=tables,
     charts=figures,
     heading="What the model uses",
@@ -96,7 +98,7 @@ VIEWS = Views(
     files=["tables/read-and-used", "figures/read-and-used*", "figures/effects", "figures/effects-[0-9]*"],
     briefs={
         "behaves": Brief("It predicts the fitting word"),
-        "used": Brief("It uses the trace for that"),
+        "used": Brief("It uses the trace", scopes=_EDITED),
         "erasure-cost": Brief(
             "Erasure costs it that word", {"before": "Accuracy before erasure is", "after": "After it,"}
         ),

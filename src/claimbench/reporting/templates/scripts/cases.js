@@ -23,19 +23,18 @@ function caseList({ cases, symbols }) {
 
   function cell(each, name) {
     if (name === "verdict") {
-      const link = element("a", { href: view.address("cases", { case: each.key }), title: "Open this case" }, badge(each.verdict, symbols));
-      link.dataset.case = each.key;
+      const link = caseLink(each, "cases", symbols);
       return element("td", { className: "text" }, link, ...(each.decides === "yes" ? [element("span", { title: "It decides its answer" }, " ◆")] : []));
     }
     if (name !== "value") return element("td", { className: name === "layer" ? "text layer" : "text" }, ...[each[name]].filter(Boolean));
     if (each.gap) return element("td", {}, element("a", { href: `#gap-${each.gap}` }, "why"));
     const [first] = each.values;
     if (!first) return element("td", {}, "no value");
-    return element("td", {}, element("small", {}, `${first.name} `), decimal(first.value), element("small", {}, ` ${interval(first)}`));
+    return element("td", {}, element("small", {}, `${first.name} `), decimal(first.value, first.places), element("small", {}, ` ${interval(first)}`));
   }
 
   function remark(each) {
-    const others = each.values.slice(1).map(value => `${value.name} ${decimal(value.value)} ${interval(value)}`);
+    const others = each.values.slice(1).map(value => `${value.name} ${withInterval(value)}`);
     const paper = each.paper !== null && `paper ${decimal(each.paper)}`;
     return [each.wanted && `wanted ${each.wanted}`, paper, ...others, each.wrong, each.remark].filter(Boolean).join(" · ");
   }
@@ -55,7 +54,7 @@ function caseList({ cases, symbols }) {
       return more.textContent ? [line, element("tr", { className: "remark" }, more)] : [line];
     });
     section.querySelector("tbody").replaceChildren(...lines);
-    const by = column ? `by ${column}, ${sign > 0 ? "ascending" : "descending"}` : "worst first";
+    const by = column ? `by ${column}, ${sign > 0 ? "ascending" : "descending"}` : "with those that decide an answer first, and then the worst";
     byId("shown").textContent = `${Math.min(limit, found.length)} of ${found.length} cases, ${by}.`;
     byId("more").hidden = found.length <= limit;
   }
@@ -77,17 +76,21 @@ function caseList({ cases, symbols }) {
   byId("save-list").onclick = () => save("cases.csv", asCsv(found));
 }
 
+function caseLink(each, anchor, symbols) {
+  const href = view.address(anchor, { case: each.key, ...(anchor === "cases" && { answer: "" }) });
+  return element("a", { href, className: "opens", title: "Open this case" }, badge(each.verdict, symbols));
+}
+
 const noFilters = () => Object.fromEntries([...FILTERS, "sort"].map(name => [name, ""]));
 
 // As tables.py writes it: text is quoted, and what a spreadsheet would run gets an apostrophe.
 function asCsv(cases) {
   const field = cell => (typeof cell === "number" ? cell : `"${cell.replace(/^\s*[=+\-@＝＋－＠]/, "'$&").replaceAll('"', '""')}"`);
   const names = [...new Set(cases.flatMap(each => each.values.map(value => value.name)))];
-  const number = thousandths => (thousandths === undefined || thousandths === null ? "" : thousandths / 1000);
   const rows = cases.map(each => [
     ...FILTERS.map(name => (name === "layer" && each.layer ? Number(each.layer) : each[name])),
-    ...names.flatMap(name => ["value", "low", "high"].map(end => number(each.values.find(value => value.name === name)?.[end]))),
-    number(each.paper), each.wanted, each.gap ? byId(`gap-${each.gap}`).querySelector(".why").textContent : each.remark,
+    ...names.flatMap(name => ["value", "low", "high"].map(end => each.values.find(value => value.name === name)?.[end] ?? "")),
+    each.paper ?? "", each.wanted, each.gap ? byId(`gap-${each.gap}`).querySelector(".why").textContent : each.remark,
   ]);
   const heading = [...FILTERS, ...names.flatMap(name => [name, `${name} low`, `${name} high`]), "paper", "wanted", "remark"];
   return [heading, ...rows].map(row => `${row.map(field).join(",")}\n`).join("");

@@ -56,7 +56,7 @@ function chosenFigure({ cases }) {
       "Only the points were measured.",
     ].join(" ");
     for (const note of section.querySelectorAll("[data-dataset]")) note.hidden = note.dataset.dataset !== chosen["data set"];
-    const rows = layers.map((layer, at) => [layer, ...values.map(own => (own[at] ? `${decimal(own[at].value)} ${interval(own[at])}` : "not run"))]);
+    const rows = layers.map((layer, at) => [layer, ...values.map(own => (own[at] ? withInterval(own[at]) : ""))]);
     byId("plotted").replaceChildren(table(title, ["layer", ...models], rows));
     Object.assign(canvas, { role: "img", ariaLabel: title });
     plot?.destroy();
@@ -66,7 +66,7 @@ function chosenFigure({ cases }) {
   function plotted(measure, layers, models, values, limits) {
     const tone = name => getComputedStyle(document.body).getPropertyValue(name);
     const axis = label => ({ label, stroke: tone("--ink"), grid: { stroke: tone("--rule"), width: 1 }, ticks: { show: false } });
-    const ends = [...values.flat().filter(Boolean).flatMap(({ low, high }) => [low / 1000, high / 1000]), ...limits];
+    const ends = [...values.flat().filter(Boolean).flatMap(({ low, high }) => [low, high]), ...limits];
     const [lowest, highest] = [Math.min(...ends), Math.max(...ends)];
     const room = (highest - lowest) / 15 || 0.05;
     const series = models.map((label, at) => {
@@ -84,7 +84,7 @@ function chosenFigure({ cases }) {
       for (const limit of limits) line(tone("--ink"), [2, 5], bbox.left, y(limit), bbox.left + bbox.width, y(limit));
       if (models.length <= WITH_INTERVALS) values.forEach((own, model) => own.forEach((value, at) => {
         const x = valToPos(layers[at], "x", true) + 3 * devicePixelRatio * (model - (models.length - 1) / 2);
-        if (value) line(series[model].stroke, [], x, y(value.low / 1000), x, y(value.high / 1000));
+        if (value) line(series[model].stroke, [], x, y(value.low), x, y(value.high));
       }));
       ctx.restore();
     };
@@ -98,7 +98,7 @@ function chosenFigure({ cases }) {
       cursor: { show: false },
       hooks: { draw: [marks] },
     };
-    return new uPlot(options, [layers, ...values.map(own => own.map(value => (value ? value.value / 1000 : null)))], canvas);
+    return new uPlot(options, [layers, ...values.map(own => own.map(value => value?.value ?? null))], canvas);
   }
 
   view.follow([...NAMES, "model"].map(name => `plot ${name}`), draw);

@@ -11,14 +11,19 @@ function twoModels({ texts, compared, differences }) {
     const others = compared.filter(name => name !== first && has(first, name));
     const second = offer(menus[1], others, view.get("second"));
     const isTurned = compared.indexOf(first) > compared.indexOf(second);
-    const rows = has(first, second).map(([claim, measure, verdict, one, other, value, low, high]) => {
+    const rows = has(first, second).map(([claim, measure, verdict, one, other, shared, value, low, high, places]) => {
       const [means, lead] = isTurned ? [[other, one], { value: -value, low: -high, high: -low }] : [[one, other], { value, low, high }];
-      const word = (isTurned && { better: "worse", worse: "better" }[texts[verdict]]) || texts[verdict];
-      return [texts[claim], word, `${decimal(lead.value)} ${interval(lead)}`, ...means.map(decimal), texts[measure]];
+      const word = (isTurned && { better: "worse", worse: "better", higher: "lower", lower: "higher" }[texts[verdict]]) || texts[verdict];
+      return [texts[claim], word, withInterval({ ...lead, places }), ...[...means, measure, shared].map(at => texts[at])];
     });
+    const isClear = row => row[1] !== "cannot tell";
+    rows.sort((one, other) => isClear(other) - isClear(one));
     const count = word => rows.filter(row => row[1] === word).length;
-    section.querySelector("[role=status]").textContent =
-      `${first} beside ${second}: better in ${count("better")}, worse in ${count("worse")}, cannot tell in ${count("cannot tell")}.`;
-    byId("differences").replaceChildren(table("Differences", ["claim", "the first is", "lead", "first", "second", "measure"], rows));
+    const told = ["better", "worse", ...["higher", "lower"].filter(count), "cannot tell"].map(word => `${word} in ${count(word)}`);
+    section.querySelector("[role=status]").textContent = `${first} beside ${second}: ${told.join(", ")}.`;
+    const columns = ["claim", "the first is", "lead", "first", "second", "measure", "only on"].slice(0, rows.some(row => row[6]) ? 7 : 6);
+    const made = table("Differences", columns, rows.map(row => row.slice(0, columns.length)));
+    made.querySelectorAll("tbody tr").forEach((line, at) => (line.className = isClear(rows[at]) ? "clear" : "unclear"));
+    byId("differences").replaceChildren(made);
   });
 }

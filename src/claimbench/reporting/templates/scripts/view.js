@@ -18,7 +18,13 @@ const view = {
     return `#${anchor}${choices.size ? "?" : ""}${choices}`;
   },
 
-  go(anchor, changes = {}, state = null) {
+  // The page that is left remembers which link had the focus. A link may be drawn anew, so it is known by its address.
+  linksTo: href => [...document.links].filter(link => link.getAttribute("href") === href),
+  refocus: () => view.linksTo(history.state?.href)[history.state?.at]?.focus(),
+
+  go(anchor, changes = {}, state = null, link = null) {
+    const href = link?.getAttribute("href");
+    history.replaceState({ ...history.state, href, at: view.linksTo(href).indexOf(link) }, "");
     history.pushState(state, "", view.address(anchor, changes));
     view.draw();
   },

@@ -42,4 +42,11 @@ def figures(record: Record) -> list[Chart]:
     return [chart for of, own in by_corpus.items() for chart in lay_out(record, kind, own, list(filter(None, of)))]
 
 
-VIEWS = Views(charts=figures, files=["figures/pca-*"], briefs=words.BRIEFS, terms=words.TERMS, examples=words.examples)
+VIEWS = Views(
+    citation="Clausen, 2023",
+    charts=figures,
+    files=["figures/pca-*"],
+    briefs=words.BRIEFS,
+    terms=words.TERMS,
+    examples=words.examples,
+)

@@ -7,8 +7,11 @@ _APART = "Tags lie apart from no-tags"
 BRIEFS = {
     "tag-forms": Brief("Tags cluster by word"),
     "tag-classes": Brief(_APART, either_way=("Tags mix with no-tags", _APART)),
-    "furthest-apart": Brief("They lie furthest apart for nicht"),
-    "punctuation": Brief("Clusters follow punctuation"),
+    "furthest-apart": Brief(
+        "nicht parts them more than ja or ne",
+        {f"apart_{word}": f"For {word}, the distance is" for word in ("nicht", "ja", "ne")},
+    ),
+    "punctuation": Brief("On average, clusters follow marks", variants="words"),
     "v-measure-order": Brief("Clusters follow what is confirmed"),
     "classes-in-each-corpus": Brief("They lie apart in each corpus"),
     "end-mark": Brief("End marks set tags apart"),
@@ -22,7 +25,7 @@ BRIEFS = {
     "substitutes": Brief("oder and ne seldom swap"),
     "follows-frequency": Brief("More examples of a tag help it"),
     "misses-imperatives": Brief("It misses ja after imperatives"),
-    "tags-beyond-untrained": Brief("Training adds to these"),
+    "tags-beyond-untrained": Brief("Training adds to the claims"),
     "certain-beyond-punctuation": Brief(
         "It beats the punctuation",
         beside={"auc": "Its AUC is", "table_auc": "Punctuation alone has an AUC of"},

@@ -11,6 +11,7 @@ from claimbench.studies.traces.views.figures import figures
 from claimbench.studies.traces.views.paper_tables import paper_tables
 
 VIEWS = Views(
+    citation="Celikkanat et al., 2020",
     tables=lambda record: paper_tables(as_models(record)),
     charts=lambda record: figures(as_models(record)),
     heading="Accuracies, distances and transfers",

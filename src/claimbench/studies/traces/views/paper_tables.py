@@ -14,6 +14,7 @@ from claimbench.studies.traces.transfers import BETWEEN_DATASETS, BETWEEN_ROLES
 DISTANCES = {"pairwise": 1, "global_inter": 2, "same_word": 3, "global_intra": 4}  # to the paper's equation
 _NUMBERED = {"templ": "1", "sick": "2"}
 _GAPS = "An empty cell was not measured; the claim's own table says why, and gives intervals and verdicts."
+_CUT = "An empty cell does not apply, or was cut from this abridged record."
 
 Location = tuple[Cell, ...]
 
@@ -50,9 +51,13 @@ def _pivot(
     def order(row: Location) -> list[tuple[int, str]]:
         return [(part, "") if isinstance(part, int) else lookups.role_order(str(part)) for part in row]
 
-    rows = [[*row, *map(filled[row].get, columns)] for row in sorted(filled, key=order) if filled[row]]
+    def lacks_figure(row: Location) -> bool:
+        return all(cell is None for name, cell in filled[row].items() if name.endswith(" paper"))
+
+    ordered = sorted(filled, key=lambda row: (lacks_figure(row), order(row)))
+    rows = [[*row, *map(filled[row].get, columns)] for row in ordered if filled[row]]
     ours = [len(heads) + at for at, name in enumerate(columns) if not name.endswith(" paper")]
-    gaps = [_GAPS] if any(row[at] is None for row in rows for at in ours) else []
+    gaps = [_CUT if record.run.abridged else _GAPS] if any(row[at] is None for row in rows for at in ours) else []
     return without_empty_columns(Table(title, [*heads, *columns], rows, [*notes, *gaps, *lookups.notes(record, cases)]))
 
 

@@ -6,23 +6,24 @@ from claimbench.studies.traces.data import builtin
 _FAILS_ON_DATA, _WORKS_ON_DATA = "An eraser misses other data", "An eraser works on other data"
 _FAILS_ON_ROLES, _WORKS_ON_ROLES = "An eraser misses another word", "An eraser works on another word"
 BRIEFS = {
-    "separable": Brief("A word's vector shows the change"),
-    "erased": Brief("Erasure brings a probe to chance"),
+    "separable": Brief("Word vectors show the change"),
+    "erased": Brief("Erasure hides it from a probe"),
     "closer": Brief("Erasure brings pairs closer"),
     "preserved": Brief("Erasure keeps other distances"),
     "transfer-dataset": Brief(_FAILS_ON_DATA, either_way=(_FAILS_ON_DATA, _WORKS_ON_DATA)),
     "transfer-dataset-translation": Brief(_WORKS_ON_DATA),
     "transfer-role": Brief(_FAILS_ON_ROLES, either_way=(_FAILS_ON_ROLES, _WORKS_ON_ROLES)),
     "transfer-role-translation": Brief(_WORKS_ON_ROLES),
-    "transfer-last-layer": Brief("Transfer is better in the last layer"),
-    "transfer-negated-subject": Brief("It is better for negated subjects"),
-    "apart-in-map": Brief("The variants lie apart in a map"),
-    "passive-nouns-blur": Brief("In a map, passive nouns blur"),
-    "negated-nouns-blur": Brief("In a map, negated nouns blur"),
+    "transfer-last-layer": Brief("The last layer transfers more"),
+    "transfer-negated-subject": Brief("Negated subjects transfer more"),
+    "apart-in-map": Brief("Variants lie apart in a map"),
+    "passive-nouns-blur": Brief("Passive nouns blur in a map"),
+    "negated-nouns-blur": Brief("Negated nouns blur in a map"),
     "transfer-objective": Brief("Translators' erasers transfer more"),
     "transfer-multilingual": Brief("A second target helps"),
     "transfer-multilingual-negation": Brief("It does not help negation"),
-    "beyond-untrained": Brief("Training adds to the trace", beside={"untrained_accuracy": "An untrained model scores"}),
+    "traces-beyond-untrained": Brief("Training adds to the claims", beside={"untrained": "An untrained model has"}),
+    "beyond-untrained": Brief("Training shortens the labels' code"),
     "erased-fresh": Brief("A fresh probe is at chance too", beside={"accuracy": "A fresh probe scores"}),
 }
 TERMS = {
