@@ -10,11 +10,16 @@ import torch
 import transformers
 
 from perf.in_process import embedding, inlp, leace, tuning, vectors
+from perf.plain_loop import bfloat16, gaps, scores, states
 from perf.scoring import causal, masked, tenfold
 from perf.whole_runs import memory, release, scale, smoke, standard, table
 
 Row = Callable[[Path], Iterator[str]]
 ROWS: list[Row] = [
+    scores,
+    bfloat16,
+    states,
+    gaps,
     causal,
     masked,
     tenfold,

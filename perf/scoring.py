@@ -17,7 +17,7 @@ from claimbench.corpora.pinned_corpus import PinnedCorpus
 from claimbench.studies.blimp import data
 from claimbench.support.suite import data_folder
 from perf import commands
-from perf.timing import seconds
+from perf.timing import in_turns, seconds
 
 GPT2, BERT = "openai-community/gpt2", "google-bert/bert-base-cased"
 CAUSAL_PAIRS, MASKED_PAIRS = 10, 1  # of each paradigm
@@ -32,7 +32,6 @@ def sentences(count: int) -> list[str]:
 
 
 def _ours(name: str) -> dict[str, Scorer]:
-    """A model of the caller's never gets oneDNN's products, so it shows the gain that any processor has."""
     named = claimbench.Model(name, device="cpu")
     return {"by name": named.loglikelihood, "loaded": claimbench.Model(named.network, named.tokenizer).loglikelihood}
 
@@ -41,13 +40,11 @@ def _beside(
     ours: dict[str, Scorer], rivals: dict[str, Callable[[int], Scorer]], sizes: Sequence[int], texts: list[str]
 ) -> Iterator[str]:
     """Find each rival's best batch size on a part of the texts, and then time all scorers in turns."""
-    part, scorers, found = texts[::3], dict(ours), dict[str, Any]()
+    part, scorers = texts[::3], dict(ours)
     for name, at_size in rivals.items():
         best = min(sizes, key=lambda size: seconds(functools.partial(at_size(size), part)))
         scorers[f"{name} in batches of {best}"] = at_size(best)
-    times = dict.fromkeys(scorers, np.inf)
-    for name in [*scorers] * 2:
-        times[name] = min(times[name], seconds(lambda: found.update({name: scorers[name](texts)})))  # noqa: B023
+    found, times = in_turns({name: functools.partial(scorer, texts) for name, scorer in scorers.items()})
     for own, rival in product(ours, list(scorers)[len(ours) :]):
         ratio, apart = times[rival] / times[own], np.abs(found[own] - np.array(found[rival])).max()
         yield (

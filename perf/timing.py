@@ -1,6 +1,7 @@
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
+from typing import Any
 
 import numpy as np
 import torch
@@ -19,6 +20,15 @@ def seconds(work: Callable[[], object], repeats: int = 1) -> float:
         work()
         times.append(time.perf_counter() - started)
     return min(times)
+
+
+def in_turns(ways: Mapping[str, Callable[[], Any]]) -> tuple[dict[str, Any], dict[str, float]]:
+    """Give each way's result and its best time. They take turns, twice or for some seconds, after a first call each."""
+    found, times, rounds = {name: work() for name, work in ways.items()}, dict.fromkeys(ways, np.inf), 0
+    until = time.perf_counter() + 3
+    while (rounds := rounds + 1) <= 2 or time.perf_counter() < until:
+        times = {name: min(times[name], seconds(work)) for name, work in ways.items()}
+    return found, times
 
 
 def best_matrix_rate() -> float:
