@@ -3,7 +3,7 @@
 The loop sorts by length, takes batches of 32, and computes in the model's own precision.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -80,11 +80,13 @@ def _apart(one: Any, other: Any) -> str:
     return f"{max(np.abs(a - b).max() for a, b in zip(one, other, strict=True)):.0e} apart"
 
 
-def _beside(name: str, loop: Loop, method: str, inputs: dict[str, Texts], *arguments: Any) -> Iterator[str]:
+def _beside(name: str, loop: Loop, method: str, inputs: Mapping[str, Texts], *arguments: Any) -> Iterator[str]:
     named = claimbench.Model(name, device="cpu", dtype=loop.network.dtype)
     owners = {"by name": named, "loaded": claimbench.Model(loop.network, loop.tokenizer), "loop": loop}
     for label, texts in inputs.items():
-        found, times = in_turns({way: partial(getattr(each, method), texts, *arguments) for way, each in owners.items()})
+        found, times = in_turns(
+            {way: partial(getattr(each, method), texts, *arguments) for way, each in owners.items()}
+        )
         ratios = (
             f"{way} {times['loop'] / times[way]:.2f} times, {_apart(found[way], found['loop'])}"
             for way in ("by name", "loaded")

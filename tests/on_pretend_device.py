@@ -2,14 +2,18 @@
 
 import numpy as np
 import pytest
+import tiny
 import torch
 import transformers as tf
-from pretend_device import DEVICE, Available, moved
+from pretend_device import DEVICE, Available, moved, waits
 from test_gpu import CLAIMS, every_number
 from test_use_claims import speaker  # noqa: F401 - a fixture
 
 import claimbench
 from claimbench.models import capacity
+from claimbench.studies.use.data import builtin
+from claimbench.studies.use.experiment import Experiment
+from claimbench.studies.use.trials import divided
 
 
 def loaded(folder, family):
@@ -46,3 +50,32 @@ def test_every_study_runs(evaluate, tiny_model, speaker, monkeypatch):  # noqa: 
         assert record.run.device == DEVICE.type
         assert not [case.reason for case in record.cases if case.verdict == "error"]
         assert {case.key.claim for case in record.cases if case.values} == set(claims)
+
+
+def test_the_study_use_waits_for_the_device_by_pass_and_not_by_pair(speaker):  # noqa: F811
+    network, tokenizer = loaded(speaker(), "bert")
+    pairs, counts = builtin.load("so-neither"), []
+    with Available():
+        model = claimbench.Model(moved(network), tokenizer)
+        for size in (12, 12, 48):  # the first has the trial passes
+            waits.clear()
+            fitted, edited, _ = divided(model, pairs.items, size, size, 0)
+            Experiment(model, fitted, edited, pairs.words_of_role).used(pairs.main_role, 1)
+            counts.append(len(waits))
+    assert 0 < counts[1] == counts[2] < 60
+
+
+def test_an_attached_eraser_waits_for_the_device_in_its_first_pass_only(tiny_model):
+    network, _ = loaded(tiny_model("gpt2"), "gpt2")
+    eraser = claimbench.Eraser("mean", *[np.eye(1, tiny.WIDTH)] * 2, np.zeros(tiny.WIDTH))
+
+    def count():
+        waits.clear()
+        network(torch.ones(24, 5, dtype=torch.long, device=DEVICE))
+        return len(waits)
+
+    with Available():
+        moved(network)
+        plain = count()
+        with eraser.attached(network, 1):
+            assert count() > plain == count()

@@ -9,8 +9,10 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves, tree_map_only
 
 KIND = "pretend"
+waits = []  # the operations at which a real device would stop until the host has caught up, or the other way round
 # CUDA takes an index from the host, and copies between devices on request.
 _INDEXING = {torch.ops.aten.index, torch.ops.aten.index_put, torch.ops.aten.index_put_, torch.ops.aten._index_put_impl_}
+_READING = {torch.ops.aten._local_scalar_dense, torch.ops.aten.nonzero, torch.ops.aten.equal}
 
 
 class _Backend(backend_registration._DummyBackendModule):
@@ -57,6 +59,7 @@ class DeviceTensor(torch.Tensor):
         return memo.setdefault(id(self), torch.nn.Parameter(copied, self.requires_grad) if is_weight else copied)
 
     def tolist(self):
+        waits.append("tolist")
         return self.host.tolist()
 
     def set_data(self, other):
@@ -80,6 +83,9 @@ def _compute(operation, args, kwargs):
         _refuse_mixing(operation, [args[0], *(at for at in args[1] if isinstance(at, DeviceTensor)), *args[2:3]])
     else:
         _refuse_mixing(operation, tensors)
+    is_transfer = operation.overloadpacket is torch.ops.aten._to_copy and target not in (None, args[0].device)
+    if is_transfer or operation.overloadpacket in _READING:
+        waits.append(operation)
     args, kwargs = tree_map_only(DeviceTensor, lambda each: each.host, (args, kwargs))
     stays = target is None or target.type == KIND
     found = operation(*args, **kwargs | ({"device": torch.device("cpu")} if "device" in kwargs else {}))

@@ -103,4 +103,4 @@ def test_nothing_mixes_devices_or_needs_float64(tmp_path):
         tests,
     ]
     done = subprocess.run(command, capture_output=True, text=True, check=False)
-    assert done.returncode == 0 and "5 passed" in done.stdout, done.stdout + done.stderr
+    assert done.returncode == 0 and "7 passed" in done.stdout, done.stdout + done.stderr

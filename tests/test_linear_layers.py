@@ -1,4 +1,4 @@
-"""The faster linear layers give torch's own values and gradients, and never reach a model of the caller's."""
+"""The faster linear layers give torch's own values and gradients, and never reach the user's own code."""
 
 import numpy as np
 import pytest
@@ -28,19 +28,25 @@ def redirected(monkeypatch):
 
 @pytest.mark.skipif(not HAS_ONEDNN, reason="this torch has no oneDNN")
 @pytest.mark.parametrize(("family", "auto"), [("bert", tf.AutoModelForMaskedLM), ("gpt2", tf.AutoModelForCausalLM)])
-def test_a_model_by_name_gives_the_values_of_a_loaded_one(tiny_model, redirected, family, auto):
+def test_a_model_gives_torchs_values_and_its_own_hook_gets_torchs_products(tiny_model, redirected, family, auto):
     def values(model):
         return np.concatenate([model.loglikelihood(TEXTS), model.hidden_states(TEXTS, [(4, 11)] * 20).ravel()])
 
-    expected = values(claimbench.Model(*tiny.loaded(tiny_model(family), auto)))
+    loaded = claimbench.Model(*tiny.loaded(tiny_model(family), auto))
+    with loaded.network.register_forward_hook(lambda *_: None):
+        expected = values(loaded)
     assert not redirected
-    np.testing.assert_allclose(values(claimbench.Model(tiny_model(family), device="cpu")), expected, atol=1e-4)
-    assert redirected
+    for model in (loaded, claimbench.Model(tiny_model(family), device="cpu")):
+        redirected.clear()
+        np.testing.assert_allclose(values(model), expected, atol=1e-4)
+        assert redirected
 
 
 @pytest.mark.parametrize("is_square", [False, True])
 @pytest.mark.parametrize("family", ["bert", "deberta", "modernbert", "convbert", "albert", "gpt2", "llama", "mixtral"])
-def test_leaving_out_the_padding_changes_no_loss_and_no_gradient(tiny_model, redirected, tmp_path, family, is_square):
+def test_leaving_out_the_padding_changes_no_loss_and_no_gradient(
+    tiny_model, redirected, monkeypatch, tmp_path, family, is_square
+):
     is_causal = family in ("gpt2", "llama", "mixtral")
     auto = tf.AutoModelForCausalLM if is_causal else tf.AutoModelForMaskedLM
     folder = tiny.from_config(family, tmp_path, auto=auto) if family in tiny.BY_TYPE else tiny_model(family)
@@ -54,7 +60,7 @@ def test_leaving_out_the_padding_changes_no_loss_and_no_gradient(tiny_model, red
     redirected.clear()
 
     def loss_and_gradients(is_fast):
-        loaded.is_from_files = is_fast
+        monkeypatch.setattr(linear_layers, "_LEAST_WIDTH", 0 if is_fast else np.inf)
         for weight in loaded.module.parameters():
             weight.grad = torch.zeros_like(weight)
         torch.manual_seed(0)

@@ -2,9 +2,10 @@
 
 import json
 import sys
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
+from functools import cache
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, overload
@@ -47,19 +48,28 @@ class Eraser:
         """
         is_tensor = "torch" in sys.modules and isinstance(vectors, sys.modules["torch"].Tensor)
         vectors = vectors if is_tensor else np.asarray(vectors)
-        if vectors.shape[-1:] != self.centre.shape:
-            shape = tuple(vectors.shape)
-            raise InputError(f"this eraser is for vectors of width {len(self.centre)}, not of shape {shape}")
-        return self._on_tensor(vectors) if is_tensor else _erased(vectors, self.centre, self.reads, self.directions)
+        return self._on_tensors()(vectors) if is_tensor else _erased(vectors, self.centre, self.reads, self.directions)
 
-    def _on_tensor(self, vectors: "Tensor") -> "Tensor":
+    def _on_tensors(self) -> Callable[["Tensor"], "Tensor"]:
+        """Give a function that erases, and that copies the arrays to a device only once."""
         import torch
 
-        # In half precision, the rounding of the product would leave part of the trace.
-        exact = vectors.to(torch.promote_types(vectors.dtype, torch.float32))
-        with torch.autocast(vectors.device.type, enabled=False):
-            erased = _erased(exact, *map(exact.new_tensor, (self.centre, self.reads, self.directions)))
-        return erased.to(vectors.dtype) if vectors.is_floating_point() else erased
+        @cache
+        def placed(device: torch.device, dtype: torch.dtype) -> list["Tensor"]:
+            with torch.inference_mode(False):  # a later pass may need gradients
+                return [
+                    torch.tensor(each, device=device, dtype=dtype)
+                    for each in (self.centre, self.reads, self.directions)
+                ]
+
+        def erase(vectors: "Tensor") -> "Tensor":
+            # In half precision, the rounding of the product would leave part of the trace.
+            exact = vectors.to(torch.promote_types(vectors.dtype, torch.float32))
+            with torch.autocast(vectors.device.type, enabled=False):
+                erased = _erased(exact, *placed(exact.device, exact.dtype))
+            return erased.to(vectors.dtype) if vectors.is_floating_point() else erased
+
+        return erase
 
     def attached(self, model: Any, layer: int | None = None, tokenizer: Any = None) -> AbstractContextManager[None]:
         """Inside the block, each word's vector is erased at that layer of a `Model` or a loaded transformers model.
@@ -71,7 +81,7 @@ class Eraser:
 
         if (layer := self.about.get("layer") if layer is None else layer) is None:
             raise InputError("this eraser does not say which layer it is for: pass layer=")
-        return attached(model, layer, self, tokenizer, self.about.get("framing_tokens"))
+        return attached(model, layer, self._on_tensors(), tokenizer, self.about.get("framing_tokens"))
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write a safetensors file with the three arrays, and the metadata `claimbench_eraser` (1) and `method`."""
@@ -96,4 +106,6 @@ class Eraser:
 
 
 def _erased(vectors: Any, centre: Any, reads: Any, directions: Any) -> Any:
+    if vectors.shape[-1:] != centre.shape:
+        raise InputError(f"this eraser is for vectors of width {len(centre)}, not of shape {tuple(vectors.shape)}")
     return vectors - (vectors - centre) @ reads.T @ directions

@@ -3,6 +3,7 @@
 import inspect
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
+from functools import cache
 from typing import Any
 
 import torch
@@ -54,6 +55,7 @@ def _at_words(network: Any, edit: Edit, framing: Collection[int], is_causal: boo
     """Give an edit that spares the `framing` tokens, padding, and a causal model's first position."""
     stack, call = text_stack(network), dict[str, Any]()
     table = stack.get_input_embeddings()
+    framing_on = cache(lambda device: torch.tensor(sorted(framing), dtype=torch.long, device=device))
 
     def note_call(module: torch.nn.Module, args: tuple[Any, ...], options: dict[str, Any]) -> None:
         given = dict(zip(inspect.signature(module.forward).parameters, args, strict=False)) | options
@@ -67,7 +69,7 @@ def _at_words(network: Any, edit: Edit, framing: Collection[int], is_causal: boo
     def sparing(state: Tensor) -> Tensor:
         is_word = _is_word(state, call.get("given", {}), call.get("past", 0), is_causal)
         if (ids := call.get("ids")) is not None and ids.shape == state.shape[:2]:
-            is_word &= ~torch.isin(ids, ids.new_tensor(sorted(framing))).to(state.device)
+            is_word &= ~torch.isin(ids, framing_on(ids.device)).to(state.device)
         return torch.where(is_word[..., None], edit(state), state)
 
     with ExitStack() as hooks:
@@ -80,11 +82,11 @@ def _at_words(network: Any, edit: Edit, framing: Collection[int], is_causal: boo
 
 def _past(given: Mapping[str, Any]) -> int:
     """Count the tokens that earlier passes have read. A recurrent model tells only whether there are any."""
-    cache: Any = next((given[name] for name in _CACHES if given.get(name) is not None), None)
+    earlier: Any = next((given[name] for name in _CACHES if given.get(name) is not None), None)
     with suppress(AttributeError, ValueError):
-        return int(cache.get_seq_length())
+        return int(earlier.get_seq_length())
     tokens = next((given[name] for name in ("input_ids", "inputs_embeds") if given.get(name) is not None), None)
-    return int(cache is not None and tokens is not None and tokens.shape[1] == 1)
+    return int(earlier is not None and tokens is not None and tokens.shape[1] == 1)
 
 
 def _is_word(state: Tensor, given: Mapping[str, Any], past: int, is_causal: bool) -> Tensor:

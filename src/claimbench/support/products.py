@@ -26,7 +26,7 @@ def is_plain(tensor: Tensor) -> bool:
 
 
 def uses_onednn(rows: Tensor, weight: Tensor) -> bool:
-    is_large = rows.numel() * len(weight) >= _FEWEST_MULTIPLICATIONS and rows.numel() >= 16 * rows.shape[-1]
+    is_large = rows.numel() * len(weight) >= _FEWEST_MULTIPLICATIONS
     return is_large and prefers_onednn() and is_plain(rows) and is_plain(weight)
 
 

@@ -1,5 +1,6 @@
 """The one way from tokens to numbers: batching, shared prefixes, running out of memory, and ending a pass early."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import nullcontext
@@ -23,7 +24,7 @@ from claimbench.models.text.tokens import Tokens
 CPU_TOKENS, GPU_TOKENS, CPU_LOGITS, GPU_LOGITS = 1024, 32768, 8 * 10**6, 2**27
 _MOST_STATE = 2**30  # numbers that the hooks of one pass hold
 _FEWEST_TO_SHARE = 16  # sequences; for fewer, the trial would cost more than it saves
-_ROUNDING = 1e-3  # of a log-probability
+_ROUNDING = 1e-3  # of a log-probability, in float32
 
 
 class Row(NamedTuple):
@@ -69,7 +70,7 @@ def forward(
         network.trials.shares_prefixes = _trees_are_exact(network, rows[short[0]], rows[short[-1]])
     in_trees = set(short if network.trials.shares_prefixes else ())
     yield from job.in_trees(in_trees)
-    may_pad = network.trials.ignores_padding and not (apart or count_hooks(network.module))
+    may_pad = len(served) > 1 and network.trials.ignores_padding and not (apart or count_hooks(network.module))
     yield from job.in_lines(job.served.keys() - in_trees, network.longest_mixed if may_pad else 0)
 
 
@@ -127,8 +128,10 @@ class _Job:
 
     def _run(self, lines: Sequence[Tree]) -> Output:
         network, firsts, device = self.network, [next(iter(line.paths)) for line in lines], self.network.device
-        is_tree = lines[0].depths
-        inputs = prefix_tree.inputs(lines, device) if is_tree else network.padded([line.tokens for line in lines])
+        if lines[0].depths:
+            inputs = prefix_tree.inputs(lines, device, network.stack.dtype)
+        else:
+            inputs = network.padded([line.tokens for line in lines])
         length = inputs["input_ids"].shape[1]
         placed = [
             (index, number, [number * length + path[at] for at in self.rows[index].positions])
@@ -156,10 +159,14 @@ class _Job:
     ) -> tuple[list[Tensor], Sequence[Tensor]]:
         distinct, which = np.unique(np.concatenate(places), return_inverse=True)
         targets = np.array([token for at in indexes for token in self.rows[at].targets or ()])
-        head, step, states, parts = self.network.head(), self._places_at_once, list[Tensor](), []
-        for number, (logits, caught) in enumerate(head.logits(inputs, distinct.tolist(), step, self.hooks)):
-            own, states = np.flatnonzero(which // step == number), states or caught
-            picked = [(which[own] % step).tolist(), *([targets[own].tolist()] if len(targets) else [])]
+        step, states, parts = self._places_at_once, list[Tensor](), []
+        by_part = (np.flatnonzero(which // step == number) for number in range(math.ceil(len(distinct) / step)))
+        read = [[(which[own] % step).tolist(), *([targets[own].tolist()] if len(targets) else [])] for own in by_part]
+        computed = self.network.head().logits(
+            inputs, distinct.tolist(), step, self.hooks, read if len(targets) else None
+        )
+        for picked, (logits, caught) in zip(read, computed, strict=True):
+            states = states or caught
             parts.append(logits.log_softmax(1)[tuple(picked)].cpu())
         found = torch.cat(parts)[np.argsort(np.argsort(which // step, kind="stable")).tolist()]
         if found.isnan().any():
@@ -187,4 +194,5 @@ def _trees_are_exact(network: Network, one: Row, other: Row) -> bool:
         shared, apart = in_order(job.in_trees({0, 1})), in_order(job.in_lines({0, 1}, 0))
     except (RuntimeError, ValueError, IndexError):
         return False
-    return all(torch.allclose(a, b, rtol=0, atol=_ROUNDING) for [a], [b] in zip(shared, apart, strict=True))
+    rounding = max(_ROUNDING, 32 * torch.finfo(network.stack.dtype).eps)
+    return all(torch.allclose(a, b, rtol=0, atol=rounding) for [a], [b] in zip(shared, apart, strict=True))

@@ -1,7 +1,7 @@
 """Read or change a state inside a network, and make one pass with such hooks."""
 
 import inspect
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
@@ -14,6 +14,7 @@ from claimbench.errors import InputError
 
 Edit = Callable[[Tensor], Tensor]  # of (sentences, tokens, width)
 Inputs = Mapping[str, Tensor]
+_LIBRARIES = ("transformers.", "torch.nn.", "kernels.", "accelerate.", "peft.", "claimbench.")
 
 
 def first_tensor(given: Any) -> Any:
@@ -125,10 +126,31 @@ def skip_blocks(blocks: Sequence[torch.nn.Module], output: Any) -> Iterator[None
 
 def count_hooks(network: torch.nn.Module) -> int:
     """Count the hooks that take part in a pass, other than those by which transformers collects `hidden_states`."""
+    return sum(not _is_transformers_hook(hook) for hook in _hooks(network.modules()))
+
+
+def has_own_code(network: torch.nn.Module) -> bool:
+    """Whether a module, a replaced method or a hook is the user's, and not a library's or ours."""
+    modules = list(network.modules())
+    code: list[Any] = [*set(map(type, modules)), *_hooks(modules)]
+    for attributes in map(vars, modules):
+        # Under a device map, accelerate keeps the method that it wraps, and the hook that moves the inputs.
+        code += [attributes[name] for name in ("forward", "_old_forward", "_hf_hook") if name in attributes]
+    code += [inner for each in code for inner in getattr(each, "hooks", ())]
+    return not all(_home(each).startswith(_LIBRARIES) for each in code)
+
+
+def _home(code: Any) -> str:
+    """Name the Python module that holds the code. A wrapper's `__module__` may be that of what it wraps."""
+    code = code.func if isinstance(code, partial) else code
+    return str(code.__globals__.get("__name__") if hasattr(code, "__globals__") else getattr(code, "__module__", ""))
+
+
+def _hooks(modules: Iterable[torch.nn.Module]) -> list[Any]:
     everywhere = torch.nn.modules.module
     tables = [everywhere._global_forward_hooks, everywhere._global_forward_pre_hooks]
-    tables += [table for each in network.modules() for table in (each._forward_hooks, each._forward_pre_hooks)]
-    return sum(not _is_transformers_hook(hook) for table in tables for hook in table.values())
+    tables += [table for each in modules for table in (each._forward_hooks, each._forward_pre_hooks) if table]
+    return [hook for table in tables for hook in table.values()]
 
 
 def _is_transformers_hook(hook: Any) -> bool:

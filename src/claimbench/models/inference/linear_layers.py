@@ -3,7 +3,6 @@
 The network is not changed: inside the block, torch's own functions are redirected.
 """
 
-from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 import torch
@@ -52,11 +51,13 @@ def _suits_onednn(gradient: Tensor, rows: Tensor) -> bool:
     return len(rows) >= 64 and products.uses_onednn(gradient.T, rows.T)
 
 
-class _Redirecting(TorchFunctionMode):
+class Redirecting(TorchFunctionMode):
+    """The context for a pass. Rows are left out where the attention `mask` has a 0."""
+
     def __init__(self, mask: Tensor | None) -> None:
         super().__init__()
         self._shape = None if mask is None else mask.shape
-        self._kept = None if mask is None else mask.flatten().nonzero()[:, 0]
+        self._kept = _kept_rows(mask)
 
     def __torch_function__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         if not kwargs and function in (functional.linear, torch.addmm):
@@ -76,9 +77,12 @@ def _fits(rows: Tensor, weight: Tensor, bias: Tensor | None) -> bool:
     return has_shape and all(map(products.is_plain, given)) and not torch.is_autocast_enabled("cpu")
 
 
-def redirected(width: int, mask: Tensor | None = None) -> AbstractContextManager[object]:
-    """Give the context for a pass through a network of this width. Rows are left out where `mask` has a 0."""
+def has_gain(width: int, dtype: torch.dtype, mask: Tensor | None) -> bool:
+    """Whether redirecting speeds up a pass through a network of this width and precision."""
+    is_faster = products.prefers_onednn() or _kept_rows(mask) is not None or torch.is_grad_enabled()
+    return width >= _LEAST_WIDTH and dtype == torch.float32 and is_faster
+
+
+def _kept_rows(mask: Tensor | None) -> Tensor | None:
     # A square batch could be one whose tokens come first, as in XLNet.
-    mask = None if mask is None or mask.all() or mask.shape[0] == mask.shape[1] else mask
-    has_gain = products.prefers_onednn() or mask is not None or torch.is_grad_enabled()
-    return _Redirecting(mask) if width >= _LEAST_WIDTH and has_gain else nullcontext()
+    return None if mask is None or mask.all() or mask.shape[0] == mask.shape[1] else mask.flatten().nonzero()[:, 0]

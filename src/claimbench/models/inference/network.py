@@ -15,7 +15,7 @@ from claimbench.errors import InputError, NoHead, NotApplicable, NotApplicableHe
 from claimbench.models.finding.architecture import is_masked, objective_of, text_config, text_stack
 from claimbench.models.inference import linear_layers
 from claimbench.models.inference.head import Head, find_head
-from claimbench.models.inference.hooks import Hook, Inputs, call, count_hooks, skip_blocks
+from claimbench.models.inference.hooks import Hook, Inputs, call, count_hooks, has_own_code, skip_blocks
 from claimbench.models.inference.layers import Layers, find_layers
 from claimbench.models.quiet import explained
 from claimbench.models.site import Batch, Site
@@ -48,7 +48,7 @@ class Network:
     tokenizer: Any
     module: Any  # the transformers model
     no_head: NotApplicable | None = None  # why it cannot predict words
-    is_from_files: bool = False  # claimbench made the module; one of the caller's computes exactly as it is
+    is_from_files: bool = False  # claimbench made the module
     patches: list[tuple[Site, bool]] = field(default_factory=list)  # the open ones, and whether each takes the batch
     batch: Batch | None = None  # of the pass that is under way
     _is_on_trial: bool = False
@@ -125,9 +125,12 @@ class Network:
 
     def fast_products(self, mask: Tensor | None = None) -> AbstractContextManager[object]:
         """Give the context for a pass. With its attention `mask`, the states of padding are not computed."""
-        if not self.is_from_files or self.device.type != "cpu":
-            return nullcontext()
-        return linear_layers.redirected(self.layers.width, mask if self.trials.ignores_padding else None)
+        mask = mask if self.trials.ignores_padding else None
+        may_gain = self.device.type == "cpu" and linear_layers.has_gain(self.layers.width, self.stack.dtype, mask)
+        # Code that the user has put into a loaded model computes exactly as it is written.
+        if may_gain and (self.is_from_files or not has_own_code(self.module)):
+            return linear_layers.Redirecting(mask)
+        return nullcontext()
 
     @contextmanager
     def measuring(self) -> Iterator[None]:

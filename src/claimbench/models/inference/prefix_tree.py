@@ -7,7 +7,7 @@ import numpy as np
 import torch
 
 from claimbench.models.finding.architecture import text_config
-from claimbench.models.inference.hooks import count_hooks
+from claimbench.models.inference.hooks import count_hooks, has_own_code
 from claimbench.models.inference.network import Network
 
 # A test shows for each of these that the tree changes no value. Others ignore the mask or the positions.
@@ -24,8 +24,8 @@ MODEL_TYPES = (
     "qwen2",
     "qwen3",
 )
-WIDTH = 128  # tokens in a row. Attention costs its square, and each row repeats one path
-_LIBRARIES = ("transformers.", "torch.nn.", "peft.", "claimbench.")
+WIDTH = 96  # tokens in a row. Attention costs its square, and each row repeats one path
+_LONGEST = 64  # tokens of a text; beside a longer one, much of a row would stay empty
 
 
 @dataclass
@@ -42,19 +42,11 @@ def longest_shared(network: Network) -> int:
     """Give the most tokens that a text in a tree may have, or 0 if this network, as it is now, must not get one."""
     config = text_config(network.module.config)
     is_fit = network.module.config.model_type in MODEL_TYPES and config._attn_implementation in ("sdpa", "eager")
-    # In half precision, sums in another order would round differently. The user's code would take a row for one text.
-    has_own_code = count_hooks(network.module) or not all(map(_is_known, network.module.modules()))
-    if not (is_fit and network.stack.dtype == torch.float32) or has_own_code:
+    # A hook or the user's own module would take a row for one text.
+    if not is_fit or count_hooks(network.module) or has_own_code(network.module):
         return 0
     window = getattr(config, "sliding_window", None) or WIDTH  # our mask replaces the window's
-    return min(WIDTH // 2, window, network.longest_mixed)
-
-
-def _is_known(module: torch.nn.Module) -> bool:
-    """Whether its code is a library's or ours."""
-    forward = getattr(vars(module).get("forward"), "func", vars(module).get("forward"))
-    is_ours = forward is None or str(getattr(forward, "__module__", "")).startswith("claimbench.")
-    return is_ours and type(module).__module__.startswith(_LIBRARIES)
+    return min(_LONGEST, window, network.longest_mixed)
 
 
 def trees(sequences: Mapping[int, tuple[int, ...]], width: int) -> Iterator[Tree]:
@@ -77,7 +69,7 @@ def trees(sequences: Mapping[int, tuple[int, ...]], width: int) -> Iterator[Tree
         yield tree
 
 
-def inputs(batch: Sequence[Tree], device: torch.device) -> dict[str, torch.Tensor]:
+def inputs(batch: Sequence[Tree], device: torch.device, dtype: torch.dtype) -> dict[str, torch.Tensor]:
     """Give a network's arguments for these rows. Padding sees only itself, and nothing sees it."""
     width = max(len(tree.tokens) for tree in batch)
     ids, positions = np.zeros((2, len(batch), width), np.int64)
@@ -87,6 +79,6 @@ def inputs(batch: Sequence[Tree], device: torch.device) -> dict[str, torch.Tenso
         for node, parent in enumerate(tree.parents):
             if parent >= 0:
                 sees[row, node] |= sees[row, parent]
-    mask = np.where(sees[:, None], np.float32(0), np.finfo(np.float32).min)
-    arrays = {"input_ids": ids, "position_ids": positions, "attention_mask": mask}
-    return {name: torch.from_numpy(array).to(device) for name, array in arrays.items()}
+    fed, places, is_seen = (torch.from_numpy(array).to(device) for array in (ids, positions, sees[:, None]))
+    mask = (~is_seen).to(dtype) * torch.finfo(dtype).min
+    return {"input_ids": fed, "position_ids": places, "attention_mask": mask}

@@ -4,7 +4,8 @@ A forward pass changes more than it seems to. transformers leaves hooks on the l
 modules on a short text, pruning recomputes a weight, and a tokenizer drops its padding and truncation.
 """
 
-from collections.abc import Iterator
+import operator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
@@ -17,10 +18,8 @@ from claimbench.models.finding.tokenizer_files import stop_sampling
 def preserved(network: torch.nn.Module, tokenizer: Any = None) -> Iterator[None]:
     """Put the network in evaluation mode, and afterwards restore its modules, its configs and the tokenizer."""
     modules = list(network.modules())
-    configs = {id(config): config for each in modules if hasattr(config := vars(each).get("config"), "__dict__")}
     with ExitStack() as stack:
-        for owner in (*modules, *configs.values(), *filter(None, [tokenizer])):
-            stack.callback(_restore, owner, *_attributes(owner))
+        stack.enter_context(_attributes_kept([*modules, *_configs(modules), *filter(None, [tokenizer])]))
         if backend := getattr(tokenizer, "backend_tokenizer", None):
             stack.callback(_restore_backend, backend, backend.truncation, backend.padding)
             stack.callback(setattr, backend, "encode_special_tokens", backend.encode_special_tokens)
@@ -31,36 +30,44 @@ def preserved(network: torch.nn.Module, tokenizer: Any = None) -> Iterator[None]
                 module.forward = plain
         for owner, setting, value in stop_sampling(tokenizer):
             stack.callback(setattr, owner, setting, value)
-        name_outputs(network)
+        name_outputs(modules)
         stack.enter_context(torch.compiler.set_stance("force_eager"))  # compiled code would pass a new hook by
-        network.eval()
+        if any(module.training for module in modules):
+            network.eval()
         yield
 
 
-def name_outputs(network: torch.nn.Module) -> None:
+def name_outputs(modules: Iterable[torch.nn.Module]) -> None:
     """Switch off `return_dict=False`, with which many of transformers' own heads fail."""
-    for module in network.modules():
-        config: Any = vars(module).get("config")
+    for config in _configs(modules):
         if getattr(config, "return_dict", None) is False:
             config.return_dict = True
 
 
-def _attributes(owner: Any) -> tuple[dict[str, Any], dict[str, Any]]:
-    """Copy an object's attributes, and the content of those that are dicts, such as a module's hooks and children."""
-    attributes = dict(vars(owner))
+def _configs(modules: Iterable[torch.nn.Module]) -> Iterable[Any]:
+    return {id(config): config for each in modules if hasattr(config := vars(each).get("config"), "__dict__")}.values()
+
+
+@contextmanager
+def _attributes_kept(owners: Sequence[Any]) -> Iterator[None]:
+    """Restore the objects' attributes, and the content of those that are dicts, such as hooks and children.
+
+    Each dict is restored in place, since a hook's handle refers to the dict that holds it.
+    """
+    tables = [vars(each) for each in owners]
     # Parameters are left to the libraries that move them about, for offloading or sharding.
-    held = {name: dict(each) for name, each in attributes.items() if isinstance(each, dict) and name != "_parameters"}
-    return attributes, held
-
-
-def _restore(owner: Any, attributes: dict[str, Any], held: dict[str, Any]) -> None:
-    for name in vars(owner).keys() - attributes.keys():
-        del vars(owner)[name]
-    vars(owner).update(attributes)
-    for name, content in held.items():  # in place, since a hook's handle refers to the dict that holds it
-        if list(map(id, attributes[name].values())) != list(map(id, content.values())):
-            attributes[name].clear()
-            attributes[name].update(content)
+    tables += [each for own in tables for name, each in own.items() if isinstance(each, dict) and name != "_parameters"]
+    # Most are empty tables of hooks. Copying those thousands would take a tenth of a short text's pass.
+    empty, filled = [each for each in tables if not each], [(each, dict(each)) for each in tables if each]
+    try:
+        yield
+    finally:
+        for table in filter(None, empty):
+            table.clear()
+        for table, content in filled:
+            if list(table) != list(content) or not all(map(operator.is_, table.values(), content.values())):
+                table.clear()
+                table.update(content)
 
 
 def _restore_backend(backend: Any, truncation: Any, padding: Any) -> None:

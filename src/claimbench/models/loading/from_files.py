@@ -57,7 +57,7 @@ class Loader:
                 network = self._encoder_of(network, missing) if missing else network
             if network is None:
                 network = self._encoder_of(*self._network(architecture.headless_class(self._config)))
-        name_outputs(network)
+        name_outputs(network.modules())
         return self._checked(Network(self.name, tokenizer, network.eval(), no_head, is_from_files=True))
 
     def _network(self, auto_class: Any) -> tuple[Any, set[str]]:

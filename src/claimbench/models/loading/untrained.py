@@ -57,7 +57,7 @@ def untrained_network(
         if is_masked(config) and hasattr(model.base_model, "pooler") and not (no_head or own_class):
             model.base_model.load_state_dict(drawn(headless).state_dict(), strict=False)
         model.to(device)
-    name_outputs(model)
+    name_outputs(model.modules())
     if buffers is not None:
         compute_in_float32(model, buffers)
     return (text_stack(model) if no_head else model).eval(), no_head
