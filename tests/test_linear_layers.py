@@ -5,9 +5,10 @@ import pytest
 import tiny
 import torch
 import transformers as tf
+from test_loglikelihood import with_head
 
 import claimbench
-from claimbench.models.inference import gaps, linear_layers
+from claimbench.models.inference import gaps, linear_layers, network
 from claimbench.support import products
 
 TEXTS = [f"the manager did not call the officer {number}" for number in range(20)]
@@ -22,7 +23,9 @@ def redirected(monkeypatch):
     monkeypatch.setattr(products, "prefers_onednn", lambda: HAS_ONEDNN)
     monkeypatch.setattr(products, "_FEWEST_MULTIPLICATIONS", 0)
     monkeypatch.setattr(linear_layers, "_LEAST_WIDTH", 0)
-    monkeypatch.setattr(products, "linear", lambda rows, *rest: counts.append(len(rows)) or linear(rows, *rest))
+    monkeypatch.setattr(
+        products, "linear", lambda rows, *rest: counts.append(rows[..., 0].numel()) or linear(rows, *rest)
+    )
     return counts
 
 
@@ -40,6 +43,28 @@ def test_a_model_gives_torchs_values_and_its_own_hook_gets_torchs_products(tiny_
         redirected.clear()
         np.testing.assert_allclose(values(model), expected, atol=1e-4)
         assert redirected
+
+
+@pytest.mark.skipif(not HAS_ONEDNN, reason="this torch has no oneDNN")
+@pytest.mark.parametrize("family", network._BY_POSITION)
+def test_the_last_layer_leaves_out_the_tokens_that_nothing_reads(tiny_model, redirected, monkeypatch, tmp_path, family):
+    model, spans = claimbench.Model(*with_head(family, tmp_path, tiny_model)), [(4, 11)] * 20
+
+    def values():
+        redirected.clear()
+        found = [model.hidden_states(TEXTS, spans), model.activations(TEXTS, claimbench.Site(1, "mlp"), spans)]
+        found += [model.loglikelihood(TEXTS, spans), model.rank_words(GAPS, ["so", "xylo"]).logprobs]
+        for layer in (1, 2):
+            with model.patch(layer, lambda states: states - states.mean(1, keepdim=True)):
+                found += [model.loglikelihood(TEXTS, spans), model.hidden_states(TEXTS, spans)]
+        return np.concatenate([each.ravel() for each in found]), sum(redirected)
+
+    values()  # the trials
+    found, rows = values()
+    monkeypatch.setattr(network, "_BY_POSITION", ())
+    expected, every_row = values()
+    np.testing.assert_allclose(found, expected, atol=1e-4)
+    assert rows < every_row
 
 
 @pytest.mark.parametrize("is_square", [False, True])

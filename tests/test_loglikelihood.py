@@ -107,6 +107,11 @@ def test_a_shared_prefix_is_fed_once(tiny_model, passes):
     assert sum(len(tree.tokens) for tree in passes[1:]) == len(prefixes)  # the first is the trial
 
 
+def test_a_few_rows_are_filled_evenly():
+    rows = prefix_tree.packed({at: (at,) * 10 for at in range(10)}, 96)
+    assert [len(row.tokens) for row in rows] == [50, 50]
+
+
 def test_a_tree_that_changes_a_value_is_not_used(tmp_path, tiny_model, monkeypatch):
     monkeypatch.setattr(prefix_tree, "MODEL_TYPES", ("gpt2",))
     inputs = prefix_tree.inputs

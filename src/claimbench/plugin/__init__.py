@@ -166,6 +166,7 @@ def _start(config: pytest.Config) -> "Plan":
         config.pluginmanager.register(Recording(plan, OutputPlan.checked(plan.settings), config), _RECORDING)
         if config.option.tx and selecting.runs_bench(config):
             workers.share_threads(len(config.option.tx))
+            workers.keep_freed_memory()
             config.option.loadscopereorder = False  # it would start the largest groups first, not the slowest
     return plan
 

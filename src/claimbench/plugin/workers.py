@@ -31,3 +31,9 @@ def share_threads(workers: int) -> None:
     for name in _THREAD_SETTINGS:
         own = os.environ.get(name) or os.environ.get("OMP_NUM_THREADS", "")
         os.environ[name] = str(min(share, int(own)) if own.isdecimal() and int(own) else share)
+
+
+def keep_freed_memory() -> None:
+    """Have glibc keep a worker's freed arrays. Fresh pages for each pass would take a twentieth of its time."""
+    os.environ.setdefault("MALLOC_MMAP_THRESHOLD_", str(GIB // 32))  # its largest
+    os.environ.setdefault("MALLOC_TRIM_THRESHOLD_", str(GIB // 4))

@@ -53,17 +53,19 @@ def forward(
     *,
     apart: bool = False,
     resume: tuple[int, Tensor] | None = None,
+    spans_up_to: int | None = None,
 ) -> Iterator[Output]:
     """Run the rows, and give the results batch by batch. Without positions, a pass ends at the last hook.
 
     With `apart`, each row has a line of its own and no padding. `resume` has a layer and its known output, (rows,
-    tokens, width), from which each pass starts.
+    tokens, width), from which each pass starts. With `spans_up_to`, the hooks' states are right only at the texts'
+    spans, and up to that layer.
     """
     apart = apart or any(takes_batch for _, takes_batch in network.patches)
     served = defaultdict[object, list[int]](list)
     for index, row in enumerate(rows):
         served[index if apart else row.ids].append(index)
-    job = _Job(network, rows, {indexes[0]: indexes for indexes in served.values()}, hooks, resume)
+    job = _Job(network, rows, {indexes[0]: indexes for indexes in served.values()}, hooks, resume, spans_up_to)
     longest = 0 if apart or hooks or len(served) < _FEWEST_TO_SHARE else prefix_tree.longest_shared(network)
     short = [index for index in job.served if len(rows[index].ids) <= longest]
     if short and network.trials.shares_prefixes is None:
@@ -91,12 +93,13 @@ class _Job:
     served: dict[int, list[int]]  # by the first of some equal rows, all of them
     hooks: Sequence[Hook] = ()
     resume: tuple[int, Tensor] | None = None
+    spans_up_to: int | None = None
 
     def in_trees(self, indexes: set[int]) -> Iterator[Output]:
         # What follows the last position that predicts is not fed.
         last = {index: max(max(self.rows[each].positions) for each in self.served[index]) for index in indexes}
         fed = {index: self.rows[index].ids[: last[index] + 1] for index in sorted(indexes)}
-        trees = list(prefix_tree.trees(fed, min(prefix_tree.WIDTH, self.network.limit)))
+        trees = prefix_tree.packed(fed, min(prefix_tree.WIDTH, self.network.limit))
         return self._batches(trees, [prefix_tree.WIDTH] * len(trees), 0)
 
     def in_lines(self, indexes: set[int], longest_padded: int) -> Iterator[Output]:
@@ -143,8 +146,12 @@ class _Job:
         layer, known = self.resume or (0, None)
         resuming = nullcontext() if known is None else network.resuming(layer, known[firsts, :length].to(device))
         network.batch = Batch([self.rows[at].number for at in firsts], [self.rows[at].text for at in firsts], length)
+        read = [] if self.hooks else [place for own in places for place in own]
+        if self.spans_up_to:
+            read = [number * length + at for index, number, _ in placed for at in self.rows[index].text.positions]
+        few = read if 2 * len(read) < len(lines) * length else ()
         try:
-            with network.measuring(), network.fast_products(), resuming:
+            with network.measuring(), network.fast_products(None, self.spans_up_to or -1, few), resuming:
                 if places[0]:
                     return Output(indexes, numbers, *self._predict(inputs, indexes, places))
                 # A hook of the user's on a module around the stack may change the input.

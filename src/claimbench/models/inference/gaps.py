@@ -134,7 +134,7 @@ def loss(network: Network, examples: Sequence[tuple[Tokens, Ids]]) -> Tensor:
     inputs = network.padded([row.ids for rows in by_word for row in rows])
     length, rows = inputs["input_ids"].shape[1], (row for rows in by_word for row in rows)
     places = [line * length + at for line, row in enumerate(rows) for at in row.positions]
-    with network.fast_products(inputs["attention_mask"]):
+    with network.fast_products(inputs["attention_mask"], read=places):
         [(logits, _)] = network.head().logits(inputs, places, len(places))
     steps = logits.log_softmax(1).split([sum(len(row.positions) for row in rows) for rows in by_word])
     scores = [_word_logprob(network.tokenizer, own, word) for own, (_, word) in zip(steps, examples, strict=True)]

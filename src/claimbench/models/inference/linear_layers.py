@@ -1,8 +1,9 @@
-"""Faster linear layers on the CPU: they take the fastest product there is, and leave out the rows of padding.
+"""Faster linear layers on the CPU: they take the fastest product there is, and leave out rows that nothing reads.
 
 The network is not changed: inside the block, torch's own functions are redirected.
 """
 
+from collections.abc import Sequence
 from typing import Any
 
 import torch
@@ -56,15 +57,19 @@ class Redirecting(TorchFunctionMode):
 
     def __init__(self, mask: Tensor | None) -> None:
         super().__init__()
-        self._shape = None if mask is None else mask.shape
+        self._shapes: list[tuple[int, ...]] = [] if mask is None else [mask.shape]
         self._kept = _kept_rows(mask)
+
+    def keep_only(self, shape: torch.Size, places: Sequence[int]) -> None:
+        """From now on, compute only these tokens of a batch of this shape, counted row by row."""
+        self._shapes, self._kept = [shape, (shape.numel(),)], torch.tensor(sorted(set(places)), device="cpu")
 
     def __torch_function__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         if not kwargs and function in (functional.linear, torch.addmm):
             given: Any = (*args, None) if function is functional.linear else (args[1], args[2].T, args[0])
             rows, weight, bias = given[:3]
             if _fits(rows, weight, bias):
-                kept = self._kept if rows.shape[:-1] == self._shape else None
+                kept = self._kept if rows.shape[:-1] in self._shapes else None
                 if kept is None and not torch.is_grad_enabled():
                     return products.linear(rows, weight, bias)
                 return _Linear.apply(rows, weight, bias, kept)

@@ -4,7 +4,7 @@ import inspect
 import re
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -24,6 +24,20 @@ from claimbench.models.text.special_tokens import SpecialTokens
 from claimbench.support.products import exact_float32
 
 _POSITION_KEYS = ("max_position_embeddings", "max_encoder_position_embeddings", "max_seq_len")
+# Families in which a block treats each token by itself from the attention's output projection on.
+_BY_POSITION = (
+    "bert",
+    "roberta",
+    "xlm-roberta",
+    "distilbert",
+    "mpnet",
+    "gpt2",
+    "gpt_neox",
+    "llama",
+    "mistral",
+    "qwen2",
+    "qwen3",
+)
 _TRIAL_LENGTH = 5  # odd, so that a network that pads its input shows it
 _ROUNDING = 1e-4  # of a vector's length
 
@@ -123,14 +137,30 @@ class Network:
         device = self.device
         return {"input_ids": torch.tensor(ids, device=device), "attention_mask": torch.tensor(mask, device=device)}
 
-    def fast_products(self, mask: Tensor | None = None) -> AbstractContextManager[object]:
-        """Give the context for a pass. With its attention `mask`, the states of padding are not computed."""
+    @contextmanager
+    def fast_products(self, mask: Tensor | None = None, layer: int = -1, read: Sequence[int] = ()) -> Iterator[None]:
+        """Give the context for a pass. With its attention `mask`, the states of padding are not computed.
+
+        If `layer` is the last that counts, and only the tokens at the places `read` do, its MLP leaves out the others.
+        """
         mask = mask if self.trials.ignores_padding else None
         may_gain = self.device.type == "cpu" and linear_layers.has_gain(self.layers.width, self.stack.dtype, mask)
         # Code that the user has put into a loaded model computes exactly as it is written.
-        if may_gain and (self.is_from_files or not has_own_code(self.module)):
-            return linear_layers.Redirecting(mask)
-        return nullcontext()
+        if not may_gain or ((is_own := has_own_code(self.module)) and not self.is_from_files):
+            yield
+            return
+        with linear_layers.Redirecting(mask) as products, ExitStack() as hooks:
+            if read and not is_own and self._ends_by_position(layer := self.layers.number(layer)):
+                projection, _ = self.layers.parts[layer - 1]
+                hooks.enter_context(
+                    projection.register_forward_pre_hook(lambda _, given: products.keep_only(given[0].shape[:-1], read))
+                )
+            yield
+
+    def _ends_by_position(self, layer: int) -> bool:
+        """Whether no token reads another after this layer's attention. A hook may, or a patch of the layer."""
+        is_known = layer and self.layers.parts and self.module.config.model_type in _BY_POSITION
+        return bool(is_known) and count_hooks(self.module) == sum(site.layer < layer for site, _ in self.patches)
 
     @contextmanager
     def measuring(self) -> Iterator[None]:

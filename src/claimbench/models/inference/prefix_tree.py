@@ -1,5 +1,6 @@
 """Compute each prefix that texts share once: a row holds a tree of tokens, in which each sees only its ancestors."""
 
+from bisect import bisect_left
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
@@ -25,6 +26,7 @@ MODEL_TYPES = (
     "qwen3",
 )
 WIDTH = 96  # tokens in a row. Attention costs its square, and each row repeats one path
+_FEW_ROWS = 10
 _LONGEST = 64  # tokens of a text; beside a longer one, much of a row would stay empty
 
 
@@ -47,6 +49,15 @@ def longest_shared(network: Network) -> int:
         return 0
     window = getattr(config, "sliding_window", None) or WIDTH  # our mask replaces the window's
     return min(_LONGEST, window, network.longest_mixed)
+
+
+def packed(sequences: Mapping[int, tuple[int, ...]], widest: int) -> list[Tree]:
+    """Pack the sequences into as few rows as `widest` allows. A few rows are filled evenly, which spares padding."""
+    rows = list(trees(sequences, widest))
+    if not 1 < len(rows) <= _FEW_ROWS:
+        return rows
+    width = bisect_left(range(widest), True, key=lambda width: len(list(trees(sequences, width))) <= len(rows))
+    return list(trees(sequences, width))
 
 
 def trees(sequences: Mapping[int, tuple[int, ...]], width: int) -> Iterator[Tree]:

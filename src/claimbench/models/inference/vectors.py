@@ -51,8 +51,9 @@ def span_vectors(
     precision = network.stack.dtype
     # T5 clamps what overflows to just under the largest float16, which is as wrong as infinity.
     ceiling = min(torch.finfo(precision).max, torch.finfo(torch.float32).max) * 0.98
+    hooks, highest = list(map(network.layers.hook, sites)), max(network.layers.number(site.layer) for site in sites)
     with progress_bar(f"embedding with {network.name}", len(rows), "words") as progress:
-        for indexes, lines, states, _ in forward(network, rows, list(map(network.layers.hook, sites))):
+        for indexes, lines, states, _ in forward(network, rows, hooks, spans_up_to=highest):
             length = max(len(rows[index].ids) for index in indexes)
             if any(state is None or state.shape[1] < length for state in states):
                 raise InputError(f"model {network.name} does not keep one vector for each token in every layer")
