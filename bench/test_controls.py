@@ -153,7 +153,8 @@ def test_tags_beyond_untrained(tags, cell, tag_vectors, claim):
     def measure():
         from claimbench.studies.tags.untrained import compare
 
-        return compare(cell.plain.variant, tag_vectors(cell), tag_vectors(cell, untrained=True))
+        untrained = tag_vectors(cell, untrained=True)  # first, since another worker may be embedding the trained ones
+        return compare(cell.plain.variant, tag_vectors(cell), untrained)
 
     case = claim.judge(tags.cached(cell, measure))
     assert case.holds, case.reason

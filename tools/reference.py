@@ -22,10 +22,11 @@ _PYTHON = {
     "Scores": "",
     "prefers": "",
     "probe": "",
+    "activation_patching": "",
     "evaluate": "",
     "Model": "loglikelihood token_logprobs likeliest rank_words hidden_states activations attention patch "
-    "cache_activations untrained trainable_copy tokenize tokenize_gaps word_ids network tokenizer name depth dtype "
-    "settings source runtime in_place identity cache framing_tokens weights",
+    "cache_activations untrained trainable_copy tokenize tokenize_gaps word_ids network tokenizer name depth "
+    "heads dtype settings source runtime in_place identity cache framing_tokens weights",
     "Site": "",
     "Batch": "mask",
     "Tokens": "fed within",

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from claimbench.models.fine_tuning import FineTuning
     from claimbench.models.inference.activation_cache import ActivationCache
     from claimbench.models.model import Model
+    from claimbench.models.patching import activation_patching
     from claimbench.models.site import Batch, Site
     from claimbench.models.text.tokens import Tokens
     from claimbench.reporting.summary import summary
@@ -42,6 +43,7 @@ __all__ = [
     "Tokens",
     "TrainerCallback",
     "VectorStore",
+    "activation_patching",
     "claim",
     "compare",
     "compare_models",
@@ -63,6 +65,7 @@ _HOMES = {
     "Scores": "analysis.scores",
     "prefers": "core.preferences",
     "claim": "core.functions.decorator",
+    "activation_patching": "models.patching",
     "embed": "models.embedding",
     "evaluate": "api.evaluation",
     "load": "api.evaluation",

@@ -27,6 +27,7 @@ JUDGED = (Verdict.HOLDS, Verdict.INCONCLUSIVE, Verdict.FAILS)  # best first
 SCORED = (*JUDGED, Verdict.MEASURED)  # such cases have an answer, and are gated
 LOSS, PERPLEXITY = "bits_per_byte", "perplexity"  # the values of a loss on plain text
 DRAWS_ALLOWANCE = 1.04  # Student's t over the normal quantile, for a margin that is estimated from 32 draws
+HEAD = "head"  # opens the columns of a case's table by layer and head
 IS_SAMPLE = "is_sample"  # in the details of a case that has only a sample of its paper's items
 ITEMS_DIGEST = "items_digest"  # in the details of a case whose items no data set's digest covers
 READ_DIGEST = "read_digest"  # in those of a case whose items have no texts: of all that the model was given

@@ -63,6 +63,7 @@ class StudyPackage:
     own_data: OwnData | None = None
     views: str | None = None  # a `Views`: its tables and figures
     upgrade: str | None = None  # a function (run, cases) -> (run, cases), which adds what earlier records lack
+    on_request: bool = False  # it runs only where -m, --claim, --dataset, a baseline or the user's profile names it
     earlier_quality: Sequence[str] | None = None  # if a record gives no kinds: its claims of quality. By default, all
 
 
@@ -86,6 +87,10 @@ def variant_of(ids: Sequence[str]) -> str | None:
 def installed() -> dict[str, StudyPackage]:
     """Give the packages by their study's name. One that cannot be loaded is left out, so that the others still work."""
     return _load()[0]
+
+
+def is_on_request(study: str) -> bool:
+    return study in installed() and installed()[study].on_request
 
 
 def unloadable() -> list[str]:

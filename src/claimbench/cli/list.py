@@ -4,6 +4,7 @@ import argparse
 import textwrap
 
 from claimbench.core import profiles, registry
+from claimbench.packages import is_on_request
 from claimbench.reporting.summary import WIDTH
 from claimbench.reporting.tables import one_line
 
@@ -23,6 +24,9 @@ def run(args: argparse.Namespace) -> int:
             for claim in claims:
                 opening = f"  {claim.id}".ljust(width)
                 print(textwrap.fill(claim.statement, WIDTH, initial_indent=opening, subsequent_indent=" " * width))
-        print(one_line(f" Data sets: {', '.join(spec.datasets)}"), end="\n\n")
+        own = spec.package and spec.package.own_data
+        datasets = ", ".join([*spec.datasets, *([f"yours with {own.flag}=FILE"] if own else [])])
+        only = f"\n It runs only when named, as by -m {name}." if is_on_request(name) and spec.datasets else ""
+        print(one_line(f" Data sets: {datasets}") + only, end="\n\n")
     print(f"Profiles: {', '.join(profiles.NAMES)}\n`claimbench show NAME` explains any of these.")
     return 0

@@ -7,6 +7,7 @@ from claimbench.core import profiles, registry
 from claimbench.core.claim import Claim
 from claimbench.core.registry import Catalog
 from claimbench.errors import InputError
+from claimbench.packages import is_on_request
 from claimbench.reporting.glossary import COMMON
 from claimbench.reporting.summary import wrapped
 from claimbench.reporting.views import Views, installed_views
@@ -77,9 +78,10 @@ def _claim(catalog: Catalog, claim: Claim) -> list[str]:
 
 def _profile(catalog: Catalog, name: str) -> list[str]:
     lines = []
-    for study, settings in profiles.load(name, catalog, {}).studies.items():
+    for study, settings in profiles.load(name, catalog, {}, named=catalog.studies).studies.items():
         grid = {"models": settings.models, "data sets": settings.datasets, "layers": settings.layers}
         grid["only with --claim"] = settings.skip
+        lines += [f"{study} runs only on request."] if is_on_request(study) else []
         lines += [f"{study}, {part}: {', '.join(map(str, listed))}" for part, listed in grid.items() if listed]
         lines.append(
             f"{study}, protocol: {', '.join(f'{key}={value}' for key, value in settings.plain_protocol.items())}"

@@ -45,6 +45,7 @@ class Threshold(Typed):
     at_least: float | None = None
     at_most: float | None = None
     strict: bool = False
+    relative_to: str | None = None  # another value, from which the bounds count
 
     @model_validator(mode="after")
     def _can_hold_and_fail(self) -> Self:
@@ -57,6 +58,13 @@ class Threshold(Typed):
     @property
     def check(self) -> Check:
         return Check(self.name, self.at_least, self.at_most, self.strict)
+
+    def check_of(self, values: Mapping[str, Value]) -> Check:
+        if not self.relative_to:
+            return self.check
+        origin = values[self.relative_to].value
+        low, high = (None if bound is None else round(origin + bound, 4) for bound in (self.at_least, self.at_most))
+        return Check(self.name, low, high, self.strict)
 
 
 class Need(Typed):
@@ -201,7 +209,7 @@ class Claim:
                 unmet = Reason.of("precondition", name=need.name, value=f"{value.value:z.3f}", wanted=str(wanted))
                 return Case(key, Verdict.NOT_APPLICABLE, unmet, paper, {need.name: value}, (wanted,))
 
-        checks = tuple(threshold.check for threshold in rule.checks or self.checks)[: 1 if first_only else None]
+        checks = tuple(each.check_of(found.values) for each in rule.checks or self.checks)[: 1 if first_only else None]
         if not checks:
             values = {name: found.values[name] for name in self.watch} | found.values
             return Case(key, Verdict.MEASURED, None, paper, values, details=found.details, items=found.items)

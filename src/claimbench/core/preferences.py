@@ -36,15 +36,17 @@ class Preferences:
     have_unknown_token: list[bool]
 
     @classmethod
-    def of(cls, model: Model, good: Sequence[Marked], bad: Sequence[Marked]) -> "Preferences":
-        """Score the pairs. Raises NotApplicable for a model without a head."""
+    def of(cls, model: Model, good: Sequence[Marked], bad: Sequence[Marked], end_token: bool = False) -> "Preferences":
+        """Score the pairs, and with `end_token` their ends. Raises NotApplicable for a model without a head."""
         marked = [each for pair in zip(good, bad, strict=True) for each in pair]
         texts = [each if isinstance(each, str) else each[0] for each in marked]
         spans = [each[1] for each in marked if not isinstance(each, str)] or None
         tokens = model.tokenize(texts, spans)
         # Without its end, the shorter of two texts that start alike would win with every causal model.
         is_causal = model.source.objective == "causal"
-        ended = [is_causal and _is_start(tokens[at - at % 2], tokens[at - at % 2 + 1]) for at in range(len(texts))]
+        ended = [
+            is_causal and (end_token or _is_start(*tokens[at - at % 2 : at - at % 2 + 2])) for at in range(len(texts))
+        ]
         if spans and any(ended):
             spans = [
                 (start, len(text) if ends else end)
@@ -53,10 +55,10 @@ class Preferences:
             tokens = model.tokenize(texts, spans)
         pairs = list(zip(tokens[::2], tokens[1::2], strict=True))
         problems, found = [a.problem or b.problem for a, b in pairs], np.zeros(len(texts))
-        for end_token in {False, *ended}:
-            kept = [at for at in range(len(texts)) if not problems[at // 2] and ended[at] == end_token]
+        for has_end in {False, *ended}:
+            kept = [at for at in range(len(texts)) if not problems[at // 2] and ended[at] == has_end]
             own_spans = spans and [spans[at] for at in kept]
-            found[kept] = model.loglikelihood([texts[at] for at in kept], own_spans, end_token=end_token)
+            found[kept] = model.loglikelihood([texts[at] for at in kept], own_spans, end_token=has_end)
         return cls(
             found.reshape(-1, 2).tolist(),
             [[len(a.ids), len(b.ids)] for a, b in pairs],

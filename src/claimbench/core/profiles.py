@@ -1,6 +1,6 @@
 """A profile: for each study, the grid to run and the protocol that shapes its numbers."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Any, Literal, get_args
@@ -13,6 +13,7 @@ from claimbench.core.registry import Catalog
 from claimbench.core.spec import ModelFacts, Spec, read_toml
 from claimbench.core.study import Settings
 from claimbench.errors import InputError
+from claimbench.packages import is_on_request
 from claimbench.results.record import Record
 from claimbench.schema import Names, Typed, must_be, refuse_unknown, validating
 
@@ -47,10 +48,17 @@ class Profile:
     own_layers: Sequence[str] = ()  # the studies whose layers the user's file names
 
 
-def load(given: str, catalog: Catalog, overrides: Mapping[str, Any], baseline: Record | None = None) -> Profile:
+def load(
+    given: str,
+    catalog: Catalog,
+    overrides: Mapping[str, Any],
+    baseline: Record | None = None,
+    named: Collection[str] = (),
+) -> Profile:
     """Load the profile of this name, or a TOML file that extends one. `overrides` are options' values, by name.
 
     A setting comes from the first of these that has it: an option, the user's file, the baseline, our profile.
+    `named` has the studies and the claims that the user has asked for.
     """
     tables: dict[str, Any] = {"extends": given} if given in NAMES else _read(given)
     refuse_unknown(given, tables, [*_OwnFile.model_fields, *catalog.studies])
@@ -63,6 +71,8 @@ def load(given: str, catalog: Catalog, overrides: Mapping[str, Any], baseline: R
     for name, spec in catalog.studies.items():
         ours = {**spec.protocol, **spec.profiles.get(own.extends, spec.profiles["standard"])}
         theirs, pins = tables.get(name, {}), pinned(spec, baseline, ours.get("skip", [])) if baseline else {}
+        if is_on_request(name) and name not in tables and not {name, *spec.claims} & set(named):
+            ours["datasets"] = []
         if "datasets" in pins | theirs:  # who names the data wants no other
             ours.pop("stand_ins", None)
         studies[name] = _settings(f"{given} [{name}]", spec, ours | pins | theirs, overrides)

@@ -1,5 +1,6 @@
 """Every study that a suite can run: those in its cases/ folder, and those that other packages have installed."""
 
+import inspect
 from collections import ChainMap
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields, replace
@@ -8,10 +9,10 @@ from pathlib import Path
 from typing import Any
 
 from claimbench.core.claim import Claim, Known
-from claimbench.core.spec import CasesFile, Heading, Spec, read_toml
+from claimbench.core.spec import CasesFile, Heading, Spec, code_of, read_toml
 from claimbench.errors import InputError
 from claimbench.measures import Case, order
-from claimbench.packages import StudyPackage, installed
+from claimbench.packages import StudyPackage, claim_of, installed
 from claimbench.results.run import Run
 from claimbench.schema import refuse_unknown, validating
 from claimbench.support import suite
@@ -37,7 +38,7 @@ class Catalog:
         """The modules that hold the study's bench functions. Without any, each claim gets the default one."""
         if package := self.studies[study].package:
             return [self.root / path for path in package.bench]
-        return sorted((self.root / "bench").rglob("test_*.py"))
+        return [] if self.studies[study].functions else sorted((self.root / "bench").rglob("test_*.py"))
 
 
 def load(folder: Path = suite.ROOT / "cases") -> Catalog:
@@ -52,10 +53,13 @@ def load(folder: Path = suite.ROOT / "cases") -> Catalog:
     files = {name: _read(path) for name, path in paths.items()}
     headings = {name: file.study for name, file in files.items() if file.study}
 
-    # Unless it names data sets, an entry is about the built-in ones: it must not excuse a failure on a user's data.
+    # Unless it says otherwise, an entry is about the built-in ones: it must not excuse a failure on a user's data.
     built_in = {"dataset": [name for heading in headings.values() for name in heading.datasets], "own_data": False}
     listed_known = (entry for file in files.values() for entry in file.known)
-    known = [entry if "dataset" in entry.when else entry.but(when=built_in | entry.when) for entry in listed_known]
+    known = [
+        entry if entry.when.keys() & built_in.keys() else entry.but(when=built_in | entry.when)
+        for entry in listed_known
+    ]
     studies = {
         name: _spec(name, paths[name], headings[name], files[name], known, packages.get(name))
         for name in sorted(headings, key=lambda name: (paths[name].parent != folder, headings[name].paper))
@@ -78,8 +82,13 @@ def _read(path: Path) -> CasesFile:
 def _spec(
     name: str, path: Path, heading: Heading, file: CasesFile, known: Sequence[Known], package: StudyPackage | None
 ) -> Spec:
-    claims = {}
-    for id_, table in file.claims.items():
+    functions, tables, claims = _functions(name, heading.code), file.claims, {}
+    if functions:
+        refuse_unknown(f"{path} [claims]", file.claims, functions)
+        tables = {id_: _stated(function, file.claims.get(id_, {})) for id_, function in functions.items()}
+    for published in file.published:
+        refuse_unknown(f"{path}: published", published.by_claim, tables)
+    for id_, table in tables.items():
         added: dict[str, Any] = {"id": id_, "study": name, "published": file.published, "known": known, "own": ()}
         refuse_unknown(f"{path} [claims.{id_}]", table, [each.name for each in fields(Claim) if each.name not in added])
         defaults: dict[str, Any] = {"tested": () if "qualifies" in table else heading.tested}
@@ -99,7 +108,30 @@ def _spec(
         earlier=file.earlier,
         package=package,
         folder=path.parent,
+        functions=functions,
     )
+
+
+def _functions(study: str, code: str) -> dict[str, Any]:
+    """Give a study's functions by claim, or none if its code is a class."""
+    if not inspect.ismodule(module := None if ":" in code else code_of(study, code)):
+        return {}
+    if not (found := {claim.id: each for each in vars(module).values() if (claim := claim_of(each))}):
+        raise InputError(f"the code of the study {study}, {code}, has no function with @claimbench.claim")
+    return found
+
+
+def _stated(function: Any, added: Mapping[str, Any]) -> dict[str, Any]:
+    """Join what the decorator and the docstring state with what the claim's table in the TOML file has `added`."""
+    claim, takes = claim_of(function), inspect.signature(function).parameters
+    names = ("statement", "criterion", "checks", "watch", "tolerance", "qualifies", "version", "at_any_layer")
+    main = {"layer": claim.main.layer if "layer" in takes else None, "variant": "" if "variant" in takes else None}
+    table = {name: value for name in names if (value := getattr(claim, name)) is not None}
+    return {
+        **table,
+        **added,
+        "main": {name: part for name, part in main.items() if part is not None} | added.get("main", {}),
+    }
 
 
 def _check_claims(studies: Mapping[str, Spec], paths: Mapping[str, Path]) -> None:

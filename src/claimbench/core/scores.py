@@ -1,17 +1,20 @@
 """From a score for each item to a value with its interval."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from claimbench.analysis import splits
-from claimbench.analysis.scores import Scores
+from claimbench.analysis.scores import WANTED, Scores, WrongScores, as_array
 from claimbench.core.claim import Measurement
+from claimbench.errors import InputError
 from claimbench.files import digest, item_id, without_sentence
-from claimbench.measures import ITEMS_DIGEST, Items, Value
+from claimbench.measures import HEAD, ITEMS_DIGEST, Items, Value
+from claimbench.packages import claim_of
 
 _FEWEST = 8  # items or groups. With fewer, scores that are no share do not show their spread
 
@@ -91,3 +94,34 @@ def of_scores(name: str, scores: Scores, groups: Sequence[str] | None) -> Measur
     items = replace(items, texts=texts, margins=tuple(scores.margins), is_preference=bool(scores.margins))
     # The gate compares only scores of the same items.
     return replace(found, details={"count": len(ids), ITEMS_DIGEST: digest(sorted(ids))[:12]}, items=items)
+
+
+def of_returned(function: Any, returned: Any) -> Measurement:
+    """Measure what a function with `@claimbench.claim` has returned."""
+    claim = claim_of(function)
+    name = claim.checks[0].name if claim.checks else next(iter(claim.watch))
+    is_named = isinstance(returned, Mapping) and any(isinstance(each, Scores) for each in returned.values())
+    others = dict(returned) if is_named else {name: returned}
+    if lacking := {name, *(each.relative_to for each in claim.checks)} - {None, *others}:
+        raise InputError(f"{function.__name__} must return a dict that has the value {min(lacking)!r}")
+    try:
+        scores = main if isinstance(main := others.pop(name), Scores) else Scores(main)
+        groups = scores.groups if scores.groups or function.groups is None else scores.groups_from(function.groups)
+        found = of_scores(name, scores, groups)
+    except WrongScores as error:
+        raise InputError(f"{function.__name__} returned {error.what}. It must return {WANTED}") from None
+    dropped, tables = {why: int(count) for why, count in others.pop("dropped", {}).items() if count}, []
+    for other, given in others.items():
+        if isinstance(given, Scores):
+            found = found.with_values(**of_scores(other, given, given.groups).values)
+        elif (numbers := np.asarray(as_array(given))).dtype.kind not in "iuf" or not np.isfinite(numbers).all():
+            raise InputError(f"{function.__name__} returned {other!r}, which is neither Scores nor finite numbers")
+        elif numbers.ndim == 2:
+            columns = ["layer", *(f"{HEAD} {head}" for head in range(numbers.shape[1]))]
+            rows = [[layer, *row] for layer, row in enumerate(numbers.astype(float).round(3).tolist(), 1)]
+            tables.append({"title": other, "columns": columns, "rows": rows})
+        elif numbers.ndim:
+            raise InputError(f"{function.__name__} returned {other!r} as a list: wrap it in claimbench.Scores")
+        else:
+            found = found.with_values(**{other: Value(exact := round(float(numbers), 5), exact, exact)})
+    return found.with_details(dropped=dropped, tables=tables)

@@ -1,13 +1,13 @@
 """The TOML files of cases/ and of outside studies: their types, and a study's file as read."""
 
 import tomllib
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any, Self
 
-from pydantic import Field, NonNegativeFloat, model_validator
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, model_validator
 
 from claimbench.core.claim import Claim, Known, Published
 from claimbench.errors import InputError
@@ -42,6 +42,8 @@ class Heading(Typed):
     model_note: str | None = None
     tested: Names = Field(default_factory=list)
     tolerance: NonNegativeFloat | None = None
+    objective: Objective | None = None
+    tokens: NonNegativeInt = 0
 
 
 class CasesFile(Typed):
@@ -58,13 +60,11 @@ class CasesFile(Typed):
 
     @model_validator(mode="after")
     def _is_whole(self) -> Self:
-        if self.study and not (self.claims and "standard" in self.profiles):
+        if self.study and not ((self.claims or ":" not in self.study.code) and "standard" in self.profiles):
             raise ValueError("a study needs [profiles.standard] and at least one [claims.ID]")
         if self.claims and not self.study:
             raise ValueError("claims need a [study] table in the same file")
         refuse_unknown("earlier", self.earlier, self.protocol)
-        for table in self.published:
-            refuse_unknown("published", table.by_claim, self.claims)
         return self
 
 
@@ -75,7 +75,7 @@ class Spec:
     name: str
     title: str
     paper: str
-    code: str  # module:Class
+    code: str  # module:Class, or a module of functions
     language: str
     datasets: Sequence[str]
     claims: dict[str, Claim]
@@ -86,6 +86,9 @@ class Spec:
     earlier: Mapping[str, Any] = field(default_factory=dict)  # a setting -> what runs did before it existed
     tested: Sequence[str] = ()  # the models that the paper tested
     folder: Path | None = None  # of the file
+    objective: str | None = None  # that a model must have
+    tokens: int = 0  # that a study of functions reads for each data set, for the forecast
+    functions: Mapping[str, Callable[..., Any]] = field(default_factory=dict)  # by claim, in such a study
 
     @property
     def has_layers(self) -> bool:
@@ -94,10 +97,16 @@ class Spec:
     @property
     def study(self) -> type[Any]:
         """The study's subclass of Study."""
-        try:
-            return resolve_name(self.code)
-        except (ImportError, AttributeError, ValueError) as error:
-            raise InputError(f"the code of the study {self.name}, {self.code}, cannot be imported: {error}") from error
+        return (
+            resolve_name("claimbench.core.functions.paper:Paper") if self.functions else code_of(self.name, self.code)
+        )
+
+
+def code_of(study: str, code: str) -> Any:
+    try:
+        return resolve_name(code)
+    except (ImportError, AttributeError, ValueError) as error:
+        raise InputError(f"the code of the study {study}, {code}, cannot be imported: {error}") from error
 
 
 def read_toml(path: Path) -> dict[str, Any]:

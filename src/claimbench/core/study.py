@@ -80,6 +80,11 @@ class Study:
             for name, data in context.own_data.items()
         }
 
+    @property
+    def code_module(self) -> str:
+        """The module whose package the cache's keys follow."""
+        return type(self).__module__
+
     @classmethod
     def read_protocol(cls, spec: Spec, chosen: Mapping[str, Any]) -> Any:
         if cls.protocol_type:
@@ -181,6 +186,8 @@ class Study:
             raise NotApplicable(Reason.of("other_language", data=what, language=language, of_model=source.language))
         if source.unavailable:
             raise Unavailable(source.unavailable)
+        if self.spec.objective not in (None, source.objective):
+            raise NotApplicable(f"the study is for {self.spec.objective} models")
         if cell.layer is not None and not 0 <= cell.layer <= source.layers:
             raise NotApplicable(Reason.of("no_such_layer", depth=source.layers))
 
@@ -197,7 +204,7 @@ class Study:
         """Give a cache key for anything that the study computes from these."""
         used = [self.models[name] for name in models]
         return [
-            measuring_code(type(self).__module__, self.spec.package and self.spec.package.views),
+            measuring_code(self.code_module, self.spec.package and self.spec.package.views),
             [
                 [model.identity, model.source.objective, model.source.targets, model.source.only_language]
                 for model in used

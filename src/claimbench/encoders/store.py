@@ -20,10 +20,13 @@ from claimbench.support.cache import Cache
 
 @dataclass(frozen=True)
 class Targets:
-    """Words in sentences: for each of the `texts`, one of the `spans`, which is a (start, end) in characters."""
+    """Words in sentences: for each of the `texts`, one of the `spans`.
+
+    A span is a (start, end) in characters, or None for the whole text.
+    """
 
     texts: Sequence[str]
-    spans: Sequence[Span]
+    spans: Sequence[Span | None]
 
     @cached_property
     def digest(self) -> str:

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 from claimbench.corpora.spans import Span
-from claimbench.errors import InputError, one_of
+from claimbench.errors import InputError, NotApplicable, one_of
 from claimbench.models.arguments import POOLINGS, check_count, check_gaps, check_language, check_texts, is_name, on_disk
 from claimbench.models.devices import AUTO, Runtime
 from claimbench.models.finding.source import Source, shipped_facts
@@ -301,6 +301,16 @@ class Model:
             return self.source.layers
         with self.origin.running() as network:
             return len(network.layers.read) - 1
+
+    @property
+    def heads(self) -> int:
+        """The number of attention heads in each layer. A family whose heads no `Site` reaches raises NotApplicable."""
+        with self.origin.running() as network:
+            try:
+                network.layers.hook(Site(1, "head", 0))
+            except InputError as reason:
+                raise NotApplicable(str(reason)) from None
+            return int(network.layers.config.num_attention_heads)
 
     @property
     def dtype(self) -> str:

@@ -16,6 +16,7 @@ from typing import TYPE_CHECKING, Any, Literal
 import pytest
 
 from claimbench.files import user_path
+from claimbench.measures import Key
 from claimbench.packages import unloadable
 from claimbench.plugin import display, options, planning, selecting, workers
 from claimbench.plugin.own_claims import OwnClaims
@@ -69,6 +70,13 @@ def pytest_cmdline_main(config: pytest.Config) -> Generator[None, object, object
     return (yield)
 
 
+def _likely_cells(config: pytest.Config) -> list[Key]:
+    """List the plan's cells, less those that -m plainly leaves out. pytest selects only later."""
+    plan, _ = setup(config)
+    idle = selecting.idle_studies(config, plan.catalog.studies)
+    return [cell for cell in plan.every_cell if plan.study_of(cell).spec.name not in idle]
+
+
 def _bearable_workers(config: pytest.Config) -> int:
     from claimbench.runner.forecast import process_memory
     from claimbench.runner.provenance import applies
@@ -76,7 +84,7 @@ def _bearable_workers(config: pytest.Config) -> int:
     plan, devices = setup(config)
     with as_usage_error():
         models = [*plan.models.values(), *(plan.own_models() if plan.is_open and plan.settings.model else ())]
-    cells = [cell for cell in plan.every_cell if applies(plan, cell)]
+    cells = [cell for cell in _likely_cells(config) if applies(plan, cell)]
     groups = workers.cores() if plan.is_open else len({(cell.model, plan.study_of(cell).group(cell)) for cell in cells})
     largest = max((model.source.size for model in models), default=0)
     needed = process_memory(plan, cells) if devices == ["cpu"] else None  # asking a GPU would start CUDA here
@@ -87,7 +95,7 @@ def _default_workers(config: pytest.Config) -> Literal["auto", 0]:
     from claimbench.runner.forecast import core_seconds
 
     plan = setup(config)[0]
-    return "auto" if core_seconds(plan, plan.every_cell) > _WORTH_WORKERS and _bearable_workers(config) > 1 else 0
+    return "auto" if core_seconds(plan, _likely_cells(config)) > _WORTH_WORKERS and _bearable_workers(config) > 1 else 0
 
 
 @pytest.hookimpl(optionalhook=True)

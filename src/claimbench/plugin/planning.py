@@ -46,7 +46,15 @@ def setup(config: pytest.Config) -> tuple["Plan", list[str]]:
         found = [found[int(worker["workerid"].removeprefix("gw")) % len(found)]] if worker else found
         sources = {name: Source(**fields) for name, fields in given.get("sources", {}).items()}
         stand_ins = given.get("stand_ins", {study: {} for study in selecting.idle_studies(config, catalog.studies)})
-        plan = Plan(settings, catalog, found[0], sources, stand_ins, only_own=not runs_bench)
+        plan = Plan(
+            settings,
+            catalog,
+            found[0],
+            sources,
+            stand_ins,
+            only_own=not runs_bench,
+            marked=selecting.marked(config) if runs_bench else (),
+        )
         if plan.studies and not runs_bench:
             raise InputError("these options select claims that are not in pytest's paths: use `claimbench run`")
         if not (settings.claims_file or selecting.may_hold_own_claims(config)):

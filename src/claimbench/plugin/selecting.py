@@ -52,6 +52,11 @@ def is_deliberate(config: pytest.Config) -> bool:
     return bool(narrowed or not whole) and not by_last_run(config)
 
 
+def marked(config: pytest.Config) -> list[str]:
+    """List the names in -m, but for those that it rules out."""
+    return re.findall(r"[\w-]+", re.sub(r"\bnot\s+(\([^)]*\)|[\w-]+)", "", config.option.markexpr))
+
+
 def idle_studies(config: pytest.Config, studies: Collection[str]) -> list[str]:
     """Name the studies that plainly will not run, so that their data need not be fetched before pytest has selected."""
     chosen = config.option.markexpr

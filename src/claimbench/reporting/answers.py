@@ -78,6 +78,25 @@ class Answered:
         return "; ".join(map(wording.doubt_counted, found.strong_doubts)) or None
 
     @property
+    def layers(self) -> str | None:
+        """At which layers the claim holds, if its study wants that said."""
+        found, record = self.finding, self.record
+        if not brief(record, found.claim).is_in_full:
+            return None
+        by_verdict = lookups.grouped((case for case in found.every_case if case.verdict in JUDGED), lambda c: c.verdict)
+        parts = [
+            f"{verdict} at {wording.layer_ranges([case.key.layer or 0 for case in by_verdict[verdict]])}"
+            for verdict in (Verdict.HOLDS, Verdict.INCONCLUSIVE, Verdict.FAILS)
+            if verdict in by_verdict
+        ]
+        best = (
+            f". The value is that of layer {found.cases[0].key.layer}"
+            if len(found.cases) < len(found.every_case)
+            else ""
+        )
+        return f"{'; '.join(parts).capitalize()}{best}."
+
+    @property
     def evidence(self) -> list[str]:
         """The finding's sentences, with the values that its study sets beside it, and each data set's own."""
         found, record, beside = self.finding, self.record, []
@@ -97,7 +116,7 @@ class Answered:
             f"{dataset}: {', '.join(f'{part.role or chr(32)} {part.mean.brief}'.strip() for part in own)}."
             for dataset, own in sorted(lookups.grouped(parts, lambda part: part.dataset).items())
         ]
-        return [*found.sentences, *beside, *by_dataset]
+        return [*filter(None, [self.layers]), *found.sentences, *beside, *by_dataset]
 
 
 def _short(value: Value) -> str:
@@ -113,7 +132,7 @@ def answers(record: Record) -> list[Answered]:
     def comes_first(found: Finding) -> bool:
         about = run.claim(found.claim)
         qualified = ((claim, found.model) in record.by_claim for claim in (about.qualifies, *about.also_qualifies))
-        if about.study != OWN_STUDY and any(qualified):
+        if about.study != OWN_STUDY and any(qualified) and not brief(record, found.claim).is_in_full:
             return False
         is_users = run.dataset(about.study, found.scope).own
         had_main_data = any((found.model, name) in was_read for own in main_datasets(about).values() for name in own)

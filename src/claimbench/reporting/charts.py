@@ -29,6 +29,7 @@ class Panel:
     categories: Sequence[str] = ()  # the rows of a dot plot: a series' y is an index into them
     share: bool = False  # its scale covers 0 to 1, so that a small value looks small
     thresholds: Mapping[str, float] = field(default_factory=dict)  # lines across it, by their entry in the legend
+    grid: Sequence[Sequence[float]] = ()  # a heat map in place of series: its rows from 1 upwards, and columns from 0
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """Draws a chart. The layout is fixed in inches, since matplotlib's layout engines triple the time."""
 
 import textwrap
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -54,7 +55,21 @@ def _plot(axes: Axes, series: Series, look: dict[str, Any]) -> Artist:
     return axes.plot(series.x, series.y, **look, **_STYLES[series.style])[0]
 
 
+def _heat_map(axes: Axes, grid: Sequence[Sequence[float]]) -> None:
+    reach = max(abs(value) for row in grid for value in row) or 1
+    edges = (-0.5, len(grid[0]) - 0.5, 0.5, len(grid) + 0.5)
+    image = axes.imshow(
+        grid, "RdBu", aspect="auto", origin="lower", vmin=-reach, vmax=reach, extent=edges, interpolation="none"
+    )
+    axes.figure.colorbar(image, axes.inset_axes((1.04, 0, 0.03, 1)))
+    for axis in (axes.xaxis, axes.yaxis):
+        axis.set_major_locator(MaxNLocator(12, integer=True))
+
+
 def _scale(axes: Axes, panel: Panel) -> None:
+    if panel.grid:
+        _heat_map(axes, panel.grid)
+        return
     if panel.extent is not None:
         reach = 1.05 * (panel.extent or 1)
         axes.set(xlim=(-reach, reach), ylim=(-reach, reach), xticks=[], yticks=[], aspect="equal")
@@ -92,6 +107,8 @@ def draw(chart: Chart, stem: Path) -> None:
     if categories := chart.rows[0][0].categories:
         column, left = _WIDTH, 0.2 + _CHARACTER * max(map(len, categories))
         tall = len(categories) * min(0.6, max(0.25, 0.07 * len(chart.rows[0][0].series)))
+    if chart.rows[0][0].grid:
+        column, left, tall = 0.8 * _WIDTH, 0.2 * _WIDTH, 3.0
     title = _wrap(chart.title, _WIDTH * 0.8)
     notes = [line for note in chart.notes for line in _wrap(note, _WIDTH)]
     labels = [*looks, *thresholds]
@@ -122,5 +139,8 @@ def draw(chart: Chart, stem: Path) -> None:
         figure.text(0.5, 1 - 0.1 / height, "\n".join(title), ha="center", va="top", weight="bold")
         figure.text(0.1 / _WIDTH, 0.08 / height, "\n".join(notes), va="bottom", size=8)
         anchor = (0.5, foot / height)
-        plotting.legend(figure, entries, loc="upper center", bbox_to_anchor=anchor, ncols=legend_columns, fontsize=8)
+        if entries:
+            plotting.legend(
+                figure, entries, loc="upper center", bbox_to_anchor=anchor, ncols=legend_columns, fontsize=8
+            )
         plotting.save(figure, stem)

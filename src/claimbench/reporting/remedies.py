@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from claimbench.measures import SCORED, Case, Verdict
+from claimbench.packages import is_on_request
 from claimbench.reasons import arguments_of
 from claimbench.reporting.answers import Answered, answers
 from claimbench.reporting.lookups import grouped
@@ -92,7 +93,8 @@ def incomplete(shown: Sequence[Answered]) -> Iterator[Remedy]:
     judged = [each for each in shown if each.finding.is_judged]
     if partial := [each.finding for each in judged if _lacks_main_cases(each)]:
         record, claims = shown[0].record, list(dict.fromkeys(found.claim for found in partial))
-        named = claims if record.run.filters.claims or OWN_STUDY in record.run.studies else []
+        needs_names = any(study == OWN_STUDY or is_on_request(study) for study in record.run.studies)
+        named = claims if record.run.filters.claims or needs_names else []
         command = _command(record, (found.model for found in partial), named, as_before=False)
         yield Remedy(listed(claims), "the run has only a part of the main data sets and layers.", command)
     if unchecked := [each.finding for each in judged if each.finding.controls_not_run and not each.finding.lack]:
@@ -119,6 +121,7 @@ def next_step(record: Record) -> list[str]:
     """After a look at one model on a part of the built-in data, say how to get the whole, unless the table has."""
     run = record.run
     is_first_look = (run.profile == "smoke" or run.filters.datasets) and run.complete and len(run.models) == 1
+    is_first_look = is_first_look and not all(map(is_on_request, run.studies))
     is_told = any(incomplete([each for each in answers(record) if each.comes_first]))
     if is_told or not is_first_look or any(info.own for info in run.datasets.values()):
         return []

@@ -66,6 +66,8 @@ def _of_model(record: Record, own: Sequence[Answered], verbose: bool) -> Iterato
                 yield from wrapped(" ".join(each.evidence), _INDENT)
                 items = worst_items.lines(each.finding.cases, f"{_INDENT}  ") if each.comes_first else []
                 yield from [f"{_INDENT}Its worst items, with their scores:", *items] if items else []
+            elif each.layers:
+                yield from wrapped(each.layers, _INDENT)
     starred = lookups.grouped((each for each in own if each.footnote and not verbose), lambda each: each.footnote)
     for footnote, rows in starred.items():
         yield from wrapped(f"* {', '.join(dict.fromkeys(each.finding.claim for each in rows))}: {footnote}.")

@@ -24,6 +24,7 @@ class Brief:
     variants: str = ""  # a plural noun, if its further variants that fail are to be named
     scopes: Mapping[str, str] = field(default_factory=dict)  # an answer's scope -> the words for it
     either_way: tuple[str, str] | None = None  # for records in which it went by model: for a low and a high value
+    is_in_full: bool = False  # it has a line even if it is a control, and another for the layers at which it holds
 
     def words_for(self, wanted: Check | None) -> str:
         return self.either_way[wanted.at_most is None] if self.either_way and wanted else self.words
@@ -47,7 +48,7 @@ class Views:
 
 @functools.cache
 def installed_views() -> dict[str, Views]:
-    found = {OWN_STUDY: Views(charts=by_layer.charts, files=["figures/by-layer-*"])}
+    found = {OWN_STUDY: Views(charts=by_layer.charts, files=by_layer.FILES)}
     for study, package in installed().items():
         try:
             found[study] = resolve_name(package.views) if package.views else Views()

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from itertools import groupby
 from typing import Any
 
 from claimbench.measures import IS_SAMPLE, JUDGED, Case, Key, Verdict, worst
@@ -38,6 +39,15 @@ def listed(names: Sequence[str], most: int = 4) -> str:
 
 def plural(count: int, noun: str) -> str:
     return noun if count == 1 else f"{noun}s"
+
+
+def layer_ranges(layers: Sequence[int]) -> str:
+    """Word layers as in "layers 0 and 2 to 6"."""
+    runs = [
+        [layer for _, layer in run] for _, run in groupby(enumerate(sorted(layers)), lambda each: each[1] - each[0])
+    ]
+    parts = [part for run in runs for part in ([f"{run[0]} to {run[-1]}"] if run[2:] else run)]
+    return f"{plural(len(layers), 'layer')} {joined(parts)}"
 
 
 def _sentence(text: str) -> str:

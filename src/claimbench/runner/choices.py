@@ -30,8 +30,10 @@ class Choices:
     files: own_data.OwnFiles
 
     @classmethod
-    def of(cls, settings: RunSettings, catalog: Catalog, held: Model | None = None) -> "Choices":
-        """A `held` model's settings count as options."""
+    def of(
+        cls, settings: RunSettings, catalog: Catalog, held: Model | None = None, marked: Collection[str] = ()
+    ) -> "Choices":
+        """A `held` model's settings count as options. `marked` are the studies that -m names."""
         if OWN_STUDY in catalog.studies:
             raise InputError(f"an installed study is called {OWN_STUDY}, which is the name for your functions")
         catalog = replace(catalog, studies={OWN_STUDY: functions.spec(), **catalog.studies})
@@ -44,7 +46,7 @@ class Choices:
         overrides |= {name: held.settings.get(name) for name in ("pooling", "start_token", "echo") if held} | (
             {"pooling": settings.pooling} if settings.pooling else {}
         )
-        profile = profiles.load(name, catalog, overrides, baseline)
+        profile = profiles.load(name, catalog, overrides, baseline, [*marked, *settings.claim])
         with validating(name):
             catalog = profile.rules.apply(catalog)
         data_dir = settings.data_dir or os.environ.get("CLAIMBENCH_DATA")

@@ -53,7 +53,7 @@ class Plan:
     `device` is one of those that the settings allow. `sources` and `stand_ins` are as the controller resolved them,
     so that workers neither ask the hub nor disagree. `in_place` is a model of the caller's, to be the only one.
     With `only_own`, or a file of claims, the studies run only where they are named. The user's claims are added as
-    they are collected, and then the plan is closed.
+    they are collected, and then the plan is closed. `marked` are the studies that -m names.
     """
 
     def __init__(
@@ -65,10 +65,11 @@ class Plan:
         stand_ins: StandIns | None = None,
         in_place: Model | None = None,
         only_own: bool = False,
+        marked: Collection[str] = (),
     ) -> None:
         self.settings, self.sources, self.stand_ins = settings, dict(sources or {}), dict(stand_ins or {})
         self._in_place, self.is_open = in_place, True
-        self._choices = choices = Choices.of(settings, catalog, in_place)
+        self._choices = choices = Choices.of(settings, catalog, in_place, marked)
         self._baseline, self.profile, self.context = choices.baseline, choices.profile, choices.context
         self.catalog = catalog = choices.catalog
         self.files, names_others = choices.files, settings.claim or settings.dataset or choices.files.by_name
@@ -211,6 +212,8 @@ class Plan:
                 f". To run it on built-in data, add --dataset={name}" for name in spec.datasets[:1]
             )
             return f"the study {study} cannot read your data set {', '.join(own)}, which replaces all others{remedy}"
+        if not spec.datasets and spec.package and spec.package.own_data:
+            return f"the study {study} has no data of its own. Give it a file with {spec.package.own_data.flag}=FILE"
         lacking = "model" if self._datasets(spec) and self._claims(spec) else "claim or data set"
         return f"the profile and the options give the study {study} no {lacking}"
 

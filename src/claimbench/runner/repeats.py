@@ -22,7 +22,7 @@ def _key(plan: Plan) -> list[object]:
         [[repr(each), each.commit or stamp(Path(each.location))] for each in plan.sources.values()],
         [runtime.device.partition(":")[0], runtime.dtype, repr(runtime.arguments), plan.context.seed],
         [[each.settings.plain_protocol, repr(each.context.options)] for each in studies],
-        [measuring_code(type(each).__module__, each.spec.package and each.spec.package.views) for each in studies],
+        [measuring_code(each.code_module, each.spec.package and each.spec.package.views) for each in studies],
         [model_code(), version("torch"), version("transformers")],
         {name: [data.digest for data in read.values()] for name, read in plan.files.by_name.items()},
         plan.every_cell,

@@ -12,7 +12,6 @@ from claimbench.packages import CLAIM, claim_id, claim_of
 from claimbench.results.run import OWN_STUDY
 from claimbench.schema import validating
 
-VALUE = "score"
 Function = Callable[..., Any]
 
 
@@ -21,6 +20,8 @@ def claim(
     at_least: float | None = None,
     at_most: float | None = None,
     better: Literal["higher", "lower"] | None = None,
+    value: str = "score",
+    relative_to: str | None = None,
     groups: Groups | None = None,
     layers: int | str | Sequence[int | str] | None = None,
     at_any_layer: bool = False,
@@ -33,10 +34,16 @@ def claim(
     It returns `Scores`, or a plain list of numbers or truth values, and its docstring states the claim. A parameter
     `model` gets each `Model` of the run, and `layer` each of that model's layers. Any other is a fixture.
 
+    For more than one value, it returns a dict of them by name, with `Scores` under the name `value`. The others are
+    reported beside it. Each is `Scores`, a number, or an array (layers, heads), which gets a figure. The entry
+    "dropped" may count the items that were left out, by reason.
+
     Args:
         at_least: The claim holds if the mean's whole 95% interval is at or above this.
         at_most: The same, at or below this.
         better: "higher" or "lower", in place of a threshold. The claim is then measured and gated, and has no verdict.
+        value: The name of the mean in the results.
+        relative_to: The name of another value, such as "chance", from which the thresholds count.
         groups: As in `Scores`, for scores that have none of their own.
         layers: Those that the answer and the exit status rest on, as in -1 or [6, "last"]. By default, all. If this or
             `at_any_layer` is given, they run even if `--layers` leaves them out.
@@ -67,15 +74,17 @@ def claim(
         if (layers is not None or at_any_layer) and not {"model", "layer"} <= signature.parameters.keys():
             raise InputError(f"the claim {name} says something of layers, so it must take `model` and `layer`")
         statement = " ".join((inspect.getdoc(function) or "").partition("\n\n")[0].split()).removesuffix(".")
+        over = f" over {relative_to}" if relative_to else ""
         with validating(f"the claim {name}"):
-            checks = [] if better is not None else [Threshold(name=VALUE, at_least=at_least, at_most=at_most)]
+            bounds: dict[str, Any] = {"at_least": at_least, "at_most": at_most, "relative_to": relative_to}
+            checks = [] if better is not None else [Threshold(name=value, **bounds)]
             stated = Claim(
                 id=claim_id(name),
                 study=OWN_STUDY,
                 statement=statement or claim_id(name).replace("-", " ").capitalize(),
-                criterion=f"a mean score of {checks[0].check}" if checks else f"none; {better} is better",
+                criterion=f"a mean {value} of {checks[0].check}{over}" if checks else f"none; {better} is better",
                 checks=checks,
-                watch={} if better is None else {VALUE: better},
+                watch={} if better is None else {value: better},
                 tolerance=tolerance,
                 qualifies=qualifies and claim_of(qualifies).id,
                 version=version,

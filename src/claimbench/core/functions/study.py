@@ -11,10 +11,9 @@ from typing import Any
 
 import numpy as np
 
-from claimbench.analysis.scores import WANTED, Scores, WrongScores
 from claimbench.core.claim import Claim, Measurement
-from claimbench.core.functions.decorator import VALUE, Function
-from claimbench.core.scores import of_scores
+from claimbench.core.functions.decorator import Function
+from claimbench.core.scores import of_returned
 from claimbench.core.spec import Spec
 from claimbench.core.study import Study, Work
 from claimbench.errors import InputError
@@ -110,13 +109,7 @@ class Functions(Study):
         with noting_texts() as read, noting_heads() as heads:
             returned = function(**arguments)
             returned = list(returned) if isinstance(returned, Iterator) else returned
-        try:
-            scores, groups = returned if isinstance(returned, Scores) else Scores(returned), function.groups  # type: ignore[attr-defined]
-            found = of_scores(
-                VALUE, scores, scores.groups if scores.groups or groups is None else scores.groups_from(groups)
-            )
-        except WrongScores as error:
-            raise InputError(f"{function.__name__} returned {error.what}. It must return {WANTED}") from None
+        found = of_returned(function, returned)
         # Scores without texts are of other items if the model was given other sentences.
-        read_digest = digest(sorted(read))[:12] if read and not scores.texts else None
+        read_digest = digest(sorted(read))[:12] if read and not (found.items and found.items.texts) else None
         return found.with_details(**{READ_DIGEST: read_digest, HEADS: heads})

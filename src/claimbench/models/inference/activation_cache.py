@@ -7,10 +7,11 @@ import torch
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
-from claimbench.models.inference.forward import forward, in_order
+from claimbench.models.inference.forward import Within, forward, in_order
 from claimbench.models.inference.gaps import first_token_rows
 from claimbench.models.inference.hooks import Hook, count_hooks
 from claimbench.models.inference.network import Network
+from claimbench.models.inference.prefix_tree import Tree
 from claimbench.models.text.tokens import Tokens
 
 
@@ -37,13 +38,19 @@ class ActivationCache:
         with self._running() as network:
             layer = min((site.layer - (site.part != "output") for site, _ in network.patches), default=0)
             has_only_patches = self._is_unedited and count_hooks(network.module) == len(network.patches)
-            resumes = layer and has_only_patches and network.can_resume(layer)
-            return self._run(network, [], (layer, self.states[layer]) if resumes else None)[0]
+
+            def resuming(lines: Sequence[Tree], length: int) -> AbstractContextManager[None]:
+                rows = [row for line in lines for row in line.paths]
+                return network.resuming(layer, self.states[layer][rows, :length].to(network.device))
+
+            return self._run(
+                network, [], resuming if layer and has_only_patches and network.can_resume(layer) else None
+            )[0]
 
     def _run(
-        self, network: Network, hooks: Sequence[Hook], resume: tuple[int, Tensor] | None = None
+        self, network: Network, hooks: Sequence[Hook], within: Within | None = None
     ) -> tuple[Tensor, list[Tensor]]:
         # Every run has the same batches, so that an edit that changes nothing has no effect in half precision either.
-        outputs = forward(network, first_token_rows(self.tokens), hooks, apart=True, resume=resume)
+        outputs = forward(network, first_token_rows(self.tokens), hooks, apart=True, within=within)
         *states, logprobs = zip(*in_order(outputs), strict=True)
         return torch.cat(logprobs), [pad_sequence(list(each), batch_first=True) for each in states]

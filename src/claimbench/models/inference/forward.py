@@ -2,8 +2,8 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import nullcontext
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -25,6 +25,7 @@ CPU_TOKENS, GPU_TOKENS, CPU_LOGITS, GPU_LOGITS = 1024, 32768, 8 * 10**6, 2**27
 _MOST_STATE = 2**30  # numbers that the hooks of one pass hold
 _FEWEST_TO_SHARE = 16  # sequences; for fewer, the trial would cost more than it saves
 _ROUNDING = 1e-3  # of a log-probability, in float32
+Within = Callable[[Sequence[Tree], int], AbstractContextManager[object]]  # of a batch's lines and their length
 
 
 class Row(NamedTuple):
@@ -35,6 +36,7 @@ class Row(NamedTuple):
     number: int  # of that text among the caller's
     positions: Sequence[int] = ()
     targets: Sequence[int] | None = None  # the token to score at each position. None wants every token
+    fork: int | None = None  # from this position on it shares nothing, since it is edited in a way of its own
 
 
 class Output(NamedTuple):
@@ -52,20 +54,19 @@ def forward(
     hooks: Sequence[Hook] = (),
     *,
     apart: bool = False,
-    resume: tuple[int, Tensor] | None = None,
+    within: Within | None = None,
     spans_up_to: int | None = None,
 ) -> Iterator[Output]:
     """Run the rows, and give the results batch by batch. Without positions, a pass ends at the last hook.
 
-    With `apart`, each row has a line of its own and no padding. `resume` has a layer and its known output, (rows,
-    tokens, width), from which each pass starts. With `spans_up_to`, the hooks' states are right only at the texts'
-    spans, and up to that layer.
+    With `apart`, each row has a line of its own and no padding. `within` gives a context for each pass. With
+    `spans_up_to`, the hooks' states are right only at the texts' spans, and up to that layer.
     """
     apart = apart or any(takes_batch for _, takes_batch in network.patches)
     served = defaultdict[object, list[int]](list)
     for index, row in enumerate(rows):
-        served[index if apart else row.ids].append(index)
-    job = _Job(network, rows, {indexes[0]: indexes for indexes in served.values()}, hooks, resume, spans_up_to)
+        served[index if apart or row.fork is not None else row.ids].append(index)
+    job = _Job(network, rows, {indexes[0]: indexes for indexes in served.values()}, hooks, within, spans_up_to)
     longest = 0 if apart or hooks or len(served) < _FEWEST_TO_SHARE else prefix_tree.longest_shared(network)
     short = [index for index in job.served if len(rows[index].ids) <= longest]
     if short and network.trials.shares_prefixes is None:
@@ -92,13 +93,15 @@ class _Job:
     rows: Sequence[Row]
     served: dict[int, list[int]]  # by the first of some equal rows, all of them
     hooks: Sequence[Hook] = ()
-    resume: tuple[int, Tensor] | None = None
+    within: Within | None = None
     spans_up_to: int | None = None
 
     def in_trees(self, indexes: set[int]) -> Iterator[Output]:
         # What follows the last position that predicts is not fed.
         last = {index: max(max(self.rows[each].positions) for each in self.served[index]) for index in indexes}
-        fed = {index: self.rows[index].ids[: last[index] + 1] for index in sorted(indexes)}
+        fed = {
+            at: prefix_tree.keys(self.rows[at].ids[: last[at] + 1], self.rows[at].fork, at) for at in sorted(indexes)
+        }
         trees = prefix_tree.packed(fed, min(prefix_tree.WIDTH, self.network.limit))
         return self._batches(trees, [prefix_tree.WIDTH] * len(trees), 0)
 
@@ -143,15 +146,14 @@ class _Job:
             for index in self.served[first]
         ]
         indexes, numbers, places = map(list, zip(*placed, strict=True))
-        layer, known = self.resume or (0, None)
-        resuming = nullcontext() if known is None else network.resuming(layer, known[firsts, :length].to(device))
+        within = self.within(lines, length) if self.within else nullcontext()
         network.batch = Batch([self.rows[at].number for at in firsts], [self.rows[at].text for at in firsts], length)
         read = [] if self.hooks else [place for own in places for place in own]
         if self.spans_up_to:
             read = [number * length + at for index, number, _ in placed for at in self.rows[index].text.positions]
         few = read if 2 * len(read) < len(lines) * length else ()
         try:
-            with network.measuring(), network.fast_products(None, self.spans_up_to or -1, few), resuming:
+            with network.measuring(), within, network.fast_products(None, self.spans_up_to or -1, few):
                 if places[0]:
                     return Output(indexes, numbers, *self._predict(inputs, indexes, places))
                 # A hook of the user's on a module around the stack may change the input.
@@ -195,7 +197,7 @@ def _trees_are_exact(network: Network, one: Row, other: Row) -> bool:
     """Try them out, since a later release of transformers may read the mask in another way."""
     longest = min(network.limit, prefix_tree.longest_shared(network))
     made_up = [(one.ids[:6] + end)[:longest] for end in (other.ids[:6], other.ids[:6][::-1])]
-    rows = [one._replace(ids=ids, positions=range(len(ids)), targets=ids) for ids in made_up]
+    rows = [one._replace(ids=ids, fork=None, positions=range(len(ids)), targets=ids) for ids in made_up]
     job = _Job(network, rows, {0: [0], 1: [1]})
     try:
         shared, apart = in_order(job.in_trees({0, 1})), in_order(job.in_lines({0, 1}, 0))

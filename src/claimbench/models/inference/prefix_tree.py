@@ -26,7 +26,7 @@ MODEL_TYPES = (
     "qwen3",
 )
 WIDTH = 96  # tokens in a row. Attention costs its square, and each row repeats one path
-_FEW_ROWS = 10
+_FEW_ROWS, _PAST_EVERY_ID = 10, 2**32
 _LONGEST = 64  # tokens of a text; beside a longer one, much of a row would stay empty
 
 
@@ -51,6 +51,11 @@ def longest_shared(network: Network) -> int:
     return min(_LONGEST, window, network.longest_mixed)
 
 
+def keys(ids: tuple[int, ...], fork: int | None, index: int) -> tuple[int, ...]:
+    """Give the numbers by which a sequence's tokens are shared. From `fork` on, no other sequence has them."""
+    return ids if fork is None else (*ids[:fork], *(id_ + (index + 1) * _PAST_EVERY_ID for id_ in ids[fork:]))
+
+
 def packed(sequences: Mapping[int, tuple[int, ...]], widest: int) -> list[Tree]:
     """Pack the sequences into as few rows as `widest` allows. A few rows are filled evenly, which spares padding."""
     rows = list(trees(sequences, widest))
@@ -73,7 +78,7 @@ def trees(sequences: Mapping[int, tuple[int, ...]], width: int) -> Iterator[Tree
         for depth in range(shared, len(ids)):
             tree.parents.append(path[-1] if path else -1)
             path.append(len(tree.tokens))
-            tree.tokens.append(ids[depth])
+            tree.tokens.append(ids[depth] % _PAST_EVERY_ID)
             tree.depths.append(depth)
         tree.paths[index], last = path, ids
     if tree.tokens:

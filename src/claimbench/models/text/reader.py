@@ -39,7 +39,9 @@ class Reader:
     def tokenizer(self) -> Any:
         return self.special.tokenizer
 
-    def texts(self, texts: Sequence[Text], spans: Sequence[Span] | None = None, echo: bool = False) -> list[Tokens]:
+    def texts(
+        self, texts: Sequence[Text], spans: Sequence[Span | None] | None = None, echo: bool = False
+    ) -> list[Tokens]:
         """Tokenize the texts. With `echo`, each is read in the second of two copies (Springer et al., 2024)."""
         wanted = list(zip_longest(texts, spans or ()))
         leads = {text: f"{self.prefix}{text} " if echo else self.prefix for text in texts if isinstance(text, str)}

@@ -140,7 +140,9 @@ class TracesCells(Study):
 
     def group(self, cell: Key) -> tuple[int, str]:
         if cell.claim == UNTRAINED:
-            return self.group(self.qualified_cells[cell][0])
+            # A transfer would wait for the worker that embeds the templates with the untrained model.
+            own = self.qualified_cells[cell][0]
+            return (4, family(cell.dataset)) if len(set(map(family, self.datasets_of(cell)))) > 1 else self.group(own)
         if cell.claim in rivals.NEEDS:
             return 4, "between models"
         if cell.claim in ("beyond-position", "beyond-untrained"):

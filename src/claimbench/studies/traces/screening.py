@@ -36,7 +36,7 @@ def token_digests(model: Model, targets: Targets) -> list[TokenDigests | None]:
             None
             if each.problem
             else [digest(own)[:16] for own in (each.ids, [each.ids[: each.scored.stop], each.scored.start])]
-            for each in model.tokenize(targets.texts, targets.spans)
+            for each in model.tokenize(targets.texts, [span for span in targets.spans if span])
         ]
 
     stored = model.cache.json("fits", ["tokens", model.identity, targets.digest], compute)

@@ -1,0 +1,76 @@
+"""Probes of the user's labels. Each class weighs the same, so chance is one over their number."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+import claimbench
+from claimbench import Model, NotApplicable, Scores, Targets, VectorStore
+from claimbench.core.dataset import Dataset
+
+Shared = Callable[..., Any]
+Values = dict[str, Any]
+_MARGIN = 0.1  # of an accuracy over chance, as for the claim `erased`
+
+
+def _probed(model: Model, data: Dataset, layer: int, layers: Sequence[int], **erasing: Any) -> Values:
+    """Give as plain JSON what a probe makes of the rows that the model can read."""
+    targets = Targets([each.sentence for each in data.items], [each.span or None for each in data.items])
+    vectors, problems = VectorStore(model, layers).read(targets, layer, range(len(data.items)))
+    kept = [at for at in range(len(data.items)) if at not in problems]
+    if not kept:
+        raise NotApplicable(f"no text can be read: {Counter(problems.values()).most_common(1)[0][0]}")
+    labels, groups = [data.items[at].label for at in kept], [data.items[at].group for at in kept]
+    found = claimbench.probe(vectors[kept], labels, groups, balanced=True, **erasing)
+    return {"kept": kept, "right": found.values.tolist(), "groups": found.groups, "dropped": Counter(problems.values())}
+
+
+def _values(data: Dataset, found: Values, name: str = "accuracy", scores: Any = None) -> Values:
+    items = [data.items[at] for at in found["kept"]]
+    sizes, groups = Counter(each.label for each in items), found["groups"]
+    texts, weights = [each.text for each in items], [1 / sizes[each.label] for each in items]
+    groups = groups if len(set(groups)) < len(groups) else None
+    own = Scores(found["right"] if scores is None else scores, texts, groups, weights, is_share=scores is None or None)
+    return {name: own, "chance": 1 / len(sizes), "dropped": found["dropped"]}
+
+
+def _before(model: Model, data: Dataset, layer: int, layers: Sequence[int], shared: Shared) -> Values:
+    return shared(f"layer {layer}", lambda: _probed(model, data, layer, layers))
+
+
+def _after(model: Model, data: Dataset, layer: int, layers: Sequence[int], shared: Shared, fresh: bool) -> Values:
+    before = _values(data, _before(model, data, layer, layers, shared))
+    if np.average(before["accuracy"].values, weights=before["accuracy"].weights) < before["chance"] + 2 * _MARGIN:
+        raise NotApplicable(f"there is too little to erase: the probe is under {2 * _MARGIN} above chance")
+    return _values(data, _probed(model, data, layer, layers, erasures=2, fresh=fresh)) | {"before": before["accuracy"]}
+
+
+@claimbench.claim(at_least=_MARGIN, value="accuracy", relative_to="chance", at_any_layer=True)
+def encoded(model: Model, data: Dataset, layer: int, layers: Sequence[int], shared: Shared) -> Values:
+    """A linear probe reads the label from the model's vectors."""
+    return _values(data, _before(model, data, layer, layers, shared))
+
+
+@claimbench.claim(at_least=0.01, value="lead", qualifies=encoded, at_any_layer=True)
+def label_learnt(model: Model, data: Dataset, layer: int, layers: Sequence[int], seed: int, shared: Shared) -> Values:
+    """The probe does better than on an untrained model."""
+    trained, untrained = (
+        _before(model, data, layer, layers, shared),
+        _probed(model.untrained(seed), data, layer, layers),
+    )
+    lead = _values(data, trained, "lead", np.subtract(trained["right"], untrained["right"]))["lead"]
+    return {"lead": lead, "untrained": _values(data, untrained)["accuracy"]}
+
+
+@claimbench.claim(at_most=_MARGIN, value="accuracy", relative_to="chance")
+def label_erased(model: Model, data: Dataset, layer: int, layers: Sequence[int], shared: Shared) -> Values:
+    """After two steps of INLP, a probe is near chance."""
+    return _after(model, data, layer, layers, shared, fresh=False)
+
+
+@claimbench.claim(at_most=_MARGIN, value="accuracy", relative_to="chance", qualifies=label_erased)
+def label_erased_fresh(model: Model, data: Dataset, layer: int, layers: Sequence[int], shared: Shared) -> Values:
+    """So is a probe that is trained on texts which the eraser never saw."""
+    return _after(model, data, layer, layers, shared, fresh=True)
