@@ -9,17 +9,19 @@ from pathlib import Path
 import torch
 import transformers
 
-from perf.in_process import embedding, inlp, leace, tuning, vectors
-from perf.plain_loop import bfloat16, gaps, scores, states
+from perf.in_process import embedding, inlp, leace, probe, tuning, vectors
+from perf.patching import patching
+from perf.plain_loop import bfloat16, methods, scores, states
 from perf.scoring import causal, masked, tenfold
-from perf.whole_runs import memory, release, scale, smoke, standard, table
+from perf.whole_runs import memory, reading, release, scale, smoke, standard, table
 
 Row = Callable[[Path], Iterator[str]]
 ROWS: list[Row] = [
     scores,
     bfloat16,
     states,
-    gaps,
+    methods,
+    patching,
     causal,
     masked,
     tenfold,
@@ -27,9 +29,11 @@ ROWS: list[Row] = [
     embedding,
     inlp,
     leace,
+    probe,
     tuning,
     table,
     release,
+    reading,
     standard,
     smoke,
     memory,

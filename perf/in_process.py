@@ -18,7 +18,7 @@ from claimbench.studies.tags.data import tags_file
 from claimbench.studies.tags.tuning import ANSWERS, answer, gap
 from claimbench.studies.traces.data import builtin
 from perf import baselines
-from perf.timing import best_matrix_rate, linear_operations, seconds
+from perf.timing import best_matrix_rate, in_turns, linear_operations, seconds
 
 BERT, GERMAN = "google-bert/bert-base-uncased", "google-bert/bert-base-german-cased"
 SAMPLE = 100  # sentences on which one-at-a-time embedding is timed
@@ -101,6 +101,22 @@ def leace(_: Path) -> Iterator[str]:
     erase = functools.partial(claimbench.erase, wide, verbs()[2])
     inlp, ours = (seconds(functools.partial(erase, method=method), 3) for method in ("inlp", "leace"))
     yield f"{ours:.2f} s; INLP {inlp:.2f} s ({ours / inlp:.1f} times as long)"
+
+
+def probe(_: Path) -> Iterator[str]:
+    from sklearn.linear_model import LogisticRegression
+    from sklearn.model_selection import GroupKFold, cross_val_predict
+    from sklearn.pipeline import make_pipeline
+    from sklearn.preprocessing import StandardScaler
+
+    rows, groups = cell().reshape(2000, -1), np.repeat(verbs()[2], 2).tolist()
+    for count in (200, 2000):
+        given = rows[:count], [at % 2 for at in range(count)]
+        pipeline, folds = make_pipeline(StandardScaler(), LogisticRegression(max_iter=1000)), GroupKFold(5)
+        plain = functools.partial(cross_val_predict, pipeline, *given, groups=groups[:count], cv=folds)
+        ours = functools.partial(claimbench.probe, *given, groups[:count])
+        own, theirs = in_turns({"ours": ours, "plain": plain})[1].values()
+        yield f"{count} vectors: {own:.2f} s; scikit-learn {theirs:.2f} s ({theirs / own:.1f} times)"
 
 
 def vectors(_: Path) -> Iterator[str]:

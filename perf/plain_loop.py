@@ -65,6 +65,16 @@ class Loop:
 
         return self._run(self.tokenizer(list(texts))["input_ids"], read, output_hidden_states=True)
 
+    def activations(self, texts: Texts, layer: int) -> list[np.ndarray]:
+        return [each[layer] for each in self.hidden_states(texts)]
+
+    def token_logprobs(self, texts: Texts) -> list[np.ndarray]:
+        def read(output: Any, fed: torch.Tensor, mask: torch.Tensor) -> list[np.ndarray]:
+            logprobs = output.logits[:, :-1].log_softmax(2).gather(2, fed[:, 1:, None])[..., 0]
+            return [own[is_real].numpy() for own, is_real in zip(logprobs, mask[:, 1:], strict=True)]
+
+        return self._run(self._causal_ids(texts), read, use_cache=False)
+
     def attention(self, texts: Texts, layer: int) -> list[np.ndarray]:
         def read(output: Any, _: torch.Tensor, mask: torch.Tensor) -> list[np.ndarray]:
             rows = zip(output.attentions[layer - 1], mask.sum(1), strict=True)
@@ -77,7 +87,7 @@ class Loop:
 def _apart(one: Any, other: Any) -> str:
     if isinstance(one[0], list):
         return f"{sum(a != b for a, b in zip(one, other, strict=True))} differ"
-    return f"{max(np.abs(a - b).max() for a, b in zip(one, other, strict=True)):.0e} apart"
+    return f"{max(np.abs(getattr(a, 'logprobs', a) - b).max() for a, b in zip(one, other, strict=True)):.0e} apart"
 
 
 def _beside(name: str, loop: Loop, method: str, inputs: Mapping[str, Texts], *arguments: Any) -> Iterator[str]:
@@ -116,10 +126,16 @@ def bfloat16(_: Path) -> Iterator[str]:
 def states(_: Path) -> Iterator[str]:
     loop, inputs = Loop(BERT, transformers.AutoModel), {"one text": PROSE[:1], "400 texts": sentences(3)[:400]}
     yield from _beside(BERT, loop, "hidden_states", inputs)
+    embed = partial(claimbench.embed, BERT, PROSE[:1], device="cpu")
+    times = in_turns({"embed": embed, "loop": partial(loop.hidden_states, PROSE[:1])})[1]
+    yield f"embed, by name, one text: {times['loop'] / times['embed']:.2f} times"
+
+
+def methods(_: Path) -> Iterator[str]:
+    inputs, loop = {"one text": PROSE[:1], "50 texts": PROSE[:50]}, Loop(BERT, transformers.AutoModel)
+    yield from _beside(BERT, loop, "activations", inputs, 6)
     yield from _beside(BERT, loop, "attention", inputs, 12)
-
-
-def gaps(_: Path) -> Iterator[str]:
-    cut = [(text.rpartition(" ")[0], "") for text in PROSE]
-    inputs = {"one gap": cut[:1], f"{len(cut)} gaps": cut}
-    return _beside(GPT2, Loop(GPT2, transformers.AutoModelForCausalLM), "likeliest", inputs)
+    loop = Loop(GPT2, transformers.AutoModelForCausalLM)
+    yield from _beside(GPT2, loop, "token_logprobs", inputs)
+    gaps = {label: [(text.rpartition(" ")[0], "") for text in texts] for label, texts in inputs.items()}
+    yield from _beside(GPT2, loop, "likeliest", gaps)

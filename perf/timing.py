@@ -23,11 +23,14 @@ def seconds(work: Callable[[], object], repeats: int = 1) -> float:
 
 
 def in_turns(ways: Mapping[str, Callable[[], Any]]) -> tuple[dict[str, Any], dict[str, float]]:
-    """Give each way's result and its best time. They take turns, twice or for some seconds, after a first call each."""
-    found, times, rounds = {name: work() for name, work in ways.items()}, dict.fromkeys(ways, np.inf), 0
-    until = time.perf_counter() + 3
-    while (rounds := rounds + 1) <= 2 or time.perf_counter() < until:
-        times = {name: min(times[name], seconds(work)) for name, work in ways.items()}
+    """Give each way's result and its best time. They take turns: once, and then again for at least 3 seconds."""
+    found, times, until = dict[str, Any](), dict.fromkeys(ways, np.inf), np.inf
+    while time.perf_counter() < until:
+        for name, work in ways.items():
+            started = time.perf_counter()
+            found[name] = work()
+            times[name] = min(times[name], time.perf_counter() - started)
+        until = min(until, time.perf_counter() + 3)
     return found, times
 
 

@@ -1,18 +1,23 @@
 """The rows that time a whole command."""
 
 import csv
+import os
 import subprocess
+import sys
+import tempfile
 from collections import defaultdict
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
+from typing import Any
 
-from claimbench.core import registry
-from claimbench.core.spec import Spec, read_toml
 from claimbench.results.record import Record, load
+from claimbench.support import suite
 from perf import commands, shapes
 from perf.in_process import BERT, plain_inlp_seconds, plain_sentence_seconds, verbs
+from perf.timing import in_turns
 
-LAST_RELEASE = "994c9ec"
+LAST_RELEASE = "2a8f7da"
 _EQUAL = 0.005
 
 
@@ -23,25 +28,21 @@ def table(scratch: Path) -> Iterator[str]:
     yield f"{ours:.0f} s; plain, extrapolated, {plain:.0f} s ({plain / ours:.1f} times)"
 
 
-def release(scratch: Path) -> Iterator[str]:
-    """`make bench` beside that of the last release, on its settings and the claims that both standard profiles run."""
-    (old := scratch / "source").mkdir()
+def _last_release(scratch: Path) -> Path:
+    (source := scratch / "source").mkdir()
     archive = subprocess.run(["git", "archive", LAST_RELEASE], capture_output=True, check=True).stdout
-    subprocess.run(["tar", "-x", "-C", old], input=archive, check=True)
-    catalog, theirs = registry.load(), set[str]()
-    for study in map(read_toml, (old / "cases").glob("*.toml")):
-        theirs |= study.get("claims", {}).keys() - study.get("profiles", {}).get("standard", {}).get("skip", [])
-    ours = {id_ for id_, claim in catalog.claims.items() if id_ not in _skipped(catalog.studies[claim.study])}
-    # The release had one claim where today's have a half for translation encoders.
-    halves = {f"{claim}-translation" for claim in theirs} & ours
+    subprocess.run(["tar", "-x", "-C", source], input=archive, check=True)
+    return source
 
-    def cold_and_warm(folder: Path, claims: set[str], *options: str, source: Path | None = None) -> list[float]:
-        every = ["-n", "auto", "-q", *(f"--claim={claim}" for claim in sorted(claims)), *options]
-        cold, *warm = (commands.run(folder, *every, source=source).seconds for _ in range(3))
+
+def release(scratch: Path) -> Iterator[str]:
+    """`make bench` beside that of the last release, each with its own standard profile."""
+
+    def cold_and_warm(folder: Path, source: Path | None = None) -> list[float]:
+        cold, *warm = (commands.run(folder, "-n", "auto", "-q", source=source).seconds for _ in range(3))
         return [cold, min(warm)]
 
-    before = cold_and_warm(scratch / "old", theirs & ours, source=old)
-    now = cold_and_warm(scratch / "new", theirs & ours | halves, f"--settings-from={scratch / 'old' / 'out'}")
+    before, now = cold_and_warm(scratch / "old", _last_release(scratch)), cold_and_warm(scratch / "new")
     was, record = (load(scratch / each / "out") for each in ("old", "new"))
     yield f"{LAST_RELEASE} has {len(was.cases)} cases, and today's code {len(record.cases)}"
     for state, earlier, later in zip(("cold", "warm"), before, now, strict=True):
@@ -49,8 +50,28 @@ def release(scratch: Path) -> Iterator[str]:
     yield from _differences(was, record)
 
 
-def _skipped(spec: Spec) -> list[str]:
-    return list(spec.profiles["standard"].get("skip", []))
+def reading(scratch: Path) -> Iterator[str]:
+    """The commands that load no model, beside those of the last release, on its published record."""
+    record = str((old := _last_release(scratch)) / "report" / "results.json")
+
+    def command(arguments: list[str], source: Path) -> None:
+        with tempfile.TemporaryDirectory(dir=scratch) as folder:
+            options: dict[str, Any] = {"cwd": folder, "env": os.environ | {"PYTHONPATH": str(source / "src")}}
+            done = subprocess.run([sys.executable, "-m", "claimbench", *arguments], capture_output=True, **options)
+        if done.returncode > 1:
+            raise SystemExit(done.stderr.decode())
+
+    for arguments in (
+        ["list"],
+        ["show", "erased"],
+        ["compare", record, record],
+        ["compare-models", record, f"--model={BERT}", "--model=FacebookAI/roberta-base"],
+        ["merge", record, "--report-dir=out", "--no-report"],
+        ["report", record, "--report-dir=out"],
+    ):
+        ways = {"now": partial(command, arguments, suite.ROOT), "then": partial(command, arguments, old)}
+        now, then = in_turns(ways)[1].values()
+        yield f"{arguments[0]}: {now:.1f} s; {LAST_RELEASE} {then:.1f} s ({then / now:.2f} times)"
 
 
 def _differences(was: Record, record: Record) -> Iterator[str]:

@@ -7,10 +7,11 @@ from functools import partial
 
 import experiments
 import numpy as np
+import planted_behaviour
+import planted_functions
 import planted_traces
 import toy
 from planted import planted
-from planted_behaviour import INPUTS
 from planted_tags import (
     ANY_WORD,
     CONFOUNDED,
@@ -62,6 +63,7 @@ from claimbench.studies.tags import marks, separation
 from claimbench.studies.traces import in_map
 
 CATALOG = registry.load()
+INPUTS = planted_behaviour.INPUTS | planted_functions.INPUTS
 STAND_IN = {"stand_in": True}
 
 # For each kind of value: vectors that owe it to training, and vectors that lack it.

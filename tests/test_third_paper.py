@@ -1,4 +1,4 @@
-"""The example study as an installed package: today's, and that of release 0.2.0, which must keep working."""
+"""The example study as an installed package: today's, and those of 0.2.0 and 0.3.0, which must keep working."""
 
 import os
 import runpy
@@ -13,7 +13,9 @@ import pytest
 
 from claimbench.core.claim import Claim
 from claimbench.core.dataset import rows_beside
+from claimbench.core.scores import of_returned
 from claimbench.measures import Key
+from claimbench.packages import claim_of
 from claimbench.results.record import load
 from claimbench.support import suite
 
@@ -88,8 +90,8 @@ def test_its_claim_holds_on_a_planted_input_and_not_on_noise(monkeypatch, own_pa
     assert Claim(id_, "identity", **table).judge(Key(id_, "m", "d"), {}, found).verdict == expected
 
 
-@pytest.mark.parametrize("claimbench", [TODAYS], indirect=True)
-def test_todays_example_needs_only_a_measurement(claimbench, tiny_model, tmp_path):
+@pytest.mark.parametrize("claimbench", [TODAYS, EXAMPLE.with_name("third-paper-0.3.0")], indirect=True)
+def test_a_study_needs_only_a_function_or_a_method(claimbench, tiny_model, tmp_path):
     done = claimbench(
         "run", "-m", "identity", f"--model={tiny_model()}", "--no-report", "-vv", "-n0", "--fail-on=errors"
     )
@@ -102,10 +104,8 @@ def test_todays_example_needs_only_a_measurement(claimbench, tiny_model, tmp_pat
 @pytest.mark.parametrize(("own_part", "holds"), [(1, True), (0, False)])
 def test_todays_claim_holds_on_a_planted_input_and_not_on_noise(own_part, holds):
     folder, rng = TODAYS / "claimbench_identity", np.random.default_rng(0)
-    vectors = own_part * rng.normal(size=(40, 1, 32)) + 0.3 * rng.normal(size=(2, 40, 1, 32))
-    model = SimpleNamespace(hidden_states=lambda texts, spans: np.concatenate(vectors))
-    study = SimpleNamespace(models={"m": model}, data=lambda name: rows_beside(folder, name, ""))
-    measure = runpy.run_path(str(folder / "study.py"))["Identity"].nearest_is_itself.__wrapped__
-    [(id_, table)] = tomllib.loads((folder / "identity.toml").read_text())["claims"].items()
-    key = Key(id_, "m", "common-nouns", layer=0)
-    assert Claim(id_, "identity", **table).judge(key, {}, measure(study, key)).holds == holds
+    vectors = own_part * rng.normal(size=(40, 32)) + 0.3 * rng.normal(size=(2, 40, 32))
+    model = SimpleNamespace(activations=lambda texts, layer, spans: np.concatenate(vectors))
+    function = runpy.run_path(str(folder / "claims.py"))["nearest_is_itself"]
+    found = of_returned(function, function(model=model, layer=0, data=rows_beside(folder, "common-nouns", "")))
+    assert claim_of(function).judge(Key("nearest-is-itself", "m", "common-nouns", layer=0), {}, found).holds == holds

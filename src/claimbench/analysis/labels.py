@@ -11,6 +11,7 @@ from claimbench.analysis.scores import Scores, as_array
 from claimbench.errors import InputError, NotApplicable
 
 _FOLDS = 5
+_WORTH_THREADS = 10**7  # numbers in the vectors
 _ERASER_PENALTY = 1e-4 * 15**2  # C times the vectors' squared length, as in `erase`
 
 
@@ -39,6 +40,7 @@ def probe(
     from scipy.linalg import orth
     from sklearn.model_selection import StratifiedGroupKFold
     from sklearn.preprocessing import StandardScaler
+    from threadpoolctl import threadpool_limits
 
     rows, named = np.asarray(as_array(vectors), float), [str(label) for label in as_array(labels)]
     units = [f"{at:09}" for at in range(len(named))] if groups is None else [str(each) for each in as_array(groups)]
@@ -53,7 +55,8 @@ def probe(
         has = f"{len(classes)} and {len(set(units))}"
         raise NotApplicable(f"a probe needs 2 classes and {_FOLDS} groups with different vectors, and has {has}")
     said = np.empty_like(answers)
-    with warnings.catch_warnings(action="ignore"):  # of a rare class, which some folds lack
+    # The warnings are of a rare class, which some folds lack. On small products, threads make it ten times slower.
+    with warnings.catch_warnings(action="ignore"), threadpool_limits(1 if rows.size < _WORTH_THREADS else None):
         for train, test in StratifiedGroupKFold(_FOLDS, shuffle=True, random_state=0).split(rows, answers, units):
             for_eraser = train
             if fresh:

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import partial
+from typing import Any
 
 import numpy as np
 import torch
@@ -51,7 +52,7 @@ def activation_patching(
         raise InputError("texts, counterfactuals and answers must be three lists of the same length")
     if any(isinstance(pair, str) or len(pair) != 2 for pair in answers):
         raise InputError("each of the answers must be two words: the right one and the wrong one")
-    listed = (each if isinstance(each, Sequence) else [each] for each in sites)
+    listed: Iterator[Any] = (each if isinstance(each, list | tuple) else [each] for each in sites)
     groups = [tuple(site if isinstance(site, Site) else Site(site) for site in each) for each in listed]
     found = np.zeros((len(texts), len(groups)))
     with model.reading() as (network, reader):
@@ -93,7 +94,9 @@ class _Patching:
         self._donated = dict(zip(hooks, self._run(swapped, [*hooks.values()])[0], strict=True))
         # Under a hook of the user's, a stored state would be edited twice.
         starts = () if count_hooks(network.module) else {self._start(group) for group in groups} - {0}
-        resumable = {layer: network.layers.hook(Site(layer)) for layer in starts if network.can_resume(layer)}
+        resumable = {
+            layer: network.layers.hook(Site(layer), to_edit=True) for layer in starts if network.can_resume(layer)
+        }
         states, self._odds = self._run(rows, [*resumable.values()])
         self._states = dict(zip(resumable, states, strict=True))
 

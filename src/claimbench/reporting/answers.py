@@ -48,6 +48,8 @@ class Answered:
     def label(self) -> str:
         """The answer in a few words, with how it stands to the paper where "replicates" does not say that."""
         found = self.finding
+        if found.agreement == "disagree" and self.record.run.claim(found.claim).figures_within is not None:
+            return f"{found.words}, figures differ"  # the paper may well have the same verdict
         if found.agreement and found.headline == found.words:
             return f"{found.words}, {'unlike' if 'dis' in found.agreement else 'as in'} paper"
         return found.headline

@@ -10,7 +10,7 @@ import claimbench
 from claimbench import Model, NotApplicable, Scores, Site
 from claimbench.core.dataset import Dataset
 from claimbench.studies.circuits.data import Prompt, load  # noqa: F401 - the study's data
-from claimbench.studies.circuits.heads import best_and_random, every_head, over_random, shares
+from claimbench.studies.circuits.heads import best_and_random, every_head, of_chosen, over_random, shares
 
 Shared = Callable[..., Any]
 Values = dict[str, Any]
@@ -64,14 +64,14 @@ def indirect_object(model: Model, data: Dataset) -> Values:
 def few_heads(model: Model, data: Dataset, heads: int, seed: int, shared: Shared) -> Values:
     """A few heads carry most of the preference for the indirect object."""
     found = shared("patched", lambda: _patched(model, data, heads, seed))
-    return {"share": Scores(np.array(found["by_set"])[:, 0], found["texts"]), "effect": np.array(found["by_head"])}
+    return {"share": of_chosen(found["by_set"], found["texts"]), "effect": np.array(found["by_head"])}
 
 
 @claimbench.claim(at_least=0.1, value="lead", qualifies=few_heads)
 def few_beyond_random(model: Model, data: Dataset, heads: int, seed: int, shared: Shared) -> Values:
     """Those heads carry more than as many random heads do."""
     found = shared("patched", lambda: _patched(model, data, heads, seed))
-    return over_random(found["by_set"], found["texts"])
+    return over_random(found["by_set"], found["texts"], "best_random")
 
 
 def _repeats(model: Model, data: Dataset) -> Values:
@@ -105,42 +105,43 @@ def _attending(model: Model, data: Dataset, seed: int, shared: Shared) -> tuple[
 def induction_head(model: Model, data: Dataset, seed: int, shared: Shared) -> Values:
     """Some head attends to the token after an earlier copy of the current one."""
     by_head, by_set, texts = _attending(model, data, seed, shared)
-    return {"attention": Scores(by_set[:, 0], texts), "attention to that token": by_head}
+    return {"attention": of_chosen(by_set.tolist(), texts), "attention to that token": by_head}
 
 
 @claimbench.claim(at_least=0.1, value="lead", qualifies=induction_head)
 def head_beyond_random(model: Model, data: Dataset, seed: int, shared: Shared) -> Values:
     """That head does so more than random heads do."""
     _, by_set, texts = _attending(model, data, seed, shared)
-    return over_random(by_set.tolist(), texts)
+    return over_random(by_set.tolist(), texts, "mean_random")  # that another head does so too is no doubt
 
 
 def _removed(model: Model, by_head: np.ndarray, texts: Sequence[str], heads: int, seed: int) -> list[list[float]]:
     """Give the share of the gain on the second copy that is lost when each set of heads outputs zeros."""
 
-    def logprobs(without: Sequence[Site]) -> np.ndarray:
+    def gains(without: Sequence[Site]) -> np.ndarray:
         with ExitStack() as patches:
             for site in without:
                 patches.enter_context(model.patch(site, lambda states: 0 * states))
             last = [each.logprobs[-2 * _WORDS :] for each in model.token_logprobs(texts)]
-        return np.reshape(last, (-1, 2, _WORDS))[:, :, 1:].mean(2).T  # nothing foretells a copy's first word
+        first, second = np.reshape(last, (-1, 2, _WORDS))[:, :, 1:].mean(2).T  # nothing foretells a copy's first word
+        return second - first
 
-    (first, second), sites = logprobs([]), every_head(model)
-    if (gain := (second - first).mean()) < _LEAST_GAIN:
-        raise NotApplicable(f"the model does not copy: a word is {gain:z.2f} nats more probable in the second copy")
-    lost = [second - logprobs([sites[at] for at in each])[1] for each in best_and_random(by_head, heads, seed)]
-    return shares(np.transpose(lost), second - first).tolist()
+    whole, sites = gains([]), every_head(model)
+    if whole.mean() < _LEAST_GAIN:
+        raise NotApplicable(f"the model does not copy: a word gains {whole.mean():z.2f} nats in the second copy")
+    lost = [whole - gains([sites[at] for at in each]) for each in best_and_random(by_head, heads, seed)]
+    return shares(np.transpose(lost), whole).tolist()
 
 
 @claimbench.claim(at_least=0.1, value="share")
 def induction_copies(model: Model, data: Dataset, heads: int, seed: int, shared: Shared) -> Scores:
     """Removing the heads that attend so harms copying."""
     by_head, _, texts = _attending(model, data, seed, shared)
-    return Scores(np.array(shared("removed", lambda: _removed(model, by_head, texts, heads, seed)))[:, 0], texts)
+    return of_chosen(shared("removed", lambda: _removed(model, by_head, texts, heads, seed)), texts)
 
 
 @claimbench.claim(at_least=0.1, value="lead", qualifies=induction_copies)
 def copies_beyond_random(model: Model, data: Dataset, heads: int, seed: int, shared: Shared) -> Values:
     """That harms it more than removing as many random heads does."""
     by_head, _, texts = _attending(model, data, seed, shared)
-    return over_random(shared("removed", lambda: _removed(model, by_head, texts, heads, seed)), texts)
+    return over_random(shared("removed", lambda: _removed(model, by_head, texts, heads, seed)), texts, "best_random")

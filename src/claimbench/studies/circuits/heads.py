@@ -29,9 +29,13 @@ def shares(parts: np.ndarray, whole: np.ndarray) -> np.ndarray:
     return ratios + (parts - ratios * whole[:, None]) / whole.mean()
 
 
-def over_random(by_set: Sequence[Sequence[float]], texts: Sequence[str]) -> dict[str, Scores]:
-    """Set the chosen heads, which are the first column, beside the best of the random sets."""
+def over_random(by_set: Sequence[Sequence[float]], texts: Sequence[str], rival: str) -> dict[str, Scores]:
+    """Give the lead of the chosen heads, which are the first column, over "best_random" or "mean_random"."""
     chosen, *others = np.transpose(by_set)
-    best = max(others, key=np.mean)
-    randoms = {"best_random": Scores(best, is_share=False), "mean_random": Scores(np.mean(others, 0), is_share=False)}
-    return {"lead": Scores(chosen - best, texts, is_share=False), **randoms}
+    rivals = {"best_random": max(others, key=np.mean), "mean_random": np.mean(others, 0)}
+    beside = {name: Scores(scores, is_share=False) for name, scores in rivals.items()}
+    return {"lead": Scores(chosen - rivals[rival], texts, is_share=False), **beside}
+
+
+def of_chosen(by_set: Sequence[Sequence[float]], texts: Sequence[str]) -> Scores:
+    return Scores(np.transpose(by_set)[0], texts, is_share=False)

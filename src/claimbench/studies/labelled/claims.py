@@ -36,13 +36,17 @@ def _values(data: Dataset, found: Values, name: str = "accuracy", scores: Any = 
     return {name: own, "chance": 1 / len(sizes), "dropped": found["dropped"]}
 
 
+def _accuracy(data: Dataset, found: Values) -> float:
+    return float(np.average(found["right"], weights=_values(data, found)["accuracy"].weights))
+
+
 def _before(model: Model, data: Dataset, layer: int, layers: Sequence[int], shared: Shared) -> Values:
     return shared(f"layer {layer}", lambda: _probed(model, data, layer, layers))
 
 
 def _after(model: Model, data: Dataset, layer: int, layers: Sequence[int], shared: Shared, fresh: bool) -> Values:
-    before = _values(data, _before(model, data, layer, layers, shared))
-    if np.average(before["accuracy"].values, weights=before["accuracy"].weights) < before["chance"] + 2 * _MARGIN:
+    before = _values(data, found := _before(model, data, layer, layers, shared))
+    if _accuracy(data, found) < before["chance"] + 2 * _MARGIN:
         raise NotApplicable(f"there is too little to erase: the probe is under {2 * _MARGIN} above chance")
     return _values(data, _probed(model, data, layer, layers, erasures=2, fresh=fresh)) | {"before": before["accuracy"]}
 
@@ -54,12 +58,13 @@ def encoded(model: Model, data: Dataset, layer: int, layers: Sequence[int], shar
 
 
 @claimbench.claim(at_least=0.01, value="lead", qualifies=encoded, at_any_layer=True)
-def label_learnt(model: Model, data: Dataset, layer: int, layers: Sequence[int], seed: int, shared: Shared) -> Values:
+def label_learnt(
+    model: Model, data: Dataset, layer: int, layers: Sequence[int], seed: int, untrained_models: int, shared: Shared
+) -> Values:
     """The probe does better than on an untrained model."""
-    trained, untrained = (
-        _before(model, data, layer, layers, shared),
-        _probed(model.untrained(seed), data, layer, layers),
-    )
+    trained = _before(model, data, layer, layers, shared)
+    drawn = (_probed(model.untrained(seed + at), data, layer, layers) for at in range(max(1, untrained_models)))
+    untrained = max(drawn, key=lambda found: _accuracy(data, found))
     lead = _values(data, trained, "lead", np.subtract(trained["right"], untrained["right"]))["lead"]
     return {"lead": lead, "untrained": _values(data, untrained)["accuracy"]}
 

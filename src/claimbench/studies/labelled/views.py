@@ -9,7 +9,9 @@ VIEWS = Views(
     files=by_layer.FILES,
     briefs={
         "encoded": Brief("A probe reads the label", is_in_full=True),
-        "label-learnt": Brief("Better than on an untrained model", {"untrained": "Untrained, it has"}, is_in_full=True),
+        "label-learnt": Brief(
+            "Better than on an untrained model", {"untrained": "The best untrained model has"}, is_in_full=True
+        ),
         "label-erased": Brief("Erasure brings it to chance", is_in_full=True),
         "label-erased-fresh": Brief("A fresh probe is at chance too"),
     },
