@@ -66,7 +66,7 @@ def reading(scratch: Path) -> Iterator[str]:
         ["show", "erased"],
         ["compare", record, record],
         ["compare-models", record, f"--model={BERT}", "--model=FacebookAI/roberta-base"],
-        ["merge", record, "--report-dir=out", "--no-report"],
+        ["merge", record, "--report-dir=out"],
         ["report", record, "--report-dir=out"],
     ):
         ways = {"now": partial(command, arguments, suite.ROOT), "then": partial(command, arguments, old)}

@@ -75,11 +75,11 @@ def _data(study, dataset, longer):
     return Dataset(dataset, items, "")
 
 
-def measured(claim, method, model, dataset, variant=None, longer=None):
+def measured(claim, method, model, dataset, variant=None, longer=None, profile="standard"):
     catalog = registry.load()
     spec = catalog.studies[catalog.claims[claim].study]
     context = Context(own_data={dataset: _data(spec.name, dataset, longer)})
-    study = spec.study(spec, profiles.load("standard", catalog, {}).studies[spec.name], {"m": model}, context)
+    study = spec.study(spec, profiles.load(profile, catalog, {}).studies[spec.name], {"m": model}, context)
     return getattr(study, method)(Key(claim, "m", dataset, variant=variant))
 
 

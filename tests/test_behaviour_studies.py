@@ -4,9 +4,10 @@ import shutil
 from collections import Counter
 from dataclasses import replace
 
+import numpy as np
 import pytest
 from agreeing import BAD, GOOD
-from planted_behaviour import Wired, measured, misses_the_harder
+from planted_behaviour import Wired, knows, measured, misses_the_harder
 from records import case, record, value
 from test_models import edit_weights
 
@@ -131,3 +132,16 @@ def test_bert_gives_ettingers_counts(real_data, real_model, name):
     real_model(name)
     found = claimbench.evaluate(name, claims=["true-affirmative", "true-negated"], data_dir=real_data).findings
     assert [each.agreement for each in found] == ["agree", "agree"]
+
+
+@pytest.mark.parametrize(("profile", "expected"), [("standard", ("", False)), ("paper", (" ", True))])
+def test_only_the_paper_profile_scores_blimp_as_its_authors_did(profile, expected):
+    model, seen = Wired(knows), set()
+
+    def loglikelihood(texts, spans=None, end_token=False):
+        seen.update((text[: len(text) - len(text.lstrip())], end_token) for text in texts)
+        return np.zeros(len(texts))
+
+    model.loglikelihood = loglikelihood
+    found = measured("grammatical", "grammatical", model, "blimp", profile=profile)
+    assert seen == {expected} and ("as the authors did" in found.details["note"]) == (profile == "paper")

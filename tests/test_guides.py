@@ -23,7 +23,7 @@ from claimbench.support import suite
 
 MASKED = ["distilbert/distilbert-base-uncased", "google-bert/bert-base-uncased", "google-bert/bert-large-uncased"]
 MASKED += ["google-bert/bert-base-german-cased", "my-model", "my-run/checkpoint-1", "my-run/checkpoint-2"]
-CAUSAL = ["distilbert/distilgpt2", "openai-community/gpt2-large"]
+CAUSAL = ["distilbert/distilgpt2", "openai-community/gpt2", "openai-community/gpt2-large"]
 SMALL = {"pairs": 60, "control_pairs": 40, "splits": 4, "fitted": 24, "edited": 24, "causal_pairs": 2}
 SMALL |= {"masked_pairs": 2, "starts": 1, "repeats": 2, "most_training": 160, "epochs": 1}
 

@@ -37,7 +37,7 @@ def test_one_command_answers_all_four_questions(bench, tiny_model, file, tmp_pat
     lines = [" ".join(line.split()) for line in run.text.splitlines()]
     assert run.code == 0 and {case.key.claim for case in run.record.cases} == {*run.record.run.claims}
     assert any(line.startswith("holds * encoded A probe reads the label") for line in lines)
-    assert any(line.startswith("Holds at layers 0 to 2. The value is that of layer") for line in lines)
+    assert any(line.startswith("Holds at layers 0 to 2. The value is that of the best") for line in lines)
     assert any(line.startswith("* encoded:") and "an untrained model does as well" in line for line in lines)
     assert any("label-erased Erasure brings it to chance" in line for line in lines)
     assert "up to 1 a case of mine" in run.text and (tmp_path / "out/figures/by-layer-encoded.png").exists()
@@ -76,7 +76,7 @@ def test_related_rows_are_never_on_both_sides(evaluate, tiny_model, file, by):
 def test_the_spelling_of_a_label_and_the_order_of_the_rows_change_nothing(file):
     lines = [f"text {at},{at % 2}" for at in range(12)]
     clean = read_labelled(file("text,label", *lines), Reading())
-    spelt = [line + ".0" * (at % 3 == 0) for at, line in enumerate(lines)]
+    spelt = [line + ["", ".0", "."][at % 3] for at, line in enumerate(lines)]
     other = read_labelled(file("Text,Label", *spelt[::-1], lines[0], "text 99,tpyo"), Reading())
     assert other.digest == clean.digest and other.dropped == {"duplicate": 1, "its label has under 5 rows": 1}
 

@@ -2,6 +2,7 @@
 
 import csv
 import json
+import re
 
 import pytest
 from agreeing import BAD, GOOD
@@ -11,6 +12,7 @@ from claimbench.corpora.pinned_corpus import PinnedCorpus
 from claimbench.corpora.reading import Reading
 from claimbench.studies.syntaxgym import claims, data
 from claimbench.studies.syntaxgym.formulas import is_true
+from claimbench.support.suite import ROOT
 
 BITS = {"a": {1: 2.0, 2: 3.0}, "no-gap_b": {1: 2.0005, 2: 7.0}}
 
@@ -118,5 +120,11 @@ def test_gpt2_has_the_authors_result_for_nearly_every_item(real_model, real_data
         rows = sorted(csv.DictReader(table), key=lambda row: int(row["item"]))
     published = [row["correct"] == "True" for suite in data.CIRCUIT_OF for row in rows if row["suite"] == suite]
     matches = sum(ours == theirs for ours, theirs in zip(claims.are_right(model, items, True), published, strict=True))
-    print(matches)
     assert len(items) == 799 and matches >= 795
+
+
+def test_the_manuals_suite_is_read(file):
+    [shown] = re.findall(
+        r"```json\n(.*?)```", (ROOT / "docs/reference/file-forms.md").read_text(encoding="utf-8"), re.DOTALL
+    )
+    assert [*data.read_suite(file(shown, name="a.json"), Reading()).texts.values()] == ["a 1: The otters swim"]

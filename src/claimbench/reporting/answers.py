@@ -92,7 +92,7 @@ class Answered:
             if verdict in by_verdict
         ]
         best = (
-            f". The value is that of layer {found.cases[0].key.layer}"
+            f". The value is that of the best layer, {found.cases[0].key.layer}"
             if len(found.cases) < len(found.every_case)
             else ""
         )

@@ -88,7 +88,7 @@ class Blimp(Study):
         ]
         tables = [{"title": "paradigms", "columns": _COLUMNS, "rows": rows}] if cell.variant else []
         details |= {"tables": tables, "note": note}
-        groups = [each.name for each in paradigms for _ in range(count)]
+        groups = [each.name for each, own in zip(paradigms, ids, strict=True) for _ in own]
         return sum(scored[1:], scored[0]).accuracy([*chain(*ids)], groups, **details)
 
     @measured

@@ -34,10 +34,19 @@ def tables(record: Record) -> dict[str, Table]:
         is_papers = case.key.model in (record.run.claim("few-heads").tested or ())
         for number, head in enumerate([*ranked[:count], *ranked[-_AGAINST:]]):
             role = ROLES.get(head, "not in it") if is_papers else None
-            rows.append([case.key.model, head, "chosen" if number < count else "against", effects[head], role])
+            rows.append(
+                [
+                    case.key.model,
+                    head,
+                    "among the largest" if number < count else "among the lowest",
+                    effects[head],
+                    role,
+                ]
+            )
     notes = [
-        "A head is named as in the paper, where 9.6 is head 6 of the tenth block. That is layer 10 in our figures.",
-        "Its effect is the share of the preference that goes when it alone is patched, on the prompts that chose it.",
+        "Heads are named as in the paper, which counts blocks and heads from 0: 8.6 is layer 9, head 6 in our figures.",
+        "An effect is the share of the counterfactual's change in log-odds that this head alone brings about, on the "
+        "prompts that chose it. Effects do not add up, since heads feed each other.",
         *lookups.notes(record, cases),
     ]
     columns = ["model", "head", "why it is here", "effect", "in the paper's circuit"]
@@ -52,7 +61,7 @@ VIEWS = Views(
     files=["tables/heads", *by_layer.FILES],
     briefs={
         "indirect-object": Brief("It prefers the indirect object", {"logit_difference": "Its lead in logits is"}),
-        "few-heads": Brief("A few heads carry most of that"),
+        "few-heads": Brief("A few heads carry that preference"),
         "few-beyond-random": Brief("Random heads carry less", _RANDOM),
         "induction-head": Brief("A head looks at what came next"),
         "head-beyond-random": Brief("Random heads do so less", _RANDOM),

@@ -35,6 +35,7 @@ class Labelled(NamedTuple):
 def _labelled(reading: Reading, row: Row, table: FileTable) -> Labelled:
     row.require("text", "label", *table.columns.keys() & {"word"})
     label = folded(reading.labels.get(folded(row["label"]), row["label"]))
+    label = re.sub(r"(?<=\w)\.$", "", label)
     try:
         span = spans.locate(row["word"], row.raw["text"]) if row["word"] else ()
     except InputError as error:
