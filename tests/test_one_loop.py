@@ -1,11 +1,13 @@
 """pytest and `evaluate` are two fronts on one loop: the same options and bench functions give the same record."""
 
+import json
 import shutil
 import sys
 import warnings
 from pathlib import Path
 
 import pytest
+import test_syntaxgym
 import tiny
 from test_models import edit_weights
 
@@ -40,6 +42,7 @@ RUNS = {
         "skip_bad_rows": True,
     },
     "text": {"text": "../text.txt", "claim": "text-loss", "ignore_head": True},
+    "functions": {"labelled": "../labelled.csv", "suite": "../suite.json"},
     "dry": CLAIMS | {"dry_run": True},
 }
 
@@ -61,6 +64,8 @@ def inputs(tmp_path_factory, tiny_model, tiny_profile):
     (folder / "tags.csv").write_text("\n".join(["text,label", *rows]))
     (folder / "good.csv").write_text("good,bad\nIt is.,It are.\nThey are.,They is.\nA bad row.,")
     (folder / "text.txt").write_text("It is.\nThey are.")
+    (folder / "labelled.csv").write_text("\n".join(["text,label", *rows[:40]]))
+    (folder / "suite.json").write_text(json.dumps(test_syntaxgym.suite()))
     function = "def long(model):\n    return model.loglikelihood(['it', 'the end'])"
     (folder / "claims.py").write_text(f"import claimbench\n@claimbench.claim(at_most=0)\n{function}")
     return folder

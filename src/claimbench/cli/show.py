@@ -60,6 +60,8 @@ def _claim(catalog: Catalog, claim: Claim) -> list[str]:
     controls = catalog.controls_of(claim.id)
     main = main_datasets(claim.about())
     source = f"a control of {claim.qualifies}, in no paper" if claim.qualifies else spec.paper
+    own = spec.package and spec.package.own_data
+    needs = f" {own.flag}=FILE" if own and not spec.datasets else ""
     lines = [
         f"{claim.id}: {claim.statement}.",
         f"Source: {source}{f', section {claim.section}' * bool(claim.section)}.",
@@ -71,7 +73,7 @@ def _claim(catalog: Catalog, claim: Claim) -> list[str]:
         *(f"Its answer{f' for {name}' * bool(name)} rests on: {', '.join(own)}." for name, own in main.items()),
         *(f"Control {each.id}: {each.statement}." for each in controls),
         *[text for dataset in spec.datasets for text in _examples(claim.study, dataset)][:2],
-        f"Run it: claimbench run --claim={claim.id} --model=NAME",
+        f"Run it: claimbench run --claim={claim.id} --model=NAME{needs}",
     ]
     return [line for line in lines if isinstance(line, str) and line]
 

@@ -69,7 +69,7 @@ def few_heads(model: Model, data: Dataset, heads: int, seed: int, shared: Shared
 
 @claimbench.claim(at_least=0.1, value="lead", qualifies=few_heads)
 def few_beyond_random(model: Model, data: Dataset, heads: int, seed: int, shared: Shared) -> Values:
-    """Those heads carry more than as many random heads do."""
+    """The chosen heads carry more of the preference than as many random heads do."""
     found = shared("patched", lambda: _patched(model, data, heads, seed))
     return over_random(found["by_set"], found["texts"], "best_random")
 
@@ -110,7 +110,7 @@ def induction_head(model: Model, data: Dataset, seed: int, shared: Shared) -> Va
 
 @claimbench.claim(at_least=0.1, value="lead", qualifies=induction_head)
 def head_beyond_random(model: Model, data: Dataset, seed: int, shared: Shared) -> Values:
-    """That head does so more than random heads do."""
+    """The best induction head attends to that token more than random heads do."""
     _, by_set, texts = _attending(model, data, seed, shared)
     return over_random(by_set.tolist(), texts, "mean_random")  # that another head does so too is no doubt
 
@@ -135,13 +135,13 @@ def _removed(model: Model, by_head: np.ndarray, texts: Sequence[str], heads: int
 
 @claimbench.claim(at_least=0.1, value="share")
 def induction_copies(model: Model, data: Dataset, heads: int, seed: int, shared: Shared) -> Scores:
-    """Removing the heads that attend so harms copying."""
+    """Removing the best induction heads harms copying."""
     by_head, _, texts = _attending(model, data, seed, shared)
     return of_chosen(shared("removed", lambda: _removed(model, by_head, texts, heads, seed)), texts)
 
 
 @claimbench.claim(at_least=0.1, value="lead", qualifies=induction_copies)
 def copies_beyond_random(model: Model, data: Dataset, heads: int, seed: int, shared: Shared) -> Values:
-    """That harms it more than removing as many random heads does."""
+    """Removing the best induction heads harms copying more than removing as many random heads does."""
     by_head, _, texts = _attending(model, data, seed, shared)
     return over_random(shared("removed", lambda: _removed(model, by_head, texts, heads, seed)), texts, "best_random")
