@@ -41,6 +41,7 @@ def test_one_command_answers_all_four_questions(bench, tiny_model, file, tmp_pat
     assert any(line.startswith("* encoded:") and "an untrained model does as well" in line for line in lines)
     assert any("label-erased Erasure brings it to chance" in line for line in lines)
     assert "up to 1 a case of mine" in run.text and (tmp_path / "out/figures/by-layer-encoded.png").exists()
+    assert "label-erased" not in (tmp_path / "out/failures.csv").read_text()
     assert CUES[0] not in (tmp_path / "out/results.json").read_text().split()
 
 

@@ -1,6 +1,7 @@
 """The faster linear layers give torch's own values and gradients, and never reach the user's own code."""
 
 import numpy as np
+import peft
 import pytest
 import tiny
 import torch
@@ -65,6 +66,16 @@ def test_the_last_layer_leaves_out_the_tokens_that_nothing_reads(tiny_model, red
     expected, every_row = values()
     np.testing.assert_allclose(found, expected, atol=1e-4)
     assert rows < every_row
+
+
+@pytest.mark.skipif(not HAS_ONEDNN, reason="this torch has no oneDNN")
+def test_an_adapters_own_product_is_not_taken_for_a_batch_of_as_many_tokens(tiny_model, redirected, monkeypatch):
+    module, tokenizer = tiny.loaded(tiny_model())
+    config = peft.LoraConfig(target_modules=["intermediate.dense"], use_dora=True, init_lora_weights=False)
+    model, text = claimbench.Model(peft.get_peft_model(module, config), tokenizer), "the " * (tiny.WIDTH - 2)
+    found = model.hidden_states([text], [(0, 3)])
+    monkeypatch.setattr(network, "_BY_POSITION", ())
+    np.testing.assert_allclose(found, model.hidden_states([text], [(0, 3)]), atol=1e-5)
 
 
 @pytest.mark.parametrize("is_square", [False, True])

@@ -110,6 +110,8 @@ def of_returned(function: Any, returned: Any) -> Measurement:
         found = of_scores(name, scores, groups)
     except WrongScores as error:
         raise InputError(f"{function.__name__} returned {error.what}. It must return {WANTED}") from None
+    if any(each.relative_to and each.at_most is not None for each in claim.checks):
+        found = replace(found, items=None)  # where a mean should stay near chance, no single item is wrong
     dropped, tables = {why: int(count) for why, count in others.pop("dropped", {}).items() if count}, []
     for other, given in others.items():
         if isinstance(given, Scores):

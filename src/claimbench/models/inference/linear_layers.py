@@ -57,19 +57,21 @@ class Redirecting(TorchFunctionMode):
 
     def __init__(self, mask: Tensor | None) -> None:
         super().__init__()
-        self._shapes: list[tuple[int, ...]] = [] if mask is None else [mask.shape]
+        self._shapes: dict[object, tuple[int, ...]] = {} if mask is None else {functional.linear: mask.shape}
         self._kept = _kept_rows(mask)
 
     def keep_only(self, shape: torch.Size, places: Sequence[int]) -> None:
         """From now on, compute only these tokens of a batch of this shape, counted row by row."""
-        self._shapes, self._kept = [shape, (shape.numel(),)], torch.tensor(sorted(set(places)), device="cpu")
+        # GPT-2's layers flatten the batch. A linear layer's flat input is something else, such as DoRA's unit matrix.
+        self._shapes = {functional.linear: shape, torch.addmm: (shape.numel(),)}
+        self._kept = torch.tensor(sorted(set(places)), device="cpu")
 
     def __torch_function__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         if not kwargs and function in (functional.linear, torch.addmm):
             given: Any = (*args, None) if function is functional.linear else (args[1], args[2].T, args[0])
             rows, weight, bias = given[:3]
             if _fits(rows, weight, bias):
-                kept = self._kept if rows.shape[:-1] in self._shapes else None
+                kept = self._kept if rows.shape[:-1] == self._shapes.get(function) else None
                 if kept is None and not torch.is_grad_enabled():
                     return products.linear(rows, weight, bias)
                 return _Linear.apply(rows, weight, bias, kept)

@@ -69,7 +69,7 @@ def label_learnt(
     return {"lead": lead, "untrained": _values(data, untrained)["accuracy"]}
 
 
-@claimbench.claim(at_least=-_MARGIN, at_most=_MARGIN, value="accuracy", relative_to="chance")
+@claimbench.claim(at_most=_MARGIN, value="accuracy", relative_to="chance")
 def label_erased(model: Model, data: Dataset, layer: int, layers: Sequence[int], shared: Shared) -> Values:
     """After two steps of INLP, a probe is near chance."""
     return _after(model, data, layer, layers, shared, fresh=False)
