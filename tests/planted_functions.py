@@ -34,6 +34,9 @@ class Surprised:
     def __init__(self, word):
         self._word = word
 
+    def tokenize(self, texts):
+        return [SimpleNamespace(problem=None)] * len(texts)
+
     def token_logprobs(self, texts, start_token=None):
         by_text = (list(re.finditer(r"\S+", text)) for text in texts)
         return [

@@ -69,8 +69,9 @@ def every_number(model):
     def results():
         yield from (model.loglikelihood(texts), model.hidden_states(TEXTS, SPANS), model.activations(TEXTS, head))
         yield from (*model.attention(TEXTS, 1), model.rank_words(gaps, ["so", "xylo"]).logprobs, cached.rerun())
+        words = [word for word in "tsawbo" if len(model.word_ids([word])[0]) == 1]
         sites = [0, head, claimbench.Site(2, "mlp")] * 4
-        yield claimbench.activation_patching(model, ["the man did"] * 4, ["the man was"] * 4, [("the", "a")] * 4, sites)
+        yield claimbench.activation_patching(model, ["the man did"] * 4, ["the man was"] * 4, [words[:2]] * 4, sites)
 
     def without_the_first_word(states, batch):
         return states * ~batch.mask([(0, 3)] * len(texts))[..., None]

@@ -11,6 +11,8 @@ import subprocess
 import sys
 
 import pytest
+import tiny
+import transformers as tf
 from made_up_languages import english, translated
 from test_docs import PAGES, examples
 
@@ -18,6 +20,7 @@ from claimbench.cli import main
 from claimbench.core import profiles
 from claimbench.errors import Unavailable
 from claimbench.results.record import load
+from claimbench.studies.circuits import data as prompts
 from claimbench.studies.tags.data import tags_file
 from claimbench.support import suite
 
@@ -63,6 +66,15 @@ def shrunk(monkeypatch):
         monkeypatch.setattr(f"claimbench.{module}.download", offline)
 
 
+def give_each_name_a_token(folder):
+    network, tokenizer = tiny.loaded(folder, tf.AutoModelForCausalLM)
+    tokenizer.add_tokens(sorted({prompt.giver for prompt in prompts.load("indirect-objects").items}))
+    network.resize_token_embeddings(len(tokenizer))
+    shutil.rmtree(folder)
+    for part in (network, tokenizer):
+        part.save_pretrained(folder)
+
+
 def install(sources, site):
     options = ["--quiet", "--no-deps", "--no-build-isolation", f"--target={site}"]
     subprocess.run([sys.executable, "-m", "pip", "install", *options, *sources], cwd=suite.ROOT, check=True)
@@ -78,6 +90,7 @@ def in_new_process(program, arguments, site=None):
 def test_a_pages_commands_run_in_order(page, folder, shrunk, monkeypatch, request):
     if page.name == "reproduce.md":
         monkeypatch.setenv("CLAIMBENCH_DATA", str(request.getfixturevalue("real_data")))
+        give_each_name_a_token(folder / "openai-community/gpt2")
     for block in blocks(page):
         site = None
         for program, *arguments in block:

@@ -31,11 +31,13 @@ def model(tiny_model):
 def test_every_claim_gets_a_verdict_and_a_second_run_computes_nothing(
     bench, model, tmp_path, forward_passes, monkeypatch
 ):
-    # Those on downloaded data alone are run in test_behaviour_studies.py.
-    claims = [name for name, claim in registry.load().claims.items() if claim.study not in ("blimp", "negation")]
+    # Those on downloaded data alone are run in test_behaviour_studies.py and test_syntaxgym.py.
+    downloaded = ("blimp", "negation", "syntaxgym")
+    claims = [name for name, claim in registry.load().claims.items() if claim.study not in downloaded]
     datasets = ("templ-pas", "templ-neg", "captions-neg", "so-neither", "grammar-96", "tags-standin", "plain-en")
     every = [*(f"--claim={claim}" for claim in claims), *(f"--dataset={name}" for name in datasets)]
-    every += ["--layers=middle,last"]
+    every += ["--layers=middle,last", "--dataset=indirect-objects", "--dataset=repeated-words"]
+    every += [f"--labelled={suite.ROOT / 'examples' / 'tense.csv'}"]
     first = bench(model, *every, f"--save-tuned={tmp_path / 'tuned'}", "--save=first")
     assert {case.key.claim for case in first.record.cases} == set(claims)
     assert not {"error", "not run"} & {case.verdict for case in first.record.cases}

@@ -79,6 +79,13 @@ def test_a_users_suite_runs(bench, agreeing_model, file, kind, verdict):
     assert (case.key.claim, case.key.dataset, case.verdict, case.paper) == ("generalizes", "mine", verdict, None)
 
 
+def test_an_item_that_is_too_long_is_left_out_and_counted(evaluate, agreeing_model, file):
+    mine = suite()
+    mine["items"][3]["conditions"][1]["regions"][0]["content"] = "the " * 200
+    [case] = evaluate(agreeing_model(), suite=file(json.dumps(mine), name="mine.json")).cases
+    assert (case.verdict, case.details["count"], [*case.details["dropped"].values()]) == ("holds", len(GOOD) - 1, [1])
+
+
 def test_a_masked_model_is_not_applicable(evaluate, tiny_model, file):
     [case] = evaluate(tiny_model(), suite=file(json.dumps(suite()), name="mine.json")).cases
     assert case.reason == "the study is for causal models"

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 import claimbench
-from claimbench import Model, Scores
+from claimbench import Model, NotApplicable, Scores
 from claimbench.core.dataset import Dataset
 from claimbench.studies.syntaxgym import data as suites
 from claimbench.studies.syntaxgym.formulas import is_true
@@ -26,6 +26,16 @@ def sentence(regions: Iterable[str], authors_scoring: bool) -> tuple[str, list[i
     parts = parts if authors_scoring else [_BEFORE_PUNCTUATION.sub("", part) for part in parts]
     text = "".join(parts)
     return text.removeprefix(" "), [end - text.startswith(" ") for end in accumulate(map(len, parts))]
+
+
+def _scored(model: Model, items: Sequence[suites.Item], authors_scoring: bool) -> list[bool | str]:
+    """Say for each item whether it is right, or why the model cannot read it."""
+    texts = [sentence(regions.values(), authors_scoring)[0] for item in items for regions in item.conditions.values()]
+    read = iter(model.tokenize(texts))
+    problems = [max([next(read).problem or "" for _ in item.conditions]) for item in items]
+    readable = [item for item, problem in zip(items, problems, strict=True) if not problem]
+    right = iter(are_right(model, readable, authors_scoring))
+    return [problem or next(right) for problem in problems]
 
 
 def are_right(model: Model, items: Sequence[suites.Item], authors_scoring: bool) -> list[bool]:
@@ -46,15 +56,15 @@ def are_right(model: Model, items: Sequence[suites.Item], authors_scoring: bool)
 @claimbench.claim(at_least=0.7, value="accuracy")
 def generalizes(
     model: Model, data: Dataset, variant: str | None, authors_scoring: bool, shared: Callable[..., Any]
-) -> Scores:
+) -> dict[str, Any]:
     """The model's surprisals follow the syntax of the sentence."""
-    every = zip(data.items, shared("right", lambda: are_right(model, data.items, authors_scoring)), strict=True)
-    right = {item.text: (item.suite, is_right) for item, is_right in every if _belongs(item.suite, variant)}
+    every = zip(data.items, shared("scored", lambda: _scored(model, data.items, authors_scoring)), strict=True)
+    own = [(item, found) for item, found in every if variant in (None, item.suite, suites.CIRCUIT_OF.get(item.suite))]
+    dropped = Counter(found for _, found in own if isinstance(found, str))
+    if not (kept := [(item, found) for item, found in own if found not in dropped]):
+        raise NotApplicable(f"no item can be scored: {dropped.most_common(1)[0][0]}")
+    items, right = zip(*kept, strict=True)
     # Each suite weighs the same, however many items it has.
-    sizes = Counter(suite for suite, _ in right.values())
-    weights = [1 / sizes[suite] for suite, _ in right.values()]
-    return Scores([is_right for _, is_right in right.values()], list(right), weights=weights)
-
-
-def _belongs(suite: str, variant: str | None) -> bool:
-    return variant in (None, suite, suites.CIRCUIT_OF.get(suite))
+    sizes = Counter(item.suite for item in items)
+    weights = [1 / sizes[item.suite] for item in items]
+    return {"accuracy": Scores(right, [item.text for item in items], weights=weights), "dropped": dropped}
