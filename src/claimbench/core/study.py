@@ -25,6 +25,8 @@ from claimbench.support.fingerprint import file_code, measuring_code
 from claimbench.support.layers import layer_numbers
 from claimbench.support.suite import data_folder
 
+TOKEN_CHARACTERS = 4  # on average, for the forecast
+
 
 @dataclass(frozen=True)
 class Settings:
@@ -100,10 +102,13 @@ class Study:
     def cells(self, claim: str) -> Iterable[Key]:
         """List the claim's cases, without doing any work. By default, by model, data set, layer and variant."""
         for model in self.models:
-            layers: Sequence[int | None] = self.layers(model) if self.spec.has_layers else []
+            layers: Sequence[int | None] = self.layers(model) if self._is_by_layer(claim) else []
             for dataset in self.settings.datasets:
                 for layer, variant in product(layers or [None], self.variants(claim, dataset)):
                     yield Key(claim, model, dataset, layer=layer, variant=variant)
+
+    def _is_by_layer(self, claim: str) -> bool:
+        return self.spec.has_layers
 
     def variants(self, claim: str, dataset: str) -> Sequence[str | None]:
         """Name the claim's cases on one data set. None is the whole, and an empty list leaves the data set out."""
@@ -216,7 +221,8 @@ class Study:
 
     def texts(self, dataset: str) -> Mapping[str, str]:
         """Give the text of each of a data set's items, by the id that it has in a measurement."""
-        return data.texts if self.spec.datasets and isinstance(data := self.data(dataset), Dataset) else {}
+        has_data = self.spec.datasets or dataset in self.context.own_data
+        return data.texts if has_data and isinstance(data := self.data(dataset), Dataset) else {}
 
     def lines(self, dataset: str) -> Mapping[str, int]:
         """Give the line of each item in the user's file, by its id."""

@@ -1,7 +1,7 @@
 """A study that is a module of functions with `@claimbench.claim`, and a TOML file (docs/studies.md)."""
 
 import inspect
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from importlib import import_module
@@ -11,13 +11,11 @@ from typing import Any
 from claimbench.core.claim import Facts, Measurement
 from claimbench.core.dataset import Dataset
 from claimbench.core.scores import of_returned
-from claimbench.core.study import Study, Work
+from claimbench.core.study import TOKEN_CHARACTERS, Study, Work
 from claimbench.errors import InputError
 from claimbench.measures import Key
 from claimbench.models.model import Model
 from claimbench.results.main_cases import main_datasets
-
-_CHARACTERS = 4  # in a token, for the forecast
 
 
 class Paper(Study):
@@ -34,23 +32,16 @@ class Paper(Study):
     def _takes(self, claim: str) -> list[str]:
         return list(inspect.signature(self.spec.functions[claim]).parameters)
 
-    def cells(self, claim: str) -> Iterator[Key]:
-        """Give a function the data sets that its answer rests on, and layers and variants if it takes them."""
-        main = [name for names in main_datasets(self.spec.claims[claim].about()).values() for name in names]
-        for model in self.models:
-            layers: Sequence[int | None] = self.layers(model) if "layer" in self._takes(claim) else []
-            for dataset in self.settings.datasets:
-                if not main or dataset in main or dataset in self.context.own_data:
-                    variants = self.variants(claim, dataset)
-                    yield from (
-                        Key(claim, model, dataset, None, at, each) for at in layers or [None] for each in variants
-                    )
+    def _is_by_layer(self, claim: str) -> bool:
+        return "layer" in self._takes(claim)
 
     def variants(self, claim: str, dataset: str) -> list[str | None]:
-        return [
-            None,
-            *(getattr(self._module, "VARIANTS", {}).get(dataset, ()) if "variant" in self._takes(claim) else ()),
-        ]
+        """Give a function only the data sets that its answer rests on, and variants if it takes them."""
+        main = [name for names in main_datasets(self.spec.claims[claim].about()).values() for name in names]
+        if main and dataset not in (*main, *self.context.own_data):
+            return []
+        listed = getattr(self._module, "VARIANTS", {}) if "variant" in self._takes(claim) else {}
+        return [None, *listed.get(dataset, ())]
 
     def _files(self, dataset: str) -> list[Any]:
         return list(getattr(self._module, "FILES", {}).get(dataset, ()))
@@ -70,12 +61,9 @@ class Paper(Study):
     def work(self, model: Model, cells: Sequence[Key]) -> Work:
         def tokens(dataset: str) -> int:
             is_own = dataset in self.context.own_data
-            return sum(map(len, self.texts(dataset).values())) // _CHARACTERS if is_own else self.spec.tokens
+            return sum(map(len, self.texts(dataset).values())) // TOKEN_CHARACTERS if is_own else self.spec.tokens
 
         return super().work(model, cells)._replace(read=sum(map(tokens, {cell.dataset for cell in cells})))
-
-    def texts(self, dataset: str) -> dict[str, str]:
-        return self.data(dataset).texts
 
     def measure(self, cell: Key) -> Measurement:
         return self.cached(cell, lambda: self._call(cell))

@@ -27,17 +27,25 @@ def _probed(model: Model, data: Dataset, layer: int, layers: Sequence[int], **er
     return {"kept": kept, "right": found.values.tolist(), "groups": found.groups, "dropped": Counter(problems.values())}
 
 
-def _values(data: Dataset, found: Values, name: str = "accuracy", scores: Any = None) -> Values:
-    items = [data.items[at] for at in found["kept"]]
-    sizes, groups = Counter(each.label for each in items), found["groups"]
-    texts, weights = [each.text for each in items], [1 / sizes[each.label] for each in items]
-    groups = groups if len(set(groups)) < len(groups) else None
-    own = Scores(found["right"] if scores is None else scores, texts, groups, weights, is_share=scores is None or None)
-    return {name: own, "chance": 1 / len(sizes), "dropped": found["dropped"]}
+def _scores(data: Dataset, found: Values, values: Any) -> Scores:
+    """Give a value for each row that was probed its text and group, and each class the same weight."""
+    items, groups = [data.items[at] for at in found["kept"]], found["groups"]
+    sizes = Counter(each.label for each in items)
+    weights = [1 / sizes[each.label] for each in items]
+    return Scores(values, [each.text for each in items], groups if len(set(groups)) < len(groups) else None, weights)
 
 
-def _accuracy(data: Dataset, found: Values) -> float:
-    return float(np.average(found["right"], weights=_values(data, found)["accuracy"].weights))
+def _values(data: Dataset, found: Values) -> Values:
+    chance = 1 / len({data.items[at].label for at in found["kept"]})
+    return {
+        "accuracy": _scores(data, found, np.array(found["right"], bool)),
+        "chance": chance,
+        "dropped": found["dropped"],
+    }
+
+
+def _mean(scores: Scores) -> float:
+    return float(np.average(scores.values, weights=scores.weights))
 
 
 def _before(model: Model, data: Dataset, layer: int, layers: Sequence[int], shared: Shared) -> Values:
@@ -45,8 +53,8 @@ def _before(model: Model, data: Dataset, layer: int, layers: Sequence[int], shar
 
 
 def _after(model: Model, data: Dataset, layer: int, layers: Sequence[int], shared: Shared, fresh: bool) -> Values:
-    before = _values(data, found := _before(model, data, layer, layers, shared))
-    if _accuracy(data, found) < before["chance"] + 2 * _MARGIN:
+    before = _values(data, _before(model, data, layer, layers, shared))
+    if _mean(before["accuracy"]) < before["chance"] + 2 * _MARGIN:
         raise NotApplicable(f"there is too little to erase: the probe is under {2 * _MARGIN} above chance")
     return _values(data, _probed(model, data, layer, layers, erasures=2, fresh=fresh)) | {"before": before["accuracy"]}
 
@@ -64,9 +72,8 @@ def label_learnt(
     """The probe does better than on an untrained model."""
     trained = _before(model, data, layer, layers, shared)
     drawn = (_probed(model.untrained(seed + at), data, layer, layers) for at in range(max(1, untrained_models)))
-    untrained = max(drawn, key=lambda found: _accuracy(data, found))
-    lead = _values(data, trained, "lead", np.subtract(trained["right"], untrained["right"]))["lead"]
-    return {"lead": lead, "untrained": _values(data, untrained)["accuracy"]}
+    untrained = max((_values(data, found)["accuracy"] for found in drawn), key=_mean)
+    return {"lead": _scores(data, trained, trained["right"] - untrained.values), "untrained": untrained}
 
 
 @claimbench.claim(at_most=_MARGIN, value="accuracy", relative_to="chance")

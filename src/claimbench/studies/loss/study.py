@@ -9,7 +9,7 @@ import numpy as np
 
 from claimbench.core.claim import Measurement
 from claimbench.core.scores import measurement
-from claimbench.core.study import Study, Work, measured
+from claimbench.core.study import TOKEN_CHARACTERS, Study, Work, measured
 from claimbench.errors import NotApplicable
 from claimbench.files import digest
 from claimbench.measures import IS_ALTERED, LOSS, PERPLEXITY, READ_DIGEST, Key, Value
@@ -17,7 +17,6 @@ from claimbench.models.model import Model
 from claimbench.schema import Count, Typed
 from claimbench.studies.loss import data
 
-_CHARACTERS = 4  # in a token, for the forecast
 _AT_ONCE = 2**21  # characters whose tokens are held
 
 
@@ -46,7 +45,9 @@ class Loss(Study):
 
     def work(self, model: Model, cells: Sequence[Key]) -> Work:
         characters = sum(len(passage) for cell in cells for passage in self.data(cell.dataset).items)
-        return Work(characters // _CHARACTERS * (1 if model.source.objective == "causal" else self.protocol.passes))
+        return Work(
+            characters // TOKEN_CHARACTERS * (1 if model.source.objective == "causal" else self.protocol.passes)
+        )
 
     @measured
     def text_loss(self, cell: Key) -> Measurement:

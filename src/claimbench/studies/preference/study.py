@@ -10,14 +10,12 @@ import numpy as np
 from claimbench.core.claim import Measurement
 from claimbench.core.preferences import Preferences
 from claimbench.core.scores import measurement
-from claimbench.core.study import Study, Work, measured
+from claimbench.core.study import TOKEN_CHARACTERS, Study, Work, measured
 from claimbench.corpora.sentence_pairs import ENOUGH_GROUPS
 from claimbench.files import digest
 from claimbench.measures import Key, Value
 from claimbench.models.model import Model
 from claimbench.studies.preference import data
-
-_CHARACTERS = 4  # in a token, for the forecast
 
 
 class Preference(Study):
@@ -32,7 +30,7 @@ class Preference(Study):
 
     def work(self, model: Model, cells: Sequence[Key]) -> Work:
         pairs = [pair for name in {cell.dataset for cell in cells} for pair in self.data(name).items]
-        lengths = [2 + len(pair.good) // _CHARACTERS for pair in pairs]
+        lengths = [2 + len(pair.good) // TOKEN_CHARACTERS for pair in pairs]
         return Work(sum(2 * length ** (1 if model.source.objective == "causal" else 2) for length in lengths))
 
     @lru_cache(maxsize=1)  # noqa: B019 - a study lives as long as its process
