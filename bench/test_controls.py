@@ -151,10 +151,10 @@ def test_tags_beyond_untrained(tags, cell, tag_vectors, claim):
     """A claim about the tags' vectors has a higher value than in an untrained model."""
 
     def measure():
-        from claimbench.studies.tags.untrained import compare
+        from claimbench.studies.tags.separation import beyond_untrained
 
         untrained = tag_vectors(cell, untrained=True)  # first, since another worker may be embedding the trained ones
-        return compare(cell.plain.variant, tag_vectors(cell), untrained)
+        return beyond_untrained(cell.plain.variant, tag_vectors(cell), untrained)
 
     case = claim.judge(tags.cached(cell, measure))
     assert case.holds, case.reason

@@ -12,7 +12,7 @@ import numpy as np
 from claimbench.analysis.estimate import intervals, least
 from claimbench.core.claim import Measurement
 from claimbench.errors import NotApplicable
-from claimbench.studies.tags import rare_tags
+from claimbench.studies.tags import prediction
 from claimbench.studies.tags.data.sentences import WORDS
 from claimbench.studies.tags.prediction import FEWEST_TEST_ITEMS, TAGS_ALONE, Scoring
 from claimbench.studies.tags.trainings import readable
@@ -94,11 +94,11 @@ def test_follows_frequency(tags, cell, trainings, claim):
     def measure():
         model = trainings(cell)
         held_out, tuning = model.held_out(), model.tuning()
-        word = rare_tags.commonest_tag(held_out, tuning.training)
+        word = prediction.commonest_tag(held_out, tuning.training)
         tuned, note = model.predict(tuning, held_out.test)
-        thin, _ = model.predict(replace(tuning, training=rare_tags.thinned(tuning.training, word)), held_out.test)
+        thin, _ = model.predict(replace(tuning, training=prediction.thinned(tuning.training, word)), held_out.test)
         note += f" The other trainings had a quarter of the sentences with the tag {word}."
-        return rare_tags.follows_frequency(held_out, word, tuned, thin).with_details(note=note)
+        return prediction.follows_frequency(held_out, word, tuned, thin).with_details(note=note)
 
     case = claim.judge(tags.cached(cell, measure))
     assert case.holds, case.reason
@@ -109,9 +109,9 @@ def test_misses_imperatives(tags, cell, trainings, claim):
 
     def measure():
         model = trainings(cell)
-        rare_tags.imperatives(held_out := model.held_out())  # it refuses too few before any training starts
+        prediction.imperatives(held_out := model.held_out())  # it refuses too few before any training starts
         tuned, note = model.predict(model.tuning(), held_out.test)
-        return rare_tags.misses_imperatives(held_out, tuned).with_details(note=note)
+        return prediction.misses_imperatives(held_out, tuned).with_details(note=note)
 
     case = claim.judge(tags.cached(cell, measure))
     assert case.holds, case.reason
@@ -168,9 +168,9 @@ def test_next_best(tags, cell, trainings, claim):
 
     def measure():
         model = trainings(cell)
-        rare_tags.ja_and_nicht(held_out := model.held_out())  # it refuses too few before any training starts
+        prediction.ja_and_nicht(held_out := model.held_out())  # it refuses too few before any training starts
         tuned, note = model.predict(model.tuning(), held_out.test)
-        return rare_tags.next_best(held_out, tuned).with_details(note=note)
+        return prediction.next_best(held_out, tuned).with_details(note=note)
 
     case = claim.judge(tags.cached(cell, measure))
     assert case.holds, case.reason

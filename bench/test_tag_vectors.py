@@ -77,7 +77,7 @@ def test_end_mark(tags, cell, tag_vectors, claim):
     """A word's tags before a question mark lie apart from those before a full stop."""
 
     def measure():
-        from claimbench.studies.tags.marks import end_mark
+        from claimbench.studies.tags.separation import end_mark
 
         return end_mark(tag_vectors(cell))
 
@@ -89,7 +89,7 @@ def test_comma_over_end_mark(tags, cell, tag_vectors, claim):
     """Where that mark is nearly always a question mark, they follow the comma more."""
 
     def measure():
-        from claimbench.studies.tags.marks import comma_over_end_mark
+        from claimbench.studies.tags.separation import comma_over_end_mark
 
         return comma_over_end_mark(tag_vectors(cell))
 

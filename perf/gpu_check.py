@@ -18,9 +18,9 @@ import transformers
 
 import claimbench
 from claimbench.measures import Case, Verdict
+from claimbench.models import on_disk
 from claimbench.models.devices import devices
 from claimbench.models.inference.network import Network
-from claimbench.models.loading import last_used
 from claimbench.results.record import Record
 from claimbench.studies.traces.data import builtin
 from perf import shapes
@@ -146,7 +146,7 @@ def batches_halve(model: Path, device: str) -> Outcome:
 
 def report(name: str, check: Callable[[], Outcome], device: str) -> bool:
     is_gpu, started = device.startswith("cuda"), time.perf_counter()
-    last_used.unload()
+    on_disk.unload()
     if is_gpu:
         torch.cuda.reset_peak_memory_stats(device)
     try:

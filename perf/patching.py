@@ -11,7 +11,7 @@ import torch
 import transformers
 
 import claimbench
-from claimbench.studies.circuits import data, heads
+from claimbench.studies.circuits import claims, data
 from perf.scoring import GPT2
 from perf.timing import in_turns
 
@@ -26,7 +26,7 @@ def patching(_: Path) -> Iterator[str]:
     prompts = [each for each in data.load("indirect-objects").items if each.text.startswith("When")][:_PROMPTS]
     texts, counterfactuals, *names = zip(*prompts, strict=True)
     own, other = (torch.tensor([each.fed for each in model.tokenize(side)]) for side in (texts, counterfactuals))
-    answers, sites = torch.tensor([model.word_ids(side) for side in names])[..., 0].T, heads.every_head(model)
+    answers, sites = torch.tensor([model.word_ids(side) for side in names])[..., 0].T, claims.every_head(model)
     places = [(site.layer - 1, slice(_HEAD * (site.head or 0), _HEAD * ((site.head or 0) + 1))) for site in sites]
     projections, donated = [block.attn.c_proj for block in network.transformer.h], list[torch.Tensor]()
 

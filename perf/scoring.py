@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 import claimbench
-from claimbench.corpora.pinned_corpus import PinnedCorpus
+from claimbench.corpora.downloading import PinnedCorpus
 from claimbench.studies.blimp import data
 from claimbench.support.suite import data_folder
 from perf import commands

@@ -9,7 +9,7 @@ from tokenizers import Tokenizer, decoders, models, pre_tokenizers, trainers
 
 from claimbench.studies.tags.data import tags_file
 from claimbench.studies.traces.data import builtin
-from claimbench.studies.use.data import builtin as data
+from claimbench.studies.use import data
 
 _LLAMA = {"model_type": "llama", "vocab_size": 32000, "dtype": "bfloat16"}
 _NARROW = {"hidden_size": 32, "intermediate_size": 64, "num_hidden_layers": 2, "num_attention_heads": 2}

@@ -129,14 +129,14 @@ def bench(tmp_path, tiny_profile, capfd, monkeypatch):
 @pytest.fixture
 def as_large(monkeypatch, own_cache):
     """A function after which tiny models count as large."""
-    from claimbench.models.loading import last_used
+    from claimbench.models import on_disk
 
     def switch_on():
         monkeypatch.setattr("claimbench.models.finding.checkpoint.LARGE", 0)
-        last_used.unload()
+        on_disk.unload()
 
     yield switch_on
-    last_used.unload()
+    on_disk.unload()
 
 
 @pytest.fixture

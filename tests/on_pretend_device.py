@@ -10,8 +10,7 @@ from test_gpu import CLAIMS, every_number
 from test_use_claims import speaker  # noqa: F401 - a fixture
 
 import claimbench
-from claimbench.models import capacity
-from claimbench.studies.use.data import builtin
+from claimbench.studies.use import data
 from claimbench.studies.use.experiment import Experiment
 from claimbench.studies.use.trials import divided
 
@@ -40,9 +39,10 @@ def test_a_model_gives_the_numbers_of_the_cpu(tiny_model, family):
 
 
 def test_every_study_runs(evaluate, tiny_model, speaker, monkeypatch):  # noqa: F811
-    monkeypatch.setattr(capacity, "memory", lambda device: 10**10)
+    for module in ("models.devices", "runner.roster"):
+        monkeypatch.setattr(f"claimbench.{module}.device_memory", lambda device: 10**10)
     # A tensor of a class of its own looks like a quantized one.
-    monkeypatch.setattr("claimbench.models.training.copying.is_quantized_or_offloaded", lambda network: False)
+    monkeypatch.setattr("claimbench.models.training.trainable.is_quantized_or_offloaded", lambda network: False)
     for folder, claims in ((tiny_model(), CLAIMS), (speaker(), ["behaves", "used", "harmless"])):
         network, tokenizer = loaded(folder, "bert")
         with Available():
@@ -54,7 +54,7 @@ def test_every_study_runs(evaluate, tiny_model, speaker, monkeypatch):  # noqa: 
 
 def test_the_study_use_waits_for_the_device_by_pass_and_not_by_pair(speaker):  # noqa: F811
     network, tokenizer = loaded(speaker(), "bert")
-    pairs, counts = builtin.load("so-neither"), []
+    pairs, counts = data.load("so-neither"), []
     with Available():
         model = claimbench.Model(moved(network), tokenizer)
         for size in (12, 12, 48):  # the first has the trial passes

@@ -6,7 +6,7 @@ import numpy as np
 
 from claimbench.core import profiles, registry
 from claimbench.core.dataset import Dataset
-from claimbench.core.study import Context
+from claimbench.core.grid import Context
 from claimbench.measures import Key
 from claimbench.models.text.tokens import Tokens
 from claimbench.studies.blimp import data as blimp

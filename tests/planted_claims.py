@@ -59,7 +59,7 @@ from planted_traces import (
 
 from claimbench.core import registry
 from claimbench.measures import Key
-from claimbench.studies.tags import marks, separation
+from claimbench.studies.tags import separation
 from claimbench.studies.traces import in_map
 
 CATALOG = registry.load()
@@ -97,8 +97,8 @@ HOLDS = {
     "apart-in-map": [lambda: mapped(20)],
     **{claim: [lambda: experiments.less_apart(mapped(2), mapped(20))] for claim in in_map.CLAIMS[1:]},
     "classes-in-each-corpus": [lambda: per_corpus("is_tag")],
-    "end-mark": [lambda: marks.end_mark(geometry(end, marked(0.5)))],
-    "comma-over-end-mark": [lambda: marks.comma_over_end_mark(geometry(comma, marked(0.9)))],
+    "end-mark": [lambda: separation.end_mark(geometry(end, marked(0.5)))],
+    "comma-over-end-mark": [lambda: separation.comma_over_end_mark(geometry(comma, marked(0.9)))],
     "baseline-order": [lambda: untouched_knows("ja", "oder")],
     "oder-recall": [lambda: experiments.recall_of_oder(SCORING, WRONG, RIGHT)],
     "next-best": [lambda: substituting([2, 0, 0, 0])],
@@ -184,12 +184,12 @@ MUST_NOT_HOLD = {
         lambda: per_corpus(lambda each: each.is_tag and each.corpus == "a"),
     ],
     "end-mark": [
-        lambda: marks.end_mark(geometry("word", marked(0.5))),
-        lambda: marks.end_mark(geometry(comma, marked(0.5))),
+        lambda: separation.end_mark(geometry("word", marked(0.5))),
+        lambda: separation.end_mark(geometry(comma, marked(0.5))),
     ],
     "comma-over-end-mark": [
-        lambda: marks.comma_over_end_mark(geometry(end, marked(0.9))),
-        lambda: marks.comma_over_end_mark(geometry("word", marked(0.9))),
+        lambda: separation.comma_over_end_mark(geometry(end, marked(0.9))),
+        lambda: separation.comma_over_end_mark(geometry("word", marked(0.9))),
     ],
     "baseline-order": [
         lambda: untouched_knows(),

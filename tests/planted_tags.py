@@ -6,7 +6,7 @@ import experiments
 import numpy as np
 
 from claimbench.core import registry
-from claimbench.studies.tags import rare_tags, separation, untrained
+from claimbench.studies.tags import prediction, separation
 from claimbench.studies.tags.data.sentences import PROPERTIES, WORDS, TagItem
 from claimbench.studies.tags.geometry import Geometry
 from claimbench.studies.tags.prediction import Scoring, without_marks
@@ -115,7 +115,7 @@ def class_from_marks_alone():
 
 
 def by_frequency(full, thin):
-    return rare_tags.follows_frequency(SCORING, "ja", full, thin)
+    return prediction.follows_frequency(SCORING, "ja", full, thin)
 
 
 def marks_tell_the_class(tuned):
@@ -130,7 +130,7 @@ def over_untrained(claim, trained, other):
     items = {"classes-in-each-corpus": IN_CORPORA, "end-mark": marked(0.5), "comma-over-end-mark": marked(0.9)}.get(
         claim, ITEMS
     )
-    return untrained.compare(claim, geometry(trained, items), geometry(other, items))
+    return separation.beyond_untrained(claim, geometry(trained, items), geometry(other, items))
 
 
 def untouched_knows(*words):
@@ -141,7 +141,9 @@ def untouched_knows(*words):
 
 def substituting(second):
     """A model that is right, and that for half of the items has `second`, by the answer, in its second place."""
-    return rare_tags.next_best(SCORING, sure_of(GOLD, np.where(np.arange(400) // 4 % 2, np.take(second, GOLD % 4), -1)))
+    return prediction.next_best(
+        SCORING, sure_of(GOLD, np.where(np.arange(400) // 4 % 2, np.take(second, GOLD % 4), -1))
+    )
 
 
 def nicht_as_tag(each):
@@ -166,4 +168,4 @@ PLANTED_AND_NULL = {
 
 
 def on_imperatives(tuned):
-    return rare_tags.misses_imperatives(Scoring([replace(each, clause_type="imperative") for each in ITEMS]), tuned)
+    return prediction.misses_imperatives(Scoring([replace(each, clause_type="imperative") for each in ITEMS]), tuned)

@@ -6,7 +6,7 @@ from planted import planted
 
 from claimbench.core import registry
 from claimbench.measures import Key, Value
-from claimbench.studies.traces import between_models, exceptions, untrained
+from claimbench.studies.traces import between_models, transfers, untrained
 from claimbench.studies.traces.data import builtin
 from claimbench.studies.traces.probing import Probing
 
@@ -94,9 +94,9 @@ def between(first, second):
 
 
 def exception(claim, own, *others):
-    keys = exceptions.compared(Key(claim, "m", "d", "subject", 12, "source"), 12)
+    keys = transfers.compared(Key(claim, "m", "d", "subject", 12, "source"), 12)
     shares = zip(keys, (own, *others), strict=True)
-    return exceptions.lead(keys, {key: Value(share, share - 0.02, share + 0.02) for key, share in shares}.get)
+    return transfers.lead(keys, {key: Value(share, share - 0.02, share + 0.02) for key, share in shares}.get)
 
 
 def mapped(signal):

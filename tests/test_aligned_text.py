@@ -16,8 +16,7 @@ from claimbench.errors import InputError
 from claimbench.pretraining.aligned_text import AlignedText
 from claimbench.pretraining.batches import IGNORED, Batches, Examples
 from claimbench.pretraining.job import Job
-from claimbench.pretraining.token_files import TokenFile
-from claimbench.pretraining.vocabulary import END, MASK, START, Vocabulary
+from claimbench.pretraining.vocabulary import END, MASK, START, TokenFile, Vocabulary
 from claimbench.support import suite
 
 SENTENCES = [f"Das Mädchen Nummer {number} grüßt." for number in range(40)]

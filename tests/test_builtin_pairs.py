@@ -1,4 +1,3 @@
-import re
 import subprocess
 import sys
 from collections import Counter
@@ -6,7 +5,7 @@ from collections import Counter
 import pytest
 
 from claimbench.errors import InputError
-from claimbench.studies.traces.data import builtin, leads, lexicon
+from claimbench.studies.traces.data import builtin, grammar
 from claimbench.studies.traces.data.pairs import ROLES
 
 TEMPLATES = ("templ-pas", "templ-neg")
@@ -32,8 +31,6 @@ def lemmas(pairs, role):
         (builtin.load, "templ-neg", "e3b8b5813287b15f"),
         (builtin.load, "captions-pas", "92c0203dd8db63c7"),
         (builtin.load, "captions-neg", "504812ff6b32729d"),
-        (builtin.position_matched, "templ-pas", "5f937fe402d4af39"),
-        (builtin.position_matched, "templ-neg", "634216b7973c9ad5"),
         (builtin.fully_matched, "templ-pas", "6066f89da93f9cea"),
         (builtin.fully_matched, "templ-neg", "3a64665d926be844"),
     ],
@@ -70,11 +67,11 @@ def test_a_prefix_is_a_fair_sample(name):
 
 @pytest.mark.parametrize(
     ("make", "name"),
-    [(builtin.load, name) for name in GENERATED] + [(builtin.position_matched, name) for name in TEMPLATES],
+    [(builtin.load, name) for name in GENERATED] + [(builtin.fully_matched, name) for name in TEMPLATES],
 )
 def test_a_span_is_one_whole_word_and_a_form_of_its_lemma(make, name):
     forms = {}
-    for frame in lexicon.read_frames("templates" if name in TEMPLATES else "captions"):
+    for frame in grammar.read_frames("templates" if name in TEMPLATES else "captions"):
         forms[frame.verb.base] = set(vars(frame.verb).values())
         forms |= {noun.singular: {noun.singular, noun.plural} for noun in frame.subjects + frame.objects}
     for pair in make(name).items:
@@ -126,39 +123,14 @@ def test_both_alternations_share_their_first_sentences(family):
     ],
 )
 def test_verb_forms(entry, forms):
-    assert lexicon.verb_forms(entry) == lexicon.Verb(*forms.split())
+    assert grammar.verb_forms(entry) == grammar.Verb(*forms.split())
 
 
 def test_plurals_and_articles():
-    plurals = [lexicon.noun_forms(entry)[1] for entry in ("city", "boy", "box", "church", "mouse/mice")]
+    plurals = [grammar.noun_forms(entry)[1] for entry in ("city", "boy", "box", "church", "mouse/mice")]
     assert plurals == ["cities", "boys", "boxes", "churches", "mice"]
-    assert {lexicon.indefinite_article(word) for word in ("honest", "old", "unusual", "ugly")} == {"an"}
-    assert {lexicon.indefinite_article(word) for word in ("university", "union", "ukulele", "horse")} == {"a"}
-
-
-@pytest.mark.parametrize("name", TEMPLATES)
-def test_position_matched_pairs_are_the_source_behind_leads(name):
-    positions = {role: set() for role in ROLES}
-    for source, pair in zip(builtin.load(name).items, builtin.position_matched(name).items, strict=True):
-        assert pair.a.endswith(source.a) and pair.b.endswith(source.b)
-        assert (pair.role, pair.lemma, targets(pair)) == (source.role, source.lemma, targets(source))
-        position = pair.a[: pair.span_a[0]].count(" ")
-        assert position == pair.b[: pair.span_b[0]].count(" ")
-        positions[pair.role].add(position)
-    assert all(len(seen) >= 8 for seen in positions.values())
-
-
-@pytest.mark.parametrize(("name", "sentences_a_clause"), [("templ-pas", 4), ("templ-neg", 3)])
-def test_roles_share_sentences_and_no_lead_gives_the_class_away(name, sentences_a_clause):
-    items = builtin.position_matched(name).items
-    assert len({text for pair in items for text in (pair.a, pair.b)}) == 1000 * sentences_a_clause
-    for role in ROLES:
-        pairs = [pair for pair in items if pair.role == role]
-        for phrase in (phrase for row in leads.PHRASES for phrase in row):
-            has = re.compile(rf"\b{phrase}\b").search
-            in_a, in_b = sum(bool(has(pair.a)) for pair in pairs), sum(bool(has(pair.b)) for pair in pairs)
-            assert in_a and in_b
-            assert 0.5 + abs(in_a - in_b) / (2 * len(pairs)) < 0.62  # the accuracy of guessing by this phrase
+    assert {grammar.indefinite_article(word) for word in ("honest", "old", "unusual", "ugly")} == {"an"}
+    assert {grammar.indefinite_article(word) for word in ("university", "union", "ukulele", "horse")} == {"a"}
 
 
 @pytest.mark.parametrize(
@@ -166,8 +138,6 @@ def test_roles_share_sentences_and_no_lead_gives_the_class_away(name, sentences_
     [
         (lambda: builtin.load("templ"), "choose from templ-pas"),
         (lambda: builtin.load("templ-pas", size=0), "at least 1"),
-        (lambda: builtin.position_matched("templ-pas", size=-1), "at least 1"),
-        (lambda: builtin.position_matched("sick-pas"), "no position-matched version"),
     ],
 )
 def test_wrong_requests(call, message):

@@ -10,7 +10,6 @@ from tiny import loaded
 from torch.optim.optimizer import register_optimizer_step_pre_hook
 
 import claimbench
-from claimbench.api import callback as module
 
 TEXTS = ["the otter bit the eel", "the eel was bitten by the otter"]
 RATIO = "claimbench/closer/pairwise_ratio"
@@ -101,7 +100,7 @@ def test_a_later_failure_is_logged_and_the_training_goes_on(callback, train, tmp
         calls.append(None)
         return 1 / 0 if len(calls) == 2 else claimbench.evaluate(*given, **options)
 
-    monkeypatch.setattr(module, "evaluate", evaluate)
+    monkeypatch.setattr("claimbench.api.callback.evaluate", evaluate)
     (tmp_path / "run").mkdir()
     (tmp_path / "run" / "claimbench").write_text("in the way of the records")
     followed = callback()

@@ -15,8 +15,7 @@ from test_models import TARGETS, edit_config
 import claimbench
 from claimbench.errors import InputError
 from claimbench.models.devices import Runtime
-from claimbench.models.finding.language import COMMON_WORDS
-from claimbench.models.finding.source import describe
+from claimbench.models.finding.source import COMMON_WORDS, describe
 from claimbench.models.on_disk import OnDisk
 from claimbench.runner.provenance import model_facts
 from claimbench.support.cache import Cache

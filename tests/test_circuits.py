@@ -10,7 +10,7 @@ from planted_functions import called
 
 import claimbench
 from claimbench.core import registry
-from claimbench.studies.circuits import data, heads, views
+from claimbench.studies.circuits import claims, data, views
 
 CLAIMS = list(registry.load().studies["circuits"].claims)
 
@@ -27,8 +27,8 @@ def test_a_prompt_differs_from_its_counterfactual_in_the_giver_alone_and_the_dat
 
 def test_a_share_has_the_ratio_of_the_means_and_no_error_where_every_prompt_has_that_ratio():
     whole = np.array([0.01, 2, 4, 6])
-    np.testing.assert_allclose(heads.shares(0.5 * whole[:, None], whole), 0.5)
-    assert heads.shares(np.array([[1.0], [0], [2], [3]]), whole).mean() == pytest.approx(6 / whole.sum())
+    np.testing.assert_allclose(claims.shares(0.5 * whole[:, None], whole), 0.5)
+    assert claims.shares(np.array([[1.0], [0], [2], [3]]), whole).mean() == pytest.approx(6 / whole.sum())
 
 
 def test_a_family_whose_heads_cannot_be_reached_is_named(evaluate, tmp_path):
@@ -53,5 +53,5 @@ def test_in_gpt2_it_finds_the_papers_heads(real_model):
     model, prompts = claimbench.Model(real_model("openai-community/gpt2")), data.load("indirect-objects")
     found = called("few-heads", model, replace(prompts, items=prompts.items[:32]))
     effects = np.array([row[1:] for row in found.details["tables"][0]["rows"]])
-    best = ["{}.{}".format(*divmod(at, 12)) for at in heads.best_and_random(effects, 10, 0)[0]]
+    best = ["{}.{}".format(*divmod(at, 12)) for at in claims.best_and_random(effects, 10, 0)[0]]
     assert len(views.ROLES.keys() & best) >= 6 and found.values["share"].low > 0.5

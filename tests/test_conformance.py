@@ -10,9 +10,9 @@ import transformers
 from tiny import CAUSAL, FAMILIES, MASKED, REFUSED, in_bfloat16
 
 import claimbench
+from claimbench.models import on_disk
 from claimbench.models.finding.source import describe
 from claimbench.models.inference.network import Network
-from claimbench.models.loading import last_used
 
 # Each is the text before the target, the target, and the text after it.
 SENTENCES = [
@@ -105,7 +105,7 @@ def test_family_conforms(tiny_model, family, tmp_path, as_large):
     as_large()
     narrow = claimbench.embed(folder, TEXTS, SPANS, device="cpu", dtype="float32")
     np.testing.assert_allclose(narrow, wide.hidden_states(TEXTS, SPANS), atol=2e-5)
-    [loaded] = last_used._kept.values()
+    [loaded] = on_disk._kept.values()
     has_stayed = any(weight.dtype == torch.bfloat16 for weight in loaded.module.parameters())
     assert has_stayed == (family != "marian")  # its table of positions is computed
 

@@ -22,7 +22,7 @@ from claimbench.results.joint import best_layer, joint_mean
 from claimbench.studies.preference.data import MinimalPair
 from claimbench.studies.preference.study import allowing_for_groups
 from claimbench.studies.tags import scores, separation
-from claimbench.studies.tags.luck import with_luck
+from claimbench.studies.tags.scores import with_luck
 from claimbench.studies.traces.probing import Probing
 
 PROTOCOL = registry.load().studies["traces"].protocol

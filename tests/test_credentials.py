@@ -12,7 +12,7 @@ from records import case, record
 import claimbench
 from claimbench import credentials
 from claimbench.cli import main
-from claimbench.models.finding import hub
+from claimbench.models.finding import location
 from claimbench.reporting.report import write_report
 from claimbench.results.record import save
 from claimbench.runner import model_args
@@ -82,7 +82,7 @@ def test_an_error_does_not_publish_the_environments_secret(bench, tiny_model, tm
 
 
 def test_the_hubs_client_does_not_log_a_password(caplog):
-    with pytest.raises(claimbench.InputError) as raised, hub._hub_errors("org/model"):
+    with pytest.raises(claimbench.InputError) as raised, location._hub_errors("org/model"):
         logging.getLogger("elsewhere").warning("retrying %s", "https://bob:pw@host/config.json")
         raise OSError("no answer from https://bob:pw@host")
     assert "***@host" in caplog.text and "pw@" not in caplog.text + str(raised.value)

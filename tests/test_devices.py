@@ -8,13 +8,12 @@ import torch
 
 from claimbench.cli import main
 from claimbench.errors import InputError, Unavailable
-from claimbench.models import capacity, devices
-from claimbench.models.finding import hub
+from claimbench.models import devices
+from claimbench.models.finding import location
 from claimbench.plugin import workers
 from claimbench.runner.settings import RunSettings
-from claimbench.sweep import gpus
 from claimbench.sweep.jobs import Job
-from claimbench.sweep.local import Local
+from claimbench.sweep.local import Local, gpu_shares
 from claimbench.sweep.slurm import Slurm
 
 GPUS = [f"cuda:{number}" for number in range(4)]
@@ -56,19 +55,19 @@ def test_every_gpu_gets_a_worker_for_a_large_model():
     ],
 )
 def test_local_jobs_share_out_the_gpus(four_gpus, options, jobs, parallel, expected):
-    assert gpus.shares(RunSettings.of_command(options), jobs, parallel) == expected
+    assert gpu_shares(RunSettings.of_command(options), jobs, parallel) == expected
 
 
 @pytest.mark.parametrize(("visible", "expected"), [("", ["1", "2"]), ("4,5,GPU-6", ["5", "GPU-6"])])
 def test_no_job_gets_a_gpu_that_torch_cannot_use(monkeypatch, visible, expected):
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", visible)
     monkeypatch.setattr("claimbench.models.devices._gpu_faults", lambda: ["it is too old", None, None])
-    assert gpus.shares(RunSettings.of(device="cuda"), 4, None) == expected
+    assert gpu_shares(RunSettings.of(device="cuda"), 4, None) == expected
 
 
 def test_a_job_gets_the_gpu_that_came_free(four_gpus, monkeypatch, tmp_path):
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "4,5,6,GPU-7")
-    local, ended = Local(None, None, gpus.shares(RunSettings.of_command([]), 9, None)), set()
+    local, ended = Local(None, None, gpu_shares(RunSettings.of_command([]), 9, None)), set()
     monkeypatch.setattr(local, "supervise", lambda: [job for job in local._given if job not in ended])
     jobs = [Job(name, name, tmp_path, ()) for name in "abcde"]
     assert local.parallel == 4 and [local._gpus_for(job) for job in jobs[:4]] == ["4", "5", "6", "GPU-7"]
@@ -88,9 +87,9 @@ def test_the_limit_of_any_enclosing_group_counts(tmp_path, monkeypatch, membersh
     for name, text in {"cgroup": membership, limit: "1000\n", "slurm/job_7/step_0/memory.max": "max\n"}.items():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(text)
-    monkeypatch.setattr(capacity, "_MEMBERSHIP", tmp_path / "cgroup")
-    monkeypatch.setattr(capacity, "_GROUPS", tmp_path)
-    assert (capacity.within_container(5000), capacity.within_container(500)) == (1000, 500)
+    monkeypatch.setattr(devices, "_MEMBERSHIP", tmp_path / "cgroup")
+    monkeypatch.setattr(devices, "_GROUPS", tmp_path)
+    assert (devices.within_container(5000), devices.within_container(500)) == (1000, 500)
 
 
 @pytest.mark.parametrize("shapes_the_text", ["tokenizer_config.json", "special_tokens_map.json", "added_tokens.json"])
@@ -104,11 +103,11 @@ def test_offline_a_model_that_transformers_cached_is_enough(tiny_model, tmp_path
     tree_cache.write_tree_cache(str(stored), commit, dict.fromkeys(listed, entry))
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path))
     with pytest.raises(Unavailable, match="could not be downloaded"):
-        hub._snapshot("org/model", commit, ["*.txt"])
-    assert hub.download("org/model", commit) == snapshot
+        location._snapshot("org/model", commit, ["*.txt"])
+    assert location.download("org/model", commit) == snapshot
     (snapshot / shapes_the_text).unlink()
     with pytest.raises(Unavailable):
-        hub.download("org/model", commit)
+        location.download("org/model", commit)
 
 
 def test_srun_is_told_the_cpus_itself(tmp_path, monkeypatch):
@@ -132,7 +131,8 @@ def test_srun_is_told_the_cpus_itself(tmp_path, monkeypatch):
 def test_without_n_the_gpus_get_workers_unless_the_model_is_spread(
     four_gpus, tiny_model, monkeypatch, capfd, option, expected
 ):
-    monkeypatch.setattr(capacity, "memory", lambda device: 80e9)
+    for module in ("models.devices", "runner.roster"):
+        monkeypatch.setattr(f"claimbench.{module}.device_memory", lambda device: 80e9)
     monkeypatch.setattr(workers, "free_memory", lambda: 256 * workers.GIB)
     monkeypatch.setattr("claimbench.plugin._WORTH_WORKERS", 0)
     assert main(["run", f"--model={tiny_model()}", "--dataset=templ-pas", "--layers=all", "--dry-run", option]) == 0

@@ -219,14 +219,14 @@ def test_a_probe_stops_where_rounding_keeps_it_from_its_goal(monkeypatch):
 
 @pytest.mark.parametrize(("pairs", "width"), [(40, 300), (200, 30), (150, 280)])
 def test_leace_is_the_packages_with_more_rows_than_dimensions_or_fewer(pairs, width, monkeypatch):
-    from claimbench.analysis import leace
+    from claimbench.analysis import erasure
 
     rng = np.random.default_rng(0)
     vectors = rng.standard_normal((pairs, 2, width)) * rng.lognormal(size=width) + rng.standard_normal((2, width))
     words = [str(pair % 20) for pair in range(pairs)]
     with monkeypatch.context() as patch:
-        patch.setattr(leace, "_by_the_package", lambda *_: pytest.fail("it fell back on the package"))
+        patch.setattr(erasure, "_by_the_package", lambda *_: pytest.fail("it fell back on the package"))
         ours = claimbench.erase(vectors, words, method="leace", splits=2).eraser(1)
-    monkeypatch.setattr(leace, "_fit", lambda *_: None)
+    monkeypatch.setattr(erasure, "_fit_leace", lambda *_: None)
     theirs = claimbench.erase(vectors, words, method="leace", splits=2).eraser(1)
     np.testing.assert_allclose(ours(vectors[:, 0]), theirs(vectors[:, 0]), atol=1e-4)

@@ -9,7 +9,7 @@ import sys
 
 import pytest
 
-from claimbench.encoders import vector_files
+from claimbench.encoders import store
 from claimbench.results.record import load
 from claimbench.support.cache import Cache
 
@@ -170,7 +170,7 @@ def test_a_full_cache_is_an_error_that_names_it(bench, model, tmp_path, monkeypa
         raise OSError(errno.ENOSPC, "No space left on device")
 
     with monkeypatch.context() as patch:
-        patch.setattr(vector_files, "_reserve", full)
+        patch.setattr(store, "_reserve", full)
         run = bench(model, *CASES)
     assert run.code == 1 and len(tries) == 2, "one try for each data set"
     assert all(

@@ -9,7 +9,7 @@ from records import case, record, value
 from scipy import stats
 
 from claimbench.measures import Verdict
-from claimbench.results.correction import p_value, standing_after_holm
+from claimbench.results.answer import p_value, standing_after_holm
 from claimbench.results.record import load, save
 
 ROOT = Path(__file__).parents[1]

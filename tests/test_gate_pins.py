@@ -14,7 +14,7 @@ import claimbench
 from claimbench.cli import main
 from claimbench.errors import Unavailable
 from claimbench.measures import Check, Verdict
-from claimbench.models.finding import hub
+from claimbench.models.finding import location
 from claimbench.results.compare import compare
 from claimbench.results.merge import merge
 from claimbench.results.record import save
@@ -173,7 +173,7 @@ def test_a_gate_does_not_judge_the_last_download_when_the_hub_is_silent(bench, g
     publish("a" * 40)
     bench("--model=org/model", *QUICK, out="base")
     assert gate("--model=org/model", *QUICK).code == 0, "the user has chosen to work offline"
-    monkeypatch.setattr(hub, "latest_commit", silent)
+    monkeypatch.setattr(location, "latest_commit", silent)
     refused = gate("--model=org/model", *QUICK)
     assert refused.code == 4 and f"--model=org/model@{'a' * 40}" in refused.text
     assert gate(f"--model=org/model@{'a' * 40}", *QUICK).code == 0

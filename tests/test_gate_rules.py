@@ -19,7 +19,7 @@ from claimbench.errors import InputError
 from claimbench.measures import Case, Check, Key, Value, Verdict
 from claimbench.packages import claim_of
 from claimbench.reporting.comparison import render
-from claimbench.reporting.trend_views import table
+from claimbench.reporting.history import table
 from claimbench.results.compare import compare
 from claimbench.results.merge import merge
 from claimbench.results.record import load

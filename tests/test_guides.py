@@ -62,7 +62,7 @@ def shrunk(monkeypatch):
             raise Unavailable("the tests download nothing")
 
     monkeypatch.setattr(profiles, "_settings", settings)
-    for module in ("corpora.pinned_corpus", "studies.traces.data.sick_file"):
+    for module in ("corpora.downloading", "studies.traces.data.sick"):
         monkeypatch.setattr(f"claimbench.{module}.download", offline)
 
 

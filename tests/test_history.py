@@ -7,8 +7,8 @@ from claimbench.cli import history as command
 from claimbench.cli import main
 from claimbench.errors import InputError
 from claimbench.measures import Verdict
-from claimbench.reporting.trend_views import table
-from claimbench.results.kept_runs import check_name, keep, read_runs
+from claimbench.reporting.history import table
+from claimbench.results.output import check_kept_name, keep, read_runs
 from claimbench.results.record import load, save
 from claimbench.results.trends import follow
 
@@ -24,7 +24,7 @@ def test_a_kept_run_is_never_overwritten(tmp_path, name):
 @pytest.mark.parametrize("name", ["../up", "a/b", "a\\b", ".hidden", "line\n", "x" * 51])
 def test_bad_names(name):
     with pytest.raises(InputError, match="--save"):
-        check_name(name)
+        check_kept_name(name)
 
 
 def shown(runs, *columns):
@@ -97,7 +97,7 @@ def test_command(tmp_path, capsys):
         history()
     for name in ("v1", "v2"):
         keep(record(case(0.9, model="=<b>$x$"), case(0.9), case(0.9, claim="erased")), name, tmp_path / "history")
-    with pytest.raises(InputError, match="which have: erased, separable"):
+    with pytest.raises(InputError, match="choose from erased, separable"):
         history("--claim=erase")
     assert history("--claim=separable") == 0
     assert "erased" not in capsys.readouterr().out

@@ -20,7 +20,7 @@ import claimbench
 from claimbench.cli import main
 from claimbench.errors import InputError
 from claimbench.measures import Items
-from claimbench.results.flips import flips
+from claimbench.results.failures import flips
 from claimbench.results.record import save
 from claimbench.results.run import ClaimInfo
 

@@ -7,7 +7,7 @@ import pytest
 from test_models import edit_weights
 
 from claimbench.measures import JUDGED
-from claimbench.models.finding import language
+from claimbench.models.finding import source
 
 NOUNS = ["Bäcker", "Lehrer", "Fahrer", "Gärtner", "Maler", "Richter", "Förster", "Jäger"]
 BOTH = "--claim=separable", "--claim=tag-forms", "--fail-on=errors"
@@ -55,7 +55,7 @@ def test_a_run_says_first_what_was_assumed_or_forced(bench, tiny_model, tmp_path
     assert unknown.text.index("No single language is known") < unknown.text.index("Passivization and negation")
     assert "The language is de, because --language says so" in forced.text
 
-    monkeypatch.setattr(language, "of_vocabulary", lambda tokens: ["en"])
+    monkeypatch.setattr(source, "language_of_vocabulary", lambda tokens: ["en"])
     shutil.rmtree(tmp_path / "cache" / "models")
     assumed = bench(model, *BOTH)
     assert judged(assumed) == {"separable"} and "so en was assumed from the vocabulary" in assumed.text

@@ -19,10 +19,10 @@ from tiny import in_bfloat16
 import claimbench
 from claimbench.errors import InputError
 from claimbench.measures import Verdict
-from claimbench.models import capacity, devices
+from claimbench.models import devices, on_disk
 from claimbench.models.finding import checkpoint
 from claimbench.models.finding.source import Source, describe
-from claimbench.models.loading import bfloat16_weights, from_files, last_used
+from claimbench.models.loading import bfloat16_weights, from_files
 from claimbench.results.merge import merge
 from claimbench.results.record import Record
 from claimbench.runner import model_args
@@ -68,7 +68,7 @@ def test_a_run_holds_one_network_at_a_time_and_reads_each_once(bench, tiny_model
     narrow = bench(*options)
     assert loads == ["trained meta", "trained cpu", "untrained cpu", "trained cpu"]
     assert values(narrow) == pytest.approx(values(wide), abs=0.02)
-    last_used.unload()
+    on_disk.unload()
     gc.collect()
     assert not alive
 
@@ -90,7 +90,7 @@ def test_auto_follows_checkpoint_and_device(bench, tiny_model, tmp_path, monkeyp
     assert (run.model(str(half)).dtype, run.model(str(tiny_model())).dtype) == (expected, "float32")
     assert run.dtype == ("auto" if native else "float32")
     assert claimbench.embed(half, TEXTS, SPANS, dtype="auto", device="cpu").dtype == np.float32
-    [loaded] = last_used._kept.values()
+    [loaded] = on_disk._kept.values()
     assert loaded.module.dtype == getattr(torch, expected)
 
 
@@ -116,7 +116,7 @@ def test_records_merge_if_each_model_had_its_own_precision():
 def test_what_cannot_fit_is_refused_before_it_is_downloaded(bench, tmp_path, monkeypatch):
     transformers.MixtralConfig().save_pretrained(tmp_path / "experts")
     assert describe(str(tmp_path / "experts"), for_run=False).size == pytest.approx(46.6e9, rel=0.01)
-    monkeypatch.setattr(capacity, "memory", lambda device: 100e9)
+    monkeypatch.setattr("claimbench.runner.roster.device_memory", lambda device: 100e9)
     monkeypatch.setattr(Source, "checkpoint", lambda source: pytest.fail("it was fetched"))
     run = bench(f"--model={tmp_path / 'experts'}", *ONE_CLAIM)
     assert run.code == 4 and "needs 186.3 GB" in run.text and "Try --dtype=bfloat16; or a quantized" in run.text
@@ -140,7 +140,7 @@ def test_an_untrained_model_that_did_not_fit_is_measured_where_it_does(bench, ti
     placed = ["--model-arg=device_map=cpu", f"--model-arg=offload_folder={tmp_path / 'disk'}"]
     options = [f"--model={tiny_model()}", "--claim=beyond-untrained", "--dataset=templ-pas", "--layers=1", *placed]
     with monkeypatch.context() as small:
-        small.setattr(capacity, "memory", lambda device: 1)
+        small.setattr(devices, "device_memory", lambda device: 1)
         assert {"the untrained model" in each.reason for each in bench(*options).record.cases} == {True}
     assert all(each.values for each in bench(*options).record.cases)
 
@@ -153,7 +153,7 @@ def test_a_result_of_lora_does_not_stand_in_on_a_larger_machine(bench, tiny_mode
         return run.record.cases[0].details["note"]
 
     with monkeypatch.context() as small:
-        small.setattr(capacity, "memory", lambda device: 8 * describe(str(tiny_model())).size)
+        small.setattr(devices, "device_memory", lambda device: 8 * describe(str(tiny_model())).size)
         assert "LoRA" in note()
     assert "LoRA" not in note()
 

@@ -108,12 +108,14 @@ def test_the_guides_layout_names_the_parts_that_there_are():
         ("models/finding/source.py", "claimbench.models.model"),
         ("runner/loop.py", "pytest"),
         ("studies/tags/views.py", "torch"),
+        ("studies/traces/views/figures.py", "torch"),
         ("studies/use/study.py", "claimbench.models.inference.forward"),
     ],
 )
 def test_imports_run_one_way(tmp_path, module, planted):
     shutil.copytree(SOURCE, tmp_path / "claimbench", ignore=shutil.ignore_patterns("__pycache__"))
     if module:
+        assert (SOURCE / module).is_file()  # a new file would break the contracts for another reason, or for none
         with (tmp_path / "claimbench" / module).open("a") as source:
             source.write(f"import {planted}\n")
     command = [

@@ -8,7 +8,7 @@ import transformers as tf
 
 import claimbench
 from claimbench.encoders.store import Targets, VectorStore
-from claimbench.models.loading import last_used
+from claimbench.models import on_disk
 from claimbench.models.loading.from_files import Loader
 
 TEXTS, SPANS = ["the manager left", "the new manager did not call the officer"], [(4, 11), (8, 15)]
@@ -146,7 +146,7 @@ def test_the_weights_are_loaded_on_first_use_and_once_however_the_tokenizer_is_r
         """It reads the tokenizer in every case."""
         return [len(model.tokenizer.tokenize(TEXTS[0])), model.hidden_states(TEXTS)[0, layer, 0]]
 
-    last_used.unload()
+    on_disk.unload()
     assert len([case for case in evaluate(tiny_model(), claims=[reads], layers="all").cases if case.values]) > 1
     assert len(loads) == 1
 

@@ -10,7 +10,7 @@ from agreeing import BAD, GOOD, NOUNS, PLACES
 import claimbench
 from claimbench.corpora.reading import Reading
 from claimbench.studies.traces.data.pairs_file import read_pairs
-from claimbench.studies.use.data import continuations
+from claimbench.studies.use import data
 
 AGREEMENT = [f"the {noun} {place},the {noun}s {place},is,are" for noun in NOUNS for place in PLACES]
 MINIMAL = [f"{good},{bad}" for good, bad in zip(GOOD, BAD, strict=True)]
@@ -91,7 +91,7 @@ def test_a_probe_never_reads_the_gap_and_a_repeated_word_is_found_at_the_change(
     ],
 )
 def test_what_is_edited_in_a_file(file, row, role, edited):
-    pairs = continuations.read_pairs(file("a,b,next_a,next_b", row), Reading())
+    pairs = data.read_pairs(file("a,b,next_a,next_b", row), Reading())
     assert pairs.main_role == role
     assert [[each.clause[slice(*span)] for span in each.words] for each in pairs.items[0].variants] == edited
 
@@ -194,4 +194,4 @@ def test_an_edit_of_all_layers_can_be_a_runs_first_case(evaluate, file, agreeing
 
 def test_the_example_file_answers_every_question_of_its_kind():
     path = Path(__file__).parents[1] / "examples" / "agreement.csv"
-    assert len({pair.lemma for pair in continuations.read_pairs(str(path), Reading()).items}) > 24
+    assert len({pair.lemma for pair in data.read_pairs(str(path), Reading()).items}) > 24

@@ -15,13 +15,13 @@ from planted import skewed
 from torch.overrides import TorchFunctionMode
 
 import claimbench
-from claimbench.analysis import kernel_probe
+from claimbench.analysis import paired
 from claimbench.models import devices
 from claimbench.models.devices import Runtime
 from claimbench.models.finding.source import describe
 from claimbench.models.on_disk import OnDisk
 from claimbench.plugin.display import Display
-from claimbench.runner.model_checks import require_loadable
+from claimbench.runner.roster import require_loadable
 from claimbench.support import progress
 from claimbench.support.cache import MemoryCache
 
@@ -65,7 +65,7 @@ def test_a_gpu_that_torch_cannot_use_gives_the_cpu_and_one_line(gpus, evaluate, 
 def test_the_kernel_probe_needs_no_cholesky_solve(monkeypatch):
     monkeypatch.delattr(torch, "cholesky_solve")
     rows = torch.tensor([[0.0], [5.0], [0.1], [5.1], [0.2], [4.9]])
-    assert kernel_probe.margins(rows, 4).sign().tolist() == [-1, 1]
+    assert paired.margins(rows, 4).sign().tolist() == [-1, 1]
 
 
 def test_a_kernel_of_the_gpu_is_not_tried_on_the_cpu(tiny_model):

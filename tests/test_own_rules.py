@@ -5,7 +5,7 @@ from records import case, record
 
 from claimbench.cli import main
 from claimbench.core import registry
-from claimbench.core.own_rules import OwnRules
+from claimbench.core.profiles import OwnRules
 from claimbench.results.record import load
 from claimbench.runner.finish import failures
 

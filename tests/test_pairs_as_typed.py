@@ -6,7 +6,7 @@ from claimbench.corpora.reading import Reading
 from claimbench.errors import InputError
 from claimbench.studies.preference import data as preference
 from claimbench.studies.traces.data import pairs_file
-from claimbench.studies.use.data import continuations
+from claimbench.studies.use import data
 
 
 @pytest.mark.parametrize("last", ["", "agreement"])
@@ -29,7 +29,7 @@ def with_gap(file, gap):
 @pytest.mark.parametrize(
     "gap", ["_", "__", "＿＿", "[mask]", "<MASK>", "[ blank ]", "(___)", "{{gap}}", "MASK", "<extra_id_0>"]
 )
-@pytest.mark.parametrize("reader", [continuations, pairs_file])
+@pytest.mark.parametrize("reader", [data, pairs_file])
 def test_another_spelling_of_a_gap_is_understood(file, reader, gap):
     assert (
         reader.read_pairs(with_gap(file, gap), Reading()).digest
@@ -40,11 +40,11 @@ def test_another_spelling_of_a_gap_is_understood(file, reader, gap):
 @pytest.mark.parametrize("gap", ["...", "…", "[verb]", "[]", "<x>", "{}", "***", "?", "XXX", "%s", "---"])
 def test_what_may_be_a_gap_is_refused(file, gap):
     with pytest.raises(InputError, match="may be meant as a gap"):
-        continuations.read_pairs(with_gap(file, gap), Reading())
+        data.read_pairs(with_gap(file, gap), Reading())
 
 
 def test_an_underscore_inside_a_word_is_text(file):
-    [pair] = continuations.read_pairs(file("a,b,next_a,next_b", "The my_file,The my_files,is,are"), Reading()).items
+    [pair] = data.read_pairs(file("a,b,next_a,next_b", "The my_file,The my_files,is,are"), Reading()).items
     assert pair.variants[0].gap == ("The my_file ", "")
 
 

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from claimbench.cli import prepare
 from claimbench.corpora.reading import Reading
 from claimbench.corpora.table_file import read_table
-from claimbench.corpora.table_writing import SUFFIXES, write_table
+from claimbench.corpora.table_formats import SUFFIXES, write_table
 from claimbench.corpora.text_files import tidy
 from claimbench.errors import InputError
 from claimbench.studies.tags.data.raw_records import read_records

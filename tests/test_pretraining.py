@@ -20,8 +20,8 @@ import claimbench
 from claimbench.cli import main
 from claimbench.files import file_digest
 from claimbench.pretraining import fitting
+from claimbench.pretraining.job import Training
 from claimbench.pretraining.model_folder import Checkpoints, ModelFolder
-from claimbench.pretraining.outcome import Training
 
 SAMPLE = Path(__file__).parent / "samples" / "training-format-1.json"
 

@@ -5,7 +5,7 @@ import pytest
 
 from claimbench.errors import InputError
 from claimbench.results.record import load, save
-from claimbench.results.stored_items import unpacked
+from claimbench.results.storage import unpacked
 
 SAMPLE = Path(__file__).parent / "samples" / "results-format-1.json"
 

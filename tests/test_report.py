@@ -23,10 +23,11 @@ from claimbench.measures import Case, Verdict
 from claimbench.reporting import drawing, lookups
 from claimbench.reporting.charts import Chart, Panel, Series
 from claimbench.reporting.contents import contents
-from claimbench.reporting.folder import MANIFEST, slug
 from claimbench.reporting.page import page
-from claimbench.reporting.report import write_report
+from claimbench.reporting.report import MANIFEST, write_report
+from claimbench.reporting.tables import slug
 from claimbench.results.record import Record, save
+from claimbench.results.storage import case_to_json
 
 DATASET, MODEL = "<b>x</b>_&.csv", r"$\nosuch{$"
 AWKWARD = full_record((MODEL,), (DATASET,), ("verb",), tags="../=1+1")
@@ -168,7 +169,7 @@ def test_an_interrupted_report_can_be_written_again(tmp_path, monkeypatch):
 
 def test_the_command_reads_a_minimal_record_and_writes_to_the_default_folder(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
-    only = case(accuracy=0.998, paper=1.0).to_json()
+    only = case_to_json(case(accuracy=0.998, paper=1.0))
     del only["details"], only["checks"], only["known"]
     (tmp_path / "r.json").write_text(json.dumps({"format": 1, "run": {}, "cases": [only]}))
     assert run("r.json") == 0
@@ -197,7 +198,7 @@ def test_a_report_of_one_model_of_many(tmp_path):
 @pytest.mark.parametrize(("lowest", "starts_at_zero"), [(0.2, True), (-0.2, False)])
 def test_a_line_panel_starts_at_zero_unless_that_would_hide_a_value(tmp_path, monkeypatch, lowest, starts_at_zero):
     figures = []
-    monkeypatch.setattr(drawing.plotting, "save", lambda figure, *_: figures.append(figure))
+    monkeypatch.setattr(drawing, "save", lambda figure, *_: figures.append(figure))
     panel = Panel("p", [Series("s", [1, 2], [lowest, 0.5])], "layer", "effect")
     drawing.draw(Chart("name", "kind", "title", "", [[panel]], []), tmp_path / "name")
     bottom = figures[0].axes[0].get_ylim()[0]

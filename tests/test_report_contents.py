@@ -7,7 +7,7 @@ import pytest
 from test_report_records import CAVEAT, MODEL_NOTE, case, full_record, record
 
 from claimbench.measures import Check, Verdict
-from claimbench.reporting import lookups, plotting
+from claimbench.reporting import drawing, lookups
 from claimbench.reporting.answers import answers
 from claimbench.reporting.contents import contents
 from claimbench.reporting.page import page
@@ -145,13 +145,13 @@ def test_distances_and_transfers_reach_their_tables_and_figures_unchanged():
         },
     }
     assert [row[-1] for row in text_of(report.paper["transfers-between-roles"])] == ["verb to subject", "0.250"]
-    assert [(s.label, *s.y, *s.error) for chart in report.charts for s in chart.rows[0][0].series] == [
+    assert [(s.label, *s.y, *s.y_intervals) for chart in report.charts for s in chart.rows[0][0].series] == [
         ("pairwise before", 9),
         ("pairwise after", 6),
         ("same_word before", 5),
         ("same_word after", 4),
-        ("no eraser", 0.9, 0.01),
-        ("eraser from role verb", 0.8, 0.04),
+        ("no eraser", 0.9, pytest.approx((0.89, 0.91))),
+        ("eraser from role verb", 0.8, pytest.approx((0.76, 0.84))),
     ]
 
 
@@ -297,7 +297,7 @@ def test_the_whole_is_called_pooled_and_no_zero_is_negative():
 def test_a_colour_keeps_its_meaning_and_no_panel_is_crowded():
     charts = contents(full_record(("a", "b"), ("templ-pas", "captions-pas"), layers=(1, 2, 3))).charts
     assert len({tuple(chart.palette) for chart in charts}) == 1
-    assert len(charts[0].palette) <= len(plotting.COLOURS)
+    assert len(charts[0].palette) <= len(drawing.COLOURS)
     verbs = {chart.meanings[label] for chart in charts for label in chart.meanings if "verb" in label}
     assert verbs == {"verb"} and charts[0].name == "accuracy-templ-pas"
     assert [panel.title for panel in charts[0].rows[0]] == ["a", "b"]

@@ -4,9 +4,9 @@ from collections import Counter
 
 import pytest
 
-from claimbench.corpora.conllu_file import read_trees
 from claimbench.corpora.reading import Reading
 from claimbench.corpora.text_files import tidy
+from claimbench.corpora.trees import read_trees
 from claimbench.errors import InputError
 from claimbench.studies.traces.data import roles
 from claimbench.studies.traces.data.pairs_file import read_pairs

@@ -13,7 +13,7 @@ from claimbench.corpora import spans
 from claimbench.measures import Key, Value, Verdict
 from claimbench.results.compare import compare
 from claimbench.studies.traces import probing
-from claimbench.studies.traces.screening import CONTRADICTED, SAME_SO_FAR, SAME_TOKENS
+from claimbench.studies.traces.pair_vectors import CONTRADICTED, SAME_SO_FAR, SAME_TOKENS
 
 NOUNS = ["manager", "officer", "editor", "nurse", "farmer", "pilot", "teacher", "lawyer", "clerk", "judge"]
 ROWS = [f"we {verb} the {noun},we never {verb} the {noun},{noun}" for noun in NOUNS for verb in ("saw", "met", "led")]

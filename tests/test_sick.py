@@ -10,7 +10,7 @@ import pytest
 
 from claimbench.corpora import downloading
 from claimbench.errors import InputError, Unavailable
-from claimbench.studies.traces.data import builtin, sick, sick_file
+from claimbench.studies.traces.data import builtin, sick
 from claimbench.studies.traces.data.pairs import ROLES, Pair
 from claimbench.support import suite
 
@@ -37,7 +37,7 @@ ARCHIVE = zipped({"readme.txt": "About", "SICK.txt": CORPUS})
 
 @pytest.fixture(autouse=True)
 def never_the_real_url(monkeypatch):
-    monkeypatch.setattr(sick_file, "URL", "unset://SICK.zip")
+    monkeypatch.setattr(sick, "URL", "unset://SICK.zip")
 
 
 @pytest.fixture
@@ -74,8 +74,8 @@ def server(monkeypatch):
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
         server.requests, server.status, server.body, server.finished = 0, 200, ARCHIVE, threading.Event()
         monkeypatch.setenv("no_proxy", "127.0.0.1")
-        monkeypatch.setattr(sick_file, "URL", f"http://127.0.0.1:{server.server_port}/SICK.zip?download=1")
-        monkeypatch.setattr(sick_file, "SHA256", hashlib.sha256(ARCHIVE).hexdigest())
+        monkeypatch.setattr(sick, "URL", f"http://127.0.0.1:{server.server_port}/SICK.zip?download=1")
+        monkeypatch.setattr(sick, "SHA256", hashlib.sha256(ARCHIVE).hexdigest())
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         yield server
         server.finished.set()

@@ -19,7 +19,7 @@ from claimbench.sweep.local import Local
 @pytest.fixture(autouse=True)
 def every_name_is_on_the_hub(monkeypatch, tmp_path_factory):
     commit = tmp_path_factory.getbasetemp() / ("c" * 40)
-    monkeypatch.setattr("claimbench.models.finding.hub.fetch_description", lambda *_: commit)
+    monkeypatch.setattr("claimbench.models.finding.location.fetch_description", lambda *_: commit)
 
 
 def sweep(*options):

@@ -8,7 +8,7 @@ import pytest
 from agreeing import BAD, GOOD
 
 import claimbench
-from claimbench.corpora.pinned_corpus import PinnedCorpus
+from claimbench.corpora.downloading import PinnedCorpus
 from claimbench.corpora.reading import Reading
 from claimbench.studies.syntaxgym import claims, data
 from claimbench.studies.syntaxgym.formulas import is_true

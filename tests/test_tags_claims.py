@@ -16,11 +16,10 @@ from claimbench.core import registry
 from claimbench.core.claim import Measurement
 from claimbench.errors import NotApplicable
 from claimbench.measures import Value
-from claimbench.studies.tags import rare_tags, separation
+from claimbench.studies.tags import prediction, separation
 from claimbench.studies.tags.data import tags_file
-from claimbench.studies.tags.luck import with_luck
 from claimbench.studies.tags.prediction import Scoring, divide, uniform, without_marks
-from claimbench.studies.tags.scores import Predictions, auc, f1
+from claimbench.studies.tags.scores import Predictions, auc, f1, with_luck
 from claimbench.studies.tags.tuning import answer, gap
 
 
@@ -166,7 +165,7 @@ def test_every_checked_value_of_a_claim_that_trains_has_the_spread_of_training()
 
 def test_thinning_takes_three_quarters_of_one_tag_and_nothing_else():
     before, after = (
-        Counter((each.word, each.is_tag) for each in part) for part in (ITEMS, rare_tags.thinned(ITEMS, "ja"))
+        Counter((each.word, each.is_tag) for each in part) for part in (ITEMS, prediction.thinned(ITEMS, "ja"))
     )
     assert before - after == {("ja", True): before["ja", True] - before["ja", True] // 4}
 

@@ -140,18 +140,19 @@ def test_files_that_are_there_give_the_items_of_the_labelled_file(data, server, 
 
 
 @pytest.mark.usefixtures("own_cache")
-def test_the_download_is_parallel_and_shows_progress(server, expected, monkeypatch, capsys):
-    together = threading.Barrier(downloading.AT_ONCE, timeout=10)
-    first = list(FILES)[: downloading.AT_ONCE]  # the index begins with these, in another order
+def test_the_download_asks_for_one_file_at_a_time_and_shows_progress(server, expected, monkeypatch, capsys):
+    under_way, crowds = [], []
 
-    def wait_for_the_others(name):
-        if name in first:
-            together.wait()
+    def linger(name):
+        under_way.append(name)
+        time.sleep(0.005)
+        crowds.append(len(under_way))
+        under_way.remove(name)
 
-    server.status = wait_for_the_others
+    server.status = linger
     monkeypatch.setattr(progress, "EVERY", 0)
     assert open_tags.load(None).items == expected
-    assert not together.broken
+    assert set(crowds) == {1}
     assert contents(suite.cache_folder() / "data" / "tags-open") == FILES
     said = capsys.readouterr().err
     assert "tags-open: downloading 23 files" in said and " 1/23 " in said and " 23/23 " in said
@@ -189,14 +190,14 @@ def test_a_failed_download_keeps_only_sound_files_and_is_resumed(data, server, e
     assert sorted(server.gets) == sorted(FILES.keys() - kept.keys())
 
 
-def test_a_request_that_fails_once_is_made_again(data, server, expected):
+def test_a_request_that_fails_once_is_made_again(data, server, expected, monkeypatch):
+    monkeypatch.setattr(downloading, "BACKOFF_SECONDS", 0)
     server.status = lambda name: 503 if server.gets.count(name) == 1 else None
     assert open_tags.load(data).items == expected
     assert len(server.gets) == 2 * len(FILES)
 
 
 def test_a_failure_stops_the_requests_that_are_still_to_come(data, server, monkeypatch):
-    monkeypatch.setattr(downloading, "AT_ONCE", 1)
     monkeypatch.setattr(downloading, "BACKOFF_SECONDS", 0.01)
     server.status = lambda name: 429
     with pytest.raises(Unavailable, match="HTTP 429"):
@@ -220,7 +221,6 @@ def test_a_silent_server_is_given_up(data, server, monkeypatch):
     server.silent = True
     for limit in ("CONNECT_SECONDS", "PAUSE_SECONDS", "BACKOFF_SECONDS"):
         monkeypatch.setattr(downloading, limit, 0.1)
-    monkeypatch.setattr(downloading, "AT_ONCE", 1)
     with pytest.raises(Unavailable, match="Timeout"):
         open_tags.load(data)
     assert len(server.heads) <= 1 and len(set(server.gets)) < 5
@@ -286,7 +286,7 @@ def test_the_real_files(real_data, monkeypatch):
         )
     monkeypatch.setattr(open_tags, "INDEX", SHIPPED)
     monkeypatch.setattr(
-        "claimbench.corpora.pinned_corpus.download",
+        "claimbench.corpora.downloading.download",
         lambda files, *_: files and pytest.skip(f"needs {files[0].path} too"),
     )
     tags = open_tags.load(real_data)

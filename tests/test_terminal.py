@@ -14,8 +14,8 @@ import claimbench
 from claimbench.cli import main
 from claimbench.core import profiles, registry
 from claimbench.measures import Check, Value, Verdict
+from claimbench.plugin.display import TimeLeft
 from claimbench.reporting.views import installed_views
-from claimbench.runner.time_left import TimeLeft
 from claimbench.support import progress, suite
 
 CATALOG = registry.load()

@@ -23,7 +23,7 @@ from sklearn.kernel_ridge import KernelRidge
 from sklearn.manifold import smacof
 from sklearn.metrics.pairwise import rbf_kernel
 
-from claimbench.analysis import kernel_probe, maps, splits
+from claimbench.analysis import maps, paired, splits
 from claimbench.core import registry
 from claimbench.core.claim import Measurement
 from claimbench.errors import NotApplicable
@@ -94,7 +94,7 @@ def test_the_kernel_probe_is_scikit_learns():
     rows = np.random.default_rng(0).normal(size=(60, 5))
     kernel = rbf_kernel(rows, rows[:40], gamma=1 / rows[:40].var(axis=0).sum()) + 1
     theirs = KernelRidge(kernel="precomputed").fit(kernel[:40], np.tile([-1, 1], 20)).predict(kernel[40:])
-    assert kernel_probe.margins(torch.tensor(rows).float(), 40).numpy() == pytest.approx(theirs, abs=1e-4)
+    assert paired.margins(torch.tensor(rows).float(), 40).numpy() == pytest.approx(theirs, abs=1e-4)
 
 
 def test_overlap_is_the_squared_cosine_at_any_strength_where_removed_is_not():
@@ -177,7 +177,7 @@ def test_claims_between_models_are_judged_from_a_record(many, expected):
         )
         for (model, layer), value in removed.items()
     ]
-    cases += [Case(Key(claim, "many", "sick-pas"), Verdict.NOT_APPLICABLE) for claim in between_models.NEEDS]
+    cases += [Case(Key(claim, "many", "sick-pas"), Verdict.NOT_APPLICABLE) for claim in between_models.BETWEEN_MODELS]
     judged = {case.key: case for case in registry.across_models({"models": models}, cases)}
     assert len(judged) == 4 + 3 + 3
     for claim, other, theirs in (("transfer-objective", "bert", 0.4), ("transfer-multilingual", "one", 0.5)):

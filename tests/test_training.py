@@ -8,7 +8,7 @@ import transformers
 from safetensors.torch import load_file
 from tqdm import tqdm
 
-from claimbench.models import capacity
+from claimbench.models import devices
 from claimbench.models.inference.gaps import loss as gap_loss
 from claimbench.models.training import loop, trainable
 from claimbench.studies.tags.data import tags_file
@@ -180,7 +180,7 @@ def test_lora_is_chosen_where_full_training_does_not_fit_and_is_cached_apart(tin
     roomy = tuning(tiny_model("gpt2"), tmp_path)
     full = roomy.predict(GAPS)["losses"]
     assert not roomy.job.uses_lora
-    monkeypatch.setattr(capacity, "memory", lambda device: 100_000)
+    monkeypatch.setattr(devices, "device_memory", lambda device: 100_000)
     tight = replace(roomy)
     assert tight.job.uses_lora and not replace(tight, method="full").job.uses_lora
     assert not np.array_equal(tight.predict(GAPS)["losses"], full)

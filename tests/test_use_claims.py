@@ -9,9 +9,9 @@ import toy
 import transformers as tf
 from planted_claims import verdict
 
-from claimbench.models.loading import last_used
+from claimbench.models import on_disk
 from claimbench.reporting.report import write_report
-from claimbench.studies.use.data import builtin as data
+from claimbench.studies.use import data
 from claimbench.studies.use.experiment import RIVALS, Experiment
 from claimbench.studies.use.trials import divided
 
@@ -197,12 +197,12 @@ def test_a_head_that_ran_out_of_memory_is_tried_again(bench, speaker, monkeypatc
         raise torch.OutOfMemoryError
 
     options = [f"--model={speaker(steps=0)}", "--language=en", "--claim=behaves"]
-    last_used.unload()
+    on_disk.unload()
     with monkeypatch.context() as crowded:
         crowded.setattr(tf.AutoModelForMaskedLM, "from_pretrained", short_of_memory)
         [stopped] = bench(*options).record.cases
     assert stopped.verdict == "not applicable" and "does not fit" in stopped.reason
-    last_used.unload()  # as at the end of a process
+    on_disk.unload()  # as at the end of a process
     assert verdicts(bench(*options).record) == {"behaves": {"fails"}}
 
 

@@ -9,8 +9,7 @@ from test_report_records import full_record
 
 from claimbench.cli import main
 from claimbench.errors import InputError
-from claimbench.reporting.folder import MANIFEST, check_folder
-from claimbench.reporting.report import write_report
+from claimbench.reporting.report import MANIFEST, check_folder, write_report
 from claimbench.results.output import ResultsFolder
 from claimbench.results.record import load, save
 

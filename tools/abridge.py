@@ -14,7 +14,7 @@ from findings_tables import BERT, GERMAN, T5
 from claimbench.files import write_text
 from claimbench.measures import JUDGED, Case, Dependencies, Key
 from claimbench.reasons import arguments_of
-from claimbench.results import controls, main_cases, stored_items
+from claimbench.results import answer, main_cases, storage
 from claimbench.results.record import Record, as_file, as_lines, load
 
 MOST_BYTES = 2_000_000
@@ -36,7 +36,7 @@ def abridged(record: Record) -> Record:
     for model in record.run.models:
         own = [case for case in record.cases if case.key.model == model]
         of_controls = [case for case in own if record.run.claim(case.key.claim).qualifies]
-        kept |= {case.key for case in controls.bearing_on((c for c in own if c.key in deciding), of_controls)}
+        kept |= {case.key for case in answer.bearing_on((c for c in own if c.key in deciding), of_controls)}
     for case in (case for finding in main for case in finding.every_case):
         is_for_a_figure = case.key.model in _IN_FULL and case.key.claim in _BY_LAYER
         if is_for_a_figure or case.key.role is None:
@@ -72,7 +72,7 @@ def _cut(case: Case, decides: bool, quoted: set[str | None]) -> Case:
 
 def as_text(record: Record) -> str:
     """Give a results file without its empty fields."""
-    _, every, noise = stored_items.pack(record.cases)
+    _, every, noise = storage.pack(record.cases)
     cases = []
     for stored in every:
         stored["checks"] = [{k: v for k, v in check.items() if v is not None} for check in stored["checks"]]

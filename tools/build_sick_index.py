@@ -29,7 +29,7 @@ from spacy.language import Language
 from spacy.tokens import Doc, Token
 
 from claimbench.files import write_text
-from claimbench.studies.traces.data import sick, sick_file
+from claimbench.studies.traces.data import sick
 from claimbench.studies.traces.data.grammar import Dice
 from claimbench.studies.traces.data.pairs import ROLES
 
@@ -172,7 +172,7 @@ def index_lines(corpus: Corpus, alternation: Alternation, parser: Language) -> l
 def main() -> None:
     options = argparse.ArgumentParser(description=__doc__)
     options.add_argument("corpus", type=Path, help="SICK.txt or SICK.zip")
-    corpus = sick_file.read(options.parse_args().corpus)
+    corpus = sick.read(options.parse_args().corpus)
     parser = spacy.load("en_core_web_md", disable=["ner"])
     for alternation in ALTERNATIONS:
         lines = index_lines(corpus, alternation, parser)

@@ -9,8 +9,7 @@ import sys
 from collections import defaultdict
 from pathlib import Path
 
-from claimbench.corpora.downloading import RemoteFile
-from claimbench.corpora.pinned_corpus import PinnedCorpus
+from claimbench.corpora.downloading import PinnedCorpus, RemoteFile
 from claimbench.errors import InputError
 from claimbench.files import user_path
 from claimbench.pretraining.job import SIZES

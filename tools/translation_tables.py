@@ -7,8 +7,7 @@ from findings_tables import main_cases, markdown
 from translation_experiment import MODELS
 
 from claimbench.measures import Case
-from claimbench.pretraining.job import MASKED
-from claimbench.pretraining.outcome import Training
+from claimbench.pretraining.job import MASKED, Training
 from claimbench.reporting.charts import Chart, Panel, Series
 from claimbench.results.record import Record, load
 
@@ -70,7 +69,7 @@ class Experiment:
             layers, values = [case.key.layer or 0 for case in cases], [case.values["removed"] for case in cases]
             points = [each.value for each in values]
             if state == "trained":
-                return Series(model, layers, points, error=[each.margin for each in values])
+                return Series(model, layers, points, y_intervals=[(each.low, each.high) for each in values])
             return Series(f"{model}, untrained", layers, points, "dashed", colour=model)
 
         rows = [

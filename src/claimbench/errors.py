@@ -3,7 +3,8 @@
 import re
 import sys
 import traceback
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 from unittest import SkipTest
@@ -99,3 +100,12 @@ def one_of(allowed: Sequence[str], what: str, value: str) -> str:
     if value not in allowed:
         raise InputError(f"{what} must be one of {', '.join(allowed)}, not {value!r}")
     return value
+
+
+@contextmanager
+def trying_to(action: str) -> Iterator[None]:
+    """Turn an OSError inside the block into an InputError that says "cannot ACTION: cause"."""
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"cannot {action}: {error.strerror or error}") from error

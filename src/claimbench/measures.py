@@ -2,15 +2,10 @@
 
 import functools
 import math
-import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from typing import Any, NamedTuple
-
-from pydantic import TypeAdapter
-
-from claimbench.reasons import Reason
 
 
 class Verdict(StrEnum):
@@ -289,37 +284,8 @@ class Case:
             flat |= {name: value.value, f"{name}_low": value.low, f"{name}_high": value.high}
         return flat
 
-    def to_json(self) -> dict[str, Any]:
-        """Give the case without its items, in exact builtin types: xdist cannot carry a numpy.float64."""
-        cause = {"code": self.reason.code, **self.reason.arguments} if isinstance(self.reason, Reason) else None
-        return {
-            **self.key._asdict(),
-            "verdict": self.verdict.value,
-            "reason": self.reason and str(self.reason),
-            **({"cause": cause} if cause else {}),
-            "paper": self.paper,
-            "values": {
-                name: {"value": float(v.value), "low": float(v.low), "high": float(v.high)}
-                | {"noise": [float(draw) for draw in v.noise]}
-                for name, v in self.values.items()
-            },
-            "checks": [check.to_json() for check in self.checks],
-            "details": self.details,
-            "known": self.known,
-        } | ({"rests_on": _adapter(Dependencies).dump_python(self.rests_on, mode="json")} if self.rests_on else {})
 
-    @classmethod
-    def from_json(cls, data: dict[str, Any]) -> "Case":
-        """Read what `to_json` gave. `items` may hold the fields of its Items."""
-        case = _adapter(cls).validate_python(data | {"key": {name: data[name] for name in Key._fields}, "items": None})
-        if cause := dict(data.get("cause") or {}):
-            case = replace(case, reason=Reason.stored(case.reason or "", cause.pop("code"), cause))
-        return replace(case, items=Items.from_json(data["items"])) if data.get("items") else case
-
-
-_adapter: Callable[[type], TypeAdapter[Any]] = functools.cache(TypeAdapter)
-
-
-def natural(name: str) -> list[str | int]:
-    """A sort key that puts step-500 before step-1000."""
-    return [int(part) if i % 2 else part for i, part in enumerate(re.split(r"([0-9]+)", name))]
+def least_value(values: Sequence[Value]) -> Value:
+    """Give the smallest value, with an interval that is above a threshold only if all are, and below it if any is."""
+    smallest = min(values, key=lambda value: value.value)
+    return replace(smallest, low=min(v.low for v in values), high=min(v.high for v in values))

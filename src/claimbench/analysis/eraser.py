@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from functools import cache
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, overload
+from typing import TYPE_CHECKING, Any, Literal, get_args, overload
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -21,6 +21,11 @@ from claimbench.files import replacing
 if TYPE_CHECKING:
     from torch import Tensor
 
+Method = Literal["inlp", "mean", "leace"]
+METHODS = get_args(Method)
+UntilChance = Literal["until-chance"]
+UNTIL_CHANCE: str = get_args(UntilChance)[0]
+MAX_RANK = 64
 FORMAT = "1"
 
 

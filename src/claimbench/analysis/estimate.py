@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from scipy.special import expit, logit, stdtrit
 
-from claimbench.measures import Value
+from claimbench.measures import Value, least_value
 
 DRAWS = 32
 # From simulations: with it, 16 log-normal scores with a sigma of 1.5 are covered in 92% (tests/test_coverage.py).
@@ -181,11 +181,6 @@ def lead(first: Estimate, *others: Estimate) -> Value:
 def least(parts: Sequence[Estimate]) -> Value:
     """The smallest of several: above a threshold only if all are, below it if any is."""
     return least_value([part.interval() for part in parts])
-
-
-def least_value(values: Sequence[Value]) -> Value:
-    smallest = min(values, key=lambda value: value.value)
-    return replace(smallest, low=min(v.low for v in values), high=min(v.high for v in values))
 
 
 def intervals(**estimates: Estimate) -> dict[str, Value]:

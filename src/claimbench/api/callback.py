@@ -1,25 +1,60 @@
 """Follow the claims while transformers' Trainer trains a model."""
 
+import itertools
 import logging
 import math
+import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import transformers
 
 from claimbench.api.evaluation import check_for_loaded_model, evaluate
-from claimbench.api.step_records import StepRecords
 from claimbench.credentials import masked
 from claimbench.errors import InputError
 from claimbench.measures import JUDGED, Verdict
-from claimbench.results.record import Record
+from claimbench.results.output import keep
+from claimbench.results.record import Record, load
 from claimbench.schema import refuse_unknown
 from claimbench.support.progress import say
 
+SUPERSEDED = "superseded"
 _LOG = logging.getLogger("claimbench")
 _PREFIX = "claimbench/"
+
+
+@dataclass(frozen=True)
+class StepRecords:
+    folder: Path
+
+    def checked(self) -> "StepRecords":
+        if blocking := next((path for path in (self.folder, *self.folder.parents) if path.is_file()), None):
+            raise InputError(f"report_dir needs a folder where the file {blocking} is")
+        return self
+
+    def keep(self, step: int, record: Record) -> None:
+        keep(record, f"step-{step}", self.folder)
+
+    def resume_at(self, start: int) -> dict[int, Record]:
+        """Give the records that lead up to this step, and move those of steps that will be trained anew aside."""
+        kept = {}
+        for step, path, record in self._stored():
+            if start and step <= start:
+                kept[step] = record
+            else:
+                (aside := self.folder / SUPERSEDED).mkdir(exist_ok=True)
+                names = (aside / f"{number}-{path.name}" for number in itertools.count(1))
+                path.rename(next(name for name in names if not name.exists()))
+        return dict(sorted(kept.items()))
+
+    def _stored(self) -> Iterator[tuple[int, Path, Record]]:
+        for path in sorted(self.folder.glob("step-*.json")):
+            if named := re.fullmatch(r"step-(\d+)(-\d+)?", path.stem):
+                with suppress(InputError):  # it is a file of the user's
+                    yield int(named[1]), path, load(path)
 
 
 class TrainerCallback(transformers.TrainerCallback):
@@ -74,7 +109,7 @@ class TrainerCallback(transformers.TrainerCallback):
             self._run(args, state, control, given)
         if best and (record := self.history.get(state.global_step)):
             of_claim = [name for name in metrics(record) if name.split("/")[1] == best.split("/")[1]]
-            refuse_unknown("metric_for_best_model", [best] * bool(of_claim), of_claim)
+            refuse_unknown("metric_for_best_model", [best] if of_claim else [], of_claim)
 
     def on_step_end(self, args: Any, state: Any, control: Any, **given: Any) -> None:
         if self._every and state.global_step % self._every == 0:

@@ -10,12 +10,12 @@ from pathlib import Path
 from typing import Any
 
 from claimbench.core import registry
-from claimbench.core.functions.decorator import Function
+from claimbench.core.decorator import Function
 from claimbench.errors import GateError, InputError, RegressionWarning
 from claimbench.models.arguments import check_dtype, is_name, names
 from claimbench.models.devices import devices, usable_gpus
-from claimbench.models.loading.last_used import unload
 from claimbench.models.model import Model
+from claimbench.models.on_disk import unload
 from claimbench.packages import claim_of
 from claimbench.reporting.comparison import render
 from claimbench.results import compare as gate
@@ -28,7 +28,7 @@ from claimbench.results.run import Run
 from claimbench.runner import forecast, loop
 from claimbench.runner.choices import Choices
 from claimbench.runner.finish import PASSED, OutputPlan
-from claimbench.runner.marked import own_claims
+from claimbench.runner.loop import own_claims
 from claimbench.runner.plan import Plan
 from claimbench.runner.settings import RunSettings
 
@@ -192,6 +192,6 @@ def _own_torch_state() -> Iterator[None]:
             stack.callback(torch.mps.set_rng_state, torch.mps.get_rng_state())
         stack.enter_context(torch.inference_mode(False))
         stack.enter_context(torch.enable_grad())
-        for kind in ("cpu", *["cuda"] * bool(usable_gpus())):
+        for kind in ["cpu", "cuda"] if usable_gpus() else ["cpu"]:
             stack.enter_context(torch.autocast(kind, enabled=False))
         yield

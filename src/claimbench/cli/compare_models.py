@@ -3,7 +3,7 @@
 import argparse
 
 from claimbench.files import user_path
-from claimbench.reporting import two_models
+from claimbench.reporting import summary
 from claimbench.results.model_differences import choose
 from claimbench.results.record import load
 
@@ -18,5 +18,5 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     first, second = choose([load(path) for path in (args.results, args.other) if path], args.model)
-    print(two_models.text(first, second))
+    print(summary.differences(first, second))
     return 0

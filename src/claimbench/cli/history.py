@@ -1,15 +1,15 @@
 """Show each claim across saved runs, or across the checkpoints of one run."""
 
 import argparse
-from collections.abc import Iterable
 from pathlib import Path
 
-from claimbench.errors import InputError
+from claimbench.errors import InputError, trying_to
 from claimbench.files import user_path
 from claimbench.reporting import tables
-from claimbench.reporting.trend_views import table, write_history
-from claimbench.results.kept_runs import read_runs
+from claimbench.reporting.history import table, write_history
+from claimbench.results.output import read_runs
 from claimbench.results.trends import follow
+from claimbench.schema import refuse_unknown
 
 _USUAL = Path("claimbench-out")
 
@@ -36,16 +36,14 @@ def run(args: argparse.Namespace) -> int:
     folder = args.report_dir or _beside(args.results)
     runs = read_runs(args.results or [_default(folder)])
     keys = {case.key for record in runs.values() for case in record.cases}
-    _check_known("claim", args.claim, (key.claim for key in keys))
-    _check_known("model", args.model, (key.model for key in keys))
+    refuse_unknown("--claim", args.claim, sorted({key.claim for key in keys}))
+    refuse_unknown("--model", args.model, sorted({key.model for key in keys}))
     history = follow(runs, args.claim, args.model)
     if not history.trends:
         raise InputError("no selected case applies in these results")
     print(tables.plain(table(history)))
-    try:
+    with trying_to(f"write to {folder}"):
         written = write_history(history, folder)
-    except OSError as error:
-        raise InputError(f"cannot write to {folder}: {error.strerror}") from error
     print(f"Wrote {', '.join(map(str, written[:4]))}, and history-CLAIM.png and .svg by data set and layer.")
     return 0
 
@@ -62,10 +60,3 @@ def _default(folder: Path) -> Path:
     if not (folder / "results.json").exists():
         raise InputError(f"{folder} has no results: keep runs with claimbench run --save, or name results files")
     return folder / "results.json"
-
-
-def _check_known(option: str, asked: list[str], present: Iterable[str]) -> None:
-    known = set(present)
-    for name in asked:
-        if name not in known:
-            raise InputError(f"--{option}={name} is not in these results, which have: {', '.join(sorted(known))}")

@@ -20,7 +20,8 @@ def run(args: argparse.Namespace) -> int:
         print(one_line(f"{name}: {spec.title}"), one_line(f"  {spec.paper}"), sep="\n")
         for heading, are_controls in (("Claims", False), ("Controls", True)):
             claims = [claim for claim in spec.claims.values() if bool(claim.qualifies) == are_controls]
-            print(f" {heading}:\n" * bool(claims), end="")
+            if claims:
+                print(f" {heading}:")
             for claim in claims:
                 opening = f"  {claim.id}".ljust(width)
                 print(textwrap.fill(claim.statement, WIDTH, initial_indent=opening, subsequent_indent=" " * width))

@@ -3,7 +3,7 @@
 import argparse
 
 from claimbench.core import registry
-from claimbench.core.own_rules import OwnRules
+from claimbench.core.profiles import OwnRules
 from claimbench.files import user_path
 from claimbench.results.merge import merge
 from claimbench.results.record import Record, load

@@ -4,11 +4,9 @@ import argparse
 from pathlib import Path
 from pkgutil import resolve_name
 
-from claimbench.corpora.bad_rows import BadRows
-from claimbench.corpora.preparing import Preparer
-from claimbench.corpora.reading import Reading
+from claimbench.corpora.reading import BadRows, Preparer, Reading
 from claimbench.corpora.table_file import read_table
-from claimbench.corpora.table_writing import SUFFIXES, write_table
+from claimbench.corpora.table_formats import SUFFIXES, write_table
 from claimbench.errors import InputError
 from claimbench.files import user_path
 from claimbench.packages import own_data_kinds

@@ -8,9 +8,8 @@ from claimbench.core.claim import Claim
 from claimbench.core.registry import Catalog
 from claimbench.errors import InputError
 from claimbench.packages import is_on_request
-from claimbench.reporting.glossary import COMMON
 from claimbench.reporting.summary import wrapped
-from claimbench.reporting.views import Views, installed_views
+from claimbench.reporting.views import COMMON_TERMS, Views, installed_views
 from claimbench.results.main_cases import main_datasets
 
 
@@ -45,7 +44,7 @@ def _examples(study: str, dataset: str) -> list[str]:
 
 def _terms(catalog: Catalog) -> dict[str, list[str]]:
     """Give each term's explanation. An entry such as "It-0, It-2" is found under each of its names."""
-    found = {term: [f"{term}: {meaning}"] for term, meaning in COMMON.items()}
+    found = {term: [f"{term}: {meaning}"] for term, meaning in COMMON_TERMS.items()}
     for study, spec in catalog.studies.items():
         found[study] = [f"{study}: {spec.title}, by {spec.paper}.", f"Claims: {', '.join(spec.claims)}."]
         meanings = dict.fromkeys(spec.datasets, f"A data set of the study {study}.") | dict(_views(study).terms)
@@ -64,13 +63,13 @@ def _claim(catalog: Catalog, claim: Claim) -> list[str]:
     needs = f" {own.flag}=FILE" if own and not spec.datasets else ""
     lines = [
         f"{claim.id}: {claim.statement}.",
-        f"Source: {source}{f', section {claim.section}' * bool(claim.section)}.",
+        f"Source: {source}{f', section {claim.section}' if claim.section else ''}.",
         f"It holds when: {claim.criterion}." if claim.checks else f"Threshold: {claim.criterion}.",
         f"For the gate, it {'measures quality' if claim.kind == 'quality' else 'only describes the model'}.",
         claim.in_paper and f"For comparison, {claim.in_paper}.",
         bool(claim.tested) and f"It can replicate on: {', '.join(claim.tested)}. On other models it is an extension.",
         claim.contrary and f"In {', '.join(claim.contrary.models)}, {claim.contrary.in_paper}.",
-        *(f"Its answer{f' for {name}' * bool(name)} rests on: {', '.join(own)}." for name, own in main.items()),
+        *(f"Its answer{f' for {name}' if name else ''} rests on: {', '.join(own)}." for name, own in main.items()),
         *(f"Control {each.id}: {each.statement}." for each in controls),
         *[text for dataset in spec.datasets for text in _examples(claim.study, dataset)][:2],
         f"Run it: claimbench run --claim={claim.id} --model=NAME{needs}",

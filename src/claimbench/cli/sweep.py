@@ -102,8 +102,7 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _executor(args: argparse.Namespace, of_jobs: RunSettings, jobs: int) -> "Executor":
-    from claimbench.sweep.gpus import shares
-    from claimbench.sweep.local import Local
+    from claimbench.sweep.local import Local, gpu_shares
     from claimbench.sweep.slurm import Slurm
 
     if args.executor == "slurm" or (args.executor == "auto" and shutil.which("srun")):
@@ -113,4 +112,4 @@ def _executor(args: argparse.Namespace, of_jobs: RunSettings, jobs: int) -> "Exe
     for name in _SLURM_ONLY:
         if getattr(args, name) is not None:
             raise InputError(f"--{name} is for Slurm, and this sweep would run on this machine")
-    return Local(args.parallel, args.time, shares(of_jobs, jobs, args.parallel))
+    return Local(args.parallel, args.time, gpu_shares(of_jobs, jobs, args.parallel))

@@ -9,8 +9,7 @@ from claimbench.corpora.languages import checked_code
 from claimbench.corpora.reading import Reading
 from claimbench.errors import InputError
 from claimbench.files import user_path
-from claimbench.pretraining.job import MASKED, OBJECTIVES, SIZES, TRANSLATION, Job
-from claimbench.pretraining.outcome import note
+from claimbench.pretraining.job import MASKED, OBJECTIVES, SIZES, TRANSLATION, Job, note
 from claimbench.runner.settings import RunSettings, add_flags
 from claimbench.support.progress import say
 

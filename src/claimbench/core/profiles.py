@@ -1,24 +1,130 @@
-"""A profile: for each study, the grid to run and the protocol that shapes its numbers."""
+"""A profile: for each study, the grid to run, the protocol that shapes its numbers, and the user's own rules."""
 
+from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Annotated, Any, Literal, get_args
 
-from pydantic import Field, TypeAdapter
+from pydantic import Field, NonNegativeFloat, TypeAdapter
 
-from claimbench.core.own_rules import OwnRules
-from claimbench.core.pinning import pinned
-from claimbench.core.registry import Catalog
-from claimbench.core.spec import ModelFacts, Spec, read_toml
-from claimbench.core.study import Settings
+from claimbench.core.claim import Claim, Known, Threshold
+from claimbench.core.grid import Settings
+from claimbench.core.registry import Catalog, ModelFacts, Spec, read_toml
 from claimbench.errors import InputError
+from claimbench.measures import Case
 from claimbench.packages import is_on_request
 from claimbench.results.record import Record
+from claimbench.results.run import OWN_EXPECTATION
 from claimbench.schema import Names, Typed, must_be, refuse_unknown, validating
 
+_BOUNDS = ("at_least", "at_most")
 Name = Literal["smoke", "standard", "paper"]
 NAMES = get_args(Name)
+
+
+class OwnClaim(Typed):
+    checks: list[Threshold] = Field(default_factory=list)
+    tolerance: NonNegativeFloat | None = None
+
+
+class OwnRules(Typed):
+    """The user's own thresholds, tolerances and expected failures, laid over the catalog's."""
+
+    claims: dict[str, OwnClaim] = Field(default_factory=dict)
+    known: list[Known] = Field(default_factory=list)
+
+    def over(self, earlier: "OwnRules", known_claims: Collection[str]) -> "OwnRules":
+        """Give these rules, with the earlier ones wherever these say nothing."""
+        claims = {id_: own.plain() for id_, own in earlier.claims.items() if id_ in known_claims}
+        claims |= {id_: claims.get(id_, {}) | own.plain() for id_, own in self.claims.items()}
+        known = [entry.plain() for entry in (*self.known, *(each for each in earlier.known if each not in self.known))]
+        return self.but(**{name: part for name, part in {"claims": claims, "known": known}.items() if part})
+
+    @property
+    def _expected(self) -> list[Known]:
+        return [entry.but(reason=OWN_EXPECTATION + entry.reason) for entry in self.known]
+
+    def apply(self, catalog: Catalog) -> Catalog:
+        studies = {
+            name: replace(spec, claims={id_: self.changed(claim) for id_, claim in spec.claims.items()})
+            for name, spec in catalog.studies.items()
+        }
+        return replace(catalog, studies=studies, known=[*self._expected, *catalog.known])
+
+    def changed(self, claim: Claim) -> Claim:
+        claim, own = replace(claim, known=[*self._expected, *claim.known]), self.claims.get(claim.id, OwnClaim())
+        if own.tolerance is not None:
+            claim = replace(claim, tolerance=own.tolerance, own=[*claim.own, "tolerance"])
+        if not own.checks:
+            return claim
+        _check_bounds_exist(claim, own.checks)
+        wanted = " and ".join(f"{threshold.name} {threshold.check}" for threshold in own.checks)
+        return replace(
+            claim,
+            checks=_moved(claim.checks, own.checks),
+            rules=[rule.but(checks=_moved(rule.checks, own.checks)) if rule.checks else rule for rule in claim.rules],
+            criterion=f"{wanted}, by the user's profile. claimbench's own criterion is: {claim.criterion}",
+            own=[*claim.own, "threshold"],
+        )
+
+
+def _check_bounds_exist(claim: Claim, own: Sequence[Threshold]) -> None:
+    stated = [*claim.checks, *(threshold for rule in claim.rules for threshold in rule.checks or ())]
+    refuse_unknown(f"[claims.{claim.id}]", [each.name for each in own], dict.fromkeys(each.name for each in stated))
+    for threshold in own:
+        for bound in _bounds(threshold):
+            if not any(each.name == threshold.name and bound in _bounds(each) for each in stated):
+                raise InputError(f"[claims.{claim.id}]: the claim has no {bound} for {threshold.name} to move")
+
+
+def _bounds(threshold: Threshold) -> dict[str, float]:
+    return {bound: limit for bound in _BOUNDS if (limit := getattr(threshold, bound)) is not None}
+
+
+def _moved(stated: Sequence[Threshold], own: Sequence[Threshold]) -> list[Threshold]:
+    """Move each bound that the claim has to the user's limit. A rule may point the same value the other way."""
+    limits = {(each.name, bound): limit for each in own for bound, limit in _bounds(each).items()}
+    return [
+        each.but(**{bound: limits.get((each.name, bound), limit) for bound, limit in _bounds(each).items()})
+        for each in stated
+    ]
+
+
+def _cases_of(spec: Spec, baseline: Record) -> list[Case]:
+    return [
+        case for case in baseline.cases if case.key.claim in spec.claims or baseline.study_of(case.key) == spec.name
+    ]
+
+
+def pinned(spec: Spec, baseline: Record, skipped: Sequence[str]) -> dict[str, Any]:
+    """Give the study's table as the baseline had it, so that a run is gated whatever our defaults become."""
+    run = baseline.run
+    cases = _cases_of(spec, baseline)
+    if not cases:
+        return {"datasets": []} if run.filters.datasets else {}
+    table: dict[str, Any] = {"skip": [claim for claim in skipped if all(case.key.claim != claim for case in cases)]}
+    if spec.name in run.protocol:
+        stored = {**spec.earlier, **run.protocol[spec.name]}
+        table |= {name: stored[name] for name in spec.protocol if name in stored}
+    table["datasets"] = [name for name in spec.datasets if any(case.key.dataset == name for case in cases)]
+    if layers := run.study(spec.name).layers or _shared_layers(spec, baseline):
+        table["layers"] = layers
+    return table
+
+
+def layers_by_model(spec: Spec, baseline: Record) -> dict[str, set[int]]:
+    """Give the layers at which each of the baseline's models has a measured case of the study."""
+    found = defaultdict(set)
+    for case in _cases_of(spec, baseline):
+        if case.key.layer is not None and case.values:
+            found[case.key.model].add(case.key.layer)
+    return dict(found)
+
+
+def _shared_layers(spec: Spec, baseline: Record) -> list[int]:
+    by_model = layers_by_model(spec, baseline)
+    return sorted(set.intersection(*by_model.values())) if by_model else []
 
 
 class _Grid(Typed):

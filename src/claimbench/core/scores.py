@@ -24,7 +24,7 @@ def mean_of(scores: ArrayLike, units: Sequence[str], is_share: bool | None = Non
 
     `is_share` and `weights` are as in `Scores`.
     """
-    from claimbench.analysis import estimate  # scipy is slow to import
+    from claimbench.analysis import estimate
 
     return estimate.of_scores(np.asarray(scores), units, is_share, weights)
 

@@ -10,9 +10,8 @@ from pathlib import Path
 from typing import Any, Generic, NamedTuple, TypeVar
 
 from claimbench.corpora import spans
-from claimbench.corpora.bad_rows import BadRows, NoHeader
 from claimbench.corpora.languages import language_code
-from claimbench.corpora.reading import Reading
+from claimbench.corpora.reading import BadRows, NoHeader, Reading
 from claimbench.corpora.spans import Span
 from claimbench.corpora.table_file import FileTable, Row, read_table
 from claimbench.errors import InputError
@@ -94,7 +93,7 @@ def around_gap(row: Row, column: str) -> tuple[str, str]:
         raise row.error(f"{column} has {len(after)} gaps, and may have one")
     if not after and (found := _LIKE_A_GAP.search(text)):
         raise row.error(f"{column} has {found[0]!r}, which may be meant as a gap: write the gap as ___")
-    return (before, after[0]) if after else (text + " " * (not spans.lacks_spaces(text[-1])), "")
+    return (before, after[0]) if after else (text if spans.lacks_spaces(text[-1]) else f"{text} ", "")
 
 
 def default_groups(pairs: Sequence[tuple[str, str]], words: Sequence[str]) -> tuple[list[str], str]:

@@ -6,8 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from claimbench.corpora import table_formats
-from claimbench.corpora.bad_rows import HEADER_WITHIN, BadRow, BadRows, NoHeader
-from claimbench.corpora.reading import Reading, folded
+from claimbench.corpora.reading import HEADER_WITHIN, BadRow, BadRows, NoHeader, Reading, folded
 from claimbench.corpora.table_formats import Line
 from claimbench.corpora.text_files import MAX_ROWS, MAX_SENTENCE, read_text, tidy
 from claimbench.errors import InputError

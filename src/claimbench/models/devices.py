@@ -1,12 +1,14 @@
-"""Where and how a model is loaded: its device, its precision, and the arguments for transformers."""
+"""Where and how a model is loaded: its device, what fits there, its precision, and the arguments for transformers."""
 
 import functools
 import platform
 import re
 import warnings
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from importlib.metadata import version
+from pathlib import Path
 from typing import Any
 
 from claimbench.errors import InputError
@@ -21,6 +23,9 @@ _NO_MEMORY = re.compile(
     re.IGNORECASE,
 )
 _PLACEMENT = ("device_map", "max_memory", "offload_folder", "offload_buffers")  # they change no number
+TRAINING_BYTES = 16  # a weight, its gradient and AdamW's two moments, in float32
+_USABLE = 0.75  # the rest is for activations, and for whatever else is running
+_MEMBERSHIP, _GROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
 
 
 @dataclass(frozen=True)
@@ -131,3 +136,39 @@ def is_out_of_memory(error: BaseException) -> bool:
 
     says_so = isinstance(error, RuntimeError) and _NO_MEMORY.search(str(error))
     return isinstance(error, torch.OutOfMemoryError) or bool(says_so)
+
+
+def within_container(host_bytes: int) -> int:
+    """Cap the host's memory, which psutil reports, at the limit of a container or a Slurm job."""
+    limits = [host_bytes]
+    for line in _MEMBERSHIP.read_text().splitlines() if _MEMBERSHIP.exists() else ():
+        _, controllers, path = line.split(":", 2)
+        group = Path(path.lstrip("/"))
+        for folder in (group, *group.parents):
+            with suppress(OSError, ValueError):  # a group without a limit has no file, or says "max"
+                if not controllers:  # version 2 of control groups
+                    limits.append(int((_GROUPS / folder / "memory.max").read_text()))
+                elif "memory" in controllers.split(","):
+                    limits.append(int((_GROUPS / "memory" / folder / "memory.limit_in_bytes").read_text()))
+    return min(limits)
+
+
+def device_memory(device: str) -> int:
+    """Give all of the device's memory in bytes, and not what is free, so that every run decides alike."""
+    if device == "cpu":
+        import psutil
+
+        return within_container(psutil.virtual_memory().total)
+    import torch
+
+    return (
+        torch.mps.recommended_max_memory() if device == "mps" else torch.cuda.get_device_properties(device).total_memory
+    )
+
+
+def fits_full_training(parameters: int, device: str) -> bool:
+    return TRAINING_BYTES * parameters <= _USABLE * device_memory(device)
+
+
+def size_in_words(count: float) -> str:
+    return f"{count / 1e9:.1f} GB" if count >= 1e8 else f"{count / 1e6:.0f} MB"

@@ -8,10 +8,9 @@ from importlib.metadata import version
 from os import PathLike
 from typing import Any, Literal, TypeVar
 
-from claimbench.models.capacity import fits_full_training
-from claimbench.models.devices import computes_bfloat16
-from claimbench.models.loading.last_used import freeing_on_failure
+from claimbench.models.devices import computes_bfloat16, fits_full_training
 from claimbench.models.model import Model
+from claimbench.models.on_disk import freeing_on_failure
 from claimbench.models.text.tokens import Gap
 from claimbench.support.cache import Cache
 
@@ -82,14 +81,14 @@ class FineTuning:
 
     def _train(self, copied: Model) -> list[float]:
         from claimbench.models.inference import gaps
-        from claimbench.models.training import copying, loop, trainable
+        from claimbench.models.training import loop, trainable
 
         def examples(part: Sequence[tuple[Gap, str]]) -> list[loop.Example]:
             with copied.reading() as (network, reader):
                 words = gaps.spelt(reader, [word for _, word in part])
                 return list(zip(gaps.prompts(network, reader, [gap for gap, _ in part], words), words, strict=True))
 
-        (network := copying.require_trainable(copied.origin.network())).head()
+        (network := trainable.require_trainable(copied.origin.network())).head()
         new_ids = trainable.add_tokens(network, self.new_tokens, self.seed)
         training, evaluation, checkpoint = examples(self.training), examples(self.evaluation), None
         rate = self.learning_rate * (trainable.LORA_RATE_FACTOR if self.uses_lora else 1)
@@ -105,7 +104,7 @@ class FineTuning:
     def save(self, folder: str | PathLike[str]) -> None:
         """Write the trained model and its tokenizer to a folder, as `from_pretrained` reads them."""
         from claimbench.models.quiet import quietly
-        from claimbench.models.training.copying import require_savable
+        from claimbench.models.training.trainable import require_savable
 
         def write(tuned: Model, _losses: list[float]) -> None:
             if self.model.in_place:

@@ -14,13 +14,13 @@ import transformers
 from claimbench.errors import InputError, NotApplicable
 from claimbench.files import same_folder
 from claimbench.models.devices import AUTO, Runtime
-from claimbench.models.finding import architecture, language
-from claimbench.models.finding.source import Source, read_card, shipped_facts, stated_facts
+from claimbench.models.finding import architecture
+from claimbench.models.finding.source import Source, language_of_vocabulary, read_card, shipped_facts, stated_facts
 from claimbench.models.finding.task_head import of_module
 from claimbench.models.inference.network import Network
 from claimbench.models.inference.preserving import preserved
 from claimbench.models.loading.untrained import untrained_network
-from claimbench.models.training.copying import trainable_copy
+from claimbench.models.training.trainable import trainable_copy
 from claimbench.support.cache import Cache, MemoryCache
 
 _WITH_HEAD = ("MaskedLM", "CausalLM", "LMHeadModel", "ConditionalGeneration")
@@ -61,7 +61,7 @@ class InMemory:
         facts: dict[str, Any] = {"objective": architecture.objective_of(module), "size": int(module.num_parameters())}
         facts["targets"] = architecture.target_count(architecture.text_config(module.config))
         card = read_card(Path(module.name_or_path)) if module.name_or_path else {}
-        facts |= stated_facts(card, stated, lambda: language.of_vocabulary(network.tokenizer.get_vocab()))
+        facts |= stated_facts(card, stated, lambda: language_of_vocabulary(network.tokenizer.get_vocab()))
         return Source(name, self.name, layers=depth, multitask=architecture.is_multitask(module.config), **facts)
 
     @property

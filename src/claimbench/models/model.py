@@ -1,13 +1,26 @@
-"""`claimbench.Model`: all that a claim needs from a model. Importing this module does not import torch."""
+"""`claimbench.Model` and `embed`: all that a claim needs from a model. Importing this module does not import torch."""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import lru_cache
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from claimbench.corpora.spans import Span
 from claimbench.errors import InputError, NotApplicable, one_of
-from claimbench.models.arguments import POOLINGS, check_count, check_gaps, check_language, check_texts, is_name, on_disk
-from claimbench.models.devices import AUTO, Runtime
+from claimbench.models.arguments import (
+    POOLINGS,
+    check_count,
+    check_dtype,
+    check_gaps,
+    check_language,
+    check_texts,
+    is_name,
+    names,
+    on_disk,
+)
+from claimbench.models.devices import AUTO, Runtime, devices
+from claimbench.models.finding.checkpoint import stamp
 from claimbench.models.finding.source import Source, shipped_facts
 from claimbench.models.on_disk import OnDisk
 from claimbench.models.site import Site
@@ -377,3 +390,36 @@ def _origin(model: Any, tokenizer: Any, device: object, dtype: object, trust: bo
     if device != AUTO or dtype is not None:
         origin.refuse_another_setup(device, dtype)
     return origin
+
+
+def embed(
+    model: Any,
+    texts: Sequence[Text],
+    spans: Sequence[Span] | None = None,
+    tokenizer: Any = None,
+    *,
+    device: Any = AUTO,
+    dtype: Any = None,
+    trust_remote_code: bool = False,
+    **settings: Any,
+) -> "np.ndarray":
+    """Give one span's vector from each text at every layer, as a float32 array (texts, depth + 1, width).
+
+    The arguments are those of `Model`, and the `settings` those of its `hidden_states`. `model` may also be a `Model`.
+    One that is given by name stays loaded until another is asked for, or its files change.
+    """
+    texts, spans = check_texts(texts, spans)  # before any download
+    if is_name(model):
+        given = names(model, tokenizer)
+        folders = [Path(name).expanduser().resolve() for name in given if name]
+        stamps = tuple(stamp(folder) for folder in folders if folder.is_dir())
+        found: Model = _named(*given, stamps, devices(str(device))[0], check_dtype(dtype), trust_remote_code)
+    else:
+        found = Model(model, tokenizer, device=device, dtype=dtype)
+    return found.hidden_states(texts, spans, **settings)
+
+
+@lru_cache(maxsize=1)
+def _named(name: str, tokenizer: str | None, _stamps: object, device: str, dtype: str, trust: bool) -> Model:
+    (files := on_disk(name, tokenizer, device, dtype, trust)).checkpoint()  # so that a failed download is not kept
+    return Model(files)

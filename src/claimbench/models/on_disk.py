@@ -1,6 +1,9 @@
 """A model that its files identify. Nothing is downloaded or loaded until it is needed, not even torch."""
 
-from collections.abc import Iterator
+import gc
+import sys
+import traceback
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cache, cached_property, partial
@@ -9,18 +12,55 @@ from typing import TYPE_CHECKING, Any
 
 from claimbench.errors import InputError, NotApplicableHere
 from claimbench.files import digest
-from claimbench.models import capacity
+from claimbench.models import devices
 from claimbench.models.devices import Runtime, precision, quantized_bits
 from claimbench.models.finding.checkpoint import Checkpoint
 from claimbench.models.finding.source import Source
 from claimbench.models.finding.task_head import of_checkpoint
-from claimbench.models.loading import last_used
 from claimbench.support.cache import Cache, MemoryCache
 from claimbench.support.fingerprint import model_code
 
 if TYPE_CHECKING:
     from claimbench.models.inference.network import Network
     from claimbench.models.loading.from_files import Loader
+
+_kept: dict[str, "Network"] = {}
+
+
+def _keep(key: str, load: Callable[[], "Network"]) -> "Network":
+    """Give the network of this key. Unless it was the last one used, that one is freed and this one loaded."""
+    if key not in _kept:
+        unload()
+        _kept[key] = load()
+    return _kept[key]
+
+
+def unload() -> None:
+    """Free the network, unless a patch is open on it: it would be loaded again without that."""
+    if free := [key for key, network in _kept.items() if not network.patches]:
+        for key in free:
+            del _kept[key]
+        _collect()
+
+
+@contextmanager
+def freeing_on_failure() -> Iterator[None]:
+    """Free the networks of a block that fails. The error may be kept, and its traceback holds every local variable."""
+    try:
+        yield
+    except Exception as error:
+        cause: BaseException | None = error
+        while cause:
+            traceback.clear_frames(cause.__traceback__)
+            cause = cause.__context__
+        _collect()
+        raise
+
+
+def _collect() -> None:
+    gc.collect()  # a network's modules and hooks may refer to each other
+    if torch := sys.modules.get("torch"):
+        torch.cuda.empty_cache()  # a device map goes by the memory that is free
 
 
 class OnDisk:
@@ -90,7 +130,7 @@ class OnDisk:
 
     def network(self, loader: "Loader | None" = None) -> "Network":
         chosen = loader or self.loader
-        network = last_used.keep(digest([repr(chosen), self._fetched[1]]), lambda: chosen.load(self.tokenizer()))
+        network = _keep(digest([repr(chosen), self._fetched[1]]), lambda: chosen.load(self.tokenizer()))
         network.tokenizer = self.tokenizer()
         return network
 
@@ -100,10 +140,10 @@ class OnDisk:
 
     def untrained(self, seed: int) -> "OnDisk":
         runtime, needed = self.runtime, (4 if self.runtime.dtype == "float32" else 2) * self.source.size
-        if (runtime.has_device_map or self.quantized_bits) and needed > capacity.memory(runtime.device):
+        if (runtime.has_device_map or self.quantized_bits) and needed > devices.device_memory(runtime.device):
             raise NotApplicableHere(
                 f"the untrained model is neither quantized nor spread over devices, and needs "
-                f"{capacity.size_in_words(needed)} on {runtime.device.partition(':')[0]}"
+                f"{devices.size_in_words(needed)} on {runtime.device.partition(':')[0]}"
             )
         return OnDisk(self.source, runtime, seed)
 
@@ -112,5 +152,5 @@ class OnDisk:
         return replace(self.loader, saves_memory=False).but(**runtime).load(tokenizer)
 
     def trainable_copy(self, dtype: str) -> "Network":
-        last_used.unload()
+        unload()
         return self.load_apart(self.loader.tokenizer(), dtype=dtype)

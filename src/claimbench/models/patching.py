@@ -1,6 +1,5 @@
 """`claimbench.activation_patching`: how far a prediction moves when a site takes another text's activations."""
 
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import partial
@@ -22,6 +21,7 @@ from claimbench.models.model import Model
 from claimbench.models.site import Site
 from claimbench.models.text.tokens import Tokens
 from claimbench.support.progress import progress_bar
+from claimbench.support.sequences import grouped
 
 _HELD = 2**28  # activations of the texts and their counterfactuals that are held at once
 Group = tuple[Site, ...]  # sites that are patched together
@@ -110,10 +110,7 @@ class _Patching:
 
     def by_layer(self) -> Iterator[tuple[list[int], np.ndarray]]:
         """Give the indexes of the groups that start at one layer, and their changes, (texts, groups)."""
-        columns = defaultdict(list)
-        for at, group in enumerate(self._groups):
-            columns[self._start(group)].append(at)
-        for layer, own in columns.items():
+        for layer, own in grouped(range(len(self._groups)), lambda at: self._start(self._groups[at])).items():
             rows, within = [row for row in self._rows for _ in own], partial(self._patched, layer, own)
             logprobs = [each for [each] in in_order(forward(self._network, rows, within=within))]
             yield own, _log_odds(logprobs).reshape(-1, len(own)) - self._odds[:, None]

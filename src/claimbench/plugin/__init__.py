@@ -18,7 +18,7 @@ import pytest
 from claimbench.files import user_path
 from claimbench.measures import Key
 from claimbench.packages import unloadable
-from claimbench.plugin import display, options, planning, selecting, workers
+from claimbench.plugin import display, options, planning, workers
 from claimbench.plugin.own_claims import OwnClaims
 from claimbench.plugin.planning import CELL, SETUP, as_usage_error, setup
 from claimbench.runner.settings import RunSettings
@@ -45,7 +45,7 @@ def _is_asked_for(config: pytest.Config) -> bool:
     if config.option.help or config.option.version:
         return False
     with as_usage_error():
-        if is_ours := selecting.runs_bench(config) or options.settings_of(config) != RunSettings.of():
+        if is_ours := options.runs_bench(config) or options.settings_of(config) != RunSettings.of():
             setup(config)
     return is_ours
 
@@ -55,14 +55,14 @@ def pytest_cmdline_main(config: pytest.Config) -> Generator[None, object, object
     """Choose the number of workers, before xdist reads -n."""
     option = config.option
     if not hasattr(config, "workerinput") and _is_asked_for(config):
-        if option.numprocesses is None and selecting.runs_bench(config) and not (option.collectonly or option.usepdb):
+        if option.numprocesses is None and options.runs_bench(config) and not (option.collectonly or option.usepdb):
             is_worth_it = option.claimbench_workers or len(setup(config)[1]) > 1
             option.numprocesses = _default_workers(config) if is_worth_it else None
         if option.numprocesses and (devices := setup(config)[1]) != ["cpu"]:
             # A GPU gets one worker, since each would load its own copy of the model.
             option.maxprocesses = min(len(devices), option.maxprocesses or len(devices))
         if option.claimbench_dry_run:
-            from claimbench.plugin.dry_run import DryRun
+            from claimbench.plugin.recording import DryRun
 
             count = option.numprocesses if isinstance(option.numprocesses, int | None) else _bearable_workers(config)
             config.pluginmanager.register(DryRun(setup(config)[0], count or 1), "claimbench-dry-run")
@@ -73,7 +73,7 @@ def pytest_cmdline_main(config: pytest.Config) -> Generator[None, object, object
 def _likely_cells(config: pytest.Config) -> list[Key]:
     """List the plan's cells, less those that -m plainly leaves out. pytest selects only later."""
     plan, _ = setup(config)
-    idle = selecting.idle_studies(config, plan.catalog.studies)
+    idle = options.idle_studies(config, plan.catalog.studies)
     return [cell for cell in plan.every_cell if plan.study_of(cell).spec.name not in idle]
 
 
@@ -134,7 +134,7 @@ def pytest_configure(config: pytest.Config) -> None:
         config.pluginmanager.register(OwnClaims(settings, partial(_start, config)), "claimbench-own-claims")
         if _is_asked_for(config):
             _start(config)
-    named = selecting.paths(config)
+    named = options.paths(config)
     config.args += [str(path) for file in settings.claims_file if (path := user_path(file).resolve()) not in named]
 
 
@@ -159,20 +159,20 @@ def _start(config: pytest.Config) -> "Plan":
         config.addinivalue_line("markers", f"{marker}: claimbench's {marker} claims")
     config.pluginmanager.register(judging := Judging(plan), "claimbench-judging")
     config.stash[vectors.RUN] = plan.runtime, plan.models
-    if selecting.runs_bench(config):
+    if options.runs_bench(config):
         # A run keeps millions of small objects, and each collection walks them. Unloading a network collects by itself.
         config.add_cleanup(partial(gc.set_threshold, *gc.get_threshold()))
         gc.set_threshold(200_000, *gc.get_threshold()[1:])
         atexit.register(gc.freeze)
-        selecting.accept_printed_ids(config)
+        options.accept_printed_ids(config)
         if (idle := config.option.markexpr) in plan.profile.studies and plan.is_idle(idle):
             raise pytest.UsageError(f"-m {idle} leaves no case: {plan.why_idle(idle)}")
         config.pluginmanager.register(Collecting(plan, config), "claimbench-collecting")
         config.pluginmanager.register(offering(plan.fixtures, judging), "claimbench-fixtures")
     if not (worker or config.option.collectonly or plan.settings.dry_run):
-        selecting.check_can_gate(config)
+        options.check_can_gate(config)
         config.pluginmanager.register(Recording(plan, OutputPlan.checked(plan.settings), config), _RECORDING)
-        if config.option.tx and selecting.runs_bench(config):
+        if config.option.tx and options.runs_bench(config):
             workers.share_threads(len(config.option.tx))
             workers.keep_freed_memory()
             config.option.loadscopereorder = False  # it would start the largest groups first, not the slowest
@@ -204,7 +204,7 @@ def pytest_xdist_node_collection_finished(node: Any) -> None:
 def _begin(config: pytest.Config, cells: dict[str, Any]) -> None:
     plan, config.stash[_BEGUN] = setup(config)[0], True
     with as_usage_error():
-        if plan.is_open and (plan.added or selecting.runs_bench(config)):
+        if plan.is_open and (plan.added or options.runs_bench(config)):
             plan.close()
     if recording := config.pluginmanager.get_plugin(_RECORDING):
         recording.begin(cells)

@@ -11,6 +11,7 @@ from claimbench.measures import Case, Verdict
 from claimbench.packages import claim_of
 from claimbench.plugin.planning import CELL
 from claimbench.reporting import worst_items
+from claimbench.results.storage import case_to_json
 from claimbench.runner.finish import counts_as_failure, is_failing
 from claimbench.runner.judge import Judge, expected
 from claimbench.runner.plan import Plan
@@ -96,7 +97,7 @@ class Judging:
         elif report.failed and (text := masked(report.longreprtext)) != report.longreprtext:
             report.longrepr = text  # such as a request's headers
         # As text, because xdist carries only exact builtin types, and exits 0 on any other.
-        message = case.to_json() | {"items": case.items and vars(case.items)}
+        message = case_to_json(case) | {"items": case.items and vars(case.items)}
         report.claimbench_case = json.dumps(message, allow_nan=False)  # type: ignore[attr-defined]
         fields = case.row() | {"reason": None, "paper": None}
         item.user_properties += [(name, str(content)) for name, content in fields.items() if content is not None]

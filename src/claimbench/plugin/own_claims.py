@@ -10,12 +10,12 @@ from unittest import TestCase, mock
 
 import pytest
 
-from claimbench.core.functions import files
 from claimbench.errors import InputError
 from claimbench.files import user_path, without_sentence
 from claimbench.measures import Key
 from claimbench.packages import claim_of, variant_of
 from claimbench.plugin.planning import CELL
+from claimbench.runner import claim_files
 from claimbench.runner.settings import RunSettings
 
 if TYPE_CHECKING:
@@ -38,21 +38,21 @@ class OwnClaims:
         if not (is_module and (is_named or b"claimbench" in path.read_bytes())):
             report = yield
         else:
-            files.prefer_siblings(path)
+            claim_files.prefer_siblings(path)
             # A compiled copy would be taken for a file that is changed within the same second.
             with mock.patch.object(sys, "dont_write_bytecode", True) if is_named else nullcontext():
                 report = yield
             if is_named and report.passed:
                 collector.config.add_cleanup(lambda: sys.modules.pop(collector.obj.__name__, None))  # type: ignore[attr-defined,arg-type]
                 if not _claims_in(collector.obj):  # type: ignore[attr-defined]
-                    report.outcome, report.claimbench_refusal = "failed", str(files.no_claim_in(path))
+                    report.outcome, report.claimbench_refusal = "failed", str(claim_files.no_claim_in(path))
         if report.failed and (failure := report.call.excinfo):
             error = failure.value.__cause__ if isinstance(failure.value, pytest.Collector.CollectError) else None
             error = error or failure.value
             if isinstance(error, InputError) and hasattr(collector, "_obj"):  # it is no fault of the file's
                 report.claimbench_refusal = str(error)
             elif is_named or (self._settings.no_text and is_module):
-                report.claimbench_refusal = str(files.broken(path, error, self._settings.no_text))
+                report.claimbench_refusal = str(claim_files.broken(path, error, self._settings.no_text))
         report.longrepr = getattr(report, "claimbench_refusal", report.longrepr)
         return report
 
@@ -120,7 +120,7 @@ class OwnClaims:
         """Give the case its own `Model` in place of the cell, before any fixture is set up."""
         if CELL not in item.stash or not claim_of(item.function):
             return (yield)
-        files.prefer_siblings(item.path.resolve())
+        claim_files.prefer_siblings(item.path.resolve())
         if not isinstance(cell := (params := getattr(getattr(item, "callspec", None), "params", {})).get("model"), Key):
             return (yield)
         with self._start().own.model_for(cell) as model, mock.patch.dict(params, model=model):

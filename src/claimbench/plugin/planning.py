@@ -12,7 +12,7 @@ import pytest
 from claimbench.errors import InputError
 from claimbench.files import replacing
 from claimbench.measures import Key
-from claimbench.plugin import selecting
+from claimbench.plugin import options
 from claimbench.plugin.options import settings_of
 from claimbench.support import suite
 
@@ -38,14 +38,14 @@ def setup(config: pytest.Config) -> tuple["Plan", list[str]]:
         from claimbench.models.finding.source import Source
         from claimbench.runner.plan import Plan
 
-        settings, runs_bench = settings_of(config), selecting.runs_bench(config)
-        catalog = registry.load((selecting.suite_of(config) if runs_bench else suite.ROOT) / "cases")
+        settings, runs_bench = settings_of(config), options.runs_bench(config)
+        catalog = registry.load((options.suite_of(config) if runs_bench else suite.ROOT) / "cases")
         worker = getattr(config, "workerinput", {})
         given = json.loads(worker.get("claimbench", "{}"))
         found = given.get("devices") or (["cpu"] if config.option.collectonly else devices(settings.device))
         found = [found[int(worker["workerid"].removeprefix("gw")) % len(found)]] if worker else found
         sources = {name: Source(**fields) for name, fields in given.get("sources", {}).items()}
-        stand_ins = given.get("stand_ins", {study: {} for study in selecting.idle_studies(config, catalog.studies)})
+        stand_ins = given.get("stand_ins", {study: {} for study in options.idle_studies(config, catalog.studies)})
         plan = Plan(
             settings,
             catalog,
@@ -53,11 +53,11 @@ def setup(config: pytest.Config) -> tuple["Plan", list[str]]:
             sources,
             stand_ins,
             only_own=not runs_bench,
-            marked=selecting.marked(config) if runs_bench else (),
+            marked=options.marked(config) if runs_bench else (),
         )
         if plan.studies and not runs_bench:
             raise InputError("these options select claims that are not in pytest's paths: use `claimbench run`")
-        if not (settings.claims_file or selecting.may_hold_own_claims(config)):
+        if not (settings.claims_file or options.may_hold_own_claims(config)):
             plan.close()
         config.stash[SETUP] = plan, found[:1] if plan.runtime.has_device_map else found  # one takes every GPU
     return config.stash[SETUP]

@@ -10,11 +10,18 @@ from typing import Any, NoReturn
 import pytest
 
 from claimbench.errors import InputError
-from claimbench.measures import Case, Key, Verdict
-from claimbench.models.loading.last_used import unload
-from claimbench.plugin import display, selecting
-from claimbench.plugin.gating import Regressions
+from claimbench.measures import Key, Verdict
+from claimbench.models.on_disk import unload
+from claimbench.plugin import display, options
+from claimbench.plugin.display import TimeLeft
+from claimbench.plugin.planning import CELL
+from claimbench.reporting.comparison import describe
 from claimbench.reporting.remedies import next_step
+from claimbench.reporting.tables import one_line
+from claimbench.results import matching
+from claimbench.results.gate import Change
+from claimbench.results.run import OWN_STUDY
+from claimbench.results.storage import case_from_json
 from claimbench.runner import forecast, repeats
 from claimbench.runner.finish import OutputPlan
 from claimbench.runner.plan import Plan
@@ -25,7 +32,7 @@ class Recording:
     def __init__(self, plan: Plan, outputs: OutputPlan, config: pytest.Config) -> None:
         self._plan, self._outputs = plan, outputs
         self._cells: Mapping[str, Key] = {}  # by pytest's ids
-        self._deliberate = selecting.is_deliberate(config)
+        self._deliberate = options.is_deliberate(config)
         self._recorder: Recorder | None = None
         self._regressions = Regressions()
         self._text = ""
@@ -48,7 +55,8 @@ class Recording:
             except InputError as error:
                 self._exit(error, pytest.ExitCode.USAGE_ERROR)
             if self._display:
-                self._display.expect(forecast.time_left(self._plan, selected, forecast.cores()))
+                is_for_this_device = self._plan.runtime.device == "cpu" and OWN_STUDY not in self._plan.studies
+                self._display.expect(TimeLeft(forecast.seconds_by_case(self._plan, selected), is_for_this_device))
             if self._config.getoption("tx", None):
                 unload()  # the model that was checked; the workers load their own
 
@@ -70,7 +78,7 @@ class Recording:
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> Generator[None]:
         """Record the case, and turn a regression into a failure before the terminal and JUnit see the report."""
         if self._recorder and (text := getattr(report, "claimbench_case", None)):
-            case = Case.from_json(json.loads(text))
+            case = case_from_json(json.loads(text))
             if self._display:
                 self._display.advance(case.key)
             try:
@@ -125,3 +133,64 @@ class Recording:
 
 def _restore(handler: Any) -> None:
     signal.signal(signal.SIGTERM, signal.SIG_DFL if handler is None else handler)
+
+
+class Regressions:
+    """Under --baseline, a regression is a failed test: in the last line, in JUnit, and for -x."""
+
+    def fail(self, report: pytest.TestReport, change: Change) -> None:
+        self._fail(report, "; ".join(filter(None, [f"regression: {describe(change)}", change.items])))
+
+    def _fail(self, report: pytest.TestReport, why: str) -> None:
+        if not report.failed:  # an error keeps its traceback
+            report.outcome, report.longrepr = "failed", one_line(why)
+            vars(report).pop("wasxfail", None)
+            vars(report)["claimbench_regression"] = True
+
+    def fail_without_test(self, session: pytest.Session, change: Change) -> None:
+        """Report a failed test for a case that this run lacks, or that regressed only together with others."""
+        place = one_line(matching.describe(change.key)).replace("::", ":")
+        self.add_failure(session, f"baseline[{place}]", f"regression: {describe(change)}")
+
+    def add_failure(self, session: pytest.Session, name: str, why: str, is_listed: bool = False) -> None:
+        """Report a failed test. Unless it `is_listed` by pytest, the gate's summary tells of it."""
+        session.testscollected += 1
+        for when in ("setup", "call", "teardown"):
+            report = pytest.TestReport(f"bench::{name}", ("bench", None, name), {}, "passed", None, when)
+            if when == "call":
+                self._fail(report, why)
+            if is_listed:
+                vars(report).pop("claimbench_regression", None)
+            session.config.hook.pytest_runtest_logreport(report=report)
+
+    @pytest.hookimpl(wrapper=True, tryfirst=True)
+    def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> Generator[None]:
+        """Keep regressions out of pytest's two lists, since the gate's summary groups them.
+
+        They still count in the last line.
+        """
+        failed = terminalreporter.stats.get("failed", [])
+        every = list(failed)
+        failed[:] = [report for report in every if not hasattr(report, "claimbench_regression")]
+        try:
+            return (yield)
+        finally:
+            failed[:] = every
+
+
+class DryRun:
+    """Under --dry-run, let pytest select the cases, and then only tell what they would take."""
+
+    def __init__(self, plan: Plan, worker_count: int) -> None:
+        self._plan, self._workers, self._text = plan, worker_count, ""
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtestloop(self, session: pytest.Session) -> bool:
+        cells = [item.stash[CELL] for item in session.items if CELL in item.stash]
+        self._text = "\n".join(forecast.dry_run(self._plan, cells, self._workers, forecast.cores()))
+        if shown := session.config.pluginmanager.get_plugin(display.NAME):
+            shown.closing = self._text
+        return True
+
+    def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
+        terminalreporter.write_line(self._text)

@@ -2,9 +2,9 @@
 
 import os
 
-from claimbench.models.capacity import within_container
+from claimbench.models.devices import within_container
 from claimbench.runner.forecast import cores
-from claimbench.runner.model_checks import process_bytes
+from claimbench.runner.roster import process_bytes
 
 GIB = 2**30
 _THREAD_SETTINGS = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "RAYON_NUM_THREADS")

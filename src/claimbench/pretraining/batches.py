@@ -9,8 +9,7 @@ import torch
 from torch.nn.utils.rnn import pad_sequence
 from transformers import DataCollatorForLanguageModeling
 
-from claimbench.pretraining.token_files import TokenFile
-from claimbench.pretraining.vocabulary import MASK, PAD
+from claimbench.pretraining.vocabulary import MASK, PAD, TokenFile
 
 IGNORED = -100  # as a label
 

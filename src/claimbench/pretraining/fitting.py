@@ -1,22 +1,79 @@
-"""The settings for transformers' Trainer, and what it does between steps."""
+"""Build the network, fit it with transformers' Trainer, and score it beside a rival that has learnt nothing."""
 
 import os
 import time
+from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
+import numpy as np
 import torch
 import transformers
+from sacrebleu.metrics import CHRF
+from transformers.models.distilbert.modeling_distilbert import create_sinusoidal_embeddings
 
 from claimbench.models.devices import computes_bfloat16
-from claimbench.pretraining.batches import IGNORED, Batches, step_seed
-from claimbench.pretraining.job import Job
+from claimbench.models.finding.architecture import TARGETS
+from claimbench.pretraining.batches import IGNORED, Batches, Examples, padded, step_seed
+from claimbench.pretraining.job import MASKED, MAX_TOKENS, Job, Score
 from claimbench.pretraining.model_folder import Checkpoints
+from claimbench.pretraining.vocabulary import END, MASK, PAD, START, Vocabulary
 from claimbench.support.progress import progress_bar
 
 _CURVE_POINTS = 10
 _SAVE_SECONDS, _PROGRESS_SECONDS = 120, 30
 _WARM_UP = 0.1  # of the steps
+_AT_ONCE = 50  # sentences
+
+
+def build(job: Job, vocabulary: Vocabulary) -> Any:
+    """Build the job's network, with random weights from its seed.
+
+    transformers offers this encoder both with a decoder and with a masked head. It normalizes before each block. With
+    BERT's order, a short training learns to ignore the encoder.
+    """
+    shape = job.shape
+
+    def config(layers: int, tokens: int) -> Any:
+        return transformers.RobertaPreLayerNormConfig(
+            vocab_size=tokens,
+            num_hidden_layers=layers,
+            hidden_size=shape.width,
+            num_attention_heads=shape.heads,
+            intermediate_size=shape.inner_width,
+            hidden_dropout_prob=shape.dropout,
+            attention_probs_dropout_prob=0.0,
+            initializer_range=0.02 * (768 / shape.width) ** 0.5,  # the default is for a width of 768
+            max_position_embeddings=MAX_TOKENS + PAD + 1,  # its positions start past the padding index
+            type_vocab_size=1,
+            pad_token_id=PAD,
+            bos_token_id=START,
+            eos_token_id=END,
+        )
+
+    transformers.set_seed(job.seed)
+    encoder = config(shape.encoder_layers, vocabulary.source.get_vocab_size())
+    if not job.targets:
+        return _with_sinusoids(transformers.AutoModelForMaskedLM.from_config(encoder))
+    setattr(encoder, TARGETS, list(job.targets))
+    decoder = config(shape.decoder_layers, vocabulary.target_size)
+    tokens = {"pad_token_id": PAD, "eos_token_id": END, "decoder_start_token_id": next(iter(vocabulary.flags.values()))}
+    network = transformers.EncoderDecoderModel(
+        transformers.EncoderDecoderConfig.from_encoder_decoder_configs(encoder, decoder, **tokens)
+    )
+    network.generation_config = transformers.GenerationConfig(max_length=MAX_TOKENS, **tokens)
+    return _with_sinusoids(network)
+
+
+@torch.no_grad()
+def _with_sinusoids(network: Any) -> Any:
+    """Start the positions' embeddings from the original Transformer's table, from which order is learnt sooner."""
+    for name, table in network.named_parameters():
+        if "position_embeddings" in name:
+            spread = table.std()
+            create_sinusoidal_embeddings(*table.shape, out=table.data)
+            table *= spread / table.std()
+    return network
 
 
 def precision_on(device: str) -> str:
@@ -113,3 +170,44 @@ def fit(
         trainer.train(resume_from_checkpoint=checkpoints.last and str(checkpoints.last))
     trainer.accelerator.unwrap_model(network, keep_fp32_wrapper=False)  # it is scored as it will be loaded
     return {entry["step"]: round(entry["eval_loss"], 3) for entry in trainer.state.log_history if "eval_loss" in entry}
+
+
+def chrf(network: Any, vocabulary: Vocabulary, held_out: Examples) -> dict[str, Score]:
+    """Score greedy translations, and the source itself, for each target language."""
+    scores, decode = {}, vocabulary.for_transformers().batch_decode
+    for language, flag in vocabulary.flags.items():
+        lines = sorted(held_out.lines[held_out.flags == flag].tolist(), key=lambda line: len(held_out.source[line]))
+        sources = [held_out.source[line] for line in lines]
+        references = decode([held_out.targets[flag][line] for line in lines], skip_special_tokens=True)
+        ours, copied = (
+            CHRF().corpus_score(decode(ids, skip_special_tokens=True), [references]).score
+            for ids in (_translated(network, sources, flag), sources)
+        )
+        scores[language] = Score(value=round(ours, 1), rival=round(copied, 1))
+    return scores
+
+
+def _translated(network: Any, sources: Sequence[list[int]], flag: int) -> list[list[int]]:
+    found = []
+    for start in range(0, len(sources), _AT_ONCE):
+        ids = padded(sources[start : start + _AT_ONCE]).to(network.device)
+        longest = min(MAX_TOKENS, 3 * ids.shape[1] + 10)  # a weak model can repeat itself without end
+        found += network.generate(
+            input_ids=ids, attention_mask=(ids != PAD).long(), decoder_start_token_id=flag, max_length=longest
+        ).tolist()
+    return found
+
+
+@torch.no_grad()
+def masked_accuracy(network: Any, held_out: Batches) -> dict[str, Score]:
+    """Score the predictions at the masks in percent, and always guessing the token that is commonest there."""
+    predicted, wanted = [], []
+    for step in range(len(held_out)):
+        batch = {name: tensor.to(network.device) for name, tensor in held_out[step].items()}
+        labels = batch.pop("labels")
+        at_mask = (labels != IGNORED) & (batch["input_ids"] == MASK)
+        predicted += network(**batch).logits[at_mask].argmax(dim=1).tolist()
+        wanted += labels[at_mask].tolist()
+    hits = np.equal(predicted, wanted).sum(), np.bincount(wanted, minlength=1).max()
+    ours, guessed = (round(100 * int(count) / max(len(wanted), 1), 1) for count in hits)
+    return {MASKED: Score(value=ours, rival=guessed)}

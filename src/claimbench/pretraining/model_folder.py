@@ -10,9 +10,10 @@ from filelock import FileLock, Timeout
 
 from claimbench.errors import InputError
 from claimbench.files import is_scratch, write_text
-from claimbench.pretraining.outcome import Recipe, Training
+from claimbench.pretraining.job import Recipe, Training
 from claimbench.schema import validating
 from claimbench.support.manifest import Manifest
+from claimbench.support.sequences import listed
 
 TRAINING, CARD, MANIFEST, _LOCK = "training.json", "README.md", "train.manifest", ".claimbench-train.lock"
 _CHECKPOINTS = "checkpoints"
@@ -62,10 +63,10 @@ class ModelFolder:
             raise InputError(f"{path} is not a folder")
         self.path, self.checkpoints = path, Checkpoints(path / _CHECKPOINTS)
         manifest = Manifest(path / MANIFEST)
-        ours = {MANIFEST, _LOCK, *manifest.files, *[_CHECKPOINTS] * bool(manifest.files)}
+        ours = {MANIFEST, _LOCK, *manifest.files, *([_CHECKPOINTS] if manifest.files else [])}
         others = sorted(each.name for each in path.glob("*") if each.name not in ours and not is_scratch(each))
         if others and not manifest.is_ours(TRAINING):
-            names = ", ".join(others[:_NAMED]) + f" and {len(others) - _NAMED} more" * (len(others) > _NAMED)
+            names = listed(others, _NAMED)
             raise InputError(f"{path} holds files that claimbench train did not write: {names}. Name a new folder")
         manifest.check_free([TRAINING])
 

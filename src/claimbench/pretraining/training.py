@@ -11,9 +11,8 @@ from claimbench.errors import InputError
 from claimbench.files import write_text
 from claimbench.models.devices import devices
 from claimbench.pretraining.aligned_text import AlignedText
-from claimbench.pretraining.job import MAX_TOKENS, Job
+from claimbench.pretraining.job import MAX_TOKENS, Job, Outcome, Recipe, Training, model_card, note
 from claimbench.pretraining.model_folder import CARD, MODEL_FILES, ModelFolder
-from claimbench.pretraining.outcome import Outcome, Recipe, Training, model_card, note
 from claimbench.support.progress import say
 
 _FAILED_WRITE = re.compile(r"os error|I/O error|file write failed|unexpected pos")
@@ -48,10 +47,9 @@ def _naming_a_full_disk(out: Path) -> Iterator[None]:
 def _train(job: Job, text: AlignedText, recipe: Recipe, folder: ModelFolder, device: str) -> Outcome:
     from claimbench.models.finding.architecture import TRAINING_NOTE
     from claimbench.models.quiet import quietly
-    from claimbench.pretraining import fitting, networks, scoring
+    from claimbench.pretraining import fitting
     from claimbench.pretraining.batches import Batches, Examples
-    from claimbench.pretraining.token_files import TokenFile
-    from claimbench.pretraining.vocabulary import Vocabulary
+    from claimbench.pretraining.vocabulary import TokenFile, Vocabulary
 
     vocabulary = Vocabulary.learn(text, job.shape.vocabulary)
     source = TokenFile.write(text.source, text.length, vocabulary.source, folder.path)
@@ -65,20 +63,20 @@ def _train(job: Job, text: AlignedText, recipe: Recipe, folder: ModelFolder, dev
         _check_usable(path, text, *(int((part.flags == flag).sum()) for part in parts))
 
     with folder.writing(Training(recipe=recipe)), quietly():
-        tokenizer, network = vocabulary.for_transformers(), networks.build(job, vocabulary)
+        tokenizer, network = vocabulary.for_transformers(), fitting.build(job, vocabulary)
     training = Batches(parts[0], tokenizer, job.shape.batch_tokens, job.seed, job.steps)
     held_out = Batches(parts[1], tokenizer, job.shape.batch_tokens, 0)
     sentences, scored = (len(np.unique(part.lines)) for part in parts)
     precision, done = fitting.precision_on(device), folder.checkpoints.step
     say(
         f"training {network.num_parameters() / 1e6:.1f} million parameters on {sentences:,} sentences, on {device} in "
-        f"{precision}, for {job.steps:,} steps ({training.epochs:.1f} epochs){f', from step {done:,}' * bool(done)}."
+        f"{precision}, for {job.steps:,} steps ({training.epochs:.1f} epochs){f', from step {done:,}' if done else ''}."
     )
     with quietly():
         losses = fitting.fit(network, job, training, held_out, folder.checkpoints, device) if job.steps else {}
         network.eval()
         say(f"scoring {scored:,} held-out sentences.")
-        scores = scoring.chrf(network, vocabulary, parts[1]) if targets else scoring.masked_accuracy(network, held_out)
+        scores = fitting.chrf(network, vocabulary, parts[1]) if targets else fitting.masked_accuracy(network, held_out)
         outcome = Outcome(
             sentences=sentences,
             held_out=scored,
@@ -96,7 +94,7 @@ def _train(job: Job, text: AlignedText, recipe: Recipe, folder: ModelFolder, dev
 
 
 def _check_usable(path: Path, text: AlignedText, training: int, held_out: int) -> None:
-    cause = f"empty or have over {MAX_TOKENS} tokens" + ", here or in the source" * bool(text.targets)
+    cause = f"empty or have over {MAX_TOKENS} tokens" + (", here or in the source" if text.targets else "")
     if not (training and held_out):
         raise InputError(f"{path}: too many lines are {cause}")
     if left_out := int(text.training.sum()) - training:

@@ -1,9 +1,11 @@
-"""Byte-pair tokenizers. The source is split in the same way, whichever targets a model has."""
+"""Byte-pair tokenizers, and a file's tokens. The source is split in the same way, whichever targets a model has."""
 
 import json
+import tempfile
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from itertools import chain
+from itertools import chain, islice
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,10 +14,12 @@ from tokenizers import Tokenizer, decoders, models, normalizers, pre_tokenizers,
 
 from claimbench.pretraining.aligned_text import AlignedText, TextFile
 from claimbench.pretraining.job import MAX_TOKENS, flag
+from claimbench.support.progress import progress_bar
 
 SPECIAL = {"pad_token": "<pad>", "bos_token": "<s>", "eos_token": "</s>", "mask_token": "<mask>"}
 PAD, START, END, MASK = range(len(SPECIAL))
 _MOST_SENTENCES = 400_000  # of a file, to learn merges from
+_AT_ONCE = 2_000  # sentences
 
 
 @dataclass(frozen=True)
@@ -70,3 +74,38 @@ def _byte_pairs(sentences: Iterable[str], size: int) -> dict[str, Any]:
     trainer = trainers.BpeTrainer(vocab_size=size, min_frequency=2, initial_alphabet=alphabet, show_progress=False)
     tokenizer.train_from_iterator(sentences, trainer)
     return dict(json.loads(tokenizer.to_str())["model"])
+
+
+@dataclass(frozen=True)
+class TokenFile:
+    tokens: np.ndarray
+    starts: np.ndarray  # of each line, and then the end of the last
+
+    @classmethod
+    def write(cls, text: TextFile, count: int, tokenizer: Tokenizer, folder: Path) -> "TokenFile":
+        """Tokenize the first `count` lines into a file without a name, which goes when the process does."""
+        sentences, starts, done = text.sentences(count), np.zeros(count + 1, np.int64), 1
+        with (
+            tempfile.TemporaryFile(dir=folder) as file,
+            progress_bar(f"tokenizing {text.path.name}", count, "sentences") as progress,
+        ):
+            while batch := list(islice(sentences, _AT_ONCE)):
+                ids = [each.ids for each in tokenizer.encode_batch_fast(batch)]
+                file.write(np.fromiter(chain(*ids), np.uint16).tobytes())
+                starts[done : (done := done + len(ids))] = list(map(len, ids))
+                progress.update(len(ids))
+            file.flush()
+            return cls(np.memmap(file, np.uint16, "r"), starts.cumsum())
+
+    @property
+    def lengths(self) -> np.ndarray:
+        return np.diff(self.starts).astype(np.int32)
+
+    @property
+    def usable(self) -> np.ndarray:
+        """A mask of the lines that fit the model, and have more than a start and an end."""
+        lengths = self.lengths
+        return (lengths > 2) & (lengths <= MAX_TOKENS)
+
+    def __getitem__(self, line: int) -> list[int]:
+        return list(self.tokens[self.starts[line] : self.starts[line + 1]].tolist())

@@ -8,12 +8,13 @@ from typing import NamedTuple
 from claimbench.measures import JUDGED, SCORED, Check, Value, Verdict, decimals
 from claimbench.reporting import lookups
 from claimbench.reporting.views import brief
-from claimbench.results import controls, wording
+from claimbench.results import answer, wording
 from claimbench.results.answer import Answer
 from claimbench.results.findings import Finding
 from claimbench.results.main_cases import main_datasets
 from claimbench.results.record import Record
 from claimbench.results.run import OWN_STUDY
+from claimbench.support.sequences import grouped
 
 
 class Figure(NamedTuple):
@@ -85,7 +86,7 @@ class Answered:
         found, record = self.finding, self.record
         if not brief(record, found.claim).is_in_full:
             return None
-        by_verdict = lookups.grouped((case for case in found.every_case if case.verdict in JUDGED), lambda c: c.verdict)
+        by_verdict = grouped((case for case in found.every_case if case.verdict in JUDGED), lambda c: c.verdict)
         parts = [
             f"{verdict} at {wording.layer_ranges([case.key.layer or 0 for case in by_verdict[verdict]])}"
             for verdict in (Verdict.HOLDS, Verdict.INCONCLUSIVE, Verdict.FAILS)
@@ -104,7 +105,7 @@ class Answered:
         found, record, beside = self.finding, self.record, []
         sources = {} if record.run.claim(found.claim).qualifies else {found.claim: list(found.cases)}
         for control in record.run.controls_of(found.claim):
-            sources[control] = controls.bearing_on(found.cases, record.by_claim.get((control, found.model), ()))
+            sources[control] = answer.bearing_on(found.cases, record.by_claim.get((control, found.model), ()))
         for claim, cases in sources.items():
             for name, words in brief(record, claim).beside.items():
                 numbers = [case.values[name].value for case in cases if name in case.values]
@@ -116,7 +117,7 @@ class Answered:
         parts = sorted(found.parts if found.parts[1:] else [], key=lambda part: lookups.role_order(part.role))
         by_dataset = [
             f"{dataset}: {', '.join(f'{part.role or chr(32)} {part.mean.brief}'.strip() for part in own)}."
-            for dataset, own in sorted(lookups.grouped(parts, lambda part: part.dataset).items())
+            for dataset, own in sorted(grouped(parts, lambda part: part.dataset).items())
         ]
         return [*filter(None, [self.layers]), *found.sentences, *beside, *by_dataset]
 

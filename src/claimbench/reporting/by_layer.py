@@ -66,5 +66,5 @@ def _panel(lines: dict[str, list[Case]]) -> Panel:
     firsts = [cases[0] for cases in lines.values()]
     checks = [check for case in firsts for check in case.checks]
     bounds = [each for check in checks for each in (("at least", check.at_least), ("at most", check.at_most))]
-    thresholds = {f"wanted: {words} {bound:g}": bound for words, bound in bounds if bound is not None}
+    thresholds = [(f"wanted: {words} {bound:g}", bound) for words, bound in dict.fromkeys(bounds) if bound is not None]
     return Panel("", series, "layer", f"mean {next(iter(firsts[0].values))}", thresholds=thresholds)

@@ -1,4 +1,4 @@
-"""Lays a study's panels out in figures, model by model, with the notes that its cases call for."""
+"""Lay a study's panels out in figures, model by model, with the notes that its cases call for."""
 
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
@@ -7,11 +7,11 @@ from claimbench.measures import Case
 from claimbench.reporting import lookups
 from claimbench.reporting.charts import Chart, Panel
 from claimbench.results.record import Record
+from claimbench.support.sequences import grouped
 
 _ACROSS = 3  # panels in a row
 MOST_IN_DETAIL = 4  # models; with more, a report has only the figures that set them side by side
 _ROWS = 6  # rows in a figure; more go to a further one
-
 Rows = Callable[[list[Case]], list[list[Panel]]]
 
 
@@ -23,7 +23,7 @@ class Kind(NamedTuple):
     is_extra: bool = False
 
 
-def wrapped(panels: list[Panel]) -> list[list[Panel]]:
+def in_rows(panels: list[Panel]) -> list[list[Panel]]:
     return [panels[start : start + _ACROSS] for start in range(0, len(panels), _ACROSS)]
 
 
@@ -39,7 +39,7 @@ def lay_out(
     With `side_by_side`, `kind.rows` gets all models' cases at once.
     """
     parts: list[list[tuple[list[Panel], list[Case]]]] = []
-    for own in lookups.grouped(cases, lambda case: side_by_side or case.key.model).values():
+    for own in grouped(cases, lambda case: side_by_side or case.key.model).values():
         rows = [(row, own) for row in kind.rows(own)]
         if parts and len(parts[-1]) + len(rows) <= _ROWS:
             parts[-1] += rows

@@ -14,6 +14,7 @@ from claimbench.results.record import Record
 from claimbench.results.run import DatasetInfo
 from claimbench.results.wording import doubt_sentence
 from claimbench.schema import Stored
+from claimbench.support.sequences import grouped
 
 POOLED = "pooled"
 
@@ -122,7 +123,7 @@ def case_table(record: Record, claim: str, cases: list[Case]) -> Table:
 
 
 def _case_notes(cases: list[Case]) -> list[str]:
-    by_note = lookups.grouped(cases, lambda case: case.details.get("note"))
+    by_note = grouped(cases, lambda case: case.details.get("note"))
     if len(by_note) == 1:
         return list(filter(None, by_note))
     return [f"{c.key.model}, {c.key.where}: {c.details['note']}" for c in cases if c.details.get("note")]

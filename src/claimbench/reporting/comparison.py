@@ -4,7 +4,7 @@ import json
 import math
 import os
 import sys
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import zip_longest
 from pathlib import Path
@@ -20,7 +20,8 @@ from claimbench.results.failures import Failure
 from claimbench.results.gate import Change
 from claimbench.results.record import Record
 from claimbench.results.run import OWN_ITEMS
-from claimbench.results.wording import listed, plural
+from claimbench.results.storage import case_to_json
+from claimbench.support.sequences import grouped, listed, plural
 
 # With these, the Markdown stays under the 65,536 characters of a GitHub comment.
 MARKDOWN_REGRESSIONS, MARKDOWN_OTHERS, MARKDOWN_CELL, MARKDOWN_NOTES = 25, 5, 80, 12
@@ -92,21 +93,18 @@ def _by_turns(groups: Iterable[Sequence[Change]]) -> list[Change]:
 
 
 def _by_claim(changes: Iterable[Change]) -> list[list[Change]]:
-    groups = defaultdict(list)
-    for change in changes:
-        groups[change.key[:2]].append(change)
+    groups = grouped(changes, lambda change: change.key[:2])
     return [*groups.values()]
 
 
 def _regression_lines(comparison: Comparison, most: int | None) -> Iterator[str]:
     """Give a line for each regression. Cases of one claim that were lost for one reason share a line."""
-    alike = defaultdict[object, list[Change]](list)
-    for change in comparison.regressions:
-        alike[
-            change.key
-            if change.move or not (change.reason or change.new is None)
-            else (change.key[:2], change.new, change.reason)
-        ].append(change)
+
+    def kind(change: Change) -> object:
+        is_lost = not change.move and (change.reason or change.new is None)
+        return (change.key[:2], change.new, change.reason) if is_lost else change.key
+
+    alike = grouped(comparison.regressions, kind)
     lines_for = {own[0].key: own for own in alike.values()}
     groups = _by_claim(own[0] for own in alike.values())
     shown, has_models = set(_by_turns(groups)[:most]), len({key.model for key in comparison.gated}) > 1
@@ -164,7 +162,7 @@ def stored_with(record: Record, folder: Path) -> Comparison | None:
 
 
 def _digest(record: Record) -> str:
-    return digest([record.run.plain(), [case.to_json() for case in record.cases]])
+    return digest([record.run.plain(), [case_to_json(case) for case in record.cases]])
 
 
 def all_tables(comparison: Comparison, record: Record | None, *limits: int) -> list[tables.Table]:

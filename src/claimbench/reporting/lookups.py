@@ -3,28 +3,17 @@
 import functools
 import json
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Iterable
 from itertools import product
-from typing import TypeVar
 
 from claimbench.corpora.languages import UNKNOWN
-from claimbench.measures import JUDGED, Case, Verdict, natural
+from claimbench.measures import JUDGED, Case, Verdict
 from claimbench.reporting.views import Views, installed_views
 from claimbench.results.record import Record
 from claimbench.results.run import OWN_EXPECTATION
-from claimbench.results.wording import listed, plural
-
-T = TypeVar("T")
-K = TypeVar("K", bound=Hashable)
+from claimbench.support.sequences import grouped, listed, natural, plural
 
 INCOMPLETE = "This run is incomplete: it was interrupted or is still going, so cases are missing."
-
-
-def grouped(things: Iterable[T], by: Callable[[T], K]) -> dict[K, list[T]]:
-    groups = defaultdict(list)
-    for each in things:
-        groups[by(each)].append(each)
-    return dict(groups)
 
 
 @functools.cache

@@ -10,16 +10,17 @@ from typing import NamedTuple
 import jinja2
 from markupsafe import Markup
 
-from claimbench.measures import Value, Verdict, natural
-from claimbench.reporting import comparison, lookups, page_data, remedies, tables, two_models
+from claimbench.measures import Value, Verdict
+from claimbench.reporting import comparison, lookups, page_data, remedies, summary, tables
 from claimbench.reporting.answers import Answered, answers
 from claimbench.reporting.chart_layout import MOST_IN_DETAIL, is_detailed
 from claimbench.reporting.contents import Contents
-from claimbench.reporting.folder import slug
-from claimbench.reporting.glossary import glossary
+from claimbench.reporting.tables import slug
+from claimbench.reporting.views import glossary
 from claimbench.results.compare import Comparison
 from claimbench.results.model_differences import judged_models
 from claimbench.results.record import Record
+from claimbench.support.sequences import grouped, natural
 
 _SYMBOLS = {
     "holds": "✓",
@@ -56,10 +57,8 @@ def _row(own: Sequence[Answered]) -> Row:
 
 def _matrix(record: Record, every: Sequence[Answered]) -> dict[str, list[Row]]:
     """Give each study's rows, by its title. A row in which nothing was judged is left to "What was not run"."""
-    groups = lookups.grouped(every, lambda each: (each.finding.claim, each.finding.scope)).values()
-    studies = lookups.grouped(
-        (own for own in groups if any(e.finding.is_judged for e in own)), lambda own: own[0].study
-    )
+    groups = grouped(every, lambda each: (each.finding.claim, each.finding.scope)).values()
+    studies = grouped((own for own in groups if any(e.finding.is_judged for e in own)), lambda own: own[0].study)
     return {lookups.study_title(record, study): list(map(_row, own)) for study, own in studies.items()}
 
 
@@ -120,7 +119,7 @@ def page(
         first_plotted=_first_plotted(record),
         is_compared=bool(data["compared"]),
         too_many=len(judged_models(record)) > page_data.MOST_COMPARED,
-        comparing=two_models.METHOD,
+        comparing=summary.HOW_MODELS_ARE_COMPARED,
         glossary={
             term: (meaning, [] if no_text else examples) for term, (meaning, examples) in glossary(record).items()
         },

@@ -9,7 +9,7 @@ from typing import Any
 
 from claimbench.measures import SCORED, Case, Value, Verdict
 from claimbench.reasons import arguments_of
-from claimbench.reporting import comparison, lookups, remedies, worst_items
+from claimbench.reporting import comparison, remedies, worst_items
 from claimbench.reporting.answers import Answered
 from claimbench.reporting.claim_tables import criterion_of, own_tables, places
 from claimbench.reporting.tables import Cell, Table, shown
@@ -18,6 +18,7 @@ from claimbench.results.failures import of_case
 from claimbench.results.joint import slack
 from claimbench.results.model_differences import Contender, between, judged_models
 from claimbench.results.record import Record
+from claimbench.support.sequences import grouped
 
 MOST_COMPARED = 40  # models: the page holds every pair of them
 _ITEMS = 100_000  # in the whole page
@@ -53,7 +54,7 @@ def data(record: Record, answered: Sequence[Answered], changes: Comparison | Non
 
     cases = sorted(record.cases, key=order)
     numbers = {case.key: at for at, case in enumerate(cases)}
-    of_claim = lookups.grouped(answered, lambda each: (each.finding.claim, each.finding.model))
+    of_claim = grouped(answered, lambda each: (each.finding.claim, each.finding.model))
 
     def answer(each: Answered) -> dict[str, Any]:
         found = each.finding
@@ -96,7 +97,7 @@ def _rows(
 ) -> list[list[object]]:
     """Give a row for each case, as scripts/start.js reads it."""
     gap_of = {case.key: number for number, gap in enumerate(remedies.gaps(record), 1) for case in gap.cases}
-    by_claim = lookups.grouped(cases, lambda case: case.key.claim).values()
+    by_claim = grouped(cases, lambda case: case.key.claim).values()
     place_of = {case.key: place for own in by_claim for case, place in zip(own, places(own), strict=True)}
     flips_of, before = (
         {each.key: each for each in changes.flips} if changes else {},

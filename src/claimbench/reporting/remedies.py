@@ -8,12 +8,12 @@ from claimbench.measures import SCORED, Case, Verdict
 from claimbench.packages import is_on_request
 from claimbench.reasons import arguments_of
 from claimbench.reporting.answers import Answered, answers
-from claimbench.reporting.lookups import grouped
 from claimbench.results.main_cases import main_datasets
+from claimbench.results.pairing import as_given
 from claimbench.results.record import Record
-from claimbench.results.renewing import as_given
 from claimbench.results.run import OWN_STUDY
-from claimbench.results.wording import controls_not_run, listed, plural
+from claimbench.results.wording import controls_not_run
+from claimbench.support.sequences import grouped, listed, plural
 
 _WORST_FIRST = (Verdict.ERROR, Verdict.NOT_RUN, Verdict.NOT_APPLICABLE)
 

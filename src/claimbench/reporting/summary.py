@@ -1,20 +1,29 @@
-"""The closing table, for a terminal: one line for each answer."""
+"""What a terminal shows of a record: one line for each answer, and the differences between two models."""
 
 import textwrap
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
-from claimbench.measures import Verdict, natural
-from claimbench.reporting import lookups, remedies, worst_items
+from claimbench.measures import Verdict
+from claimbench.reporting import lookups, remedies, tables, worst_items
 from claimbench.reporting.answers import Answered, answers
 from claimbench.reporting.tables import one_line
+from claimbench.results.model_differences import Contender, between, judged_models, not_compared
 from claimbench.results.record import Record
 from claimbench.results.run import OWN_STUDY
-from claimbench.results.wording import listed
+from claimbench.support.sequences import grouped, listed, natural
 
 WIDTH = 100
 _MODELS, _CAUSES = 4, 4  # at most: models that get rows of their own; reasons for cases that were not measured
 _ALIGNED_ID, _INDENT = 18, "      "  # a longer id pushes its words to the right
+_DIFFERENCE_COLUMNS = ("claim", "first", "second", "lead", "the first is", "only on")
+_VERDICTS = ("better", "worse", "higher", "lower", "cannot tell")
+HOW_MODELS_ARE_COMPARED = (
+    "A claim of quality is better or worse, and the lead is how much better the first model is. Other claims only "
+    "describe a model, and the lead is how much higher its value is. The intervals are paired, and widened so that the "
+    "chance of any false difference is at most 5%. Where the models share only some cases, all three numbers are of "
+    "those."
+)
 
 
 def wrapped(text: str, indent: str = "", hanging: str = "") -> list[str]:
@@ -30,7 +39,7 @@ def _wrapped_all(notes: Iterable[str]) -> list[str]:
 def summary(record: Record, verbose: bool = False) -> str:
     """Give a record's closing table as text. With `verbose`, each answer has its evidence and its worst items."""
     every = [each for each in answers(record) if each.comes_first or verbose]
-    by_model = lookups.grouped((each for each in every if each.finding.is_judged), lambda each: each.finding.model)
+    by_model = grouped((each for each in every if each.finding.is_judged), lambda each: each.finding.model)
     if len(by_model) > _MODELS and not verbose:
         table = list(_by_claim([each for own in by_model.values() for each in own]))
     else:
@@ -57,7 +66,7 @@ def _of_model(record: Record, own: Sequence[Answered], verbose: bool) -> Iterato
     facts = record.run.model(model := own[0].finding.model)
     kind = ", ".join(filter(None, [facts.objective, *(facts.language or ())[:3]]))
     yield from wrapped(f"{model} ({kind})" if kind else model)
-    for study, rows in lookups.grouped(own, lambda each: each.study).items():
+    for study, rows in grouped(own, lambda each: each.study).items():
         heading, *lines = _table(record, study, rows)
         yield heading
         for each, line in zip(rows, lines, strict=True):
@@ -68,7 +77,7 @@ def _of_model(record: Record, own: Sequence[Answered], verbose: bool) -> Iterato
                 yield from [f"{_INDENT}Its worst items, with their scores:", *items] if items else []
             elif each.layers:
                 yield from wrapped(each.layers, _INDENT)
-    starred = lookups.grouped((each for each in own if each.footnote and not verbose), lambda each: each.footnote)
+    starred = grouped((each for each in own if each.footnote and not verbose), lambda each: each.footnote)
     for footnote, rows in starred.items():
         yield from wrapped(f"* {', '.join(dict.fromkeys(each.finding.claim for each in rows))}: {footnote}.")
 
@@ -109,7 +118,7 @@ def _fitted(text: str, room: int, scope: str) -> str:
 
 def _by_claim(rows: Sequence[Answered]) -> Iterator[str]:
     """Count, for a record of many models, how many give each answer."""
-    groups = lookups.grouped(rows, lambda each: f"{each.finding.claim} ({each.finding.scope})".removesuffix(" ()"))
+    groups = grouped(rows, lambda each: f"{each.finding.claim} ({each.finding.scope})".removesuffix(" ()"))
     width = max(map(len, groups))
     yield f"{'claim':{width}}  models by answer; * marks a doubt from a control"
     for claim, own in groups.items():
@@ -138,8 +147,40 @@ def _not_applicable(record: Record, every: Sequence[Answered], verbose: bool) ->
     on_own_data = {case.key.claim for case in record.cases if case.key.dataset in own}
     asked = (each for each in every if is_asked or each.study == OWN_STUDY or each.finding.claim in on_own_data)
     unanswered = {each.finding.claim for each in asked} - answered
-    by_claim = lookups.grouped((case for case in record.cases if case.key.claim in unanswered), lambda c: c.key.claim)
-    reasons = lookups.grouped(by_claim, lambda claim: Counter(c.reason for c in by_claim[claim]).most_common(1)[0][0])
+    by_claim = grouped((case for case in record.cases if case.key.claim in unanswered), lambda c: c.key.claim)
+    reasons = grouped(by_claim, lambda claim: Counter(c.reason for c in by_claim[claim]).most_common(1)[0][0])
     ranked = sorted(reasons.items(), key=lambda entry: -len(entry[1]))
     others = listed([claim for _, claims in ranked[_CAUSES:] for claim in claims])
     return _cut([f"{listed(claims)}: not applicable: {reason}." for reason, claims in ranked], verbose, others)
+
+
+def differences(first: Contender, second: Contender) -> str:
+    """Give the table of `claimbench compare-models`."""
+    found = between(first, second)
+    rows: list[list[tables.Cell]] = [
+        [each.name, each.first, each.second, each.lead, each.verdict, each.shared] for each in found
+    ]
+    counts = Counter[str](each.verdict for each in found)
+    told = [f"{word} in {counts[word]}" for word in _VERDICTS if counts[word] or word not in ("higher", "lower")]
+    opening = f"{first.model} (first) beside {second.model} (second): {', '.join(told)}."
+    table = tables.plain(tables.without_empty_columns(tables.Table("", _DIFFERENCE_COLUMNS, rows)))
+    return "\n".join(
+        [*wrapped(opening), table.rstrip(), *wrapped(not_compared(first, second)), *wrapped(HOW_MODELS_ARE_COMPARED)]
+    )
+
+
+def comparing(record: Record, verbose: bool) -> list[str]:
+    """Compare the two models that the user named, or say how to compare two of more."""
+    models = judged_models(record) if record.run.filters.models else []
+    if len(models) > 2:
+        return ["To compare two of the models: claimbench compare-models RESULTS --model=NAME --model=NAME"]
+    both = [Contender(record, name) for name in models]
+    if verbose or len(both) != 2:
+        return ["", differences(*both), ""] if len(both) == 2 and between(*both) else []
+    clear = grouped((each for each in between(*both) if each.verdict != "cannot tell"), lambda each: each.verdict)
+    told = "; ".join(f"{word} in {listed([each.name for each in own])}" for word, own in clear.items())
+    return (
+        wrapped(f"Beside {models[1]}, {models[0]} is {told or 'clearly different in no claim'}.")
+        if between(*both)
+        else []
+    )

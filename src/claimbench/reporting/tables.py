@@ -8,12 +8,14 @@ from dataclasses import dataclass, replace
 
 from tabulate import tabulate
 
+from claimbench.files import digest
 from claimbench.measures import Value, decimals
 
 Cell = str | int | float | Value | None
 
 PROSE = 60  # characters: a column with a longer text wraps
 TEXT = "text"  # a column of this name wraps too
+_LONGEST_NAME = 60
 _ROWS_A_PAGE = 45  # a LaTeX float cannot break
 
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]")
@@ -169,3 +171,9 @@ def csv(table: Table) -> str:
     writer = csv_format.writer(text, quoting=csv_format.QUOTE_NONNUMERIC, lineterminator="\n")
     writer.writerows(map(_csv_field, line) for line in zip(*columns, strict=True))
     return text.getvalue()
+
+
+def slug(name: str) -> str:
+    """A file name or anchor, safe on every system. Names that differ stay different."""
+    safe = re.sub(r"[^a-z0-9]+", "-", name.lower())[:_LONGEST_NAME].strip("-")
+    return safe if safe == name else f"{safe}-{digest(name)[:6]}".lstrip("-")

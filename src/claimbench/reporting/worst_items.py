@@ -63,10 +63,10 @@ def by_group(flipped: Sequence[Failure]) -> Table:
 def as_csv(found: Sequence[Failure], is_gated: bool) -> str:
     """Write them all. There may be millions, so what repeats is written once."""
     fields = functools.cache(csv_line)
-    gated = ["before", "flipped"] * is_gated
+    gated = ["before", "flipped"] if is_gated else []
     lines = [csv_line(*Key._fields, "item", TEXT, "score", *gated, "group", "margin")]
     for key, item, text, score, group, margin, before, flipped, _ in found:
-        change = f"{fields(before, 'yes' * flipped)}," if is_gated else ""
+        change = f"{fields(before, 'yes' if flipped else '')}," if is_gated else ""
         lines.append(f"{fields(*key)},{fields(item, text)},{score + 0.0},{change}{fields(group, margin)}")
     return "\n".join(lines) + "\n"
 

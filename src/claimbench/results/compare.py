@@ -10,12 +10,13 @@ from typing import Any, NamedTuple
 
 from claimbench.errors import InputError
 from claimbench.measures import HEADS, LOSS, PERPLEXITY, SCORED, Case, Check, Key, Value, Verdict, order
-from claimbench.results import matching, renewing
-from claimbench.results.correction import LEVEL
+from claimbench.results import matching, pairing
+from claimbench.results.answer import LEVEL
 from claimbench.results.decline import log_perplexity_per_bit, rank
-from claimbench.results.flips import Flips
+from claimbench.results.failures import Flips
 from claimbench.results.gain import gain
 from claimbench.results.gate import Change, Fate, Gate
+from claimbench.results.pairing import unlike
 from claimbench.results.record import Record
 from claimbench.results.run import Run
 
@@ -60,7 +61,7 @@ def compare(old: Record, new: Record, tolerance: float | None = None, path: Path
     }
     obstacles = [sentence for name, sentence in shallower.items() if gate.selects_lost_layers(name)]
     if not_compared := _not_compared(gate, after, fates):
-        obstacles.append(f"{not_compared} {renewing.advice(old, path)}")
+        obstacles.append(f"{not_compared} {pairing.how_to_renew(old, path)}")
     if not (obstacles or compared or any(change.new for change in regressions)):
         raise InputError(
             f"the runs have no measured case in common: the baseline has {_scope(old)}; the new run has {_scope(new)}"
@@ -226,14 +227,13 @@ def _model_notes(old: Run, new: Run, renamed: Mapping[str, str]) -> list[str]:
     return [
         f"The {fact} of {now} was {a!r} and is now {b!r}."
         for was, now in pairs
-        for fact in ("objective", "prefix", "arguments", "settings")
-        if (a := getattr(old.model(was), fact)) != (b := getattr(new.model(now), fact)) and None not in (a, b)
+        for fact, a, b in unlike(old.model(was), new.model(now), ("objective", "prefix", "arguments", "settings"))
     ]
 
 
 def _run_notes(old: Run, new: Run) -> list[str]:
-    settings = [(name, getattr(old, name), getattr(new, name)) for name in ("profile", "seed", "device", "dtype")]
-    notes = [f"The {name} was {a} and is now {b}." for name, a, b in settings if None not in (a, b) and a != b]
+    settings = unlike(old, new, ("profile", "seed", "device", "dtype"))
+    notes = [f"The {name} was {a} and is now {b}." for name, a, b in settings]
     moved = [
         f"{name} {was} to {now}" for name, now in new.versions.items() if (was := old.versions.get(name, now)) != now
     ]

@@ -5,13 +5,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from typing import Any, Literal
 
-from claimbench.measures import IS_SAMPLE, SCORED, Case, Check, Value, Verdict, natural
-from claimbench.results import controls, main_cases, wording
-from claimbench.results.answer import Answer, answer_of, in_words
-from claimbench.results.joint import best_layer, widened
-from claimbench.results.key_number import KeyNumber, Part
+from claimbench.measures import IS_SAMPLE, SCORED, Case, Check, Value, Verdict
+from claimbench.results import main_cases, wording
+from claimbench.results.answer import Answer, Doubt, answer_of, doubt_from, in_words
+from claimbench.results.joint import KeyNumber, Part, best_layer, widened
 from claimbench.results.main_cases import Lack, Scope
 from claimbench.results.run import DatasetInfo, Run
+from claimbench.support.sequences import grouped, natural
 
 _UNFINISHED = (Verdict.NOT_RUN, Verdict.ERROR)
 _AGREEMENT = {"holds": "agree", "mostly holds": "mostly agree", "mostly fails": "mostly disagree", "fails": "disagree"}
@@ -41,7 +41,7 @@ class Finding:
     paper: float | None
     in_paper: str | None
     agreement: str | None
-    doubts: list[controls.Doubt]  # the strongest first
+    doubts: list[Doubt]  # the strongest first
     missing: str | None
     controls_not_run: list[str]
     headline: str = field(metadata=_UNSTORED)  # the outcome without its doubt
@@ -66,7 +66,7 @@ class Finding:
         return in_words(self.answer, self.counts)
 
     @property
-    def strong_doubts(self) -> list[controls.Doubt]:
+    def strong_doubts(self) -> list[Doubt]:
         return _strong(self.words, self.doubts)
 
     def to_json(self) -> dict[str, Any]:
@@ -75,7 +75,7 @@ class Finding:
         return stored | listed | {"answer": self.answer.value, "wanted": self.wanted and self.wanted.to_json()}
 
 
-def _strong(words: str, doubts: Sequence[controls.Doubt]) -> list[controls.Doubt]:
+def _strong(words: str, doubts: Sequence[Doubt]) -> list[Doubt]:
     return [doubt for doubt in doubts if doubt.is_strong and words in ("holds", "mostly holds", "mixed")]
 
 
@@ -193,16 +193,14 @@ def _against_figures(cases: Sequence[Case], within: float) -> tuple[list[Case], 
 
 
 def _at_best_layers(run: Run, cases: Sequence[Case]) -> list[Case]:
-    by_place = defaultdict(list)
-    for case in cases:
-        by_place[case.key._replace(layer=None)].append(case)
+    by_place = grouped(cases, lambda case: case.key._replace(layer=None))
     fixed = len(main_cases.main_layers(run, cases[0].key))
     return [best_layer(own, max(fixed, len(own))) for own in by_place.values()]
 
 
 def _controls(
     run: Run, judged: Sequence[Case], by_claim: Mapping[tuple[str, str], Sequence[Case]]
-) -> tuple[list[controls.Doubt], list[str]]:
+) -> tuple[list[Doubt], list[str]]:
     """Give the doubts about the cases that hold, and the controls that might have cast some but were not run."""
     holding = [case for case in judged if case.holds]
     if not holding:
@@ -213,6 +211,6 @@ def _controls(
         cases = by_claim.get((control, model), ())
         if all(case.verdict in _UNFINISHED for case in cases):
             not_run += [control] if control in run.claim(claim).controls or cases else []
-        elif doubt := controls.doubt(control, run.claim(control), holding, cases):
+        elif doubt := doubt_from(control, run.claim(control), holding, cases):
             doubts.append(doubt)
     return sorted(doubts, key=lambda doubt: (not doubt.is_strong, -doubt.fails, -doubt.inconclusive)), not_run

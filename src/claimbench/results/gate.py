@@ -10,11 +10,11 @@ from typing import NamedTuple
 
 from claimbench.errors import InputError
 from claimbench.measures import JUDGED, SCORED, Case, Key, Verdict, worst
-from claimbench.results import main_cases, matching, renewing
-from claimbench.results.correction import LEVEL
+from claimbench.results import main_cases, matching
+from claimbench.results.answer import LEVEL
 from claimbench.results.decline import CaseRule, Move, pooled_declines, rank
-from claimbench.results.flips import Flips, flips
-from claimbench.results.pairing import Mismatch, Pairing
+from claimbench.results.failures import Flips, flips
+from claimbench.results.pairing import Mismatch, Pairing, how_to_renew
 from claimbench.results.record import Record
 from claimbench.results.run import OWN_STUDY, ClaimInfo
 
@@ -66,7 +66,7 @@ def check_baseline(baseline: Record) -> None:
 def check_records(old: Record, new: Record, path: Path | None = None) -> Pairing:
     check_baseline(old)
     if (pairing := Pairing(old, new)).differences:
-        raise InputError(f"the runs cannot be compared: {'; '.join(pairing.differences)}. {renewing.advice(old, path)}")
+        raise InputError(f"the runs cannot be compared: {'; '.join(pairing.differences)}. {how_to_renew(old, path)}")
     return pairing
 
 

@@ -1,12 +1,15 @@
-"""One value, with its interval, for several cases (docs/reference/method.md)."""
+"""One value, with its interval, for several cases: an answer's key number (docs/reference/method.md)."""
 
 import math
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from statistics import NormalDist, fmean
+from typing import NamedTuple
 
-from claimbench.measures import DRAWS_ALLOWANCE, JUDGED, Case, Value, Verdict, worst
-from claimbench.results.correction import LEVEL
+from claimbench.measures import DRAWS_ALLOWANCE, JUDGED, Case, Check, Value, Verdict, worst
+from claimbench.results.answer import LEVEL
+from claimbench.support.sequences import grouped
 
 
 def joint_mean(values: Sequence[Value]) -> Value:
@@ -77,3 +80,56 @@ def widened(value: Value, tries: int) -> Value:
     factor = NormalDist().inv_cdf(LEVEL / 2 / tries) / NormalDist().inv_cdf(LEVEL / 2)
     low, high = (round(value.value + factor * (end - value.value), 5) for end in (value.low, value.high))
     return Value(value.value, low, high, tuple(factor * draw for draw in value.noise))
+
+
+class Part(NamedTuple):
+    """A finding's key number on one data set and role."""
+
+    dataset: str
+    role: str | None
+    layers: list[int]
+    value: float
+    low: float
+    high: float
+    paper: float | None
+
+    @property
+    def mean(self) -> Value:
+        return Value(self.value, self.low, self.high)
+
+
+class KeyNumber(NamedTuple):
+    """The first value that a claim checks, in the cases that want it on the same side of a threshold."""
+
+    name: str | None
+    mean: Value | None
+    parts: list[Part]
+    wanted: dict[Check, int]  # each threshold's number of cases, the commonest first
+    paper: float | None
+
+    @classmethod
+    def of(cls, judged: Sequence[Case], with_paper: bool) -> "KeyNumber":
+        firsts = [(case, check) for case in judged if (check := _first_check(case)).name in case.values]
+        if not firsts:
+            return cls(None, None, [], {}, None)
+        wanted = dict(Counter(check for _, check in firsts).most_common())
+        commonest = next(iter(wanted))
+        name, alike = commonest.name, [case for case, check in firsts if check.side == commonest.side]
+
+        def paper(cases: Sequence[Case]) -> float | None:
+            """A paper's figure is for a case's first value."""
+            figures = [case.paper for case in cases if case.paper is not None and next(iter(case.values)) == name]
+            return round(fmean(figures), 5) if with_paper and len(figures) == len(cases) else None
+
+        by_part = grouped(alike, lambda case: (case.key.dataset, case.key.role))
+        parts = []
+        for place, own in by_part.items():
+            mean = joint_mean([case.values[name] for case in own])
+            layers = sorted({case.key.layer for case in own if case.key.layer is not None})
+            parts.append(Part(*place, layers, mean.value, mean.low, mean.high, paper(own)))
+        stated = {check: count for check, count in wanted.items() if check != Check(check.name)}
+        return cls(name, joint_mean([case.values[name] for case in alike]), parts, stated, paper(alike))
+
+
+def _first_check(case: Case) -> Check:
+    return case.checks[0] if case.checks else Check(next(iter(case.values), ""))

@@ -9,10 +9,11 @@ from claimbench.corpora.languages import UNKNOWN
 from claimbench.errors import InputError
 from claimbench.files import same_folder
 from claimbench.measures import SCORED, Case, Dependencies, Key, Verdict
-from claimbench.results import renewing
+from claimbench.results import pairing
 from claimbench.results.pairing import datasets_by_study
 from claimbench.results.record import Record
 from claimbench.results.run import Run
+from claimbench.results.upgrade import same_content
 from claimbench.support.layers import layer_numbers
 
 
@@ -130,16 +131,16 @@ def renamed_datasets(old: Record, new: Record) -> dict[str, str]:
     )
     names = {}
     for study in {study for study, _ in before}:
-        gone = {name: before[own, name].digest for own, name in before.keys() - after.keys() if own == study}
+        gone = {name: before[own, name] for own, name in before.keys() - after.keys() if own == study}
         come = {name: after[own, name] for own, name in after.keys() - before.keys() if own == study}
-        for was, digest in sorted(gone.items()):
-            if same := [now for now in sorted(come) if come[now].has_content(digest)]:
+        for was in sorted(gone):
+            if same := [now for now in sorted(come) if same_content(gone[was], come[now])]:
                 names[was] = same[0]
                 del come[same[0]], gone[was]
         if gone and come:
             raise InputError(
                 f"the baseline's data set {min(gone)} is missing, and {min(come)} has other content. "
-                f"Give the baseline's file too. {renewing.advice(old)}"
+                f"Give the baseline's file too. {pairing.how_to_renew(old)}"
             )
     return names
 

@@ -7,10 +7,9 @@ from typing import Any
 from claimbench.errors import InputError
 from claimbench.measures import Case, Key, Verdict, order
 from claimbench.results import matching
-from claimbench.results.pairing import Pairing
+from claimbench.results.pairing import Pairing, unlike
 from claimbench.results.record import Record
 from claimbench.results.run import Filters, ModelInfo, Run
-from claimbench.schema import Stored
 
 _UNANSWERED = (Verdict.NOT_RUN, Verdict.ERROR)  # a rerun may replace these; the first says less
 _MODEL_IDENTITY = ("weights", "prefix", "objective", "dtype", "arguments", "settings")
@@ -28,7 +27,7 @@ def merge(records: Sequence[Record]) -> Record:
         for case in record.cases:
             cases[case.key] = _either(cases[case.key], case) if case.key in cases else case
 
-    complete = all(record.run.complete or _made_good(record, cases) for record in records)
+    complete = all(record.run.complete or _is_completed_by(record, cases) for record in records)
     run = _merged_run([record.run for record in records], cases).but(complete=complete)
     return Record(run, tuple(cases[key] for key in sorted(cases, key=order)))
 
@@ -92,26 +91,21 @@ def _mismatches(first: Record, second: Record) -> list[str]:
     # Left to `auto`, each model has its own precision, and float32 is one of them.
     each_its_own = all(run.dtype_is_auto or run.dtype == "float32" for run in (first.run, second.run))
     settings = ("seed",) if each_its_own else ("seed", "dtype")
-    found += [f"{name} is {a}, then {b}" for name, a, b in _unlike(first.run, second.run, settings)]
+    found += [f"{name} is {a}, then {b}" for name, a, b in unlike(first.run, second.run, settings)]
     for model in sorted(_loaded(first.run).keys() & _loaded(second.run).keys()):
-        for name, a, b in _unlike(first.run.model(model), second.run.model(model), _MODEL_IDENTITY):
+        for name, a, b in unlike(first.run.model(model), second.run.model(model), _MODEL_IDENTITY):
             found.append(f"model {model} has the {name} {a}, then {b}")
     for claim in sorted(first.run.claims.keys() & second.run.claims.keys()):
         both = first.run.claim(claim), second.run.claim(claim)
         # Our criterion has a version, and may be reworded within it. A user's threshold shows only in the words.
         if any("threshold" in about.own for about in both):
-            found += [f"claim {claim} has the {name} {a!r}, then {b!r}" for name, a, b in _unlike(*both, ["criterion"])]
+            found += [f"claim {claim} has the {name} {a!r}, then {b!r}" for name, a, b in unlike(*both, ["criterion"])]
     return found
 
 
 def _loaded(run: Run) -> dict[str, ModelInfo]:
     """What a run says of a model that it could not get is only a default."""
     return {name: model for name, model in run.models.items() if model.weights}
-
-
-def _unlike(first: Stored, second: Stored, names: Sequence[str]) -> list[tuple[str, Any, Any]]:
-    pairs = [(name, getattr(first, name), getattr(second, name)) for name in names]
-    return [(name, a, b) for name, a, b in pairs if a is not None and b is not None and a != b]
 
 
 def _either(first: Case, second: Case) -> Case:
@@ -145,7 +139,7 @@ def _listed(entries: Iterable[str | None]) -> str:
     return ", ".join(dict.fromkeys(part for entry in entries if entry for part in entry.split(", ")))
 
 
-def _made_good(interrupted: Record, merged: dict[Key, Case]) -> bool:
+def _is_completed_by(interrupted: Record, merged: dict[Key, Case]) -> bool:
     """Whether other runs supplied every case that this one still owed."""
     owed = [case.key for case in interrupted.cases if case.verdict is Verdict.NOT_RUN]
     return bool(owed) and all(merged[key].verdict is not Verdict.NOT_RUN for key in owed)

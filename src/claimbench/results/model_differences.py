@@ -7,7 +7,7 @@ from typing import Literal
 
 from claimbench.errors import InputError
 from claimbench.measures import IS_ALTERED, SCORED, Case, Check, Value
-from claimbench.results.correction import LEVEL
+from claimbench.results.answer import LEVEL
 from claimbench.results.findings import Finding
 from claimbench.results.gain import Pair, gain, wanted_ranges
 from claimbench.results.main_cases import main_layers

@@ -1,25 +1,28 @@
-"""Where a run writes its record, so that it never harms an earlier one or a file of the user's."""
+"""Where a run writes its record or keeps it under a name, so that it harms no earlier one and no file of the user's."""
 
 import itertools
 import os
 import re
 import shutil
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
+from datetime import UTC, datetime
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from claimbench.errors import InputError
+from claimbench.errors import InputError, trying_to
 from claimbench.files import replacing
 from claimbench.results.record import Record, load, save
 from claimbench.support.manifest import Manifest
+from claimbench.support.sequences import natural
 
 FINAL, PARTIAL, PREVIOUS = "results.json", "results.partial.json", "results.previous.json"
 MANIFEST = ".results.manifest"
 _LOCK_SECONDS = 600  # another run may be writing its report
-
 Stamp = tuple[int, int, int]
+LONGEST_NAME = 50
 
 
 class ResultsFolder:
@@ -74,7 +77,7 @@ class ResultsFolder:
             self.check()
             manifest, is_anothers = self._manifest(), _stamp(self.final) not in (None, self._written)
             path = self._partial if is_anothers and not record.run.complete else self.final
-            try:
+            with trying_to(f"write {path}"):
                 self._vacate(self._partial, manifest)
                 if is_anothers and path == self.final:
                     self._keep_as_previous(manifest)
@@ -86,8 +89,6 @@ class ResultsFolder:
                     self._partial.unlink(missing_ok=True)
                     manifest.files.pop(PARTIAL, None)
                 manifest.save()
-            except OSError as error:
-                raise InputError(f"cannot write {path}: {error.strerror}") from error
         return path
 
     def _keep_as_previous(self, manifest: Manifest) -> None:
@@ -99,7 +100,7 @@ class ResultsFolder:
             manifest.add(PREVIOUS)
 
     def _vacate(self, path: Path, manifest: Manifest) -> None:
-        """Give a record that is not ours to overwrite a name that is free."""
+        """Rename a results file that this run did not write, so that it is not overwritten."""
         if os.path.lexists(path) and not manifest.is_ours(path.name):
             names = (self.folder / f"results.kept-{number}.json" for number in itertools.count(1))
             self.renamed.append(path.rename(next(name for name in names if not os.path.lexists(name))))
@@ -121,3 +122,38 @@ def load_latest(path: Path) -> Record:
             f"Finish that run, or delete {partial} to judge the earlier one"
         )
     return load(path)
+
+
+def check_kept_name(name: str | None) -> None:
+    """Refuse a name that, as a file name, would leave the folder or hide in it."""
+    if name and not (re.fullmatch(r"\w[\w .+=@-]*", name) and len(name) <= LONGEST_NAME):
+        raise InputError(
+            f"--save={name!r}: a name starts with a letter or a digit and has at most {LONGEST_NAME} characters, "
+            "all of them letters, digits, spaces or _ . + = @ -"
+        )
+
+
+def keep(record: Record, name: str | None, folder: Path) -> Path:
+    """Save as NAME.json, or as NAME-2.json and so on when that is taken. The default name is the time."""
+    check_kept_name(name)
+    stem = name.removesuffix(".json") if name else datetime.now(UTC).strftime("%Y-%m-%dT%H%M%SZ")
+    with trying_to(f"keep the run in {folder}"):
+        folder.mkdir(parents=True, exist_ok=True)
+        with FileLock(folder / ".lock"):
+            paths = (folder / (f"{stem}-{n}.json" if n > 1 else f"{stem}.json") for n in itertools.count(1))
+            path = next(path for path in paths if not path.exists())
+            save(record, path)
+    return path
+
+
+def read_runs(paths: Sequence[Path]) -> dict[str, Record]:
+    """Name to record, in the order given. A folder gives its results.json, or else its kept runs by starting time."""
+    found: dict[Path, Record] = {}
+    for path in paths:
+        kept = sorted(path.glob("*.json"), key=lambda file: natural(file.stem)) if path.is_dir() else []
+        files = [path / "results.json"] if path / "results.json" in kept else kept or [path]
+        runs = [(file, load(file)) for file in files]
+        found.update(sorted(runs, key=lambda run: run[1].run.started or ""))
+    short = {file: file.absolute().parent.name if file.name == "results.json" else file.stem for file in found}
+    uses = Counter(short.values())
+    return {short[file] if uses[short[file]] == 1 else str(file): record for file, record in found.items()}

@@ -1,13 +1,23 @@
-"""Which cases of two records can be set side by side. The gate, `compare-models`, `history` and `merge` ask here."""
+"""Which cases of two records can be set side by side, and how to renew a baseline that no longer can.
+
+The gate, `compare-models`, `history` and `merge` all ask here.
+"""
 
 import json
+import shlex
 from collections import Counter
+from collections.abc import Sequence
 from enum import StrEnum
+from pathlib import Path
 from typing import Any
 
 from claimbench.measures import ITEMS_DIGEST, READ_DIGEST, Case
 from claimbench.results.record import Record
-from claimbench.results.run import DatasetInfo
+from claimbench.results.run import OWN_STUDY, DatasetInfo
+from claimbench.results.upgrade import same_content
+from claimbench.schema import Stored
+
+_RENEWED = "renewed"
 
 
 class Mismatch(StrEnum):
@@ -32,7 +42,7 @@ class Pairing:
             for (study, name), now in datasets_by_study(second).items()
             for (old_study, old_name), was in datasets_by_study(first).items()
             if name == old_name and (study == old_study or not study or not old_study)
-            if was.digest and now.digest and not (now.has_content(was.digest) or was.has_content(now.digest))
+            if was.digest and now.digest and not same_content(was, now)
         }
         self._protocols = {}
         for study in (study for study in other.protocol if study in one.protocol):
@@ -90,3 +100,32 @@ def _settings_that_differ(where: str, old: Any, new: Any) -> list[str]:
     # Through JSON, since a run in memory may hold tuples where its file holds lists.
     before, after = json.dumps(old), json.dumps(new)
     return [] if json.loads(before) == json.loads(after) else [f"{where} is {before}, then {after}"]
+
+
+def unlike(first: Stored, second: Stored, names: Sequence[str]) -> list[tuple[str, Any, Any]]:
+    """Give the name and both values of each of these fields that both have, and in which they differ."""
+    pairs = [(name, getattr(first, name), getattr(second, name)) for name in names]
+    return [(name, a, b) for name, a, b in pairs if a is not None and b is not None and a != b]
+
+
+def how_to_renew(baseline: Record, path: Path | None = None) -> str:
+    """Say to renew the baseline at `path`, and give the command that does it with the same models and settings."""
+    run, file = baseline.run, "BASELINE" if path is None else str(path / "results.json" if path.is_dir() else path)
+    command = [
+        "claimbench",
+        "run",
+        *(["FILE.py"] if OWN_STUDY in run.studies else []),
+        *(f"--model={as_given(baseline, name)}" for name in run.filters.models or ()),
+    ]
+    command += [f"--claim={claim}" for claim in run.filters.claims or ()]
+    command += [f"--settings-from={file}", "--fail-on=errors", f"--report-dir={_RENEWED}"]
+    files = ", adding your own data files" if any(info.own for info in run.datasets.values()) else ""
+    copying = shlex.join(["cp", f"{_RENEWED}/results.json", file])
+    return f"To renew the baseline, run this on a model that you accept{files}: {shlex.join(command)} && {copying}"
+
+
+def as_given(baseline: Record, name: str) -> str:
+    model = baseline.run.model(name)
+    if model.in_place:
+        return "MODEL"
+    return f"{name.removesuffix(f'@{model.revision}')}@{model.revision}" if model.revision else name

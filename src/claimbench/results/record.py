@@ -3,7 +3,6 @@
 import functools
 import json
 import os
-from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -14,12 +13,13 @@ from pydantic import ValidationError
 from claimbench.errors import InputError
 from claimbench.files import write_text
 from claimbench.measures import Case, Dependencies, Key
-from claimbench.results import stored_items
+from claimbench.results import storage
 from claimbench.results.failures import Failure, failures
 from claimbench.results.findings import Finding, findings
 from claimbench.results.run import OWN_STUDY, DatasetInfo, Run
 from claimbench.results.upgrade import upgrade
 from claimbench.schema import explain
+from claimbench.support.sequences import grouped
 
 FORMAT = 1
 
@@ -45,10 +45,7 @@ class Record:
     @functools.cached_property
     def by_claim(self) -> dict[tuple[str | None, str], list[Case]]:
         """The cases by their claim and model."""
-        found = defaultdict[tuple[str | None, str], list[Case]](list)
-        for case in self.cases:
-            found[case.key.claim, case.key.model].append(case)
-        return dict(found)
+        return grouped(self.cases, lambda case: (case.key.claim, case.key.model))
 
     def finding(self, claim: str, model: str, scope: str | None = None) -> Finding | None:
         """Give the claim's answer on one phenomenon or data set, or else its first."""
@@ -97,7 +94,7 @@ class Record:
 def save(record: Record, path: Path) -> None:
     """Write the record with one case a line, so that a committed baseline has readable diffs."""
     run = json.dumps(record.run.plain(), indent=1, ensure_ascii=False, allow_nan=False)
-    sets, cases, noise = stored_items.pack(record.cases)
+    sets, cases, noise = storage.pack(record.cases)
     parts = {"run": run, "findings": as_lines(each.to_json() for each in record.findings), "cases": as_lines(cases)}
     parts |= {"items": as_lines(sets)} if sets else {}
     write_text(path, as_file(parts | {"noise": json.dumps(noise)}))
@@ -123,8 +120,8 @@ def load(path: Path) -> Record:
         data = json.loads(path.read_bytes(), parse_constant=_not_a_number)
         if data["format"] != FORMAT:
             raise InputError(f"{path} has results format {data['format']!r}; this claimbench reads format {FORMAT}")
-        cases = stored_items.unpack(data.get("items", ()), data["cases"], data.get("noise"))
-        cases = stored_items.with_sentences(cases, path.parent)
+        cases = storage.unpack(data.get("items", ()), data["cases"], data.get("noise"))
+        cases = storage.with_sentences(cases, path.parent)
         return Record(*upgrade(Run.model_validate({**data["run"]}), cases))
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from error

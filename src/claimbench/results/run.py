@@ -33,7 +33,8 @@ class ModelInfo(Stored):
     settings: dict[str, Any] = Field(default_factory=dict)  # of that object, if it was a Model and had its own
     dtype: str | None = None  # what it computed in
     arguments: dict[str, Any] = Field(default_factory=dict)  # the --model-arg that its outputs may depend on
-    stated: dict[str, Any] | None = None  # the facts above that the user gave. None: the record does not tell
+    stated: dict[str, Any] | None = None  # the facts above that the user gave
+    presumed: dict[str, Any] = Field(default_factory=dict)  # those that the user may have given, for this name alone
 
 
 class DatasetInfo(Stored):
@@ -48,9 +49,6 @@ class DatasetInfo(Stored):
     own: bool | None = None
     language: str | None = None  # None: that of its study
     digest_as_ordered: str | None = None  # of the user's rows in the file's order, as earlier releases stored it
-
-    def has_content(self, digest: str | None) -> bool:
-        return digest == self.digest or (digest is not None and digest == self.digest_as_ordered)
 
 
 class StudyInfo(Stored):

@@ -6,13 +6,14 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from claimbench.measures import SCORED, Case, Key, Verdict, natural
+from claimbench.measures import SCORED, Case, Key, Verdict
 from claimbench.results import matching
-from claimbench.results.pairing import Pairing
+from claimbench.results.pairing import Pairing, unlike
 from claimbench.results.record import Record
+from claimbench.support.sequences import grouped, natural
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Point:
     step: str  # a run's name or, across checkpoints, the model's
     model: str
@@ -64,10 +65,8 @@ def follow(runs: Mapping[str, Record], claims: Sequence[str] = (), models: Seque
     checkpoints = len(runs) == 1
     stops: dict[str, list[_Stop]] = defaultdict(list)
     for name, record in runs.items():
-        groups: dict[tuple[str, str], list[Case]] = defaultdict(list)
-        for case in record.cases:
-            if (not claims or case.key.claim in claims) and (not models or case.key.model in models):
-                groups[case.key.claim, case.key.model].append(case)
+        of_claims = (case for case in record.cases if not claims or case.key.claim in claims)
+        groups = grouped((c for c in of_claims if not models or c.key.model in models), lambda case: case.key[:2])
         for claim, model in sorted(groups, key=lambda group: natural(group[1])):
             stops[claim].append(_Stop(model if checkpoints else name, model, record, groups[claim, model]))
 
@@ -145,10 +144,9 @@ def _points(line: list[_Stop], value: str) -> Iterator[Point]:
 
 
 def _changes(first: Record, second: Record) -> list[str]:
-    settings = [(name, getattr(first.run, name), getattr(second.run, name)) for name in ("seed", "dtype", "device")]
-    pairing = Pairing(first, second)
+    pairing, settings = Pairing(first, second), unlike(first.run, second.run, ("seed", "dtype", "device"))
     return [
         *pairing.differences,
-        *(f"the {name} is {a}, then {b}" for name, a, b in settings if None not in (a, b) and a != b),
+        *(f"the {name} is {a}, then {b}" for name, a, b in settings),
         *(f"{claim} was revised" for claim in pairing.revised),
     ]

@@ -2,11 +2,12 @@
 
 from collections import defaultdict
 from pkgutil import resolve_name
+from typing import Any
 
 from claimbench.credentials import masked_data
 from claimbench.measures import Case, Dependencies
 from claimbench.packages import installed
-from claimbench.results.run import Filters, Run
+from claimbench.results.run import DatasetInfo, Filters, ModelInfo, Run
 
 Cases = tuple[Case, ...]
 
@@ -16,8 +17,37 @@ def upgrade(run: Run, cases: Cases) -> tuple[Run, Cases]:
     for package in installed().values():
         if package.upgrade:
             run, cases = resolve_name(package.upgrade)(run, cases)
-    run = _with_datasets_by_study(_with_owners(_with_kinds(_without_credentials(run))), cases)
+    for step in (_without_credentials, _with_stated_facts, _with_kinds, _with_owners):
+        run = step(run)
+    run = _with_datasets_by_study(run, cases)
     return run.but(filters=_with_layer_numbers(run)) if _lacks_layer_numbers(run) else run, cases
+
+
+def same_content(one: DatasetInfo, other: DatasetInfo) -> bool:
+    """Whether two records have the same data.
+
+    Up to release 0.2.0, a user's rows were digested in the file's order. No upgrade can mend that without the file, so
+    a later record has that digest too.
+    """
+    digests = [(one.digest, other.digest_as_ordered), (one.digest_as_ordered, other.digest)]
+    return one.digest == other.digest or any(first and first == second for first, second in digests)
+
+
+def _with_stated_facts(run: Run) -> Run:
+    """Say what the user stated of each model. Up to release 0.2.0, only the language was told from our own facts."""
+
+    def facts(model: ModelInfo, *names: str) -> dict[str, Any]:
+        return {name: value for name in names if (value := getattr(model, name)) is not None}
+
+    told = {
+        name: model.but(
+            stated=facts(model, "language", "language_from") if model.language_from == "option" else {},
+            presumed=facts(model, "objective", "targets", "prefix"),
+        )
+        for name, model in run.models.items()
+        if model.stated is None and model.weights and run.versions
+    }
+    return run.but(models=run.models | told) if told else run
 
 
 def _without_credentials(run: Run) -> Run:

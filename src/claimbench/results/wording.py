@@ -7,11 +7,11 @@ from typing import Any
 
 from claimbench.measures import IS_SAMPLE, JUDGED, Case, Key, Verdict, worst
 from claimbench.reasons import arguments_of
-from claimbench.results.controls import Doubt
-from claimbench.results.correction import standing_after_holm
-from claimbench.results.key_number import KeyNumber
+from claimbench.results.answer import Doubt, standing_after_holm
+from claimbench.results.joint import KeyNumber
 from claimbench.results.main_cases import Lack
 from claimbench.results.run import ClaimInfo
+from claimbench.support.sequences import joined, plural
 
 NOT_TESTED = "The paper did not test this model."
 AS_REPLICATION = {
@@ -26,19 +26,6 @@ _VERBS = {
     "inconclusive": ("is inconclusive", "are inconclusive"),
 }
 _PLACES = {"layer": "layer", "role": "role", "dataset": "data set", "variant": "variant", "reading": "reading"}
-
-
-def joined(names: Sequence[object]) -> str:
-    *others, last = map(str, names)
-    return f"{', '.join(others)} and {last}" if others else last
-
-
-def listed(names: Sequence[str], most: int = 4) -> str:
-    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
-
-
-def plural(count: int, noun: str) -> str:
-    return noun if count == 1 else f"{noun}s"
 
 
 def layer_ranges(layers: Sequence[int]) -> str:

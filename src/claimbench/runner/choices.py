@@ -4,11 +4,9 @@ import os
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 
-from claimbench.core import profiles
-from claimbench.core.functions import study as functions
-from claimbench.core.functions.files import checked
+from claimbench.core import functions, profiles
+from claimbench.core.grid import Context
 from claimbench.core.registry import Catalog
-from claimbench.core.study import Context
 from claimbench.errors import InputError
 from claimbench.files import user_path
 from claimbench.models.model import Model
@@ -16,6 +14,7 @@ from claimbench.packages import own_data_kinds
 from claimbench.results.record import Record, load
 from claimbench.results.run import OWN_STUDY, Run
 from claimbench.runner import own_data
+from claimbench.runner.claim_files import checked
 from claimbench.runner.settings import RunSettings
 from claimbench.schema import refuse_unknown, validating
 from claimbench.support.layers import layer_numbers

@@ -9,11 +9,10 @@ from claimbench.errors import InputError
 from claimbench.files import user_path
 from claimbench.measures import JUDGED, SKIPPED, Case, Verdict
 from claimbench.reporting import comparison
-from claimbench.reporting.folder import check_folder
-from claimbench.reporting.report import write_report, write_without_report
-from claimbench.reporting.summary import cautions, summary, wrapped
+from claimbench.reporting.report import check_folder, write_report, write_without_report
+from claimbench.reporting.summary import cautions, comparing, summary, wrapped
 from claimbench.reporting.tables import one_line
-from claimbench.results import kept_runs
+from claimbench.results import output
 from claimbench.results.compare import Comparison, compare
 from claimbench.results.gate import check_baseline, check_tolerance
 from claimbench.results.joint import slack
@@ -25,7 +24,6 @@ from claimbench.runner.settings import FailOn, RunSettings
 
 PASSED, FAILED, WRONG_INPUT = 0, 1, 4
 GATED = "gated"  # the folder for a run whose baseline lies where its record would go
-_PAGE = "Report: "
 _CHANGES, _FAILURES = 10, 20  # lines at most
 
 
@@ -45,7 +43,7 @@ class OutputPlan:
     def checked(cls, settings: RunSettings, writes: bool = True) -> "OutputPlan":
         """Load the baseline, and refuse now what would otherwise go wrong after the work."""
         check_tolerance(settings.tolerance)
-        kept_runs.check_name(settings.save)
+        output.check_kept_name(settings.save)
         if settings.tolerance is not None and not settings.baseline:
             raise InputError("--tolerance needs --baseline")
         results, baseline = ResultsFolder(settings.folder), None
@@ -80,7 +78,6 @@ def finish(
 
     `verbose` adds each answer's evidence. None is for a front that has no -v.
     """
-    from claimbench.reporting import two_models  # it needs numpy, which the gate alone does without
 
     record = record.without_text() if outputs.settings.no_text else record
     errors: list[str] = []
@@ -92,26 +89,25 @@ def finish(
     # Under a baseline, the gate's result takes the place of the answers, which the report still has.
     lines = cautions(record) if changes and not verbose else [summary(record, bool(verbose))]
     lines += [line for remark in remarks for line in wrapped(remark)]
-    lines += [] if changes else two_models.closing(record, bool(verbose))
+    lines += [] if changes else comparing(record, bool(verbose))
     if results:
         with _noting(errors), results.alone():
-            path, files = results.write(record), []
-            lines += (
-                [f"The results are in {GATED}/, so that the baseline stays."]
-                if results.folder != settings.folder
-                else []
-            )
+            path, page = results.write(record), None
+            if results.folder != settings.folder:
+                lines.append(f"The results are in {GATED}/, so that the baseline stays.")
             lines += [f"A record that was in the way is now {each}." for each in results.renamed]
             if path == results.final:  # the report is always that of results.json
-                files = _report(
-                    record, changes, results.folder, report and not settings.no_report, settings.no_text, errors
-                )
-            has_page = any(each.startswith(_PAGE) for each in files)
-            first, *others = files if has_page else [f"Results: {path}", *files]
-            lines += [first + (" (add -v for the evidence here)" if verbose is False else ""), *others]
+                if report and not settings.no_report:
+                    with _noting(errors):
+                        page = write_report(record, results.folder, changes, settings.no_text)
+                if not page and write_without_report(record, results.folder, changes):
+                    lines.append(f"The report of the earlier run in {results.folder} was removed.")
+            hint = " (add -v for the evidence here)" if verbose is False else ""
+            lines.append(f"Report: {page}{hint}" if page else f"Results: {path}{hint}")
+            lines += [f"Comparison: {results.folder / comparison.TEXT_FILE}"] if changes else []
     if settings.save is not None and record.run.complete:
         with _noting(errors):
-            lines.append(f"Kept as: {kept_runs.keep(record, settings.save or None, settings.folder / 'history')}")
+            lines.append(f"Kept as: {output.keep(record, settings.save or None, settings.folder / 'history')}")
     lines += shortfalls(record)
     if changes:
         lines += ["", comparison.render(changes, most=_CHANGES, record=record)]
@@ -150,8 +146,8 @@ def _why(status: int, failing: Sequence[Case], changes: Comparison | None, has_o
     causes = "; ".join(f"{what}: {count}" for what, count in counts.items() if count)
     if status == PASSED:
         return "Status 0."
-    is_only_a_result = len(failing) > errors == 0 and not has_other_cause
-    return f"Status {status}, FAILED ({causes or 'see above'}).{' --fail-on=errors would pass.' * is_only_a_result}"
+    hint = " --fail-on=errors would pass." if failing and not (errors or has_other_cause) else ""
+    return f"Status {status}, FAILED ({causes or 'see above'}).{hint}"
 
 
 @contextmanager
@@ -160,17 +156,6 @@ def _noting(errors: list[str]) -> Iterator[None]:
         yield
     except InputError as error:
         errors.append(f"ERROR: {error}")
-
-
-def _report(
-    record: Record, changes: Comparison | None, folder: Path, whole: bool, no_text: bool, errors: list[str]
-) -> list[str]:
-    compared = [f"Comparison: {folder / comparison.TEXT_FILE}"] if changes else []
-    if whole:
-        with _noting(errors):
-            return [f"{_PAGE}{write_report(record, folder, changes, no_text)}", *compared]
-    had_page = write_without_report(record, folder, changes)
-    return [*compared, f"The report of the earlier run in {folder} was removed."] if had_page else compared
 
 
 def counts_as_failure(is_control: bool, gated: bool, fail_on: FailOn) -> bool:

@@ -1,23 +1,20 @@
 """What a run will do, told before any of it: the header, and --dry-run."""
 
-from collections import defaultdict
 from collections.abc import Collection, Iterator
 from importlib.metadata import version
 
 from claimbench.errors import InputError
 from claimbench.measures import Key
-from claimbench.models.capacity import fits_full_training, size_in_words
-from claimbench.models.finding import hub
-from claimbench.models.finding.location import split_revision
+from claimbench.models.devices import fits_full_training, size_in_words
+from claimbench.models.finding.location import has_downloaded, split_revision
 from claimbench.models.finding.source import Source
 from claimbench.models.model import Model
 from claimbench.reporting.summary import wrapped
 from claimbench.results.run import OWN_STUDY
-from claimbench.results.wording import listed, plural
-from claimbench.runner.model_checks import bytes_per_weight, process_bytes, require_room
 from claimbench.runner.plan import Plan
 from claimbench.runner.provenance import applies
-from claimbench.runner.time_left import TimeLeft
+from claimbench.runner.roster import bytes_per_weight, process_bytes, require_room
+from claimbench.support.sequences import grouped, listed, plural
 
 _FLOPS_A_CORE = 9e10
 _READING, _TRAINING = 2, 8  # operations for each weight and token. Training adds the optimizer to its 6
@@ -25,21 +22,14 @@ _NAMED_MODELS = 4
 
 
 def _applying(plan: Plan, cells: Collection[Key]) -> dict[str, list[Key]]:
-    by_model = defaultdict(list)
-    for cell in cells:
-        if applies(plan, cell):
-            by_model[cell.model].append(cell)
-    return by_model
+    return grouped((cell for cell in cells if applies(plan, cell)), lambda cell: cell.model)
 
 
 def header(plan: Plan, cells: Collection[Key], workers: int) -> list[str]:
-    by_model, lines = _applying(plan, cells), []
-    setup = f"profile {plan.profile.name}, seed {plan.context.seed}, {plan.dtype} on {plan.runtime.device}"
+    setup = f"profile {plan.profile.name}, seed {plan.context.seed}, {plan.roster.dtype} on {plan.runtime.device}"
     has_models = any(plan.models[cell.model].source.location for cell in cells)
-    opening = [setup] if has_models else [f"seed {plan.context.seed}"]
-    lines.append(
-        f"claimbench {version('claimbench')}: {', '.join([*opening, *[f'{workers} workers'] * (workers > 1)])}"
-    )
+    opening = f"claimbench {version('claimbench')}: {setup if has_models else f'seed {plan.context.seed}'}"
+    by_model, lines = _applying(plan, cells), [f"{opening}, {workers} workers" if workers > 1 else opening]
     for name, own in list(by_model.items())[:_NAMED_MODELS]:
         source = plan.models[name].source
         facts = ", ".join([source.objective, *(source.language or ["any language"])[:3]])
@@ -77,15 +67,15 @@ def cores() -> int:
     return int(joblib.cpu_count(only_physical_cores=True))  # honours affinity and container quotas
 
 
-def time_left(plan: Plan, cells: Collection[Key], cores: int) -> TimeLeft:
-    """Start the estimate. A group's cases share their long work, so each gets an equal part of its time."""
-    groups = defaultdict(list)
-    for cell in cells:
-        groups[plan.catalog.claims[cell.claim].study, cell.model, plan.study_of(cell).group(cell)].append(cell)
+def seconds_by_case(plan: Plan, cells: Collection[Key]) -> dict[Key, float]:
+    """Estimate each case's time on all cores. A group's cases share their long work, so each gets an equal part."""
+    groups = grouped(
+        cells, lambda cell: (plan.catalog.claims[cell.claim].study, cell.model, plan.study_of(cell).group(cell))
+    )
     seconds: dict[Key, float] = {}
     for own in groups.values():
-        seconds |= dict.fromkeys(own, core_seconds(plan, own) / len(own) / cores)
-    return TimeLeft(seconds, plan.runtime.device == "cpu" and OWN_STUDY not in plan.studies)
+        seconds |= dict.fromkeys(own, core_seconds(plan, own) / len(own) / cores())
+    return seconds
 
 
 def dry_run(plan: Plan, cells: Collection[Key], workers: int, cores: int) -> list[str]:
@@ -108,9 +98,9 @@ def dry_run(plan: Plan, cells: Collection[Key], workers: int, cores: int) -> lis
         *plan.files.remarks,
         *plan.files.skipped_rows(),
         f"Downloads: {', '.join(downloads) or 'none'}.",
-        f"Memory: about {size_in_words(process_memory(plan, applying))}{' for each worker' * (workers > 1)}.",
-        f"Time: roughly {minutes} min on {cores} CPU core{'s' * (cores > 1)}, with nothing cached.{on_device}",
-        *["That leaves out the time of your functions, which cannot be told."] * (OWN_STUDY in plan.studies),
+        f"Memory: about {size_in_words(process_memory(plan, applying))}{' for each worker' if workers > 1 else ''}.",
+        f"Time: roughly {minutes} min on {cores} CPU {plural(cores, 'core')}, with nothing cached.{on_device}",
+        *(["That leaves out the time of your functions, which cannot be told."] if OWN_STUDY in plan.studies else []),
     ]
     return [*header(plan, cells, workers), *(part for line in lines for part in wrapped(line))]
 
@@ -130,7 +120,7 @@ def process_memory(plan: Plan, cells: Collection[Key]) -> int:
 
 def _is_present(source: Source) -> bool:
     location, commit = split_revision(source.base) if source.base else (source.location, source.commit)
-    return commit is None or hub.has_downloaded(location, commit)
+    return commit is None or has_downloaded(location, commit)
 
 
 def _download_bytes(source: Source) -> float:

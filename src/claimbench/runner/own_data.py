@@ -7,12 +7,12 @@ from pkgutil import resolve_name
 from typing import Any
 
 from claimbench.core.dataset import Dataset
-from claimbench.core.spec import Spec
-from claimbench.corpora.bad_rows import SHOWN, SKIPPED, NoHeader
-from claimbench.corpora.reading import Reading
+from claimbench.core.registry import Spec
+from claimbench.corpora.reading import SHOWN, SKIPPED, NoHeader, Reading
 from claimbench.errors import InputError, without_quotes
 from claimbench.packages import OwnData, installed, own_data_kinds
 from claimbench.runner.settings import RunSettings
+from claimbench.support.sequences import plural
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ class OwnFiles:
         lines = []
         for name, causes in self.skipped.items():
             numbers = sorted(causes)
-            lines += [f"Skipped {len(causes):,} row{'s' * (len(causes) > 1)} of {name} that cannot be read:"]
+            lines += [f"Skipped {len(causes):,} {plural(len(causes), 'row')} of {name} that cannot be read:"]
             lines += [causes[line] for line in numbers[:SHOWN]]
             lines += [f"And lines {', '.join(map(str, numbers[SHOWN:]))}."] if numbers[SHOWN:] else []
         return lines

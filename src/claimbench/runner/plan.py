@@ -1,37 +1,50 @@
 """From settings to the studies and cells of a run. Whatever is wrong is refused here, before any long work."""
 
-from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 from claimbench.core.claim import Claim, Facts
-from claimbench.core.functions.study import Functions
-from claimbench.core.registry import Catalog
-from claimbench.core.spec import Spec
+from claimbench.core.functions import Functions
+from claimbench.core.registry import Catalog, Spec
 from claimbench.core.study import Study
-from claimbench.errors import InputError, Unavailable
-from claimbench.files import same_folder, user_path
+from claimbench.errors import InputError, NotApplicable, Unavailable
+from claimbench.files import user_path
 from claimbench.measures import Key
-from claimbench.models.devices import AUTO, Runtime, devices, precision
-from claimbench.models.finding.location import split_revision
-from claimbench.models.finding.source import Source, describe
+from claimbench.models.finding.source import Source
 from claimbench.models.model import Model
 from claimbench.models.on_disk import OnDisk
-from claimbench.results import renewing
+from claimbench.results import pairing
 from claimbench.results.run import OWN_ITEMS, OWN_STUDY
-from claimbench.runner import model_args
 from claimbench.runner.choices import Choices
-from claimbench.runner.model_checks import distinct, require_latest
-from claimbench.runner.model_pins import ModelPins
+from claimbench.runner.roster import Roster
 from claimbench.runner.settings import RunSettings, study_options
-from claimbench.runner.stand_ins import StandIns, needed
 from claimbench.schema import refuse_unknown, validating
-from claimbench.support import suite
-from claimbench.support.cache import Cache, MemoryCache
 from claimbench.support.layers import layer_numbers
 
+StandIns = Mapping[str, Mapping[str, str]]  # study -> data set -> the one that is used instead
 _UNNAMED = "your-fixtures"  # what a claim without a model has tested, unless --name says it
+
+
+def _needed_stand_ins(study: Study, claims: Collection[str]) -> dict[str, str]:
+    """Give the stand-in for each data set that cannot be had. This fetches them, unless no model could use them."""
+    found = {}
+    for name, stand_in in study.settings.stand_ins.items():
+        if name in study.settings.datasets and _is_used(study, claims, name):
+            try:
+                study.data(name)
+            except Unavailable:
+                found[name] = stand_in
+    return found
+
+
+def _is_used(study: Study, claims: Collection[str], dataset: str) -> bool:
+    for cell in (cell for claim in claims for cell in study.cells(claim) if cell.dataset == dataset):
+        with suppress(NotApplicable, Unavailable):
+            study.require(cell)
+            return True
+    return False
 
 
 class Turn(NamedTuple):
@@ -67,23 +80,15 @@ class Plan:
         only_own: bool = False,
         marked: Collection[str] = (),
     ) -> None:
-        self.settings, self.sources, self.stand_ins = settings, dict(sources or {}), dict(stand_ins or {})
-        self._in_place, self.is_open = in_place, True
+        self.settings, self.stand_ins, self.is_open = settings, dict(stand_ins or {}), True
         self._choices = choices = Choices.of(settings, catalog, in_place, marked)
         self._baseline, self.profile, self.context = choices.baseline, choices.profile, choices.context
         self.catalog = catalog = choices.catalog
         self.files, names_others = choices.files, settings.claim or settings.dataset or choices.files.by_name
         self.only_own = bool(only_own or settings.claims_file) and not names_others
         self._only_files = self.files.narrow_run or bool(self.files.by_name and (only_own or settings.claims_file))
-        dtype = settings.dtype or (self._baseline and self._baseline.run.dtype) or AUTO
-        arguments = model_args.parse(settings.model_arg)
-        probes_on = devices(settings.probe_device)[0] if settings.probe_device else None
-        if in_place:
-            self.runtime = replace(in_place.runtime, cache=MemoryCache(), probes_on=probes_on)
-        else:
-            cache, device = Cache(suite.cache_folder()), device or devices(settings.device)[0]
-            self.runtime = Runtime(cache, device, dtype, settings.trust_remote_code, arguments, probes_on)
-        self.models: dict[str, Model] = {}
+        self.roster = Roster(settings, choices, device, sources or {}, in_place)
+        self.models, self.sources, self.runtime = self.roster.by_name, self.roster.sources, self.roster.runtime
         self.added: list[tuple[str, tuple[Any, ...]]] = []  # the calls that added the user's claims, to repeat them
         self._stated_claims: dict[str, Claim] = {}
         self.own: Functions = self._study(catalog.studies[OWN_STUDY], [OWN_ITEMS])
@@ -113,7 +118,7 @@ class Plan:
     def own_models(self) -> list[Model]:
         """Give the models that the user's claims get. None is looked up until a claim takes one."""
         if not any(model.source.location for model in self.own.models.values()):
-            models, layers = self._models_of(self.own.spec)
+            models, layers = self.roster.of_study(self.own.spec)
             self.own.models = {**self.own.models, **models}
             self.own.settings = replace(self.own.settings, more_layers=layers)
         return [model for model in self.own.models.values() if model.source.location]
@@ -164,12 +169,6 @@ class Plan:
     def every_cell(self) -> list[Key]:
         return [cell for cells in self.cells.values() for cell in cells]
 
-    @property
-    def dtype(self) -> str:
-        """What the models compute in, or "auto" if that is not one precision."""
-        used = {model.dtype for model in self.models.values()}
-        return used.pop() if len(used) == 1 else AUTO
-
     def study_of(self, cell: Key) -> Study:
         return self.studies[self.catalog.claims[cell.claim].study]
 
@@ -192,25 +191,13 @@ class Plan:
             variant=cell.variant or "",
         )
 
-    def taken_from_baseline(self) -> list[str]:
-        """The settings that are not today's defaults because of it, in words."""
-        taken = [f"seed = {self.context.seed}"] if self.settings.seed is None and self.context.seed else []
-        device, dtype = self.runtime.device, self.runtime.dtype
-        unlike_auto = any(model.dtype != precision(AUTO, model.source.stored, device) for model in self.models.values())
-        taken += [f"dtype = {dtype}"] if self.settings.dtype is None and unlike_auto and not self._in_place else []
-        taken += sorted(
-            {key for model in self.models.values() for key in model.runtime.arguments} - {*self.runtime.arguments}
-        )
-        return [*taken, *(each for each in self.profile.pinned if each.partition(".")[0] in self.studies)]
-
     def why_idle(self, study: str) -> str:
         """Say why one of the catalog's studies has no part in the run."""
         spec, own = self.catalog.studies[study], self.files.by_name
         if self._only_files and not self._datasets(spec):
             needs = spec.package and spec.package.own_data and spec.package.own_data.needs
-            remedy = f". It needs {needs}" * bool(needs) + "".join(
-                f". To run it on built-in data, add --dataset={name}" for name in spec.datasets[:1]
-            )
+            remedy = f". It needs {needs}" if needs else ""
+            remedy += f". To run it on built-in data, add --dataset={spec.datasets[0]}" if spec.datasets else ""
             return f"the study {study} cannot read your data set {', '.join(own)}, which replaces all others{remedy}"
         if not spec.datasets and spec.package and spec.package.own_data:
             return f"the study {study} has no data of its own. Give it a file with {spec.package.own_data.flag}=FILE"
@@ -221,7 +208,7 @@ class Plan:
         was = self._baseline.run.datasets if self._baseline else {}
         missing = [name for name, info in was.items() if info.own and name not in self.files.by_name]
         if self._baseline and missing:
-            renewal = renewing.advice(
+            renewal = pairing.how_to_renew(
                 self._baseline, user_path(self.settings.baseline or self.settings.settings_from or "")
             )
             return f": the baseline was measured on your data set {missing[0]}, so give that file. {renewal}"
@@ -269,82 +256,21 @@ class Plan:
         chosen = replace(
             chosen, datasets=datasets, layers=layers, skip=[each for each in chosen.skip if each not in settings.claim]
         )
-        models, more_layers = self._models_of(spec) if spec.claims else ({}, {})
+        models, more_layers = self.roster.of_study(spec) if spec.claims else ({}, {})
         return spec.study(spec, replace(chosen, more_layers=more_layers), models, context)
-
-    def _models_of(self, spec: Spec) -> tuple[dict[str, Model], dict[str, list[int]]]:
-        """Give the study's models by name, and for each the layers that a baseline adds."""
-        given = distinct(self.settings.model or self.profile.studies[spec.name].models)
-        repeats = Counter(split_revision(each)[0] for each in given)
-        pins = {each: ModelPins.of(self._baseline, each, self._every_model(), self.settings.name) for each in given}
-        models = {each: self._model(each, repeats[split_revision(each)[0]] > 1, pins[each]) for each in given}
-        layers = {models[each].name: pins[each].layers(spec) for each in given if self._pins_layers(spec)}
-        return {model.name: model for model in models.values()}, layers
-
-    def _every_model(self) -> Sequence[str]:
-        return self.settings.model or [name for each in self.profile.studies.values() for name in each.models]
-
-    def _pins_layers(self, spec: Spec) -> bool:
-        return bool(self._baseline) and self.settings.layers is None and spec.name not in self.profile.own_layers
 
     def _use_stand_ins(self) -> None:
         for name, study in self.studies.items():
             if name not in self.stand_ins:
                 is_moot = self.settings.dataset or self.settings.dry_run  # a dry run fetches no data
-                self.stand_ins[name] = {} if is_moot else needed(study, self._claims(study.spec))
+                self.stand_ins[name] = {} if is_moot else _needed_stand_ins(study, self._claims(study.spec))
             datasets = dict.fromkeys(self.stand_ins[name].get(each, each) for each in study.settings.datasets)
             study.settings = replace(study.settings, datasets=list(datasets))
-
-    def _model(self, given: str, with_revision: bool, pins: ModelPins) -> Model:
-        given = next((spelling for spelling in self.sources if same_folder(spelling, given)), given)
-        if given not in self.sources:
-            source = self._describe(given)
-            source = pins.source(source, self._stated(source))
-            self.sources[given] = replace(source, name=self.settings.name or (given if with_revision else source.name))
-        source = self.sources[given]
-        if source.name in self.models:
-            return self.models[source.name]
-        if held := self._in_place:
-            from claimbench.models.in_memory import InMemory
-
-            source = source if held.prefix is None else replace(source, prefix=held.prefix)
-            origin = InMemory(source.name, held.origin.network, held.origin.tokenizer, source, self.runtime)
-            return self.models.setdefault(source.name, Model(origin, **held.settings))
-        runtime = pins.runtime(self.runtime, dtype_is_stated=self.settings.dtype is not None)
-        return self.models.setdefault(source.name, Model(OnDisk(source, runtime)))
-
-    def _describe(self, given: str) -> Source:
-        if self._in_place:
-            from claimbench.models.in_memory import InMemory
-
-            return InMemory.of(self._in_place.origin.network()).describe(self.profile.models, given)
-        try:
-            source = describe(given, self.profile.models, tokenizer=self.settings.tokenizer)
-            if self.settings.baseline and source.commit:
-                require_latest(given, source.commit)
-            return source
-        except Unavailable as error:
-            if self.settings.model:
-                raise
-            name, revision = split_revision(given)
-            return Source(name, name, revision, unavailable=str(error), **self.profile.models.get(name, {}))
-
-    def _stated(self, source: Source) -> dict[str, Any]:
-        """Give the facts about the model that the user's profile and options state."""
-        names, settings = (source.name, source.location), self.settings
-        own = [
-            facts
-            for each, facts in self.profile.own_models.items()
-            if any(each == name or same_folder(each, name) for name in names)
-        ]
-        stated = {name: value for facts in own for name, value in facts.items()}
-        stated |= {"language": [settings.language], "language_from": "option"} if settings.language else {}
-        return stated | ({"objective": settings.objective} if settings.objective else {})
 
     def _check_layers(self) -> None:
         """Refuse a layer that no model has. One that only some have is not applicable to the others."""
         for study in self.studies.values():
-            if self._pins_layers(study.spec):  # a model that has lost a layer is for the gate to judge
+            if self.roster.pins_layers(study.spec):  # a model that has lost a layer is for the gate to judge
                 continue
             depths = {name: model.source.layers for name, model in study.models.items() if study.layers(name)}
             for layer in study.settings.layers if depths else ():

@@ -17,8 +17,8 @@ from claimbench.models.devices import AUTO
 from claimbench.models.model import Model
 from claimbench.models.on_disk import OnDisk
 from claimbench.results.run import DatasetInfo, Filters, ModelInfo, Run, StudyInfo
-from claimbench.runner.model_checks import require_loadable, require_room
 from claimbench.runner.plan import Plan
+from claimbench.runner.roster import require_loadable, require_room
 
 PACKAGES = ("claimbench", "torch", "transformers", "tokenizers", "scikit-learn", "numpy", "scipy", "pytest")
 _version = functools.cache(version)  # each look-up parses a package's whole description
@@ -36,7 +36,7 @@ def describe_run(plan: Plan, cells: Collection[Key], deliberate: bool = True) ->
         profile=plan.profile.name,
         seed=plan.context.seed,
         device=plan.runtime.device.partition(":")[0],
-        dtype=plan.dtype,
+        dtype=plan.roster.dtype,
         dtype_is_auto=plan.runtime.dtype == AUTO,
         started=datetime.now(UTC).isoformat(timespec="seconds"),
         complete=False,

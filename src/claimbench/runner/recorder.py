@@ -96,7 +96,11 @@ class Recorder:
 
     def finish(self, verbose: bool | None = None) -> Outcome:
         complete = len(self._cases) == len(self._cells)
-        taken = self.plan.taken_from_baseline()
+        pinned = (each for each in self.plan.profile.pinned if each.partition(".")[0] in self.plan.studies)
+        taken = (
+            [f"seed = {self.plan.context.seed}"] if self.plan.settings.seed is None and self.plan.context.seed else []
+        )
+        taken += [*self.plan.roster.taken_from_baseline(), *pinned]
         remarks = [f"Warning: {warning}" for warning in (*self._stale_entries(), *self._idle_entries())]
         remarks += [*self.plan.files.remarks, *self.plan.files.skipped_rows()]
         if taken:

@@ -14,18 +14,19 @@ from pathlib import Path
 from claimbench.core import registry
 from claimbench.errors import InputError
 from claimbench.files import digest, file_digest
-from claimbench.measures import Verdict, natural
+from claimbench.measures import Verdict
 from claimbench.models.finding.checkpoint import ADAPTER_CONFIG, CONFIG, Checkpoint, content_digests, stamp
 from claimbench.models.finding.location import Location, find_base, find_model, find_tokenizer, split_revision
 from claimbench.packages import own_data_kinds
 from claimbench.results.matching import with_models_named
 from claimbench.results.merge import merge
 from claimbench.results.record import Record, load
-from claimbench.runner.model_checks import distinct, require_latest
 from claimbench.runner.provenance import PACKAGES
+from claimbench.runner.roster import distinct, require_latest
 from claimbench.runner.settings import RunSettings
 from claimbench.support.cache import Cache
 from claimbench.support.fingerprint import code_digest, measuring_code
+from claimbench.support.sequences import natural
 from claimbench.support.suite import FIXTURES, PACKAGE, cache_folder
 
 LOG, STATUS = "run.log", "exit-status"
@@ -56,7 +57,7 @@ class Job:
 
     def forget(self) -> None:
         """Remove the log of the job's earlier run, and its results if they may be outdated."""
-        for name in (STATUS, LOG, *["results.json"] * (not self.is_reusable)):
+        for name in (STATUS, LOG) if self.is_reusable else (STATUS, LOG, "results.json"):
             (self.folder / name).unlink(missing_ok=True)
 
     def results(self) -> Record | None:

@@ -5,25 +5,47 @@ Torch and transformers are imported only the first time that a model is seen.
 
 import functools
 import tomllib
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any, Literal, get_args
 
+from claimbench.corpora.languages import language_code
 from claimbench.errors import InputError, Unavailable
 from claimbench.files import same_folder
-from claimbench.models.finding import language
 from claimbench.models.finding.checkpoint import CONFIG, Checkpoint, has_weights, read_json, stamp
 from claimbench.models.finding.location import Location, fetch, find_base, find_model, find_tokenizer, split_revision
 from claimbench.support import suite
 from claimbench.support.cache import Cache
 from claimbench.support.fingerprint import model_code
 
+# Common words that other languages' texts seldom quote. Only a tokenizer trained on the language keeps them whole.
+COMMON_WORDS = {
+    "en": "although already because perhaps several themselves usually whether yesterday nobody "
+    "therefore however enough during otherwise probably toward rather anything neither",
+    "de": "weil vielleicht deshalb jedoch bereits niemand warum gestern eigentlich obwohl "
+    "sondern zwischen heute etwas nichts immer wieder gegen ohne schon",
+}
+_KNOWS, _DOES_NOT_KNOW = 0.9, 0.25  # shares of a language's words
 Objective = Literal["masked", "causal", "translation"]
 OBJECTIVES = get_args(Objective)
 LanguageFrom = Literal["card", "listed", "tokenizer", "option"]
+
+
+def language_of_card(card: Mapping[str, Any]) -> list[str] | None:
+    stated = card.get("language") or []
+    codes = [language_code(str(code)) for code in (stated if isinstance(stated, list) else [stated])]
+    return None if not codes or codes == ["multilingual"] else codes
+
+
+def language_of_vocabulary(tokens: Iterable[str]) -> list[str] | None:
+    """Name one of COMMON_WORDS' languages, if the vocabulary clearly has that one and clearly lacks the other."""
+    whole = {token.lstrip("▁Ġ").removesuffix("</w>") for token in tokens}
+    shares = {code: len(whole & set(words.split())) / len(words.split()) for code, words in COMMON_WORDS.items()}
+    possible = [code for code, share in shares.items() if share > _DOES_NOT_KNOW]
+    return possible if len(possible) == 1 and shares[possible[0]] >= _KNOWS else None
 
 
 @dataclass(frozen=True)
@@ -53,7 +75,7 @@ class Source:
 
     def lacks(self, code: str) -> bool:
         """Whether it is known not to be a model of that language. A vocabulary is searched for a few only."""
-        looked_for = self.language_from != "tokenizer" or code in language.COMMON_WORDS
+        looked_for = self.language_from != "tokenizer" or code in COMMON_WORDS
         return bool(self.language and code not in self.language and looked_for)
 
     @property
@@ -120,7 +142,7 @@ def stated_facts(
 ) -> dict[str, Any]:
     """Give the fields of a Source that the config lacks: from `listed`, else the model card, else the vocabulary."""
     facts: dict[str, Any] = {"objective": "translation"} if card.get("pipeline_tag") == "translation" else {}
-    if codes := language.of_card(card):
+    if codes := language_of_card(card):
         facts |= {"language": codes, "language_from": "card"}
     for stated in listed:
         facts |= {**stated, "language_from": "listed"} if stated.get("language") else dict(stated)
@@ -147,7 +169,7 @@ def _vocabulary_language(
         own = fetch(model.pinned, with_weights=False)
         checkpoint = Checkpoint.of(own, small_files(base), small_files(tokenizer))
         with suppress(InputError):  # it is reported when the model is loaded
-            return language.of_vocabulary(load_tokenizer(name, checkpoint).get_vocab())
+            return language_of_vocabulary(load_tokenizer(name, checkpoint).get_vocab())
         return None
 
     states = [location and (location.commit or stamp(location.described)) for location in (model, base, tokenizer)]

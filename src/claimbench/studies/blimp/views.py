@@ -8,13 +8,14 @@ from claimbench.reporting.tables import Cell, Table
 from claimbench.reporting.views import Brief, Views
 from claimbench.results.record import Record
 from claimbench.studies.blimp import data
+from claimbench.support.sequences import grouped
 
 _OVERALL, _PEOPLE = "overall", "human agreement"
 _MOST_MODELS = 10  # in the figure
 
 
 def _by_model(cases: list[Case]) -> dict[str, dict[str, Case]]:
-    by_model = lookups.grouped(cases, lambda case: case.key.model)
+    by_model = grouped(cases, lambda case: case.key.model)
     return {model: {case.key.variant or _OVERALL: case for case in own} for model, own in by_model.items()}
 
 
@@ -28,7 +29,7 @@ def _measured(record: Record) -> list[Case]:
 
 
 def _samples(cases: list[Case]) -> list[str]:
-    by_note = lookups.grouped(cases, lambda case: case.details.get("note"))
+    by_note = grouped(cases, lambda case: case.details.get("note"))
     return [f"{', '.join(_by_model(own))}: {note}" for note, own in by_note.items() if note]
 
 
@@ -60,7 +61,7 @@ def _panel(cases: list[Case]) -> list[list[Panel]]:
 
 def figures(record: Record) -> list[Chart]:
     caption = " ".join(["Bars are 95% intervals, and chance is 0.5.", *_samples(cases := _measured(record))])
-    caption += f" Only the first {_MOST_MODELS} models are drawn." * (len(_by_model(cases)) > _MOST_MODELS)
+    caption += f" Only the first {_MOST_MODELS} models are drawn." if len(_by_model(cases)) > _MOST_MODELS else ""
     return list(lay_out(record, Kind("blimp", "BLiMP by phenomenon", caption, _panel), cases, side_by_side=True))
 
 

@@ -1,4 +1,4 @@
-"""Heads are found on every other prompt, and tested on the rest."""
+"""Choose heads on every other prompt, and test them on the rest."""
 
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
@@ -9,13 +9,45 @@ import numpy as np
 import claimbench
 from claimbench import Model, NotApplicable, Scores, Site
 from claimbench.core.dataset import Dataset
-from claimbench.studies.circuits.data import Prompt, load  # noqa: F401 - the study's data
-from claimbench.studies.circuits.heads import best_and_random, every_head, of_chosen, over_random, shares
+from claimbench.studies.circuits.data import Prompt, few, load  # noqa: F401 - the study's data
 
+_RANDOM_SETS = 9
 Shared = Callable[..., Any]
 Values = dict[str, Any]
 _FEWEST_PROMPTS, _WORDS = 32, 16
 _LEAST_ACCURACY, _LEAST_GAIN = 0.7, 1.0  # for there to be a behaviour to explain; the gain is in nats for each word
+
+
+def every_head(model: Model) -> list[Site]:
+    return [Site(layer, "head", head) for layer in range(1, model.depth + 1) for head in range(model.heads)]
+
+
+def best_and_random(scores: np.ndarray, count: int, seed: int) -> list[list[int]]:
+    """Give the indexes of the best heads, and then of random sets of as many others."""
+    ranked, count = np.argsort(-scores.ravel(), kind="stable"), few(count, scores.size)
+    draw = np.random.default_rng(seed)
+    return [ranked[:count].tolist(), *(draw.choice(ranked[count:], count, False).tolist() for _ in range(_RANDOM_SETS))]
+
+
+def shares(parts: np.ndarray, whole: np.ndarray) -> np.ndarray:
+    """Give scores (prompts, sets) with the mean and the sampling error of each set's share of the whole.
+
+    One prompt's own whole may be near 0, so these are the terms of the ratio's linear approximation.
+    """
+    ratios = parts.mean(0) / whole.mean()
+    return ratios + (parts - ratios * whole[:, None]) / whole.mean()
+
+
+def over_random(by_set: Sequence[Sequence[float]], texts: Sequence[str], rival: str) -> dict[str, Scores]:
+    """Give the lead of the chosen heads, which are the first column, over "best_random" or "mean_random"."""
+    chosen, *others = np.transpose(by_set)
+    rivals = {"best_random": max(others, key=np.mean), "mean_random": np.mean(others, 0)}
+    beside = {name: Scores(scores, is_share=False) for name, scores in rivals.items()}
+    return {"lead": Scores(chosen - rivals[rival], texts, is_share=False), **beside}
+
+
+def of_chosen(by_set: Sequence[Sequence[float]], texts: Sequence[str]) -> Scores:
+    return Scores(np.transpose(by_set)[0], texts, is_share=False)
 
 
 def _readable(model: Model, prompts: Sequence[Prompt]) -> list[Prompt]:

@@ -53,3 +53,8 @@ def load(name: str) -> Dataset:
     if name == "indirect-objects":
         return Dataset(name, [_prompt(draw, number) for number in range(_PROMPTS)], origin)
     return Dataset(name, [draw.sample(_WORDS, _CANDIDATES) for _ in range(_LISTS)], origin)
+
+
+def few(wanted: int, heads: int) -> int:
+    """Count the heads that are a few of so many: at most a quarter."""
+    return max(1, min(wanted, heads // 4))

@@ -4,6 +4,7 @@ from claimbench.reporting import by_layer, lookups
 from claimbench.reporting.tables import Cell, Table
 from claimbench.reporting.views import Brief, Views
 from claimbench.results.record import Record
+from claimbench.studies.circuits.data import few
 
 # In gpt2, as Wang et al. list them in their code. They count layers from 0.
 _CIRCUIT = {
@@ -30,19 +31,12 @@ def tables(record: Record) -> dict[str, Table]:
             for head, effect in enumerate(row)
         }
         ranked = sorted(effects, key=lambda head: -effects[head])
-        count = min(record.run.protocol["circuits"]["heads"], len(ranked) // 4)
+        count = few(record.run.protocol["circuits"]["heads"], len(ranked))
         is_papers = case.key.model in (record.run.claim("few-heads").tested or ())
         for number, head in enumerate([*ranked[:count], *ranked[-_AGAINST:]]):
             role = ROLES.get(head, "not in it") if is_papers else None
-            rows.append(
-                [
-                    case.key.model,
-                    head,
-                    "among the largest" if number < count else "among the lowest",
-                    effects[head],
-                    role,
-                ]
-            )
+            why = "among the largest" if number < count else "among the lowest"
+            rows.append([case.key.model, head, why, effects[head], role])
     notes = [
         "Heads are named as in the paper, which counts blocks and heads from 0: 8.6 is layer 9, head 6 in our figures.",
         "An effect is the share of the counterfactual's change in log-odds that this head alone brings about, on the "

@@ -12,6 +12,7 @@ from claimbench.corpora.reading import Reading, folded
 from claimbench.corpora.table_file import FileTable, Row
 from claimbench.errors import InputError
 from claimbench.files import item_id
+from claimbench.support.sequences import plural
 
 _FEWEST = 5  # rows of a class, so that each of the probe's folds can have one
 
@@ -62,7 +63,7 @@ def read_labelled(source: str, reading: Reading) -> Dataset:
     if len(common) < 2:
         raise InputError(
             f"{source} needs 2 labels with at least {_FEWEST} different rows each, and has {len(common)} among its "
-            f"{len(sizes)} label{'s' * (len(sizes) > 1)}"
+            f"{len(sizes)} {plural(len(sizes), 'label')}"
         )
     items = sorted(each for each in set(rows) if sizes[each.label] >= _FEWEST)
     dropped = {"duplicate": len(rows) - len(lines), f"its label has under {_FEWEST} rows": len(lines) - len(items)}

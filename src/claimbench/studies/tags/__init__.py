@@ -22,7 +22,7 @@ PACKAGE = StudyPackage(
         "your own German sentences",
         read=f"{__name__}.data.tags_file:read_tags",
         columns=[*TAG_COLUMNS, "id"],
-        prepare=f"{__name__}.data.preparing:PREPARER",
+        prepare=f"{__name__}.data.raw_records:PREPARER",
     ),
     views=f"{__name__}.views:VIEWS",
     earlier_quality=[],

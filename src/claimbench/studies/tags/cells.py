@@ -89,7 +89,7 @@ class TagsCells(Study):
 
     def group(self, cell: Key) -> tuple[int, str]:
         if cell.claim in _FROM_VECTORS:
-            return 1, cell.dataset + " untrained" * (cell.claim == _UNTRAINED)
+            return 1, f"{cell.dataset} untrained" if cell.claim == _UNTRAINED else cell.dataset
         if not self.spec.claims[cell.claim].trained:
             return 1, f"{cell.dataset} untouched"
         own_training = {"data-size": cell.variant, "beyond-punctuation": "without marks", "follows-frequency": "thin"}

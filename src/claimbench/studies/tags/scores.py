@@ -1,15 +1,22 @@
-"""Scores of tag word prediction (Clausen, section 7.2), and the probe for tag against no-tag."""
+"""Scores of tag word prediction (Clausen, 7.2) with the luck of training, and the probe for tag against no-tag."""
 
+import math
 from collections import Counter, defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from claimbench.analysis.estimate import Estimate, average, combine, mean, over_trainings, proportion
 from claimbench.analysis.splits import by_group
+from claimbench.core.claim import Measurement
+from claimbench.measures import Value
 
 WORD_COUNT = 4  # answers 0 to 3 are the words as tags, 4 to 7 the same words as no-tags, and -1 is any other token
+# A claim's `luck` is 3 standard deviations of the difference between two runs. It is from 11 runs, so t is 2.228.
+MARGIN_PER_LUCK = 2.228 / (3 * math.sqrt(2))
+_DIFFERENCES = ("gain", "lead")  # how their names start; every other value is a share
+_HIGHEST_SHARE = 0.8  # about the highest at which luck is measured. Nearer to 0 or 1, a share has less room to vary
 
 
 @dataclass(frozen=True)
@@ -94,3 +101,25 @@ def balanced_accuracy(
     correct = rows.fit(labels, mask, rows.strength(mask, c, scale)).correct(labels)
     recalls = [proportion(correct, ~train & members, texts, seed) for members in (is_tag, ~is_tag)]
     return replace(average(recalls), trials=2 * int(min(is_tag.sum(), (~is_tag).sum())))
+
+
+def with_luck(found: Measurement, luck: Mapping[str, float]) -> Measurement:
+    """Widen each value's interval by its luck. The noise draws stay, since two runs with one seed share their luck."""
+
+    def widened(name: str, value: Value) -> Value:
+        margin, is_share = MARGIN_PER_LUCK * luck[name], not name.startswith(_DIFFERENCES)
+        low, high = (
+            _end(value.value, end, limit, margin, is_share)
+            for end, limit in ((value.low, is_share - 1), (value.high, 1))
+        )
+        return replace(value, low=low, high=high)
+
+    values = {name: widened(name, value) if name in luck else value for name, value in found.values.items()}
+    return replace(found, values=values)
+
+
+def _end(value: float, end: float, limit: float, margin: float, is_share: bool) -> float:
+    """Move an interval's end towards its limit, to the furthest truth from which luck could have given the value."""
+    truths = np.linspace(end, limit, 10_001)
+    room = np.minimum(1, truths * (1 - truths) / (_HIGHEST_SHARE * (1 - _HIGHEST_SHARE))) if is_share else 1
+    return round(float(truths[np.abs(truths - value) <= np.hypot(end - value, margin * room)][-1]), 5)

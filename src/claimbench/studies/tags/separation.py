@@ -1,22 +1,24 @@
-"""How far a word's tags lie from its no-tags, and whether that is more than their punctuation."""
+"""What sets tags apart in the vectors: their use, the marks around them (Clausen, 5.2 and 6.1), and training."""
 
 import math
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 
 import numpy as np
 
-from claimbench.analysis import estimate, splits
-from claimbench.analysis.estimate import Estimate
+from claimbench.analysis import clusters, estimate, splits
+from claimbench.analysis.estimate import Estimate, lead
 from claimbench.analysis.paired import PairedVectors
 from claimbench.core.claim import Measurement
 from claimbench.errors import NotApplicable
-from claimbench.measures import Value
-from claimbench.studies.tags.data.sentences import TagItem
-from claimbench.studies.tags.geometry import FEWEST_IN_CLASS, Geometry
+from claimbench.measures import Value, least_value
+from claimbench.studies.tags.data.sentences import WORDS, TagItem
+from claimbench.studies.tags.geometry import FEWEST_IN_CLASS, KS, Geometry, mean_over_words
+from claimbench.studies.tags.scores import balanced_accuracy
 
 _RIVALS = ("ja", "ne")  # the paper has no no-tags that end in oder
+_NEARLY_ALL = 0.85  # in the paper's tweets, at most 15% of a tag's sentences end in a full stop
 
 
 def furthest_apart(geometry: Geometry) -> Measurement:
@@ -58,7 +60,7 @@ def in_each_corpus(geometry: Geometry) -> Measurement:
     if not found:
         raise NotApplicable(f"no named corpus has {FEWEST_IN_CLASS} tags and as many no-tags of one word")
     note = "; ".join(f"{corpus} has {value.brief}" for corpus, value in found.items())
-    values = {"accuracy_pca": estimate.least_value(list(found.values()))}
+    values = {"accuracy_pca": least_value(list(found.values()))}
     return Measurement(values, {"note": f"Of the corpora with enough of both classes, {note}."})
 
 
@@ -99,3 +101,68 @@ def _matched(items: Sequence[TagItem]) -> list[tuple[int, int]]:
         if (item := items[row]).is_tag is not None:
             strata[item.word, item.punctuation][item.is_tag].append(row)
     return [pair for classes in strata.values() for pair in zip(*classes, strict=False)]
+
+
+def _end_mark(item: TagItem) -> str:
+    return item.punctuation.partition("_")[2]
+
+
+def _has_comma(item: TagItem) -> bool:
+    return item.punctuation.startswith(",")
+
+
+def _tags(geometry: Geometry) -> list[TagItem]:
+    return [geometry.items[row] for row in geometry.tags(None)]
+
+
+def _followed(geometry: Geometry, mark: Callable[[TagItem], object]) -> Estimate:
+    """Estimate the V-measure of the tags' clusters with a mark, beyond what each word's liking for it explains."""
+    items, found = _tags(geometry), geometry.cluster(geometry.tags(None), KS)
+    words, texts = [item.word for item in items], [item.text for item in items]
+    return clusters.excess_within(found, list(map(mark, items)), words, texts)
+
+
+def end_mark(geometry: Geometry) -> Measurement:
+    """Probe each word's tags for a question mark against a full stop, in three principal components."""
+    protocol, tags, found = geometry.protocol, geometry.tags(None), {}
+    for word in WORDS:
+        rows = [row for row in tags if (item := geometry.items[row]).word == word and _end_mark(item) in ("?", ".")]
+        asks = np.array([_end_mark(geometry.items[row]) == "?" for row in rows], bool)
+        if min(asks.sum(), (~asks).sum()) >= FEWEST_IN_CLASS:
+            texts, settings = [geometry.items[row].text for row in rows], (protocol.c, protocol.scale, protocol.splits)
+            found[word] = balanced_accuracy(geometry.points[rows, :3], asks, texts, *settings, geometry.seed)
+    if not found:
+        raise NotApplicable(f"no word has {FEWEST_IN_CLASS} tags before a question mark and as many before a full stop")
+    return mean_over_words({word: {"accuracy_pca": accuracy} for word, accuracy in found.items()})
+
+
+def comma_over_end_mark(geometry: Geometry) -> Measurement:
+    items = _tags(geometry)
+    questions, commas = sum(_end_mark(item) == "?" for item in items), sum(map(_has_comma, items))
+    if questions < _NEARLY_ALL * len(items):
+        raise NotApplicable(f"{questions} of {len(items)} tags end in a question mark; {_NEARLY_ALL:.0%} are needed")
+    if min(commas, len(items) - commas) < FEWEST_IN_CLASS:
+        raise NotApplicable(
+            f"{commas} tags follow a comma and {len(items) - commas} do not; {FEWEST_IN_CLASS} of each are needed"
+        )
+    comma, end = _followed(geometry, _has_comma), _followed(geometry, _end_mark)
+    return Measurement(estimate.intervals(lead=comma - end, comma=comma, end_mark=end))
+
+
+# The value that each claim checks, in its main case.
+_KEY_VALUES: dict[str, Callable[[Geometry], Value]] = {
+    "tag-forms": lambda geometry: geometry.forms(None).values["adjusted_homogeneity"],
+    "tag-classes": lambda geometry: geometry.within_word("tag-classes", None).values["accuracy_pca"],
+    "furthest-apart": lambda geometry: furthest_apart(geometry).values["lead"],
+    "punctuation": lambda geometry: geometry.within_word("punctuation", None).values["difference"],
+    "v-measure-order": lambda geometry: lead(*(own["v_measure"] for own in geometry.property_scores(None).values())),
+    "classes-in-each-corpus": lambda geometry: in_each_corpus(geometry).values["accuracy_pca"],
+    "end-mark": lambda geometry: end_mark(geometry).values["accuracy_pca"],
+    "comma-over-end-mark": lambda geometry: comma_over_end_mark(geometry).values["lead"],
+}
+
+
+def beyond_untrained(claim: str, trained: Geometry, untrained: Geometry) -> Measurement:
+    ours, theirs = map(_KEY_VALUES[claim], (trained, untrained))
+    says = f"the model has {ours.value:z.2f}, and an untrained one {theirs.value:z.2f}"
+    return Measurement({"difference": ours.minus(theirs), "trained": ours, "untrained": theirs}, {"says": says})

@@ -20,8 +20,8 @@ from claimbench.measures import Key
 from claimbench.models.fine_tuning import FineTuning
 from claimbench.studies.tags import saving
 from claimbench.studies.tags.cells import ABOUT_MARKS, TagsCells
-from claimbench.studies.tags.luck import with_luck
 from claimbench.studies.tags.prediction import Division, divide
+from claimbench.studies.tags.scores import with_luck
 from claimbench.studies.tags.trainings import Trainings, readable
 
 if TYPE_CHECKING:

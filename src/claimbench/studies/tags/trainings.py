@@ -13,6 +13,7 @@ from claimbench.studies.tags.prediction import FEWEST_TEST_ITEMS, Division, Scor
 from claimbench.studies.tags.protocol import TagsProtocol
 from claimbench.studies.tags.scores import Predictions
 from claimbench.studies.tags.tuning import Tuning, gap
+from claimbench.support.sequences import plural
 
 _SEED_STEP = 1_000_003  # between trainings, so that --seed=1 repeats no training of --seed=0
 
@@ -43,7 +44,7 @@ class Trainings:
         return scoring
 
     def held_out(self) -> Scoring:
-        """The test sentences, and then the evaluation sentences."""
+        """Give the test and then the evaluation sentences, on which no choice was made. Rare tags need both."""
         return Scoring([*self.division.test, *self.division.evaluation])
 
     def tuning(self, corpora: set[str] | None = None) -> Tuning:
@@ -64,9 +65,9 @@ class Trainings:
         count = self.protocol.trainings
         trainings = [replace(tuning, seed=(tuning.seed + _SEED_STEP * index) % 2**32) for index in range(count)]
         found = [each.predict([gap(item) for item in items]) for each in trainings]
-        how = f" {count} times" * (count > 1) + " with LoRA" * tuning.job.uses_lora
+        how = (f" {count} times" if count > 1 else "") + (" with LoRA" if tuning.job.uses_lora else "")
         note = (
-            f"Trained{how} for {tuning.epochs} epoch{'s' * (tuning.epochs > 1)} (the paper: 10) "
+            f"Trained{how} for {tuning.epochs} {plural(tuning.epochs, 'epoch')} (the paper: 10) "
             f"on {len(tuning.training)} sentences; "
             f"evaluation loss {np.mean([each['losses'][-1] for each in found]):z.2f}."
         )

@@ -2,7 +2,6 @@
 
 from pathlib import Path
 
-from claimbench.analysis.methods import METHODS, UNTIL_CHANCE
 from claimbench.files import user_path
 from claimbench.packages import PAIRS_FLAG, Option, OwnData, StudyPackage
 from claimbench.studies.traces.data.pairs import PAIR_COLUMNS, SENTENCE_COLUMNS
@@ -16,10 +15,8 @@ PACKAGE = StudyPackage(
     toml=Path("cases/traces.toml"),
     bench=[Path("bench", name) for name in ("test_traces.py", "test_transfer.py", "test_controls.py")],
     options=[
-        Option("--eraser", {"metavar": "|".join(METHODS), "help": "default: inlp"}),
-        Option(
-            "--iterations", {"type": _iterations, "metavar": f"N|{UNTIL_CHANCE}", "help": "INLP steps (default: 2)"}
-        ),
+        Option("--eraser", {"metavar": "inlp|mean|leace", "help": "default: inlp"}),
+        Option("--iterations", {"type": _iterations, "metavar": "N|until-chance", "help": "INLP steps (default: 2)"}),
         Option(
             "--save-erasers",
             {"type": user_path, "metavar": "DIR", "help": "write the fitted erasers to this folder"},
@@ -30,7 +27,7 @@ PACKAGE = StudyPackage(
         *PAIRS_FLAG,
         read=f"{__name__}.data.pairs_file:read_pairs",
         columns=[*PAIR_COLUMNS, *(column for both in SENTENCE_COLUMNS.values() for column in both)],
-        prepare=f"{__name__}.data.preparing:PREPARER",
+        prepare=f"{__name__}.data.pairs_file:PREPARER",
         question="Is the difference encoded, and can it be erased?",
         needs="the columns a,b",
     ),

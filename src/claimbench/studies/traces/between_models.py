@@ -4,16 +4,15 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
 from claimbench.core.claim import Claim, Facts, Measurement
-from claimbench.core.spec import Spec
+from claimbench.core.registry import Spec
 from claimbench.errors import NotApplicable
 from claimbench.measures import Case, Key, Value, Verdict
-from claimbench.studies.traces.rivals import NEEDS, dependencies, is_stand_in, pairings
-from claimbench.studies.traces.transfers import BETWEEN_DATASETS
+from claimbench.studies.traces.transfers import BETWEEN_DATASETS, BETWEEN_MODELS, dependencies, is_stand_in, pairings
 
 
 def difference(claim: str, transfers: Sequence[Key], removed: Callable[[Key], Value | None]) -> Measurement:
     if not transfers:
-        raise NotApplicable(NEEDS[claim])
+        raise NotApplicable(BETWEEN_MODELS[claim])
     first, second = map(removed, transfers)
     if first is None or second is None:
         raise NotApplicable(f"the transfer of {transfers[first is not None].model} is not applicable here")
@@ -22,7 +21,7 @@ def difference(claim: str, transfers: Sequence[Key], removed: Callable[[Key], Va
 
 def rejudge(spec: Spec, models: Mapping[str, Facts], cases: Sequence[Case]) -> list[Case]:
     transfers = {case.key: case for case in cases if case.key.claim in BETWEEN_DATASETS}
-    claims = NEEDS.keys() & {case.key.claim for case in cases} if transfers else set()
+    claims = BETWEEN_MODELS.keys() & {case.key.claim for case in cases} if transfers else set()
     judged = [case for case in cases if case.key.claim not in claims]
     for claim in claims:
         for key, compared in pairings(claim, models, transfers).items():

@@ -10,8 +10,8 @@ from claimbench.core.study import Study, Work
 from claimbench.errors import NotApplicable
 from claimbench.measures import Dependencies, Key
 from claimbench.models.model import Model
-from claimbench.studies.traces import exceptions, in_map, rivals, transfers
-from claimbench.studies.traces.data import builtin, sick_file
+from claimbench.studies.traces import in_map, transfers
+from claimbench.studies.traces.data import builtin, sick
 from claimbench.studies.traces.data.pairs import ROLES, PairSet
 from claimbench.studies.traces.protocol import TracesProtocol
 
@@ -53,12 +53,12 @@ class TracesCells(Study):
             return [other for other in self._roles(dataset) if other != role]
         if whole == "beyond-ceiling" and (dataset, role) == _ROLE_TRANSFER:
             return [_ROLE_SOURCE]
-        return self._sources(dataset, role) if claim in (*transfers.HALVES, *exceptions.CLAIMS) else [None]
+        return self._sources(dataset, role) if claim in (*transfers.HALVES, *transfers.EXCEPTIONS) else [None]
 
     def _is_about(self, cell: Key) -> bool:
         """Tell whether the cell's claim is about its kind of model."""
         kind = self.models[cell.model].source.objective, self._alternation(cell.dataset)
-        if cell.claim in exceptions.CLAIMS:
+        if cell.claim in transfers.EXCEPTIONS:
             return kind[0] != "translation"
         return cell.claim not in transfers.HALVES or cell.claim == transfers.half_for(cell.claim, *kind)
 
@@ -68,11 +68,11 @@ class TracesCells(Study):
         is_last, is_template = cell.layer in (None, source.layers), cell.dataset in TEMPLATES.values()
         if cell.claim in in_map.CLAIMS:
             return is_template and is_last and cell.claim == in_map.claim_for(source.objective, alternation, cell.role)
-        if cell.claim == exceptions.LAST_LAYER:
-            lower = exceptions.compared(cell, source.layers)[1].layer
+        if cell.claim == transfers.LAST_LAYER:
+            lower = transfers.compared(cell, source.layers)[1].layer
             has_lower = lower is None or (lower != cell.layer and lower in self.layers(cell.model))
             return cell.dataset in builtin.NAMES and is_last and has_lower
-        if cell.claim == exceptions.NEGATED_SUBJECT:
+        if cell.claim == transfers.NEGATED_SUBJECT:
             return cell.dataset in builtin.NAMES and (alternation, cell.role) == ("negation", "subject")
         return is_template or cell.claim != "beyond-position"
 
@@ -85,7 +85,7 @@ class TracesCells(Study):
                         yield from self.protocol.input_formats(self.models[model], cell)
 
     def cells(self, claim: str) -> Iterator[Key]:
-        if claim in (UNTRAINED, *rivals.NEEDS):
+        if claim in (UNTRAINED, *transfers.BETWEEN_MODELS):
             yield from self.qualified_cells if claim == UNTRAINED else self._pairings[claim]
             return
         for model in self.models:
@@ -96,14 +96,14 @@ class TracesCells(Study):
     def require(self, cell: Key) -> None:
         super().require(cell)
         if not self._is_about(cell):
-            is_exception = cell.claim in exceptions.CLAIMS
+            is_exception = cell.claim in transfers.EXCEPTIONS
             raise NotApplicable("it is about language models" if is_exception else transfers.why_not(cell.claim))
 
     @cached_property
     def _pairings(self) -> dict[str, dict[Key, tuple[Key, ...]]]:
         models = {name: vars(model.source) for name, model in self.models.items()}
         compared = [cell for claim in transfers.BETWEEN_DATASETS for cell in self.cells(claim)]
-        return {claim: rivals.pairings(claim, models, compared) for claim in rivals.NEEDS}
+        return {claim: transfers.pairings(claim, models, compared) for claim in transfers.BETWEEN_MODELS}
 
     @cached_property
     def qualified_cells(self) -> dict[Key, list[Key]]:
@@ -119,22 +119,22 @@ class TracesCells(Study):
     def datasets_of(self, cell: Key) -> list[str]:
         if cell.claim == UNTRAINED:
             return [name for each in self.qualified_cells[cell] for name in self.datasets_of(each)]
-        if cell.claim in rivals.NEEDS:
+        if cell.claim in transfers.BETWEEN_MODELS:
             return [name for transfer in self._pairings[cell.claim][cell] for name in self.datasets_of(transfer)]
         return [cell.dataset, str(cell.plain.variant)] if is_between_datasets(cell) else [cell.dataset]
 
     def rests_on(self, cell: Key) -> Dependencies:
         if cell.claim == UNTRAINED:
             return Dependencies.joined([self.rests_on(each) for each in self.qualified_cells[cell]])
-        if cell.claim in rivals.NEEDS:
-            return rivals.dependencies(cell, self._pairings[cell.claim][cell])
+        if cell.claim in transfers.BETWEEN_MODELS:
+            return transfers.dependencies(cell, self._pairings[cell.claim][cell])
         read = [cell, cell._replace(layer=0)] if cell.claim == "beyond-position" else [cell]
-        if cell.claim in exceptions.CLAIMS:
-            read = exceptions.compared(cell, self.models[cell.model].source.layers)
+        if cell.claim in transfers.EXCEPTIONS:
+            read = transfers.compared(cell, self.models[cell.model].source.layers)
         return Dependencies.of(read, self.datasets_of(cell))
 
     def facts(self, cell: Key) -> Facts:
-        stand_in = any(rivals.is_stand_in(vars(self.models[name].source)) for name in self.rests_on(cell).models)
+        stand_in = any(transfers.is_stand_in(vars(self.models[name].source)) for name in self.rests_on(cell).models)
         own = {"alternation": self._alternation(cell.dataset), "eraser": self.protocol.eraser, "stand_in": stand_in}
         return {**super().facts(cell), **own}
 
@@ -143,7 +143,7 @@ class TracesCells(Study):
             # A transfer would wait for the worker that embeds the templates with the untrained model.
             own = self.qualified_cells[cell][0]
             return (4, family(cell.dataset)) if len(set(map(family, self.datasets_of(cell)))) > 1 else self.group(own)
-        if cell.claim in rivals.NEEDS:
+        if cell.claim in transfers.BETWEEN_MODELS:
             return 4, "between models"
         if cell.claim in ("beyond-position", "beyond-untrained"):
             return 3, cell.claim
@@ -165,7 +165,7 @@ class TracesCells(Study):
         return Work(sentences * _TOKENS * (1 + self.protocol.echoes(model)), seconds=seconds)
 
     def download(self, dataset: str) -> str | None:
-        if dataset in builtin.NAMES and family(dataset) == "sick" and not sick_file.present(self.context.data_dir):
+        if dataset in builtin.NAMES and family(dataset) == "sick" and not sick.present(self.context.data_dir):
             return "SICK (2 MB unpacked)"
         return None
 
@@ -173,7 +173,7 @@ class TracesCells(Study):
 def is_between_datasets(cell: Key) -> bool:
     if transfers.whole_of(cell.claim) == "beyond-ceiling":
         return bool(cell.variant) and (cell.dataset, cell.role) != _ROLE_TRANSFER
-    return bool(cell.variant) and cell.claim in (*transfers.BETWEEN_DATASETS, *exceptions.CLAIMS)
+    return bool(cell.variant) and cell.claim in (*transfers.BETWEEN_DATASETS, *transfers.EXCEPTIONS)
 
 
 def family(name: str) -> str:

@@ -10,7 +10,7 @@ from filelock import FileLock
 
 from claimbench.errors import InputError
 from claimbench.measures import Key
-from claimbench.reporting.folder import slug
+from claimbench.reporting.tables import slug
 from claimbench.support.manifest import Manifest
 
 if TYPE_CHECKING:
@@ -22,7 +22,7 @@ MANIFEST = ".erasers.manifest"
 
 
 def name_of(cell: Key) -> str:
-    name = "-".join([slug(cell.dataset), slug(str(cell.role)), f"layer{cell.layer}", *["echo"] * cell.is_echo])
+    name = f"{slug(cell.dataset)}-{slug(str(cell.role))}-layer{cell.layer}{'-echo' if cell.is_echo else ''}"
     return f"{slug(cell.model)}/{name}.safetensors"
 
 

@@ -7,12 +7,10 @@ from typing import Any
 import numpy as np
 
 from claimbench.analysis import dimensions, estimate, maps, splits
-from claimbench.analysis.distances import Distance, distances, distortion
+from claimbench.analysis.distances import Distance, distances, distortion, overlap
 from claimbench.analysis.erasure import Erasure, fit_erasure
 from claimbench.analysis.estimate import Estimate
-from claimbench.analysis.kernel_probe import kernel_scores
-from claimbench.analysis.overlap import overlap
-from claimbench.analysis.paired import PairedVectors
+from claimbench.analysis.paired import PairedVectors, kernel_scores
 from claimbench.analysis.probe import Projection
 from claimbench.core.scores import items_of
 from claimbench.errors import NotApplicable

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from claimbench.analysis.methods import MAX_RANK, UNTIL_CHANCE, Method, UntilChance
+from claimbench.analysis.eraser import MAX_RANK, UNTIL_CHANCE, Method, UntilChance
 from claimbench.core.causal import VectorProtocol
 from claimbench.schema import Count, Positive, must_be
 

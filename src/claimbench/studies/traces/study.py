@@ -9,17 +9,26 @@ from typing import TYPE_CHECKING, Any
 
 from claimbench.core.causal import UNTRAINED_SEED
 from claimbench.core.claim import Facts, Measurement
-from claimbench.core.spec import Spec
+from claimbench.core.registry import Spec
 from claimbench.corpora.languages import UNKNOWN
 from claimbench.encoders.store import VectorStore
 from claimbench.errors import NotApplicable
 from claimbench.measures import Case, Key, Value
-from claimbench.studies.traces import between_models, exceptions, exporting
+from claimbench.studies.traces import between_models, exporting, transfers
 from claimbench.studies.traces.cells import TEMPLATES, TracesCells, family, is_between_datasets
 from claimbench.studies.traces.data import builtin
 from claimbench.studies.traces.data.pairs import PairSet
-from claimbench.studies.traces.pair_vectors import PairVectors, Site, first_pairs, require_cue, targets_of
-from claimbench.studies.traces.screening import Screened, screen, token_digests, unscreened
+from claimbench.studies.traces.pair_vectors import (
+    PairVectors,
+    Place,
+    Screened,
+    first_pairs,
+    require_cue,
+    screen,
+    targets_of,
+    token_digests,
+    unscreened,
+)
 
 if TYPE_CHECKING:
     from claimbench.analysis.erasure import Erasure
@@ -33,21 +42,21 @@ class Traces(TracesCells):
         """Also name the rows that were left out. The file's order is no part of a cache key."""
         return super().cached(cell, measure).with_details(left_out=self._rows_left_out(cell))
 
-    def _store(self, cell: Key | Site, also: Sequence[int] = (), untrained_seed: int | None = None) -> VectorStore:
+    def _store(self, cell: Key | Place, also: Sequence[int] = (), untrained_seed: int | None = None) -> VectorStore:
         model = self.models[cell.model]
         layers = [layer for layer in self.layers(cell.model) if 0 <= layer <= model.source.layers]
         return self.protocol.store(model, [*layers, *also], untrained_seed, self.language_of(cell.dataset) or UNKNOWN)
 
     @lru_cache  # noqa: B019 - a study lives as long as its process
-    def _screened(self, site: Site) -> Screened:
-        data, role = self.data(site.dataset), str(site.role)
-        if site.dataset in builtin.NAMES:
+    def _screened(self, place: Place) -> Screened:
+        data, role = self.data(place.dataset), str(place.role)
+        if place.dataset in builtin.NAMES:
             return unscreened(data, role)
-        reads_ahead = site.is_echo or self.models[site.model].source.objective != "causal"
-        return screen(data, role, token_digests(self.models[site.model], targets_of(data)), reads_ahead)
+        reads_ahead = place.is_echo or self.models[place.model].source.objective != "causal"
+        return screen(data, role, token_digests(self.models[place.model], targets_of(data)), reads_ahead)
 
-    def _usable(self, cell: Key | Site, role: str | None = None) -> Screened:
-        return self._screened(Site(cell.model, cell.dataset, role or cell.role, None, cell.is_echo))
+    def _usable(self, cell: Key | Place, role: str | None = None) -> Screened:
+        return self._screened(Place(cell.model, cell.dataset, role or cell.role, None, cell.is_echo))
 
     def _rows_left_out(self, cell: Key) -> dict[str, list[int | str]]:
         """Name the rows of the user's file that are not usable, by reason."""
@@ -60,18 +69,18 @@ class Traces(TracesCells):
         """The other data sets of this run that share sentences with this one."""
         return [other for other in self.settings.datasets if other != name and family(other) == family(name)]
 
-    def _require_cue(self, cell: Key | Site) -> None:
+    def _require_cue(self, cell: Key | Place) -> None:
         if self.protocol.needs_echo(self.models[cell.model], cell.is_echo):
             require_cue(self.data(cell.dataset), str(cell.role))
 
-    def _vectors(self, cell: Key | Site, count: int | None = None) -> PairVectors:
+    def _vectors(self, cell: Key | Place, count: int | None = None) -> PairVectors:
         """Read the cell's vectors, or those of its first `count` pairs."""
         self._require_cue(cell)
         kin, usable = [self.data(name) for name in self._kin(cell.dataset)], self._usable(cell)
         usable = replace(usable, groups=dict(list(usable.groups.items())[:count]))
         return PairVectors.read(self._store(cell), self.data(cell.dataset), cell, kin, usable)
 
-    def _probing(self, vectors: PairVectors, cell: Key | Site, **options: Any) -> "Probing":
+    def _probing(self, vectors: PairVectors, cell: Key | Place, **options: Any) -> "Probing":
         from claimbench.studies.traces.probing import Probing
 
         model = self.models[cell.model]
@@ -79,15 +88,15 @@ class Traces(TracesCells):
         return Probing(vectors.array, vectors.words, self.protocol, self.seed, model.runtime.probe_device, **options)
 
     @lru_cache(maxsize=8)  # noqa: B019 - a study lives as long as its process
-    def _shared(self, site: Site) -> "Probing":
-        vectors, model = self._vectors(site).require_contrast(), self.models[site.model]
-        key = [site.role, site.layer, site.is_echo, self.inputs([site.model], [site.dataset])]
+    def _shared(self, place: Place) -> "Probing":
+        vectors, model = self._vectors(place).require_contrast(), self.models[place.model]
+        key = [place.role, place.layer, place.is_echo, self.inputs([place.model], [place.dataset])]
         keep, details = partial(model.cache.arrays, "fits", key), vectors.details(self.protocol.standardizes(model))
-        return self._probing(vectors, site, keep=keep, details=details)
+        return self._probing(vectors, place, keep=keep, details=details)
 
     def pair_vectors(self, cell: Key) -> "Probing":
         """Give the model's vectors of the cell's word, at its layer, in both sentences of each pair."""
-        return self._shared(Site.of(cell))
+        return self._shared(Place.of(cell))
 
     @lru_cache  # noqa: B019
     def untrained(self, *names: str) -> "Traces":
@@ -137,8 +146,8 @@ class Traces(TracesCells):
     def transfer_exception(self, cell: Key, transfer: Callable[[Key], Measurement]) -> Measurement:
         """Set what it removes at the cell's layer and role against what it does at others."""
         self.require(cell)
-        compared = exceptions.compared(cell, self.models[cell.model].source.layers)
-        return exceptions.lead(compared, partial(self._removed, transfer))
+        compared = transfers.compared(cell, self.models[cell.model].source.layers)
+        return transfers.lead(compared, partial(self._removed, transfer))
 
     @lru_cache  # noqa: B019
     def _matched(self, name: str) -> PairSet:

@@ -5,12 +5,12 @@ from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from claimbench.analysis.estimate import combine, intervals, least_value
+from claimbench.analysis.estimate import combine, intervals
 from claimbench.core.claim import Measurement
 from claimbench.errors import NotApplicable
-from claimbench.measures import Check, Key, Value
+from claimbench.measures import Check, Key, Value, least_value
 from claimbench.results.gain import turned
-from claimbench.studies.traces import exceptions, in_map, transfers
+from claimbench.studies.traces import in_map, transfers
 
 if TYPE_CHECKING:
     from claimbench.studies.traces.probing import Probing
@@ -27,7 +27,7 @@ def first_value(study: Any, cell: Key) -> Value:
 
 
 def _measure(study: Any, cell: Key) -> Measurement:
-    if cell.claim in exceptions.CLAIMS:
+    if cell.claim in transfers.EXCEPTIONS:
         return study.transfer_exception(cell, partial(_measure, study))
     if cell.claim in in_map.CLAIMS:
         return in_map.measured(study, cell)

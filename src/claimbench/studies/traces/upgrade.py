@@ -5,7 +5,7 @@ from typing import Any
 
 from claimbench.measures import Case, Dependencies
 from claimbench.results.run import Run
-from claimbench.studies.traces.rivals import NEEDS, matching_transfer
+from claimbench.studies.traces.transfers import BETWEEN_MODELS, matching_transfer
 
 _ON_BERT: dict[str, Any] = {"tested": ["google-bert/bert-base-uncased", "bert-base-uncased"]}
 _CLAIMS = dict.fromkeys(("separable", "erased", "closer", "preserved", "transfer-dataset"), _ON_BERT) | {
@@ -57,7 +57,7 @@ def _resting(run: Run, case: Case) -> Case:
         return case
     if key.claim == "transfer-dataset":
         return replace(case, rests_on=Dependencies.of([key], [key.variant]))
-    if key.claim in NEEDS:
+    if key.claim in BETWEEN_MODELS:
         models = {name: {"layers": run.model(name).layers or 1} for name in (key.model, key.variant)}
         return replace(case, rests_on=Dependencies.of([key, matching_transfer(key, key.variant, models)]))
     return case

@@ -9,7 +9,7 @@ PACKAGE = StudyPackage(
     bench=[Path("bench/test_use.py")],
     own_data=OwnData(
         *PAIRS_FLAG,
-        read=f"{__name__}.data.continuations:read_pairs",
+        read=f"{__name__}.data:read_pairs",
         columns=["a", "b", "next_a", "next_b"],
         question="Does the model use the difference, and what does erasing it cost?",
         needs="the columns a,b,next_a,next_b (the word that each sentence calls for)",

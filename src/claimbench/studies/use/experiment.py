@@ -20,9 +20,8 @@ from claimbench.measures import Items
 from claimbench.models.inference.activation_cache import ActivationCache
 from claimbench.models.model import Model
 from claimbench.models.site import Batch
-from claimbench.studies.use.behaviour import behaviour
-from claimbench.studies.use.data.contrasts import PREDICTION
-from claimbench.studies.use.trials import PREDICTING, Trial
+from claimbench.studies.use.data import PREDICTION
+from claimbench.studies.use.trials import PREDICTING, Trial, behaviour
 
 _ROUNDING = 1e-4  # of a vector's length
 RIVALS = 19  # a direction that is no better than these beats them all once in 20 times

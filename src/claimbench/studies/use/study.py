@@ -1,19 +1,21 @@
-"""The study's cells, and a measurement for each claim."""
+"""The study's settings, its cells, and a measurement for each claim."""
 
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import lru_cache
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Annotated
+
+from pydantic import Field
 
 from claimbench.core.claim import Measurement
 from claimbench.core.study import Study, Work, measured
 from claimbench.errors import InputError, NotApplicable, NotApplicableHere
 from claimbench.measures import Dependencies, Key
 from claimbench.models.model import Model
-from claimbench.studies.use.data import builtin
-from claimbench.studies.use.data.contrasts import ContrastSet
-from claimbench.studies.use.protocol import UseProtocol
+from claimbench.schema import Typed
+from claimbench.studies.use import data
+from claimbench.studies.use.data import ContrastSet
 from claimbench.support.layers import layer_numbers
 
 if TYPE_CHECKING:
@@ -27,6 +29,14 @@ _LEAST_LOG_ODDS = math.log(2)
 _CHANCE = 0.6  # an accuracy within 0.10 of a half, as for `erased`
 
 
+class UseProtocol(Typed):
+    """cases/use.toml has the values, and the reasons for them."""
+
+    fitted: Annotated[int, Field(ge=6)]
+    edited: Annotated[int, Field(ge=6)]
+    depths: Annotated[list[Annotated[float, Field(ge=0, lt=1)]], Field(min_length=1)]
+
+
 class Use(Study):
     data_type = ContrastSet
     protocol_type = UseProtocol
@@ -34,7 +44,7 @@ class Use(Study):
     reads_options_and_layers = False
 
     def load(self, name: str) -> ContrastSet:
-        return builtin.load(name)
+        return data.load(name)
 
     def layers(self, model: str) -> list[int]:
         source = self.models[model].source
@@ -101,7 +111,7 @@ class Use(Study):
     @measured
     def behaves(self, cell: Key) -> Measurement:
         if not (pairs := self.data(cell.dataset)).is_matched:
-            from claimbench.studies.use.behaviour import on_every_pair
+            from claimbench.studies.use.trials import on_every_pair
 
             return on_every_pair(self.models[cell.model], pairs.items)
         experiment, dropped = self._experiment(cell.model, cell.dataset)
@@ -143,7 +153,7 @@ class Use(Study):
         accuracy = self.behaves(Key("behaves", cell.model, cell.dataset)).values["accuracy"]
         if accuracy.high <= _CHANCE and found.values["effect"].high < self._least_effect:
             found = replace(found, doubt="the unedited model is at chance on this task, so a small effect says little")
-        return found if cell.dataset in builtin.NAMES else found.with_details(dropped=dropped)
+        return found if cell.dataset in data.NAMES else found.with_details(dropped=dropped)
 
     @measured
     def erasure_cost(self, cell: Key) -> Measurement:

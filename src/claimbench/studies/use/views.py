@@ -7,8 +7,9 @@ from claimbench.reporting.charts import Chart, Panel, Series
 from claimbench.reporting.tables import Cell, Table
 from claimbench.reporting.views import Brief, Views
 from claimbench.results.record import Record
-from claimbench.studies.use.data import builtin
-from claimbench.studies.use.data.contrasts import ROLES
+from claimbench.studies.use import data
+from claimbench.studies.use.data import ROLES
+from claimbench.support.sequences import grouped
 
 METHOD = (
     "These claims are in neither paper. They follow amnesic probing (Elazar et al., 2021), AlterRep "
@@ -44,14 +45,14 @@ def _lines(cases: list[Case], value: str) -> list[Series]:
         layers, found = [case.key.layer or 0 for case in own], [case.values[value] for case in own]
         if value == "ceiling":
             return Series(f"{role}, whole vector", layers, [each.value for each in found], "dashed", meaning=role)
-        margins = [each.margin for each in found] if value == "effect" else []
-        return Series(role, layers, [each.value for each in found], error=margins, meaning=role)
+        bars = [(each.low, each.high) for each in found] if value == "effect" else []
+        return Series(role, layers, [each.value for each in found], meaning=role, y_intervals=bars)
 
-    return [line(*each) for each in lookups.grouped(cases, lambda case: str(case.key.role)).items()]
+    return [line(*each) for each in grouped(cases, lambda case: str(case.key.role)).items()]
 
 
 def _effect_rows(cases: list[Case]) -> list[list[Panel]]:
-    by_dataset = lookups.grouped(cases, lambda case: case.key.dataset)
+    by_dataset = grouped(cases, lambda case: case.key.dataset)
     panels = [
         Panel(f"{own[0].key.model}\n{dataset}", _lines(own, "effect"), "layer", "effect", share=True)
         for dataset, own in by_dataset.items()
@@ -65,7 +66,7 @@ def _read_rows(cases: list[Case]) -> list[list[Panel]]:
             Panel(f"{title}: a probe reads", _lines(own, "probe_accuracy"), "layer", "accuracy", chance=True),
             Panel(f"{title}: the whole vector gives", _lines(own, "ceiling"), "layer", "effect", share=True),
         ]
-        for title, own in lookups.grouped(cases, lambda case: f"{case.key.model}\n{case.key.dataset}").items()
+        for title, own in grouped(cases, lambda case: f"{case.key.model}\n{case.key.dataset}").items()
     ]
 
 
@@ -85,7 +86,7 @@ def figures(record: Record) -> list[Chart]:
 
 
 def examples(dataset: str) -> list[str]:
-    variants = builtin.load(dataset).items[0].variants if dataset in builtin.NAMES else ()
+    variants = data.load(dataset).items[0].variants if dataset in data.NAMES else ()
     return [f"[{each.word}]".join(each.gap) for each in variants]
 
 

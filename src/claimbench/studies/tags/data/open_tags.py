@@ -12,8 +12,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from claimbench.corpora.downloading import RemoteFile
-from claimbench.corpora.pinned_corpus import PinnedCorpus
+from claimbench.corpora.downloading import PinnedCorpus, RemoteFile
 from claimbench.corpora.reading import Reading
 from claimbench.corpora.table_file import Row
 from claimbench.corpora.text_files import tidy

@@ -4,22 +4,21 @@ import html
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from claimbench.corpora.bad_rows import BadRows
-from claimbench.corpora.reading import Reading
+from claimbench.corpora.reading import BadRows, Prepared, Preparer, Reading
 from claimbench.corpora.table_file import Row, read_table
 from claimbench.corpora.text_files import MAX_SENTENCE, tidy
 from claimbench.errors import InputError
-from claimbench.studies.tags.data.sentences import TAG_COLUMNS, TagSet
+from claimbench.files import user_path
+from claimbench.studies.tags.data.sentences import PROPERTIES, TAG_COLUMNS, TagSet
 from claimbench.studies.tags.data.tags_file import final_word, tag_items
 
 MIN_TOKENS = 3
 MAX_RECORD = 100_000  # characters
 NO_SENTENCE = "no sentence ends in ja, ne, nicht or oder"
 TOO_SHORT = f"under {MIN_TOKENS} tokens"
-
 _EMOTICON = re.compile(
     r"""(?<![\d/])(?:[:;]['`-]?[)(\]\[]+|[:;]-?[DPpOo*/\\|]+(?![\w/]))
     | (?<!\S)(?:[xX]D+|=[)(D]+|\(-?[:;]|[-oO0][._]+[-oO0]|</?3+)(?!\w) | \^[_.-]*\^+
@@ -113,3 +112,26 @@ def _without_markup(sentence: str) -> str:
 
 def _has_word(token: str) -> bool:
     return any(map(str.isalnum, token))
+
+
+def _prepare(source: str, reading: Reading) -> Prepared:
+    tags, ids = read_records(user_path(source), reading)
+    records = len(tags.items) + sum(tags.dropped.values())
+    return Prepared(_tag_rows(tags, ids), tags.dropped, f"{len(tags.items):,} sentences", f"{records:,} records")
+
+
+def _tag_rows(tags: TagSet, ids: Mapping[str, str]) -> list[dict[str, str]]:
+    return [
+        {
+            "id": ids[item.text],
+            "corpus": item.corpus or "",
+            "text": item.text,
+            "word": item.word,
+            "label": {True: "tag", False: "no-tag", None: ""}[item.is_tag],
+            **{name: getattr(item, name) or "" for name in PROPERTIES},
+        }
+        for item in tags.items
+    ]
+
+
+PREPARER = Preparer("records", "raw German records in a column `text`", _prepare, [("text",)])

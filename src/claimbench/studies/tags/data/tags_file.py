@@ -8,8 +8,7 @@ from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 
-from claimbench.corpora.bad_rows import BadRows
-from claimbench.corpora.reading import Reading, folded
+from claimbench.corpora.reading import BadRows, Reading, folded
 from claimbench.corpora.spans import Span
 from claimbench.corpora.table_file import Row, read_table
 from claimbench.errors import InputError

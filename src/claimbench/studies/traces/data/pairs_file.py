@@ -8,13 +8,12 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from claimbench.corpora import parsing, sentence_pairs
-from claimbench.corpora.conllu_file import read_trees
-from claimbench.corpora.reading import Reading, folded
+from claimbench.corpora import parsing, sentence_pairs, spans
+from claimbench.corpora.reading import Prepared, Preparer, Reading, folded
 from claimbench.corpora.sentence_pairs import CONLLU
 from claimbench.corpora.table_file import FileTable, Row
 from claimbench.corpora.text_files import tidy
-from claimbench.corpora.trees import Tree
+from claimbench.corpora.trees import Tree, read_trees
 from claimbench.errors import InputError
 from claimbench.studies.traces.data import roles
 from claimbench.studies.traces.data.pairs import SENTENCE_COLUMNS, Pair, PairSet
@@ -154,3 +153,28 @@ def _alternation(rows: Sequence[Row]) -> str | None:
             raise row.error(f"{cause}; give each its own file")  # the file's fault, and not that of a row
     name = folded(named[0]["alternation"]) if named else None
     return name if name in SENTENCE_COLUMNS else None
+
+
+def _prepare(source: str, reading: Reading) -> Prepared:
+    pairs = read_pairs(source, reading)
+    count = len({(pair.a, pair.b) for pair in pairs.items})
+    return Prepared(_pair_rows(pairs), pairs.dropped, f"{len(pairs.items):,} targets in {count:,} pairs")
+
+
+def _pair_rows(pairs: PairSet) -> list[dict[str, str]]:
+    return [
+        {
+            "a": pair.a,
+            "b": pair.b,
+            "role": pair.role,
+            "word_a": spans.name(pair.span_a, pair.a),
+            "word_b": spans.name(pair.span_b, pair.b),
+            "lemma": pair.lemma,
+            "alternation": pairs.alternation or "",
+            "language": pairs.language or "",
+        }
+        for pair in pairs.items
+    ]
+
+
+PREPARER = Preparer("pairs", "sentence pairs, or A.conllu,B.conllu", _prepare, FORMS, CONLLU)

@@ -1,23 +1,25 @@
 """The figures of Celikkanat et al. (2020), from a record."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from statistics import fmean
 from typing import Any
 
 from claimbench.measures import Case
 from claimbench.reporting import lookups
-from claimbench.reporting.chart_layout import Kind, Rows, is_detailed, lay_out, wrapped
+from claimbench.reporting.chart_layout import Kind, Rows, in_rows, is_detailed, lay_out
 from claimbench.reporting.charts import Chart, Panel, Series
 from claimbench.results.record import Record
 from claimbench.studies.traces.data.pairs import SENTENCE_COLUMNS
 from claimbench.studies.traces.transfers import BETWEEN_DATASETS, BETWEEN_ROLES
 from claimbench.studies.traces.views.paper_tables import DISTANCES, erasure_words
+from claimbench.support.sequences import grouped
 
 
 def _by_role(series: Callable[[list[Case]], list[Series]], y: str, chance: bool = False) -> Rows:
     def rows(cases: list[Case]) -> list[list[Panel]]:
-        groups = lookups.grouped(cases, lambda case: f"{case.key.model}\n{case.key.role or ''}")
-        return wrapped([Panel(title, series(group), "layer", y, chance) for title, group in groups.items()])
+        groups = grouped(cases, lambda case: f"{case.key.model}\n{case.key.role or ''}")
+        return in_rows([Panel(title, series(group), "layer", y, chance) for title, group in groups.items()])
 
     return rows
 
@@ -41,10 +43,12 @@ def _transfer_series(cases: list[Case]) -> list[Series]:
     def line(label: str, own: list[Case], when: str, meaning: str) -> Series:
         accuracy = [case.values[when].value for case in own]
         spread = [case.details.get("spread", {}).get(when, 0.0) for case in own]
-        return Series(label, _layers(own), accuracy, "dashed" if when == "before" else "solid", spread, meaning=meaning)
+        bars = [(mean - each, mean + each) for mean, each in zip(accuracy, spread, strict=True)]
+        line = Series(label, _layers(own), accuracy, meaning=meaning, y_intervals=bars)
+        return replace(line, style="dashed") if when == "before" else line
 
     series: list[Series] = []
-    for (claim, source), own in lookups.grouped(cases, lambda case: (case.key.claim, case.key.variant)).items():
+    for (claim, source), own in grouped(cases, lambda case: (case.key.claim, case.key.variant)).items():
         # The templates are the one source of each built-in set, so they share a colour.
         meaning = "templates" if str(source).startswith("templ-") else str(source)
         origin = f"role {source}" if claim in BETWEEN_ROLES else source
@@ -61,12 +65,12 @@ def _accuracy_rows(cases: list[Case]) -> list[list[Panel]]:
         return Series(f"{name}, after", _layers(own), accuracy, "dashed", meaning=name)
 
     panels = []
-    for model, of_model in lookups.grouped(cases, lambda case: case.key.model).items():
-        lines = lookups.grouped(of_model, lambda case: (case.key.claim, case.key.role))
+    for model, of_model in grouped(cases, lambda case: case.key.model).items():
+        lines = grouped(of_model, lambda case: (case.key.claim, case.key.role))
         panels.append(
             Panel(model, [line(*place, own) for place, own in lines.items()], "layer", "accuracy", chance=True)
         )
-    return wrapped(panels)
+    return in_rows(panels)
 
 
 def _mds_rows(record: Record) -> Rows:
@@ -88,7 +92,7 @@ def _mds_rows(record: Record) -> Rows:
                 ]
                 title = f"{case.key.model}\n{case.key.role}, layer {case.key.layer}, {when}"
                 panels[when].append(Panel(title, series, extent=extent))
-        return [row for both in zip(*map(wrapped, panels.values()), strict=True) for row in both]
+        return [row for both in zip(*map(in_rows, panels.values()), strict=True) for row in both]
 
     return rows
 
@@ -96,7 +100,7 @@ def _mds_rows(record: Record) -> Rows:
 def _curve_rows(cases: list[Case]) -> list[list[Panel]]:
     def panel(name: str) -> Panel:
         lines = []
-        for role, own in lookups.grouped(cases, lambda case: case.key.role).items():
+        for role, own in grouped(cases, lambda case: case.key.role).items():
             # Curves that stop at chance differ in length, and a mean must be over the same ones at every rank.
             means = [fmean(at_rank) for at_rank in zip(*(case.details["curve"][name] for case in own), strict=False)]
             lines.append(Series(role or "word", own[0].details["curve"]["rank"][: len(means)], means))
@@ -112,10 +116,10 @@ def _eraser_size_rows(cases: list[Case]) -> list[list[Panel]]:
         return Series(role or "word", curves[0]["lemmas"], accuracy)
 
     panels = []
-    for dataset, own in lookups.grouped(cases, lambda case: case.key.dataset).items():
-        lines = [line(*each) for each in lookups.grouped(own, lambda case: case.key.role).items()]
+    for dataset, own in grouped(cases, lambda case: case.key.dataset).items():
+        lines = [line(*each) for each in grouped(own, lambda case: case.key.role).items()]
         panels.append(Panel(f"{own[0].key.model}\n{dataset}", lines, "the eraser's lemmas", "accuracy", chance=True))
-    return wrapped(panels)
+    return in_rows(panels)
 
 
 def figures(record: Record) -> list[Chart]:
@@ -163,7 +167,7 @@ def figures(record: Record) -> list[Chart]:
         _accuracy_rows,
     )
     probed = [case for case in lookups.cases_of(record, "separable", "erased") if "accuracy" in case.values]
-    by_dataset = lookups.grouped(probed, lambda case: case.key.dataset)
+    by_dataset = grouped(probed, lambda case: case.key.dataset)
     templates_first = sorted(by_dataset, key=lambda dataset: not dataset.startswith("templ-"))
     charts: list[Chart] = []
     for rank, dataset in enumerate(templates_first[: None if is_detailed(record) else 2]):
@@ -178,7 +182,7 @@ def figures(record: Record) -> list[Chart]:
         (transfer, [case for case in transfers if {"before", "after"} <= case.values.keys()]),
     ]
     for kind, cases in for_each_dataset:
-        for dataset, own in lookups.grouped(cases, lambda case: case.key.dataset).items():
+        for dataset, own in grouped(cases, lambda case: case.key.dataset).items():
             charts += lay_out(record, kind, own, [dataset])
     charts += lay_out(record, curves, lookups.cases_with(record, "curve", "erased"))
     return [*charts, *lay_out(record, eraser_size, lookups.cases_with(record, "by_size", "erased-fresh"))]

@@ -10,6 +10,7 @@ from claimbench.reporting import lookups
 from claimbench.reporting.tables import Cell, Table, without_empty_columns
 from claimbench.results.record import Record
 from claimbench.studies.traces.transfers import BETWEEN_DATASETS, BETWEEN_ROLES
+from claimbench.support.sequences import grouped
 
 DISTANCES = {"pairwise": 1, "global_inter": 2, "same_word": 3, "global_intra": 4}  # to the paper's equation
 _NUMBERED = {"templ": "1", "sick": "2"}
@@ -74,7 +75,7 @@ def _accuracy(record: Record, family: str, cases: list[Case]) -> Table:
         column = f"{case.key.role or ''} {step[case.key.claim]}".strip()
         return {column: case.values["accuracy"].value, f"{column} paper": case.paper}
 
-    published = lookups.grouped((c for c in cases if c.paper is not None), lambda c: (c.key.model, c.key.claim))
+    published = grouped((c for c in cases if c.paper is not None), lambda c: (c.key.model, c.key.claim))
     notes = ["The paper's figure stands in the column to the right of ours."] if published else []
     for (model, claim), group in published.items():
         mean = fmean(abs(c.values["accuracy"].value - c.paper) for c in group if c.paper is not None)
@@ -139,7 +140,7 @@ def paper_tables(record: Record) -> dict[str, Table]:
     """File name to table, for those that the record has cases for."""
     measured = [case for case in lookups.cases_of(record, "separable", "erased") if "accuracy" in case.values]
     main = (case for case in measured if case.key.variant is None)
-    families = lookups.grouped(main, lambda case: re.sub(r"(?<=.)-(pas|neg)$", "", case.key.dataset))
+    families = grouped(main, lambda case: re.sub(r"(?<=.)-(pas|neg)$", "", case.key.dataset))
     tables = {}
     for family in sorted(families, key=lambda family: (_NUMBERED.get(family, "9"), family)):
         name = f"table-{_NUMBERED[family]}" if family in _NUMBERED else f"accuracy-{family}"

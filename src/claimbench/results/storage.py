@@ -1,27 +1,59 @@
-"""The scores and noise draws in results.json, packed; and the sentences beside it (docs/reference/results.md)."""
+"""A record's cases as results.json holds them, and the sentences beside it (docs/reference/results.md)."""
 
+import functools
 import json
 import zlib
 from base64 import b64decode, b64encode
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-from claimbench.measures import Case, Items
+from pydantic import TypeAdapter
+
+from claimbench.measures import Case, Dependencies, Items, Key
+from claimbench.reasons import Reason
 
 SENTENCES = "sentences.json"
 _BULKY = 2000  # characters of JSON. Such a detail is a figure's points, which would swell a committed baseline
+_adapter: Callable[[type], TypeAdapter[Any]] = functools.cache(TypeAdapter)
+
+
+def case_to_json(case: Case) -> dict[str, Any]:
+    """Give the case without its items, in exact builtin types: xdist cannot carry a numpy.float64."""
+    cause = {"code": case.reason.code, **case.reason.arguments} if isinstance(case.reason, Reason) else None
+    return {
+        **case.key._asdict(),
+        "verdict": case.verdict.value,
+        "reason": case.reason and str(case.reason),
+        **({"cause": cause} if cause else {}),
+        "paper": case.paper,
+        "values": {
+            name: {"value": float(v.value), "low": float(v.low), "high": float(v.high)}
+            | {"noise": [float(draw) for draw in v.noise]}
+            for name, v in case.values.items()
+        },
+        "checks": [check.to_json() for check in case.checks],
+        "details": case.details,
+        "known": case.known,
+    } | ({"rests_on": _adapter(Dependencies).dump_python(case.rests_on, mode="json")} if case.rests_on else {})
+
+
+def case_from_json(data: dict[str, Any]) -> Case:
+    """Read what `case_to_json` gave. `items` may hold the fields of its Items."""
+    case = _adapter(Case).validate_python(data | {"key": {name: data[name] for name in Key._fields}, "items": None})
+    if cause := dict(data.get("cause") or {}):
+        case = replace(case, reason=Reason.stored(case.reason or "", cause.pop("code"), cause))
+    return replace(case, items=Items.from_json(data["items"])) if data.get("items") else case
 
 
 def packed(*columns: tuple[Any, ...]) -> str:
     return b64encode(zlib.compress(json.dumps(columns, separators=(",", ":"), allow_nan=False).encode())).decode()
 
 
-_packed_once = lru_cache(maxsize=2**13)(packed)  # a run saves its record again and again
+_packed_once = functools.lru_cache(maxsize=2**13)(packed)  # a run saves its record again and again
 
 
 def unpacked(text: str) -> list[tuple[Any, ...]]:
@@ -34,7 +66,7 @@ def unpacked(text: str) -> list[tuple[Any, ...]]:
 def pack(cases: Sequence[Case]) -> tuple[list[str], list[dict[str, Any]], str]:
     """Give the sets of items, each once; the cases as JSON with their scores; and all of their values' noise draws."""
     sets: dict[str, int] = {}
-    stored = [case.to_json() for case in cases]
+    stored = [case_to_json(case) for case in cases]
     for entry, items in zip(stored, (case.items for case in cases), strict=True):
         details = entry["details"]
         if bulky := {
@@ -65,7 +97,7 @@ def unpack(sets: Sequence[str], stored: Sequence[dict[str, Any]], noise: str | N
     def with_items(entry: dict[str, Any]) -> Case:
         if bulky := entry.pop("packed_details", None):
             entry["details"] |= dict(unpacked(bulky))
-        case = Case.from_json(entry)
+        case = case_from_json(entry)
         if not (own := entry.get("scores")):
             return case
         (ids, groups, rows, *later), (scores, margins) = named[own["set"]], unpacked(own["packed"])

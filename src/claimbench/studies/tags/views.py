@@ -1,7 +1,13 @@
-"""The study in plain words, for the closing table, the page and `claimbench show`."""
+"""The study in plain words, and the figure of Clausen (2023). Its tables travel in the cases' details."""
 
-from claimbench.reporting.views import Brief
+from claimbench.measures import Case
+from claimbench.reporting import lookups
+from claimbench.reporting.chart_layout import Kind, is_detailed, lay_out
+from claimbench.reporting.charts import Chart, Panel, Series
+from claimbench.reporting.views import Brief, Views
+from claimbench.results.record import Record
 from claimbench.studies.tags.data import tags_file
+from claimbench.support.sequences import grouped
 
 _APART = "Tags lie apart from no-tags"
 BRIEFS = {
@@ -58,3 +64,46 @@ def examples(dataset: str) -> list[str]:
         f"{next(item.text for item in items if item.is_tag is is_tag)} ({name})"
         for is_tag, name in ((True, "tag"), (False, "no-tag"))
     ]
+
+
+def _pca_rows(cases: list[Case]) -> list[list[Panel]]:
+    rows = []
+    for case in cases:
+        pca = case.details["pca"]
+        classes = [
+            f"{word} ({'tag' if tag else 'no-tag'})" for word, tag in zip(pca["word"], pca["is_tag"], strict=True)
+        ]
+        clusters = [None if cluster is None else f"cluster {cluster}" for cluster in pca["cluster"]]
+        for by, labels in (("word", classes), (f"cluster, k = {pca['k']}", clusters)):
+            row = []
+            for axis in (1, 2):
+                series = []
+                for label in sorted(set(filter(None, labels)), key=lambda label: (label.endswith("(no-tag)"), label)):
+                    points = [point for point, own in zip(pca["points"], labels, strict=True) if own == label]
+                    tag = label.removesuffix("(no-tag)") + "(tag)" if label.endswith("(no-tag)") else ""
+                    series.append(Series(label, [p[0] for p in points], [p[axis] for p in points], "points", tag))
+                row.append(Panel(f"{case.key.model}\nby {by}", series, "component 1", f"component {axis + 1}"))
+            rows.append(row)
+    return rows
+
+
+def figures(record: Record) -> list[Chart]:
+    kind = Kind(
+        "pca",
+        "Principal components of the final words",
+        "Above: every item, by word and class. Below: the tags, by k-means cluster of the full vectors.",
+        _pca_rows,
+    )
+    cases = lookups.cases_with(record, "pca", "tag-forms") if is_detailed(record) else []
+    by_corpus = grouped(cases, lambda case: (case.key.dataset, case.key.variant))
+    return [chart for of, own in by_corpus.items() for chart in lay_out(record, kind, own, list(filter(None, of)))]
+
+
+VIEWS = Views(
+    citation="Clausen, 2023",
+    charts=figures,
+    files=["figures/pca-*"],
+    briefs=BRIEFS,
+    terms=TERMS,
+    examples=examples,
+)

@@ -1,1 +1,0 @@
-"""Claims that are one decorated function (docs/own-claims.md)."""
