@@ -8,6 +8,8 @@ import pytest
 from filelock import FileLock
 from hypothesis import settings
 
+from claimbench.models.inference import prefix_tree
+
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("seeded")
 os.environ["HF_HUB_OFFLINE"] = "1"  # the tests download nothing
@@ -173,3 +175,11 @@ def file(tmp_path):
         return str(tmp_path / name)
 
     return write
+
+
+@pytest.fixture
+def passes(monkeypatch):
+    """The trees that are fed."""
+    seen, inputs = [], prefix_tree.inputs
+    monkeypatch.setattr(prefix_tree, "inputs", lambda batch, *rest: seen.extend(batch) or inputs(batch, *rest))
+    return seen

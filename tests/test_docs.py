@@ -1,5 +1,6 @@
 """The docs' Python examples run as they stand, and their links lead somewhere. test_guides.py runs their commands."""
 
+import inspect
 import re
 import runpy
 import shutil
@@ -7,7 +8,9 @@ import subprocess
 import sys
 
 import pytest
+import transformers
 
+import claimbench
 from claimbench.core import profiles, registry
 from claimbench.runner import settings
 from claimbench.support import suite
@@ -15,12 +18,14 @@ from claimbench.support import suite
 PAGES = sorted(page for pattern in ("*.md", "report/README.md", "docs/**/*.md") for page in suite.ROOT.glob(pattern))
 
 
-def examples(page):
-    return re.findall(r"^```python\n(.*?)^```", page.read_text(encoding="utf-8"), re.DOTALL | re.MULTILINE)
+def examples(page, language="python"):
+    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(encoding="utf-8"), re.DOTALL | re.MULTILINE)
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("page", [page for page in PAGES if examples(page)], ids=lambda page: page.name)
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if examples(page) and page.name != "studies.md"], ids=lambda page: page.name
+)
 def test_a_pages_examples_run_in_order(page, tiny_model, tmp_path):
     """A folder under the name of the examples' model stands in for the download."""
     shutil.copytree(tiny_model(), tmp_path / "distilbert" / "distilbert-base-uncased")
@@ -41,12 +46,49 @@ def test_the_readmes_claim_has_ten_lines_and_prints_what_it_shows(bench, agreein
     assert len(source.splitlines()) <= 10 and row in run.text and row in readme.read_text(encoding="utf-8")
 
 
-def test_the_bench_function_in_the_docs_is_that_of_the_example_that_is_run():
-    [shown] = examples(suite.ROOT / "docs" / "studies.md")
-    source = (suite.ROOT / "tests/samples/third-paper-0.2.0/claimbench_identity/test_identity.py").read_text(
-        encoding="utf-8"
-    )
-    assert set(shown.splitlines()) <= set(source.splitlines())
+@pytest.mark.parametrize(("language", "file"), [("python", "claims.py"), ("toml", "identity.toml")])
+def test_the_guide_to_studies_shows_the_example_that_its_commands_run(language, file):
+    [shown] = examples(suite.ROOT / "docs" / "studies.md", language)
+    assert shown in (suite.ROOT / "examples/third-paper/claimbench_identity" / file).read_text(encoding="utf-8")
+
+
+def test_the_claim_on_a_classifier_runs_as_it_stands(bench, tiny_model, tmp_path, monkeypatch):
+    [source] = (each for each in examples(suite.ROOT / "docs" / "own-claims.md") if "pytest.fixture" in each)
+    (tmp_path / "of_classifier.py").write_text(source)
+    labels = {0: "NEGATIVE", 1: "POSITIVE"}
+    network = transformers.AutoModelForSequenceClassification.from_pretrained(tiny_model(), id2label=labels)
+    for part in (network, transformers.AutoTokenizer.from_pretrained(tiny_model())):
+        part.save_pretrained(tmp_path / "my-classifier")
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    cases = bench("of_classifier.py").record.cases
+    assert {case.key.variant: len(case.items.ids) for case in cases} == {"like": 32, "enjoy": 32}
+
+
+def test_every_block_of_code_is_of_a_kind_that_a_test_runs_or_reads():
+    fences = {
+        fence for page in PAGES for fence in re.findall(r"^```(.+)", page.read_text(encoding="utf-8"), re.MULTILINE)
+    }
+    assert fences == {"sh", "python", "csv", "toml", "json", "text"}
+
+
+def test_every_make_command_exists():
+    named = {name for page in PAGES for name in re.findall(r"`make ([\w-]+)", page.read_text(encoding="utf-8"))}
+    assert "report" in named
+    assert named <= set(re.findall(r"^([\w-]+):", (suite.ROOT / "Makefile").read_text(), re.MULTILINE))
+
+
+def test_the_manual_stays_short():
+    manual = [suite.ROOT / "README.md", *suite.ROOT.glob("docs/**/*.md")]
+    assert sum(len(page.read_text(encoding="utf-8").split()) for page in manual) < 17_000
+
+
+def test_every_public_function_documents_its_arguments():
+    for name, members in runpy.run_path(str(suite.ROOT / "tools" / "reference.py"))["_PYTHON"].items():
+        owner = getattr(claimbench, name)
+        for function in filter(inspect.isroutine, [owner, *(getattr(owner, each) for each in members.split())]):
+            parameters = inspect.signature(function).parameters.keys() - {"self", "unnamed"}
+            assert parameters <= set(re.findall(r"\w+", inspect.getdoc(function))), function
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(suite.ROOT)))

@@ -9,6 +9,7 @@ import shlex
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 import tiny
@@ -26,7 +27,7 @@ from claimbench.support import suite
 
 MASKED = ["distilbert/distilbert-base-uncased", "google-bert/bert-base-uncased", "google-bert/bert-large-uncased"]
 MASKED += ["google-bert/bert-base-german-cased", "my-model", "my-run/checkpoint-1", "my-run/checkpoint-2"]
-CAUSAL = ["distilbert/distilgpt2", "openai-community/gpt2", "openai-community/gpt2-large"]
+CAUSAL = ["distilbert/distilgpt2", "openai-community/gpt2", "openai-community/gpt2-large", "my-gpt2"]
 SMALL = {"pairs": 60, "control_pairs": 40, "splits": 4, "fitted": 24, "edited": 24, "causal_pairs": 2}
 SMALL |= {"masked_pairs": 2, "starts": 1, "repeats": 2, "most_training": 160, "epochs": 1}
 
@@ -80,6 +81,15 @@ def install(sources, site):
     subprocess.run([sys.executable, "-m", "pip", "install", *options, *sources], cwd=suite.ROOT, check=True)
 
 
+def make(target, folder, profile):
+    """Run a target in the checkout, with this environment in place of the one that it would build."""
+    on_tiny_model = f"--model={folder / 'my-model'} --profile={profile} --claim=separable --fail-on=errors --no-report"
+    options = {"bench": f"{on_tiny_model} --report-dir={folder / 'made'}", "test": "tests/test_study_rows.py"}
+    command = ["make", "--assume-old=.venv/installed", f"BIN={Path(sys.executable).parent}", f"ARGS={options[target]}"]
+    subprocess.run([*command, target], cwd=suite.ROOT, check=True)
+    assert load(folder / "made").finding("separable", str(folder / "my-model")).is_judged
+
+
 def in_new_process(program, arguments, site=None):
     environment = os.environ | ({"PYTHONPATH": str(site)} if site else {})
     return subprocess.run([sys.executable, "-m", program, *arguments], env=environment).returncode
@@ -96,6 +106,8 @@ def test_a_pages_commands_run_in_order(page, folder, shrunk, monkeypatch, reques
         for program, *arguments in block:
             if program == "pip":
                 install(arguments[1:], site := folder / "site")
+            elif program == "make":
+                make(*arguments, folder, request.getfixturevalue("tiny_profile"))
             elif program == "cp":
                 shutil.copy(*arguments)
             elif program == "pytest":
@@ -108,15 +120,6 @@ def test_a_pages_commands_run_in_order(page, folder, shrunk, monkeypatch, reques
                 if "identity" in arguments:
                     arguments.append("--model=my-model")
                 assert (in_new_process(program, arguments, site) if site else main(arguments)) == 0, arguments
-
-
-@pytest.mark.slow
-def test_pytest_bench_runs_in_a_clone(tiny_model, tiny_profile, tmp_path, monkeypatch):
-    assert "`pytest bench -n auto`" in (suite.ROOT / "README.md").read_text(encoding="utf-8")
-    monkeypatch.chdir(suite.ROOT)
-    options = [f"--model={tiny_model()}", f"--profile={tiny_profile}", f"--report-dir={tmp_path}", "--claim=separable"]
-    assert in_new_process("pytest", ["bench", "-n", "auto", "--fail-on=errors", "--no-report", *options]) == 0
-    assert load(tmp_path).finding("separable", str(tiny_model())).is_judged
 
 
 def test_the_guides_files_are_read_as_they_stand(tmp_path, bench, tiny_model):

@@ -3,7 +3,9 @@
 python tools/gate_power.py FOLDER --data-dir=DIR [--model=NAME]
 
 DIR holds ud/en_pud-ud-test.conllu for the perplexity, and ud/en_ewt-ud-dev.conllu for the fine-tuning. Each run is
-kept in FOLDER, so the same command resumes. It prints the table of the docs, and then the gate's words for each change.
+kept in FOLDER, so the same command resumes. It prints a table, of which the docs have a part, and then the gate's
+words for each change. Quantizing and pruning change the blocks' matrices. Noise is Gaussian, as a share of each
+tensor's spread.
 """
 
 import argparse

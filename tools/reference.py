@@ -16,6 +16,7 @@ from claimbench.runner.settings import add_flags
 
 FOLDER = Path(__file__).parents[1] / "docs" / "reference"
 _MARK = "<!-- written by tools/reference.py -->"
+_IN_FULL = ("claim", "Scores")  # with their arguments, since every claim uses them
 # In the order of the page, each with the members that users call.
 _PYTHON = {
     "claim": "",
@@ -76,25 +77,25 @@ def options() -> Iterator[str]:
                 plain.append(f"`{_spelt(action)}`")
             else:
                 yield f"- `{_spelt(action)}`: {(action.help or COMMANDS[command]) % vars(action)}"
-        yield from [f"- {', '.join(plain)}"] * bool(plain)
+        if plain:
+            yield f"- {', '.join(plain)}"
 
 
 def claims() -> Iterator[str]:
     yield f"# Claims\n\n{_MARK}\n"
-    yield "Each entry has a claim's id, its section in the paper, and when a case holds. `claimbench show ID` tells"
-    yield "more, and [Method](method.md) explains the measures. A claim that is not"
-    yield "marked as quality is a description for [the gate](gate-rules.md)."
+    yield "`claimbench show ID` gives a claim's source and threshold, and [Method](method.md) explains the"
+    yield "measures. A star marks a claim of quality for [the gate](gate-rules.md)."
     for name, spec in registry.load().studies.items():
-        yield f"\n## {spec.title} (`{name}`)\n\nSource: {spec.paper}.\n"
+        yield f"\n## {spec.title} (`{name}`)\n"
         for claim in spec.claims.values():
-            source = f"control of `{claim.qualifies}`" if claim.qualifies else claim.section
-            source = "; ".join(filter(None, [source, "quality" if claim.kind == "quality" else None]))
-            yield f"- `{claim.id}`{f' ({source})' * bool(source)}: **{claim.statement}:** {claim.criterion}."
+            star, control = "\\*" if claim.kind == "quality" else "", " (control)" if claim.qualifies else ""
+            yield f"- `{claim.id}`{star}{control}: {claim.statement}."
 
 
 def _described(name: str, member: Any) -> tuple[str, str]:
-    """Give the signature without its annotations, and the docstring as Markdown."""
+    """Give the signature without its annotations, and the docstring's opening as Markdown."""
     text = inspect.getdoc(member) or ""
+    text = text if name in _IN_FULL else text.partition("\n\n")[0]
     if found := re.search(r"Args:\n((?: .*\n?)+)", text):
         entries = re.split(r"\n(?=\S)", textwrap.dedent(found[1]).strip())
         items = ("- `{}`: {}".format(*" ".join(entry.split()).split(": ", 1)) for entry in entries)
@@ -115,7 +116,8 @@ def python() -> Iterator[str]:
     if _PYTHON.keys() != set(claimbench.__all__):
         raise SystemExit("_PYTHON must list the names of claimbench.__all__")
     yield f"# The Python interface\n\n{_MARK}\n"
-    yield "All of these are in the package `claimbench`. [From Python](../python.md) has examples."
+    yield "All of these are in the package `claimbench`. Python's `help`, as in `help(claimbench.Model.loglikelihood)`,"
+    yield "explains every argument with its shape and unit. [From Python](../python.md) has examples."
     for name, members in _PYTHON.items():
         signature, text = _described(name, owner := getattr(claimbench, name))
         yield f"\n## {name}\n\n{f'`{signature}`' if signature != name else ''}".rstrip() + f"\n\n{text}"

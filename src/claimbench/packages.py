@@ -57,9 +57,9 @@ class OwnData:
 class StudyPackage:
     """Where a study's parts are. A relative path lies in the suite that is run, so that a clone's own files count."""
 
-    toml: Path
+    toml: Path  # the study's TOML file
     bench: Sequence[Path] = ()  # without any, each claim is judged on the method of its name
-    options: Sequence[Option] = ()
+    options: Sequence[Option] = ()  # their values are in the study's `context.options`
     own_data: OwnData | None = None
     views: str | None = None  # a `Views`: its tables and figures
     upgrade: str | None = None  # a function (run, cases) -> (run, cases), which adds what earlier records lack

@@ -80,7 +80,8 @@ class Eraser:
         """Inside the block, each word's vector is erased at that layer of a `Model` or a loaded transformers model.
 
         What an eraser is not fitted on stays as it is: padding, the tokens that frame a text, and a causal model's
-        first position. An eraser that was exported from a run knows those tokens, and its layer.
+        first position. An eraser that was exported from a run knows those tokens, and its layer. For any other, give
+        `layer`, and a loaded model's `tokenizer` unless it lies in the model's folder.
         """
         from claimbench.models.attaching import attached
 
@@ -89,7 +90,7 @@ class Eraser:
         return attached(model, layer, self._on_tensors(), tokenizer, self.about.get("framing_tokens"))
 
     def save(self, path: str | PathLike[str]) -> None:
-        """Write a safetensors file with the three arrays, and the metadata `claimbench_eraser` (1) and `method`."""
+        """Write the arrays to the safetensors file `path`, with `claimbench_eraser` (1) and `method` as metadata."""
         arrays = {name: np.ascontiguousarray(getattr(self, name)) for name in ("directions", "reads", "centre")}
         metadata = {"claimbench_eraser": FORMAT, "method": self.method}
         with replacing(Path(path)) as scratch:
@@ -97,7 +98,7 @@ class Eraser:
 
     @classmethod
     def load(cls, path: str | PathLike[str]) -> "Eraser":
-        """Read a file that `save` or `--save-erasers` wrote."""
+        """Read the file `path`, which `save` or `--save-erasers` wrote."""
         try:
             with safe_open(path, framework="numpy") as stored:
                 metadata = stored.metadata() or {}

@@ -85,7 +85,7 @@ class TrainerCallback(transformers.TrainerCallback):
         self._is_training = False
 
     def attach(self, trainer: Any) -> None:
-        """Join a Trainer, and log through it, so that the values reach TensorBoard, Weights & Biases and the like."""
+        """Join the `trainer` and log through it, so that the values reach TensorBoard and the like."""
         self._trainer, callbacks = trainer, trainer.callback_handler.callbacks
         if self not in callbacks:
             trainer.add_callback(self)

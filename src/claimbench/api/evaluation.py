@@ -49,7 +49,7 @@ class Evaluation(Record):
 
 
 def load(path: PathLike) -> Record:
-    """Read a results file, or the results.json in a folder."""
+    """Read the results file at `path`, or the results.json in that folder."""
     return records.load(Path(path).expanduser())
 
 

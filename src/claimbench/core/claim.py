@@ -44,7 +44,7 @@ class Threshold(Typed):
     name: str
     at_least: float | None = None
     at_most: float | None = None
-    strict: bool = False
+    strict: bool = False  # a value of exactly `at_least` fails
     relative_to: str | None = None  # another value, from which the bounds count
 
     @model_validator(mode="after")
@@ -68,11 +68,15 @@ class Threshold(Typed):
 
 
 class Need(Typed):
+    """A value without which the claim does not apply."""
+
     name: str
     at_least: float
 
 
 class Rule(Typed):
+    """Other `checks` for the cases that match, or the reason why they stay `unjudged`."""
+
     when: dict[str, Any]
     checks: list[Threshold] | None = Field(default=None, min_length=1)
     unjudged: str | None = None
@@ -122,7 +126,10 @@ class Contrary(Typed):
 
 
 class Main(Typed):
-    """What the keys of a claim's main cases have. Only those decide its answer."""
+    """What the keys of a claim's main cases have. Only those decide its answer.
+
+    A function runs on no other built-in data set than its main ones.
+    """
 
     dataset: str | Names | dict[str, Names] | None = None  # a table gives one answer for each of its names
     role: str | Names | None = None
@@ -141,17 +148,17 @@ class Claim:
 
     id: str
     study: str
-    statement: str
+    statement: str  # for the report, like `criterion` and `section`
     criterion: str
     checks: Sequence[Threshold] = ()  # without any, it has no verdict, and `watch` gives its direction
-    kind: Kind = "quality"
+    kind: Kind = "quality"  # or "description", for the gate
     section: str = ""
     measure: str = ""  # the value that it checks first, in plain words
     in_paper: str = ""  # what the paper reports, for cases with no figure of their own
     tolerance: NonNegativeFloat | None = None  # by default its study's, and else it follows the scale of the scores
     qualifies: str | None = None  # makes it a control
     trained: bool = False  # it rests on a training run, which another seed repeats differently
-    watch: Mapping[str, Literal["higher", "lower"]] = field(default_factory=dict)
+    watch: Mapping[str, Literal["higher", "lower"]] = field(default_factory=dict)  # further values for the gate
     needs: Sequence[Need] = ()  # with a value below one of these, the claim does not apply
     rules: Sequence[Rule] = ()  # the first whose `when` matches gives other `checks`, or is `unjudged`
     published: Sequence[Published] = ()
@@ -159,7 +166,7 @@ class Claim:
     version: Count = 1  # it rises when the measurement or the criterion changes
     luck: Mapping[str, NonNegativeFloat] = field(default_factory=dict)  # how far another training run moves a value
     own: Sequence[str] = ()  # what the user's profile has set: "threshold", "tolerance"
-    also_qualifies: Sequence[str] = ()
+    also_qualifies: Sequence[str] = ()  # further claims of which it is a control
     tested: Sequence[str] = ()  # the models that the paper tested it on; by default, its study's
     contrary: Contrary | None = None
     main: Main = field(default_factory=Main)

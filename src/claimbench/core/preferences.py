@@ -29,7 +29,7 @@ def _is_start(one: Tokens, other: Tokens) -> bool:
 class Preferences:
     """One model's scores for pairs of a good and a bad text. Each field has an entry for each pair."""
 
-    loglikelihoods: list[list[float]]  # of the good and the bad text; zeros for a pair with a problem
+    loglikelihoods: list[list[float]]  # in nats, of the good and the bad text; zeros for a pair with a problem
     lengths: list[list[int]]  # in tokens
     problems: list[str | None]  # why it cannot be scored
     have_same_tokens: list[bool]
@@ -37,7 +37,10 @@ class Preferences:
 
     @classmethod
     def of(cls, model: Model, good: Sequence[Marked], bad: Sequence[Marked], end_token: bool = False) -> "Preferences":
-        """Score the pairs, and with `end_token` their ends. Raises NotApplicable for a model without a head."""
+        """Score the pairs, and with `end_token` their ends. Raises NotApplicable for a model without a head.
+
+        `good` and `bad` have a text for each pair, or a text and the span of it that is scored. Scores are in nats.
+        """
         marked = [each for pair in zip(good, bad, strict=True) for each in pair]
         texts = [each if isinstance(each, str) else each[0] for each in marked]
         spans = [each[1] for each in marked if not isinstance(each, str)] or None

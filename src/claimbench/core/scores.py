@@ -70,7 +70,10 @@ def measurement(
     ids: Sequence[str] = (),
     weights: ArrayLike = 1,
 ) -> Measurement:
-    """Give a measurement whose one value, `name`, is the mean of the scores. With `ids` it keeps the scores too."""
+    """Give a measurement whose one value, `name`, is the mean of the scores. With `ids` it keeps the scores too.
+
+    `scores`, `units`, `ids` and any `weights` have an entry for each item. The rest is as in `mean_of`.
+    """
     items = items_of(name, scores, ids, () if list(units) == list(ids) else units, weights=weights) if ids else None
     count, doubt = len(set(units)), None
     if count == 1:

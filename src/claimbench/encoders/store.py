@@ -139,7 +139,7 @@ class VectorStore:
         *,
         echoed: bool | None = None,
     ) -> tuple[np.ndarray, dict[int, str]]:
-        """Give the vectors of the targets in `rows`, (rows, width), and the reason for each target that has none.
+        """Give the vectors at `layer` of the `targets` in `rows`, (rows, width), and by row why any has none.
 
         `companions` are wanted later and may share sentences with these targets, so they join the same pass.
         `echoed` reads the words in the sentences' second copy, which by default a model with `echo` does.

@@ -142,10 +142,11 @@ class Model:
         window: int | None = None,
         passes: int | None = None,
     ) -> list["TokenLogprobs"]:
-        """Give for each text the terms that `loglikelihood` sums, with the same arguments.
+        """Give for each text the terms that `loglikelihood` sums.
 
         Each result has the `tokens` as the vocabulary spells them, their `spans` in the text, and their `logprobs`
-        as a float array. The end token's span is empty.
+        as a float array (tokens,), in nats. The end token's span is empty. `texts`, `spans`, `start_token`,
+        `end_token`, `window` and `passes` are as in `loglikelihood`.
         """
         from claimbench.models.inference import scoring
 
@@ -157,7 +158,7 @@ class Model:
         return [found[index] for index in range(len(found))]
 
     def likeliest(self, gaps: Sequence[Gap], count: int = 5) -> list[list[str]]:
-        """Give the `count` likeliest tokens for each gap, best first and without their spaces."""
+        """Give the `count` likeliest tokens for each of the `gaps`, best first and without their spaces."""
         from claimbench.models.inference.gaps import likeliest
 
         with self.reading() as (network, reader):
@@ -166,8 +167,8 @@ class Model:
     def rank_words(self, gaps: Sequence[Gap], words: Sequence[str], count: int = 3) -> "Ranking":
         """Score each of the words in each gap, and rank them among all else that could stand there.
 
-        The result has the words' `logprobs`, (gaps, words). Its `top`, (gaps, count), has the likeliest outcomes,
-        each as the index of a word or as -1 for any other token, and `probability` has theirs.
+        The result has the `words`' `logprobs` in nats, (gaps, words). Its `top`, (gaps, count), has the likeliest
+        outcomes, each as the index of a word or as -1 for any other token, and `probability` has theirs.
         """
         from claimbench.models.inference.gaps import rank
 
@@ -187,7 +188,8 @@ class Model:
     ) -> "np.ndarray":
         """Give one span's vector from each text at every layer, as a float32 array (texts, depth + 1, width).
 
-        Without `spans`, the whole text is the span. The keyword arguments take the place of the model's settings.
+        Without `spans`, the whole text is the span. `pooling`, `start_token`, `echo`, `prefix` and `language` take
+        the place of the model's settings.
         """
         settings = {"start_token": start_token, "prefix": prefix, "language": check_language(language)}
         return self._vectors(texts, spans, None, pooling, echo, **settings)
@@ -211,7 +213,7 @@ class Model:
             return every_vector(network, tokens, site, pooling)
 
     def attention(self, texts: Sequence[Text], layer: int) -> list["np.ndarray"]:
-        """Give each text's attention weights in one layer, as a float32 array (heads, tokens, tokens).
+        """Give the attention weights of each of the `texts` in one `layer`, as a float32 array (heads, tokens, tokens).
 
         Row i has what token i attends to. The tokens are those of `Tokens.fed`, so the start token is among them.
         """
@@ -249,11 +251,11 @@ class Model:
         return ActivationCache(self.origin.running, tokens)
 
     def untrained(self, seed: int = 0) -> "Model":
-        """Give a model of the same shape, tokenizer and settings, with random weights and none of this one's edits."""
+        """Give a model of the same shape, tokenizer and settings, with random weights from `seed` and no edits."""
         return Model(self.origin.untrained(seed), **self.settings)
 
     def trainable_copy(self, dtype: str = "float32") -> "Model":
-        """Give a copy with its own tokenizer and unfrozen weights in this precision, and with any adapter merged."""
+        """Give a copy with its own tokenizer and unfrozen weights in `dtype`, and with any adapter merged."""
         from claimbench.models.in_memory import InMemory
 
         return Model(InMemory.of(self.origin.trainable_copy(dtype), self.origin.known_source), **self.settings)
@@ -261,18 +263,21 @@ class Model:
     def tokenize(
         self, texts: Sequence[Text], spans: Sequence[Span] | None = None, *, window: int | None = None
     ) -> list[Tokens]:
-        """Give each text's `Tokens` as `loglikelihood` reads them, with its `ids` and any `problem` that bars it."""
+        """Give each text's `Tokens`, with its `ids` and any `problem` that bars it.
+
+        `texts`, `spans` and `window` are as in `loglikelihood`, which reads the same tokens.
+        """
         with self.reading(window=check_count("window", window)) as (_, reader):
             return reader.scored(*check_texts(texts, spans))
 
     def tokenize_gaps(self, gaps: Sequence[Gap]) -> list[Tokens]:
-        """Give the `Tokens` of the text before each gap. A masked model's mask and all after it are the `closing`."""
+        """Give the `Tokens` before each of the `gaps`. A masked model's mask and all after it are the `closing`."""
         with self.reading() as (network, reader):
             network.head()
             return reader.gaps(check_gaps(gaps))
 
     def word_ids(self, words: Sequence[str]) -> list[tuple[int, ...] | None]:
-        """Give each word's token ids as it stands in a gap, or None if the vocabulary cannot spell it."""
+        """Give the token ids of each of the `words` as it stands in a gap, or None if it cannot be spelt."""
         with self.reading() as (_, reader):
             return reader.words(words)
 
@@ -405,8 +410,9 @@ def embed(
 ) -> "np.ndarray":
     """Give one span's vector from each text at every layer, as a float32 array (texts, depth + 1, width).
 
-    The arguments are those of `Model`, and the `settings` those of its `hidden_states`. `model` may also be a `Model`.
-    One that is given by name stays loaded until another is asked for, or its files change.
+    `model`, `tokenizer`, `device`, `dtype` and `trust_remote_code` are as in `Model`, and `texts`, `spans` and the
+    `settings` as in its `hidden_states`. `model` may also be a `Model`. One that is given by name stays loaded until
+    another is asked for, or its files change.
     """
     texts, spans = check_texts(texts, spans)  # before any download
     if is_name(model):

@@ -47,7 +47,7 @@ class Views:
     """A study's own tables, figures and words. Its functions get the study's cases alone, and must not load torch."""
 
     tables: Callable[[Record], Mapping[str, Table]] = lambda record: {}  # by the name of their files
-    charts: Callable[[Record], Sequence[Chart]] = lambda record: ()
+    charts: Callable[[Record], Sequence[Chart]] = lambda record: ()  # such as `by_layer.charts`
     citation: str | None = None  # its paper in a heading. By default, as its TOML file has it
     heading: str = "Tables"  # above the tables
     roles: Sequence[str] = ()  # in the order in which they are read

@@ -48,7 +48,7 @@ class Record:
         return grouped(self.cases, lambda case: (case.key.claim, case.key.model))
 
     def finding(self, claim: str, model: str, scope: str | None = None) -> Finding | None:
-        """Give the claim's answer on one phenomenon or data set, or else its first."""
+        """Give the answer for `claim` and `model` on one `scope`, a phenomenon or data set, or else their first."""
         found = (each for each in self.findings if (each.claim, each.model) == (claim, model))
         return next((each for each in found if scope in (None, each.scope)), None)
 
@@ -73,7 +73,7 @@ class Record:
         return replace(self, cases=tuple(case.without_text() for case in self.cases))
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the record as a results file."""
+        """Write the record as a results file at `path`."""
         save(self, Path(path).expanduser())
 
     def __repr__(self) -> str:

@@ -59,7 +59,7 @@ class Tokens:
         return self.opening + self.ids + self.closing
 
     def within(self, span: Span | None) -> "Tokens":
-        """Give the same tokens with `scored` and `problem` set for a (start, end) in the caller's text.
+        """Give the same tokens with `scored` and `problem` set for a `span`, a (start, end) in the caller's text.
 
         A blank belongs to the word after it. None stands for the whole text.
         """
