@@ -86,7 +86,8 @@ def test_the_manual_stays_short():
 def test_every_public_function_documents_its_arguments():
     for name, members in runpy.run_path(str(suite.ROOT / "tools" / "reference.py"))["_PYTHON"].items():
         owner = getattr(claimbench, name)
-        for function in filter(inspect.isroutine, [owner, *(getattr(owner, each) for each in members.split())]):
+        public = [owner, *(getattr(owner, each) for each in members.split())]
+        for function in (each for each in public if inspect.isfunction(each) or inspect.ismethod(each)):
             parameters = inspect.signature(function).parameters.keys() - {"self", "unnamed"}
             assert parameters <= set(re.findall(r"\w+", inspect.getdoc(function))), function
 

@@ -14,6 +14,7 @@ from test_record import holds_all_of, unpacked_noise
 
 import claimbench
 from claimbench.cli import main
+from claimbench.measures import JUDGED
 
 RUN = ["run", "--model=trained", "--claim=separable", "--claim=erased", "--claim=prefers", "--no-report", "-n0"]
 
@@ -37,8 +38,8 @@ def test_its_results_open_whole_and_make_a_report():
 
 def test_its_baseline_gates_its_model_and_its_history_goes_on(capfd):
     assert main([*RUN, "--baseline=out/history/v1.json", "--report-dir=out", "--save=v2"]) == 0
-    compared = claimbench.compare("out/history/v1.json", "out")
-    assert compared.passes and compared.compared == len(claimbench.load("out/history/v1.json").cases)
+    compared, baseline = claimbench.compare("out/history/v1.json", "out"), claimbench.load("out/history/v1.json")
+    assert compared.passes and compared.compared == sum(case.verdict in JUDGED for case in baseline.cases) == 12
     assert main(["history", "--report-dir=out"]) == 0
     first, second = (
         line.split(",") for line in Path("out/history.csv").read_text().splitlines() if "separable" in line
