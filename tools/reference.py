@@ -84,12 +84,12 @@ def options() -> Iterator[str]:
 def claims() -> Iterator[str]:
     yield f"# Claims\n\n{_MARK}\n"
     yield "`claimbench show ID` gives a claim's source and threshold, and [Method](method.md) explains the"
-    yield "measures. A star marks a claim of quality for [the gate](gate-rules.md)."
+    yield "measures. The word *quality* marks a claim with a better direction for [the gate](gate-rules.md)."
     for name, spec in registry.load().studies.items():
         yield f"\n## {spec.title} (`{name}`)\n"
         for claim in spec.claims.values():
-            star, control = "\\*" if claim.kind == "quality" else "", " (control)" if claim.qualifies else ""
-            yield f"- `{claim.id}`{star}{control}: {claim.statement}."
+            mark = " (control)" if claim.qualifies else " (quality)" if claim.kind == "quality" else ""
+            yield f"- `{claim.id}`{mark}: {claim.statement}."
 
 
 def _described(name: str, member: Any) -> tuple[str, str]:
