@@ -1,4 +1,5 @@
 import argparse
+from dataclasses import replace
 
 import pytest
 from records import case, record
@@ -113,10 +114,25 @@ def test_command(tmp_path, capsys):
         (["v1/checkpoint-90", "v2/checkpoint-1000"], None),
         (["first", "step-2"], None),
         (["a-1", "b-1"], None),
+        (["v1", "v2"], None),
+        (["release-1.2", "release-1.3"], None),
+        (["v1.2/step-5", "v1.2/step-10"], [5, 10]),
     ],
 )
 def test_steps_are_numbers_where_the_names_differ_in_only_one(names, numbers):
     assert follow({"one": record(*(case(0.9, model=name) for name in names))}).numbers == numbers
+
+
+@pytest.mark.slow
+def test_a_change_in_the_fourth_digit_does_not_fill_the_plot(tmp_path, monkeypatch):
+    from matplotlib.figure import Figure
+
+    cases = [replace(case(0.9 + step / 10_000, model=f"step-{step}"), checks=()) for step in (1, 2)]
+    save(record(*cases), tmp_path / "results.json")
+    figures, savefig = [], Figure.savefig
+    monkeypatch.setattr(Figure, "savefig", lambda self, *a, **k: figures.append(self) or savefig(self, *a, **k))
+    assert main(["history", str(tmp_path)]) == 0
+    assert figures[-1].axes[0].get_ylim() == pytest.approx((0.855, 0.945), abs=0.001)
 
 
 @pytest.mark.slow

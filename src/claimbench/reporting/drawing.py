@@ -46,6 +46,7 @@ _WIDTH = 7.5
 _LINE = 0.16  # of text
 _CHARACTER = 0.068
 _LAYER_TICKS, _NAMED_TICKS = 6, 8
+_LEAST_SPAN = 0.1  # of the values' size, so that a change in the fourth digit does not fill the panel
 _STYLES: dict[str, dict[str, Any]] = {
     "solid": {"linewidth": 1.3},
     "dashed": {"linewidth": 1.0, "linestyle": "--"},
@@ -150,6 +151,11 @@ def _scale(axes: Axes, panel: Panel) -> None:
         axes.set_ylim(min(-0.05, axes.get_ylim()[0]), max(1.05, axes.get_ylim()[1]))
     elif panel.from_zero and all(series.style != "points" for series in panel.series):
         axes.set_ylim(bottom=None if axes.dataLim.ymin < 0 else 0)
+    elif not panel.from_zero:
+        low, high = axes.get_ylim()
+        margin = max(0, _LEAST_SPAN * max(abs(low), abs(high)) - (high - low)) / 2
+        axes.set_ylim(low - margin, high + margin)
+        axes.ticklabel_format(axis="y", scilimits=(-2, 4))  # longer numbers would run into the axis's label
 
 
 def draw(chart: Chart, stem: Path) -> None:

@@ -1,6 +1,7 @@
 """Each claim across runs or checkpoints, averaged only over cases that can be compared (docs/training.md)."""
 
 import itertools
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -11,6 +12,8 @@ from claimbench.results import matching
 from claimbench.results.pairing import Pairing, unlike
 from claimbench.results.record import Record
 from claimbench.support.sequences import grouped, natural
+
+_VERSION = re.compile(r"(\bv|\d\.)\d+$")  # v2 and 1.3 name releases, and count no steps
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,7 +47,7 @@ class History:
     def numbers(self) -> list[int] | None:
         """The training steps, if the names differ only in one number, as checkpoint-500 and checkpoint-1000 do."""
         parts = [natural(step) for step in self.steps]
-        if len(set(map(len, parts))) != 1:
+        if len(set(map(len, parts))) != 1 or all(_VERSION.search(step) for step in self.steps):
             return None
         differing = [column for column in zip(*parts, strict=True) if len(set(column)) > 1]
         numbers = [each for column in differing for each in column if isinstance(each, int)]
