@@ -108,6 +108,17 @@ def test_a_record_from_before_findings_gets_them(tmp_path):
     assert json.loads((tmp_path / "new.json").read_text())["findings"] == [each.to_json() for each in old.findings]
 
 
+def test_a_control_lacks_no_layer_that_its_claim_does_not_rest_on():
+    def missing(*places):
+        control = {"qualifies": "everywhere", "main": {"layer": ["first", "last"]}}
+        claims = {"everywhere": {"main": control["main"]}, "at-the-end": {"main": {"layer": "last"}}, "check": control}
+        cases = (case(0.9, claim="check", variant=variant, layer=layer) for variant, layer in places)
+        return record(*cases, claims=claims).finding("check", "m").missing
+
+    assert missing(("everywhere", 1), ("everywhere", 12), ("at-the-end", 12)) is None
+    assert missing(("everywhere", 1), ("at-the-end", 12)) == "It lacks 1 main case."
+
+
 def test_the_readme_and_the_findings_have_the_published_numbers(monkeypatch):
     monkeypatch.syspath_prepend(ROOT / "tools")
     tool = runpy.run_path(str(ROOT / "tools" / "published_tables.py"))

@@ -75,7 +75,8 @@ def lack(run: Run, scope: Scope, cases: Sequence[Case]) -> Lack | None:
     absent = [layer for layer in layers if all(key.layer != layer for key in ended)]
 
     planned = {case.key for case in cases}
-    wanted = planned | {key._replace(layer=layer) for key in planned if key.layer is not None for layer in layers}
+    by_layer = (key for key in planned if key.layer is not None)
+    wanted = planned | {key._replace(layer=layer) for key in by_layer for layer in _wanted_layers(run, key, layers)}
     wanted |= {
         key
         for key in run.filters.left_out
@@ -85,6 +86,13 @@ def lack(run: Run, scope: Scope, cases: Sequence[Case]) -> Lack | None:
     others = [key for key in wanted.difference(ended) if key.dataset not in datasets and key.layer not in absent]
     was_planned = wanted == planned and {*scope.datasets} <= {key.dataset for key in planned}
     return Lack(datasets, absent, len(others), was_planned) if datasets or absent or others else None
+
+
+def _wanted_layers(run: Run, key: Key, layers: Sequence[int]) -> Sequence[int]:
+    """A control's case that is named after a claim is needed only at that claim's main layers."""
+    claim = key.plain.variant
+    own = main_layers(run, key._replace(claim=claim)) if claim in run.claims and run.claim(key.claim).qualifies else []
+    return [layer for layer in layers if layer in own] if own else layers
 
 
 def _as_list(stated: Any) -> list[Any]:
