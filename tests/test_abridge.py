@@ -24,10 +24,10 @@ def whole_and_short(tmp_path, tool):
     return whole, load(tmp_path)
 
 
-def test_an_abridged_file_has_the_main_answers_and_no_items(whole_and_short):
+def test_an_abridged_file_has_the_main_answers_and_no_items(whole_and_short, tool):
     whole, short = whole_and_short
-    main = [each for each in whole.findings if each.is_main]
-    assert any(each.is_judged for each in main) and [each for each in short.findings if each.is_main] == main
+    main = tool["main_answers"](whole)
+    assert any(each.is_judged for each in main) and tool["main_answers"](short) == main
     assert any(case.items for case in whole.cases) and not any(case.items for case in short.cases)
 
 
@@ -41,7 +41,9 @@ def test_an_expected_failure_stays_a_failure_without_its_excuse(whole_and_short)
 def test_a_claim_that_does_not_apply_is_not_abridged_into_one_that_was_not_run(whole_and_short):
     whole, short = whole_and_short
     unjudged = [each for each in whole.findings if not each.is_judged and not each.is_main]
-    assert unjudged and all(each in short.findings for each in unjudged)
+    assert unjudged and all(
+        short.finding(each.claim, each.model, each.scope).answer == each.answer for each in unjudged
+    )
 
 
 def test_a_claim_with_no_main_answer_keeps_its_other_answers(tool):

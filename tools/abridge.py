@@ -1,21 +1,25 @@
 """Cut a record down to what a reader needs, since each one that is published stays in git for good.
 
 It keeps every main answer as it is, and the cases that those rest on. The papers' own models also keep the cases for
-the figures by layer, and their distances. No item's score is kept, nor why a failure is expected, which cases/ says.
+the figures by layer, with their distances and notes. No item's score is kept, nor why a failure is expected, which
+cases/ says, nor which further data a word's case has read. Of the cases that do not apply, few are kept.
 """
 
 import argparse
 import json
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from findings_tables import BERT, GERMAN, T5
 
 from claimbench.files import write_text
-from claimbench.measures import JUDGED, Case, Dependencies, Key
+from claimbench.measures import JUDGED, Case, Key, Verdict
 from claimbench.reasons import arguments_of
 from claimbench.results import answer, main_cases, storage
+from claimbench.results.findings import Finding
 from claimbench.results.record import Record, as_file, as_lines, load
+from claimbench.support.sequences import grouped
 
 MOST_BYTES = 2_000_000
 _IN_FULL = (BERT, T5, GERMAN)
@@ -23,10 +27,7 @@ _BY_LAYER = ("separable", "erased", "used")
 _IN_TABLES = ("used", "closer", "preserved", "erased")  # the studies' own tables need all of their values
 _FOR_FIGURES = ("mds", "pca", "curve", "by_size", "spread", "top_3_share")
 _OF_A_FINDING = ("claim", "model", "scope", "answer", "outcome", "value", "low", "high")
-_ALSO_AVERAGED = {
-    "beyond-untrained": ("accuracy", "untrained_accuracy"),
-    "traces-beyond-untrained": ("untrained",),
-}  # in docs/findings.md
+_UNTRAINED_PROBE = ("traces-beyond-untrained", "separable")  # the claim and variant of a column in docs/findings.md
 
 
 def abridged(record: Record) -> Record:
@@ -45,27 +46,56 @@ def abridged(record: Record) -> Record:
     answered = {(finding.claim, finding.model) for finding in main}
     others = (each for each in record.findings if not each.is_judged or (each.claim, each.model) not in answered)
     kept |= {case.key for finding in others for case in finding.every_case}
+    repeating = (case for finding in record.findings for case in _repeating_why_not(finding))
+    kept -= {case.key for case in repeating if not (case.values and case.key.claim in _BY_LAYER)}
     quoted = {doubt.says for finding in main for doubt in finding.doubts}
     cases = (_cut(case, case.key in deciding, quoted) for case in record.cases if case.key in kept)
     short = Record(record.run.but(abridged=True), tuple(cases))
-    if [each for each in short.findings if each.is_main] != main:
+    if main_answers(short) != main_answers(record):
         raise SystemExit("abridging would change an answer")
     return short
 
 
+def main_answers(record: Record) -> list[Finding]:
+    """Give the main findings, without their count of the cases that do not apply."""
+
+    def uncounted(finding: Finding) -> Finding:
+        counts = {name: count for name, count in finding.counts.items() if name != Verdict.NOT_APPLICABLE}
+        return replace(finding, counts=counts) if counts else replace(finding, counts={}, says="", sentences=[])
+
+    return [uncounted(each) for each in record.findings if each.is_main]
+
+
+def _repeating_why_not(finding: Finding) -> Sequence[Case]:
+    """List the cases that do not apply, except those that the finding needs to say so."""
+    if all(case.verdict is Verdict.NOT_APPLICABLE for case in finding.cases):
+        by_reason = grouped(finding.cases, lambda case: case.reason).values()
+        return [case for case in finding.cases if case is not max(by_reason, key=len)[0]]
+    # The run would seem to lack a data set, or a word's layer, that lost all of its cases.
+    judged = [case.key for case in finding.cases if case.verdict is not Verdict.NOT_APPLICABLE]
+    datasets, places = {key.dataset for key in judged}, {key._replace(layer=None) for key in judged}
+    of_words = (case for case in finding.cases if case.key.role is not None and case.key.dataset in datasets)
+    return [case for case in of_words if case.key._replace(layer=None) not in places]
+
+
 def _cut(case: Case, decides: bool, quoted: set[str | None]) -> Case:
     judged_by = {*list(case.values)[:1], *(check.name for check in case.checks)}
-    averaged = judged_by | set(_ALSO_AVERAGED.get(case.key.claim, ()))
-    has_all = case.key.role is None or case.key.claim in _IN_TABLES
+    is_of_a_word = case.key.role is not None  # these are most of the cases
+    has_all = not is_of_a_word or case.key.claim in _IN_TABLES
+    has_all |= (case.key.claim, case.key.plain.variant) == _UNTRAINED_PROBE
     values = {
-        name: value if decides and case.verdict in JUDGED and name in averaged else replace(value, noise=())
+        name: value if decides and case.verdict in JUDGED and name in judged_by else replace(value, noise=())
         for name, value in case.values.items()
-        if has_all or name in averaged
+        if has_all or name in judged_by
     }
-    left_out = (*_FOR_FIGURES, *["says"] * (case.key.role is not None and case.details.get("says") not in quoted))
-    left_out += ("distances",) * (case.key.model not in _IN_FULL)
+    left_out = set(_FOR_FIGURES)
+    if is_of_a_word and case.details.get("says") not in quoted:
+        left_out.add("says")
+    if is_of_a_word and case.key.model not in _IN_FULL:
+        left_out |= {"distances", "note"}
     details = {name: detail for name, detail in case.details.items() if name not in left_out}
-    rests_on = None if case.rests_on == Dependencies.of([case.key]) else case.rests_on
+    is_of_one_model = not case.rests_on or len(case.rests_on.models) == 1
+    rests_on = None if is_of_a_word and is_of_one_model else case.rests_on
     reason = missed["doubt"] if (missed := arguments_of(case.reason, "missed")) else case.reason
     return replace(case, reason=reason, values=values, details=details, rests_on=rests_on, known=None, items=None)
 

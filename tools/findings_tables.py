@@ -4,39 +4,36 @@ from collections.abc import Iterable, Sequence
 from statistics import fmean
 
 from claimbench.measures import JUDGED, Case
+from claimbench.results.answer import bearing_on
 from claimbench.results.findings import Finding
-from claimbench.results.joint import joint_mean
 from claimbench.results.record import Record
 
 BERT, T5, GERMAN = "google-bert/bert-base-uncased", "google-t5/t5-small", "google-bert/bert-base-german-cased"
-GPT2 = "openai-community/gpt2"
+GPT2, PYTHIA, SMOLLM = "openai-community/gpt2", "EleutherAI/pythia-160m", "HuggingFaceTB/SmolLM2-135M-Instruct"
 ENGLISH = {
     BERT: "BERT",
     "FacebookAI/roberta-base": "RoBERTa",
     "google-bert/bert-base-multilingual-cased": "mBERT",
+    "answerdotai/ModernBERT-base": "ModernBERT",
     GPT2: "GPT-2",
-    "HuggingFaceTB/SmolLM2-135M-Instruct": "SmolLM2",
+    PYTHIA: "Pythia",
+    SMOLLM: "SmolLM2",
     T5: "t5-small",
 }
 
-# Each row: its words, the claims of which a model has one, and the value.
+# Each column: its heading, the claims of which a model has one, and the value.
 _TRACES = [
-    ("A probe's accuracy", ["separable"], "accuracy"),
-    ("The same after erasure", ["erased"], "accuracy"),
-    ("A fresh probe after erasure", ["erased-fresh"], "accuracy"),
-    ("A nonlinear probe after erasure", ["erased-nonlinear"], "accuracy"),
-    ("Share that transfers to SICK", ["transfer-dataset", "transfer-dataset-translation"], "removed"),
-    ("A probe on a sample of the pairs", ["beyond-untrained"], "accuracy"),
-    ("The same in an untrained network", ["beyond-untrained"], "untrained_accuracy"),
+    ("Probe", ["separable"], "accuracy"),
+    ("After erasure", ["erased"], "accuracy"),
+    ("Fresh probe", ["erased-fresh"], "accuracy"),
+    ("Nonlinear probe", ["erased-nonlinear"], "accuracy"),
+    ("Share that transfers", ["transfer-dataset", "transfer-dataset-translation"], "removed"),
 ]
 
 
 def markdown(head: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
-    return "\n" + "".join(f"| {' | '.join(row)} |\n" for row in [head, ["---"] * len(head), *rows]) + "\n"
-
-
-def english_models(record: Record) -> dict[str, str]:
-    return {model: name for model, name in ENGLISH.items() if model in record.run.models}
+    first, *others = (f"| {' | '.join(row)} |\n" for row in [head, *rows])
+    return f"\n{first}{'|---' * len(head)}|\n{''.join(others)}\n"
 
 
 def main_findings(record: Record, study: str, model: str) -> list[Finding]:
@@ -50,24 +47,23 @@ def main_cases(record: Record, claim: str, model: str) -> list[Case]:
     return [case for case in found.cases if case.verdict in JUDGED] if found and found.is_main else []
 
 
+def untrained_accuracy(record: Record, model: str) -> float:
+    """Give the probe's mean accuracy in an untrained network, on the main cases of `separable`."""
+    controls = (case for case in record.cases if case.key[:2] == ("traces-beyond-untrained", model))
+    return fmean(
+        case.values["untrained"].value for case in bearing_on(main_cases(record, "separable", model), controls)
+    )
+
+
 def traces(record: Record) -> str:
-    def value(claims: Sequence[str], name: str, model: str) -> str:
-        return joint_mean([case.values[name] for claim in claims for case in main_cases(record, claim, model)]).brief
+    def row(model: str) -> list[str]:
+        means = (
+            fmean(case.values[value].value for claim in claims for case in main_cases(record, claim, model))
+            for _, claims, value in _TRACES
+        )
+        return [ENGLISH[model], *(f"{each:.2f}" for each in (*means, untrained_accuracy(record, model)))]
 
-    models = english_models(record)
-    rows = ([words, *(value(claims, name, model) for model in models)] for words, claims, name in _TRACES)
-    return markdown(["Value", *models.values()], rows)
-
-
-def against_the_paper(record: Record) -> str:
-    rows = []
-    for family, title in (("templ", "Table 1, the templates"), ("sick", "Table 2, SICK")):
-        cases = [case for case in record.cases if case.key.model == BERT and case.key.dataset.startswith(family)]
-        cases = [case for case in cases if case.key.layer in (1, 6, 12) and case.values]
-        gaps = [abs(c.values["accuracy"].value - c.paper) for c in cases if c.key.claim == "separable" and c.paper]
-        left = [abs(case.values["accuracy"].value - 0.5) for case in cases if case.key.claim == "erased"]
-        rows.append([title, str(len(gaps)), *(f"{each:.3f}" for each in (fmean(gaps), max(gaps), fmean(left)))])
-    return markdown(["The paper's", "Values", "It-0, mean gap", "It-0, largest gap", "It-2, mean gap to chance"], rows)
+    return markdown(["Model", *(heading for heading, _, _ in _TRACES), "Probe, untrained"], map(row, ENGLISH))
 
 
 def effects(record: Record) -> str:
@@ -78,34 +74,10 @@ def effects(record: Record) -> str:
         assert used and used.mean and behaves and behaves.mean
         return [f"{behaves.mean.value:.2f}", used.mean.brief]
 
-    models = {model: name for model, name in english_models(record).items() if model != T5}
+    models = {model: name for model, name in ENGLISH.items() if model != T5}
     head = ["Model", "Negation: accuracy", "Negation: effect", "Voice: accuracy", "Voice: effect"]
     return markdown(head, ([name, *cell(model, "negation"), *cell(model, "voice")] for model, name in models.items()))
 
 
-def places(record: Record) -> str:
-    """Tabulate BERT's largest effect at each place, so that like stands beside like."""
-
-    def largest(dataset: str, role: str) -> str:
-        cases = (case for case in record.cases if case.key[:4] == ("used", BERT, dataset, role) and case.key.layer)
-        return f"{max(case.values['effect'].value for case in cases):.2f}"
-
-    rows = [
-        ("Negation, with *so* or *neither*", "so-neither", "cue", "rest"),
-        ("Negation, with *too* or *either*", "too-either", "cue", "rest"),
-        ("Voice", "voice", "cue", "verb"),
-        ("Number", "number", "subject", "rest"),
-    ]
-    return markdown(
-        ["Trace in BERT", "Edited in the cue", "Edited in the words after the cue"],
-        ([words, largest(dataset, cue), largest(dataset, later)] for words, dataset, cue, later in rows),
-    )
-
-
 def tables(record: Record) -> dict[str, str]:
-    return {
-        "traces values": traces(record),
-        "against the paper": against_the_paper(record),
-        "effects": effects(record),
-        "places": places(record),
-    }
+    return {"traces values": traces(record), "effects": effects(record)}

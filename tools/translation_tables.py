@@ -47,7 +47,6 @@ class Experiment:
         """Tabulate the translators' answers, each with the value that untrained models have."""
         rows, (trained, untrained) = [], self.records.values()
         for claim in _CLAIMS:
-            about = trained.run.claim(claim)
             for found in (trained.finding(claim, model) for model in MODELS):
                 if found and found.is_main and found.mean:
                     before = untrained.finding(claim, found.model + STATES["untrained"])
@@ -55,13 +54,13 @@ class Experiment:
                         [
                             f"`{claim}`",
                             f"`{found.model}`",
-                            f"{about.measure.capitalize()}, {found.wanted}",
+                            f"{found.wanted}",
                             found.mean.brief,
                             before.mean.brief if before and before.mean else "no trace to erase",
                             found.outcome,
                         ]
                     )
-        return markdown(["Claim", "Model", "What we ask for", "Our value", "Before training", "Answer"], rows)
+        return markdown(["Claim", "Model", "Wanted", "Value", "Before training", "Answer"], rows)
 
     def chart(self) -> Chart:
         def series(state: str, model: str, dataset: str, role: str) -> Series:
