@@ -31,12 +31,13 @@ _HEADLINES = [
     ("Warstadt et al. (2020)", "grammatical", LARGE_GPT2),
     ("Wang et al. (2022)", "few-heads", GPT2),
 ]
+_BESIDE_THE_PAPER = {"agree": ", as in the paper", "disagree": ", unlike the paper"}
 
 
 def answer(found: Finding) -> str:
     said = f"**{found.headline}**"
     if found.agreement and found.headline == found.words:
-        said += f", so we {found.agreement}"
+        said += _BESIDE_THE_PAPER.get(found.agreement, f", so we {found.agreement}")
     if found.strong_doubts:
         said += f". But {'; '.join(map(wording.doubt_counted, found.strong_doubts))}"
     return said

@@ -60,7 +60,7 @@ class Experiment:
                             found.outcome,
                         ]
                     )
-        return markdown(["Claim", "Model", "Wanted", "Value", "Before training", "Answer"], rows)
+        return markdown(["Claim", "Model", "Each case needs", "Value", "Before training", "Answer"], rows)
 
     def chart(self) -> Chart:
         def series(state: str, model: str, dataset: str, role: str) -> Series:
