@@ -148,6 +148,6 @@ def test_wrong_requests(call, message):
 def test_loading_needs_no_heavy_library():
     code = (
         "import sys; from claimbench.studies.traces.data import builtin, sick; builtin.load('templ-pas');"
-        "print(sorted({'numpy', 'torch', 'pooch'} & set(sys.modules)))"
+        "print(sorted({'numpy', 'torch', 'requests'} & set(sys.modules)))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "[]"

@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 import pytest
 import torch
-from test_loglikelihood import passes, with_head  # noqa: F401 - a fixture
+from test_loglikelihood import with_head
 
 import claimbench
 from claimbench import Site
@@ -49,7 +49,7 @@ def plain(model, texts, counterfactuals, answers, sites):
 
 
 @pytest.mark.parametrize("family", ["gpt2", "llama", "gpt_neox", "bert"])
-def test_it_equals_a_full_pass_for_each_site(tmp_path, tiny_model, monkeypatch, passes, family):  # noqa: F811
+def test_it_equals_a_full_pass_for_each_site(tmp_path, tiny_model, monkeypatch, passes, family):
     model = claimbench.Model(*with_head(family, tmp_path, tiny_model, initializer_range=0.4))
     given = inputs_of(model)
     expected = plain(model, *given, SITES)
@@ -69,7 +69,7 @@ def test_it_counts_the_users_own_hook_once(tmp_path, tiny_model):
     assert np.abs(found - claimbench.activation_patching(model, *given, SITES)).max() > 0.01
 
 
-def test_the_tokens_before_the_first_difference_are_fed_once(tiny_model, passes):  # noqa: F811
+def test_the_tokens_before_the_first_difference_are_fed_once(tiny_model, passes):
     model = claimbench.Model(tiny_model("gpt2"))
     texts, answers = ["the manager did not call the", "the manager did not call a"], inputs_of(model)[2][:1]
     claimbench.activation_patching(model, texts[:1], texts[1:], answers, [Site(2, "head", 0)] * 20)

@@ -103,7 +103,7 @@ def server(tmp_path, monkeypatch):
     lines = BUILDER["index_lines"](tmp_path / "all.tsv", tmp_path / "sources")
     monkeypatch.setattr(open_tags, "INDEX", tmp_path / "index.jsonl")
     open_tags.INDEX.write_text("".join(json.dumps(line) + "\n" for line in lines))
-    monkeypatch.setattr("pooch.core.time", SimpleNamespace(sleep=lambda seconds: None))
+    monkeypatch.setattr("tenacity.nap.time", SimpleNamespace(sleep=lambda seconds: None))
     monkeypatch.setattr(progress, "stream", None)
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     with Server(("127.0.0.1", 0), Handler) as server:
