@@ -83,6 +83,7 @@ def causal(_: Path) -> Iterator[str]:
 
 
 def masked(_: Path) -> Iterator[str]:
+    """The scores differ on words such as "can't", which we mask as one word and minicons as three."""
     from minicons.scorer import MaskedLMScorer
 
     rival = MaskedLMScorer(BERT, "cpu")
