@@ -69,8 +69,8 @@ def main_answers(record: Record) -> list[Finding]:
 def _repeating_why_not(finding: Finding) -> Sequence[Case]:
     """List the cases that do not apply, except those that the finding needs to say so."""
     if all(case.verdict is Verdict.NOT_APPLICABLE for case in finding.cases):
-        by_reason = grouped(finding.cases, lambda case: case.reason).values()
-        return [case for case in finding.cases if case is not max(by_reason, key=len)[0]]
+        commonest = max(grouped(finding.cases, lambda case: case.reason).values(), key=len)
+        return [case for case in finding.cases if case is not commonest[0]]
     # The run would seem to lack a data set, or a word's layer, that lost all of its cases.
     judged = [case.key for case in finding.cases if case.verdict is not Verdict.NOT_APPLICABLE]
     datasets, places = {key.dataset for key in judged}, {key._replace(layer=None) for key in judged}

@@ -27,17 +27,13 @@ _CIRCUITS = [
 
 
 def _case(record: Record, claim: str, model: str, variant: str | None = None) -> Case:
-    [found] = (case for case in record.cases if (*case.key[:2], case.key.variant) == (claim, model, variant))
+    [found] = (case for case in record.by_claim[claim, model] if case.key.variant == variant)
     return found
-
-
-def _first(case: Case) -> str:
-    return f"{next(iter(case.values.values())).value:.2f}"
 
 
 def ettinger(record: Record) -> str:
     rows = (
-        [words, *(_first(_case(record, claim, model, kind)) for model in (BERT, LARGE_BERT, GPT2))]
+        [words, *(f"{_case(record, claim, model, kind).first.value:.2f}" for model in (BERT, LARGE_BERT, GPT2))]
         for words, claim, kind in _ETTINGER
     )
     return markdown(["Share of items", "BERT", "BERT large", "GPT-2"], rows)
@@ -57,7 +53,7 @@ def side_by_side(record: Record) -> str:
         probed = (case for case in main_cases(record, "separable", model) if case.key.dataset.endswith(suffix))
         used = record.finding("used", model, scope)
         assert used and used.mean
-        cases = (case for case in record.cases if case.key[:2] == ("grammatical", model))
+        cases = record.by_claim["grammatical", model]
         paradigms = (each for case in cases for table in case.details.get("tables", ()) for each in table["rows"])
         values = (
             fmean(case.values["accuracy"].value for case in probed),

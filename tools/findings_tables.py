@@ -49,10 +49,8 @@ def main_cases(record: Record, claim: str, model: str) -> list[Case]:
 
 def untrained_accuracy(record: Record, model: str) -> float:
     """Give the probe's mean accuracy in an untrained network, on the main cases of `separable`."""
-    controls = (case for case in record.cases if case.key[:2] == ("traces-beyond-untrained", model))
-    return fmean(
-        case.values["untrained"].value for case in bearing_on(main_cases(record, "separable", model), controls)
-    )
+    controls = bearing_on(main_cases(record, "separable", model), record.by_claim["traces-beyond-untrained", model])
+    return fmean(case.values["untrained"].value for case in controls)
 
 
 def traces(record: Record) -> str:
